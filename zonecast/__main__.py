@@ -1,0 +1,5 @@
+import sys
+
+from zonecast.cli import main
+
+sys.exit(main())

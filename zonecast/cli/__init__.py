@@ -1,0 +1,79 @@
+"""The `zonecast` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from zonecast import __version__
+from zonecast.errors import ZonecastError
+
+COMMANDS = {
+    "demo": "run a simulated building through the real daemon",
+    "discover": "find devices and write a points list",
+    "check": "validate the site's files, then try each connection",
+    "import": "load past data into the site's state",
+    "run": "run the daemon",
+    "status": "show the running site",
+    "explain": "say why a zone has the advice that it has",
+    "dashboard": "write a dashboard to import into ThingsBoard",
+    "record": "record the site's traffic",
+    "replay": "run a recording and write what would be published",
+    "backtest": "show what zonecast would have said about a history, and how right it was",
+    "train": "fit a model bundle",
+    "compare": "run the two published studies on a history",
+    "backup": "copy the site's state, also while it runs",
+    "export": "write the stored history as a table",
+    "forget": "erase a zone's past",
+    "rollback": "go back to the model bundle that was in use before the last update",
+}
+_EXTRAS = {
+    "amqtt": "demo",
+    "torch": "torch",
+    **dict.fromkeys(
+        ["lightgbm", "matplotlib", "onnx", "onnxmltools", "skl2onnx", "sklearn"], "train"
+    ),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # numpy's thread pool would only spin: zonecast's arrays are small.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except ZonecastError as error:
+        return _fail(str(error), error.exit_code)
+    except ModuleNotFoundError as error:
+        if (extra := _EXTRAS.get((error.name or "").partition(".")[0])) is None:
+            raise
+        return _fail(f'this needs the {extra} extra: run pip install ".[{extra}]" in a clone', 1)
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}", 2 if isinstance(error, wrong_path) else 1)
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="zonecast", description="Setpoint and empty-room forecasts for a building."
+    )
+    parser.add_argument("--version", action="version", version=f"zonecast {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:  # importing only this one keeps start-up quick
+            module = import_module(f"zonecast.cli.{'import_' if name == 'import' else name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv or ["--help"])
+    return int(arguments.run(arguments) or 0)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"zonecast: {message}", file=sys.stderr)
+    return code

@@ -1,0 +1,1 @@
+"""The site file and the points list, as validated settings."""

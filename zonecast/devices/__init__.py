@@ -1,0 +1,1 @@
+"""Device dialects: bytes in, readings out."""

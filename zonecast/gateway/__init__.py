@@ -1,0 +1,1 @@
+"""The daemon: links, stored state, ThingsBoard and HTTP."""

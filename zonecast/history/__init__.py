@@ -1,0 +1,1 @@
+"""Past data, from files or ThingsBoard, as closed bins."""

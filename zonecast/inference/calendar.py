@@ -1,0 +1,77 @@
+"""The site's local calendar, by bin number."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+import numpy as np
+
+from zonecast.bins import Flags, Ints
+from zonecast.public_holidays import public_holidays
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
+
+EPOCH = date(1970, 1, 1)
+FULL_FORECAST_EVERY = 3 * BINS_PER_HOUR
+_PAGE = 32 * BINS_PER_DAY
+_PAGES_KEPT = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Local calendar facts for consecutive bins."""
+
+    day: Ints
+    """Local days since 1970-01-01."""
+    slot: Ints
+    """Quarter of an hour on the wall clock, 0 to 95. Daylight saving skips or repeats some."""
+    weekday: Ints
+    """Monday is 0."""
+    holiday: Flags
+
+
+class Calendar:
+    def __init__(self, timezone: str, country: str | None = None) -> None:
+        self.timezone = load_timezone(timezone)
+        self.country = country
+        self._pages: dict[int, Ints] = {}
+
+    def span(self, first_bin: int, count: int) -> Span:
+        page, start = divmod(first_bin, _PAGE)
+        pages = [self._page(page + n) for n in range((start + max(count, 1) - 1) // _PAGE + 1)]
+        facts = pages[0] if len(pages) == 1 else np.concatenate(pages, axis=1)
+        day, slot, weekday, holiday = facts[:, start : start + count]
+        return Span(day, slot, weekday, holiday != 0)
+
+    def day_and_slot(self, bin_number: int) -> tuple[int, int]:
+        page, at = divmod(bin_number, _PAGE)
+        facts = self._page(page)
+        return int(facts[0, at]), int(facts[1, at])
+
+    def is_full_tick(self, issued_bin: int) -> bool:
+        """Whether a tick falls on local 00:00, 03:00 … 21:00."""
+        return self.day_and_slot(issued_bin)[1] % FULL_FORECAST_EVERY == 0
+
+    def is_holiday(self, day: int) -> bool:
+        when = date_of(day)
+        return self.country is not None and when in public_holidays(self.country, when.year)
+
+    def _page(self, page: int) -> Ints:
+        if page not in self._pages:
+            if len(self._pages) >= _PAGES_KEPT:
+                del self._pages[next(iter(self._pages))]
+            local = [self._local_bin(n) for n in range(page * _PAGE, (page + 1) * _PAGE)]
+            day, slot = np.divmod(np.array(local, np.int64), BINS_PER_DAY)
+            holidays = [d for d in range(day.min(), day.max() + 1) if self.is_holiday(d)]
+            self._pages[page] = np.stack([day, slot, (day + 3) % 7, np.isin(day, holidays)])
+        return self._pages[page]
+
+    def _local_bin(self, bin_number: int) -> int:
+        offset = datetime.fromtimestamp(bin_number * BIN_S, self.timezone).utcoffset()
+        return bin_number + (offset or timedelta()) // timedelta(seconds=BIN_S)
+
+
+def date_of(day: int) -> date:
+    return EPOCH + timedelta(days=day)
+
+
+def day_of(when: date) -> int:
+    return (when - EPOCH).days

@@ -1,0 +1,48 @@
+"""State that is learned per zone, and how it is saved."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zonecast.bins import Ints
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Learner:
+    """Keeps all that it learns in public attributes, so that one mechanism saves and loads it.
+
+    A public attribute is saved if it is an array, whose first axis must be the zone; an `int`,
+    such as the last bin seen; or another `Learner`. Names that start with `_` hold settings and
+    caches, which the learner must be able to rebuild. A learner that is loaded from its own
+    export goes on exactly as the original would.
+    """
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        return {key: np.asarray(getattr(owner, name)) for key, owner, name in self._slots()}
+
+    def load(self, saved: Arrays, rows: Ints) -> None:
+        """Fill a new learner. Zone `z` takes saved row `rows[z]`, or stays new where that is -1.
+
+        State that `saved` lacks, as after a change of model, stays new too.
+        """
+        kept = rows >= 0
+        for key, owner, name in self._slots():
+            if key not in saved:
+                continue
+            current, stored = getattr(owner, name), saved[key]
+            if isinstance(current, int):
+                setattr(owner, name, type(current)(stored))
+            elif stored.shape[1:] == current.shape[1:]:
+                current[kept] = stored[rows[kept]]
+
+    def _slots(self, prefix: str = "") -> Iterator[tuple[str, "Learner", str]]:
+        for name, value in vars(self).items():
+            if name.startswith("_"):
+                continue
+            if isinstance(value, Learner):
+                yield from value._slots(f"{prefix}{name}.")
+            elif isinstance(value, np.ndarray | int):
+                yield prefix + name, self, name

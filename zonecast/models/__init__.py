@@ -1,0 +1,1 @@
+"""The model bundle format, and the base bundle."""

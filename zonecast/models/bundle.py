@@ -1,0 +1,150 @@
+"""A model bundle: ONNX files and a manifest, in a folder or a zip file. It holds data only."""
+
+import hashlib
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+import onnxruntime
+
+from zonecast.bins import Floats
+from zonecast.errors import InputError
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_BYTES = 32 * 2**20
+BASE_BUNDLE = Path(__file__).parent / "base"
+
+Task = Literal["occupancy", "setpoints"]
+TASKS: tuple[Task, ...] = ("occupancy", "setpoints")
+FileName = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9_-]{0,63}\.onnx\Z")]
+
+
+class ModelEntry(msgspec.Struct):
+    method: str
+    features: list[str]
+    files: dict[FileName, str]
+    """SHA-256 by file name."""
+    training_data: list[str]
+    scores: dict[str, float]
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    version: str
+    models: dict[Task, ModelEntry]
+
+
+@dataclass(slots=True)
+class Model:
+    """One task's ONNX graphs, with what they take and where they came from."""
+
+    method: str
+    features: tuple[str, ...]
+    graphs: Mapping[str, bytes]
+    """Serialised ONNX by file name. Each takes one float32 input and its first output counts."""
+    training_data: tuple[str, ...] = ()
+    scores: Mapping[str, float] = field(default_factory=dict)
+    _sessions: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def run(self, graph: str, inputs: Floats) -> Floats:
+        session, input_name = self._sessions.get(graph) or self._open(graph)
+        return np.asarray(session.run(None, {input_name: inputs})[0], np.float32)
+
+    def _open(self, graph: str) -> tuple[Any, str]:
+        options = onnxruntime.SessionOptions()
+        # One thread: results repeat exactly, and no pool spins on a small gateway.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        session = onnxruntime.InferenceSession(
+            self.graphs[graph], options, providers=["CPUExecutionProvider"]
+        )
+        self._sessions[graph] = session, session.get_inputs()[0].name
+        return session, session.get_inputs()[0].name
+
+
+@dataclass(frozen=True, slots=True)
+class Bundle:
+    occupancy: Model
+    setpoints: Model
+
+    @property
+    def models(self) -> dict[Task, Model]:
+        return {"occupancy": self.occupancy, "setpoints": self.setpoints}
+
+    @property
+    def version(self) -> str:
+        """Names the bundle by its contents."""
+        digest = hashlib.sha256()
+        for model in self.models.values():
+            digest.update(model.method.encode())
+            for name in sorted(model.graphs):
+                digest.update(model.graphs[name])
+        return "m" + digest.hexdigest()[:10]
+
+
+def save_bundle(bundle: Bundle, path: Path) -> None:
+    """Write a zip file if the name ends in `.zip`, and otherwise a folder."""
+    entries = {
+        task: ModelEntry(
+            model.method,
+            list(model.features),
+            {name: hashlib.sha256(graph).hexdigest() for name, graph in model.graphs.items()},
+            list(model.training_data),
+            dict(model.scores),
+        )
+        for task, model in bundle.models.items()
+    }
+    manifest = msgspec.json.format(msgspec.json.encode(Manifest(FORMAT, bundle.version, entries)))
+    files = {**bundle.occupancy.graphs, **bundle.setpoints.graphs, MANIFEST: manifest + b"\n"}
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, content in files.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        return
+    path.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (path / name).write_bytes(content)
+
+
+def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:
+    """Read a bundle and check it against its manifest."""
+    try:
+        if path.is_dir():
+            return _read(path)
+        with zipfile.ZipFile(path) as archive:
+            return _read(zipfile.Path(archive))
+    except (OSError, ValueError, zipfile.BadZipFile, msgspec.MsgspecError) as error:
+        raise InputError(f"{path}: not a usable model bundle: {error}") from None
+
+
+def _read(folder: Path | zipfile.Path) -> Bundle:
+    room = MAX_BYTES
+
+    def read(name: str) -> bytes:
+        nonlocal room
+        with (folder / name).open("rb") as file:
+            content: bytes = file.read(room + 1)
+        room -= len(content)
+        if room < 0:
+            raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+        return content
+
+    manifest = msgspec.json.decode(read(MANIFEST), type=Manifest)
+    if manifest.format != FORMAT:
+        raise ValueError(f"it has format {manifest.format}, and this zonecast reads {FORMAT}")
+    models = []
+    for task in TASKS:
+        if (entry := manifest.models.get(task)) is None:
+            raise ValueError(f"its manifest has no {task} model")
+        graphs = {name: read(name) for name in entry.files}
+        for name, graph in graphs.items():
+            if hashlib.sha256(graph).hexdigest() != entry.files[name]:
+                raise ValueError(f"{name} does not match the checksum in its manifest")
+        data = tuple(entry.training_data)
+        models.append(Model(entry.method, tuple(entry.features), graphs, data, entry.scores))
+    return Bundle(*models)

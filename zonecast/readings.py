@@ -1,0 +1,70 @@
+"""What device dialects hand to the core."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from zonecast.signals import Signal
+
+MAIN_LINK = "mqtt"
+"""The name of the link to the broker in `[mqtt]`."""
+
+
+class Channel(NamedTuple):
+    """One signal from one device. An empty `zone` means the whole site."""
+
+    zone: str
+    signal: Signal
+    device: str
+    """Unique on its link and fit to show. Any message from a device shows that it is alive."""
+    link: str = MAIN_LINK
+    latches: bool = False
+    """Motion that stays set until the device sends idle, as opposed to a bare event."""
+
+
+class Reading(msgspec.Struct, frozen=True, gc=False):
+    """A plausible value in zonecast's units, or NaN for "this value is no longer known"."""
+
+    channel: Channel
+    value: float
+    measured_at: float | None = None
+    """The payload's own time, in Unix seconds."""
+    restated: bool = False
+    """Old state (retained, or from a cache), so neither an event nor a sign of life."""
+    by_mode: bool = False
+    """A setpoint that came into force through a change of mode, not through the dial."""
+
+
+class Liveness(msgspec.Struct, frozen=True, gc=False):
+    """Devices are reported dead, or are shown to be alive by something other than a reading."""
+
+    link: str
+    devices: tuple[str, ...]
+    alive: bool
+    controller: str = ""
+    """Set when the report is about the controller that these devices sit behind."""
+    restated: bool = False
+
+
+class Rejected(msgspec.Struct, frozen=True, gc=False):
+    """A payload, or one value in it, that was refused."""
+
+    topic: str
+    reason: str
+
+
+Event = Reading | Liveness | Rejected
+
+
+class Message(msgspec.Struct, frozen=True, gc=False):
+    """What arrived on a link: an MQTT publish, or a websocket frame with an empty topic."""
+
+    time: float
+    topic: str
+    payload: bytes
+    retain: bool = False
+    link: str = MAIN_LINK
+
+
+LINK_TOPIC = "$zonecast/link"
+"""The topic of a message whose payload, `up` or `down`, gives the state of its link."""

@@ -1,0 +1,34 @@
+"""Time as zonecast counts it. A bin's number is its start in Unix seconds divided by 900."""
+
+from functools import cache
+from importlib import resources
+from zoneinfo import ZoneInfo
+
+from zonecast.errors import InputError, suggestion
+
+BIN_S = 900
+HOUR_S = 3600
+DAY_S = 86_400
+BINS_PER_HOUR = HOUR_S // BIN_S
+BINS_PER_DAY = DAY_S // BIN_S
+
+STEPS = 96
+"""Bins in a full forecast."""
+
+NEAR_STEPS = 16
+"""Bins in the short forecast that every tick makes."""
+
+VALID_S = 20 * 60
+"""How long advice holds after its issue."""
+
+
+@cache
+def load_timezone(name: str) -> ZoneInfo:
+    """Load a time zone from the tzdata package, since a gateway's own data is often stale."""
+    package = resources.files("tzdata")
+    names = package.joinpath("zones").read_text(encoding="utf-8").split()
+    if name not in names:
+        hint = suggestion(name, names) or "; use a name such as 'America/Halifax'"
+        raise InputError(f"{name!r} is not a time zone{hint}")
+    with package.joinpath("zoneinfo", *name.split("/")).open("rb") as file:
+        return ZoneInfo.from_file(file, key=name)

@@ -1,0 +1,1 @@
+"""Fitting, backtests and reports. The daemon never imports this."""

@@ -27,8 +27,9 @@ def load_timezone(name: str) -> ZoneInfo:
     """Load a time zone from the tzdata package, since a gateway's own data is often stale."""
     package = resources.files("tzdata")
     names = package.joinpath("zones").read_text(encoding="utf-8").split()
-    if name not in names:
+    typed = name.strip().replace(" ", "_").lower()
+    if (key := next((known for known in names if known.lower() == typed), None)) is None:
         hint = suggestion(name, names) or "; use a name such as 'America/Halifax'"
         raise InputError(f"{name!r} is not a time zone{hint}")
-    with package.joinpath("zoneinfo", *name.split("/")).open("rb") as file:
-        return ZoneInfo.from_file(file, key=name)
+    with package.joinpath("zoneinfo", *key.split("/")).open("rb") as file:
+        return ZoneInfo.from_file(file, key=key)

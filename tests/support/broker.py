@@ -1,0 +1,102 @@
+"""A real mosquitto on loopback, and a client that listens and publishes."""
+
+import json
+import shutil
+import socket
+import subprocess
+import threading
+import time
+
+import pytest
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, what="the condition", timeout=60):
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def mosquitto_program():
+    return shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+
+
+class Mosquitto:
+    def __init__(self, folder, settings="allow_anonymous true"):
+        if not mosquitto_program():
+            pytest.skip("needs mosquitto")
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        self._settings = folder / f"mosquitto-{self.port}.conf"
+        # Run as root, mosquitto would become a user that cannot read the test's files.
+        self._settings.write_text(
+            f"listener {self.port} 127.0.0.1\nuser root\nlog_dest none\n"
+            f"set_tcp_nodelay true\n{settings}\n"
+        )
+        self._process = None
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        self._process = subprocess.Popen(
+            [mosquitto_program(), "-c", self._settings], stderr=subprocess.DEVNULL
+        )
+        wait_for(lambda: is_listening(self.port), "mosquitto")
+
+    def stop(self):
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+
+class Listener:
+    """Keeps `(topic, payload)` of all that matches its filter."""
+
+    def __init__(self, port, topic_filter="#"):
+        self.messages = []
+        subscribed = threading.Event()
+        self._client = Client(CallbackAPIVersion.VERSION2)
+        self._client.reconnect_delay_set(0.1, 0.5)
+        self._client.on_connect = lambda client, *_: client.subscribe(topic_filter, 1)
+        self._client.on_subscribe = lambda *_: subscribed.set()
+        self._client.on_message = lambda _c, _u, m: self.messages.append((m.topic, m.payload))
+        self._client.connect("127.0.0.1", port)
+        self._client.loop_start()
+        assert subscribed.wait(30)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def publish(self, topic, payload, retain=False):
+        self._client.publish(topic, payload, 1, retain).wait_for_publish(30)
+
+    def on(self, topic):
+        """The JSON payloads seen on a topic so far."""
+        return [json.loads(data) for seen, data in list(self.messages) if seen == topic and data]
+
+    def latest(self, topic):
+        return (self.on(topic) or [{}])[-1]

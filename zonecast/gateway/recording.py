@@ -1,0 +1,113 @@
+"""Recordings: one JSON object per line, optionally gzipped."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from io import BufferedReader, TextIOWrapper
+from pathlib import Path
+from typing import IO, Self
+
+import msgspec
+
+from zonecast.errors import InputError
+from zonecast.readings import MAIN_LINK, Message
+
+MAX_LINE_CHARACTERS = 64 * 2**20
+"""A Z-Wave JS server sends a whole network's state in one frame."""
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class _Line(msgspec.Struct, gc=False):
+    time: datetime
+    topic: str
+    payload: str
+    retain: bool = False
+    link: str = MAIN_LINK
+
+
+class _TypedLine(msgspec.Struct, gc=False):
+    """A line as a person may type it: any ISO 8601 spelling, and a payload without quotes."""
+
+    time: str
+    topic: str
+    payload: msgspec.Raw
+    retain: bool = False
+    link: str = MAIN_LINK
+
+    def tidy(self) -> _Line:
+        payload = bytes(self.payload).decode()
+        if payload.startswith('"'):
+            payload = msgspec.json.decode(payload)
+        return _Line(datetime.fromisoformat(self.time), self.topic, payload, self.retain, self.link)
+
+
+def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
+    """Yield a recording's messages. Times with no offset are in `timezone`."""
+    decode = msgspec.json.Decoder(_Line).decode
+    for number, text in enumerate(_lines(path), 1):
+        try:
+            line = decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            if text.isspace():
+                continue
+            line = _typed_line(text, f"{path}, line {number}")
+        time = line.time if line.time.tzinfo else line.time.replace(tzinfo=timezone)
+        yield Message(time.timestamp(), line.topic, line.payload.encode(), line.retain, line.link)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with path.open("rb") as file:
+        stream: IO[bytes] = file
+        if file.peek(2).startswith(_GZIP_MAGIC):
+            stream = BufferedReader(gzip.GzipFile(fileobj=file), 2**16)
+        text = TextIOWrapper(stream, encoding="utf-8-sig")
+        try:
+            while line := text.readline(MAX_LINE_CHARACTERS):
+                yield line
+        except UnicodeDecodeError:
+            raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise InputError(f"{path}: the gzip file is cut short or damaged") from None
+
+
+def _typed_line(text: str, place: str) -> _Line:
+    try:
+        return msgspec.json.decode(text, type=_TypedLine, strict=False).tidy()
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
+        example = '{"time": "2027-01-04T08:00:00Z", "topic": "a/b", "payload": "21.5"}'
+        raise InputError(f"{place}: {error}; each line should be like {example}") from None
+
+
+class RecordingWriter:
+    """Writes a private file. The same messages always give the same bytes."""
+
+    def __init__(self, path: Path) -> None:
+        path.touch(mode=0o600)
+        self._file = path.open("wb")
+        self._stream: IO[bytes] | gzip.GzipFile = self._file
+        if path.suffix == ".gz":
+            self._stream = gzip.GzipFile("", "wb", 3, self._file, mtime=0)
+        self.count = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stream.close()
+        self._file.close()
+
+    def write(self, message: Message) -> None:
+        line = {
+            "time": datetime.fromtimestamp(message.time, UTC).isoformat(),
+            "topic": message.topic,
+            "payload": message.payload.decode(errors="replace"),
+            "retain": message.retain,
+        }
+        if message.link != MAIN_LINK:
+            line["link"] = message.link
+        self._stream.write(msgspec.json.encode(line) + b"\n")
+        self.count += 1
+
+    def flush(self) -> None:
+        self._stream.flush()

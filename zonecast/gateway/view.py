@@ -1,0 +1,61 @@
+"""The running site, as the status page and ThingsBoard's downlink see it."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from zonecast.bins import Table
+from zonecast.config.model import Settings, ZoneSettings
+from zonecast.inference.status import DeviceStatus, Past, ZoneStatus
+from zonecast.models.bundle import Bundle
+
+
+class SiteView(Protocol):
+    """Methods that take a zone need one that is in `zones`."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def zones(self) -> tuple[str, ...]: ...
+
+    @property
+    def bundle(self) -> Bundle: ...
+
+    @property
+    def revision(self) -> int:
+        """Rises whenever advice is published."""
+
+    def now(self) -> float: ...
+
+    def zone_status(self, zone: str) -> ZoneStatus: ...
+
+    def devices(self, zone: str) -> list[DeviceStatus]: ...
+
+    def site_values(self) -> dict[str, float | bool | str]:
+        """What is published for the site: `SITE_ALARMS`, its scorecard and counts of zones."""
+
+    def links(self) -> dict[str, bool]: ...
+
+    def outbox_pending(self) -> int | None:
+        """None where the site has no ThingsBoard."""
+
+    def problems(self) -> list[str]:
+        """Why the daemon is not doing its job, as sentences. It is healthy if there are none."""
+
+    async def metrics(self) -> bytes:
+        """Prometheus's text format."""
+
+    async def past(self, zone: str) -> Past: ...
+
+    async def explain(self, zone: str) -> list[str]: ...
+
+    async def forecast_now(self, zone: str) -> ZoneStatus:
+        """Issue and publish the zone's advice again."""
+
+    async def recent_history(self, days: int, max_zones: int) -> Table:
+        """The stored bins of evenly chosen zones, for trying a bundle."""
+
+    async def use_bundle(self, bundle: Bundle) -> None: ...
+
+    def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
+        """Replace ThingsBoard's settings for the zones named. The site's limits bound them."""

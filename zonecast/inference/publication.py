@@ -1,0 +1,92 @@
+"""What the core says. Field names are the published keys; times are epoch milliseconds."""
+
+from enum import IntEnum
+from typing import Any, Literal
+
+import msgspec
+
+Value = float | None
+"""None is unknown."""
+
+
+class EmptyWindow(msgspec.Struct, frozen=True, gc=False):
+    start: int
+    end: int
+    source: Literal["forecast", "declared"]
+    resume_at: int
+    """When to restore the setpoints, so that the room is comfortable by `end`."""
+    worthwhile: bool
+    """False when recovery would leave too little time set back."""
+    setback_from: Value
+    setback_to: Value
+    restore_from: Value
+    restore_to: Value
+    expected_conflict: Value
+    """The share of the window in which someone is expected."""
+    overlap_kwh: Value
+    """The usual metered load during the window. It is not a saving."""
+
+
+class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    valid_until: int
+    setback_recommended: bool
+    setback_reason: str
+    """Why a setback is, or is not, recommended now."""
+    abstain_reason: str
+    empty_windows: list[EmptyWindow]
+    predicted_from: Value = None
+    predicted_to: Value = None
+    p_occupied: Value = None
+
+
+class Forecast(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename={"from_": "from"}):
+    """96 steps from `t0`. A series that the zone lacks is left out."""
+
+    t0: int
+    step_s: int
+    p_occupied: list[float] | None = None
+    from_: list[float] | None = None
+    from_low: list[float] | None = None
+    from_high: list[float] | None = None
+    to: list[float] | None = None
+    to_low: list[float] | None = None
+    to_high: list[float] | None = None
+
+
+ZONE_ALARMS = {
+    "alarm_device_silent": "A device is silent or dead",
+    "alarm_battery_low": "A battery is low",
+    "alarm_sensor_stuck": "The presence sensor is stuck or covered",
+    "alarm_window_open": "A window is open while heating or cooling",
+    "alarm_too_cold": "The room is too cold",
+    "alarm_too_hot": "The room is too hot",
+    "alarm_setpoint_not_reached": "The setpoint is not being reached",
+}
+SITE_ALARMS = {
+    "alarm_controller_down": "A controller or broker is not answering",
+    "alarm_model_fallback": "The site's model does not fit, so the base model is in use",
+    "alarm_storage": "State cannot be saved, or a damaged database was set aside",
+}
+SCORE_DAYS = (7, 28)
+"""Scorecard keys are a figure's name and a period, such as `conflict_7d`."""
+
+
+class Kind(IntEnum):
+    """In order of urgency."""
+
+    WITHDRAWAL = 0
+    ADVICE = 1
+    READINGS = 2
+
+
+class Publication(msgspec.Struct, frozen=True, gc=False):
+    """One zone's values at one time. An empty `zone` is the site: ThingsBoard's gateway device."""
+
+    zone: str
+    kind: Kind
+    ts: int
+    """The issue time, which only rises for a zone, or for readings their bin's start."""
+    values: dict[str, Any]
+    """Rounded, with no NaN or None, and fit for `msgspec.json.encode`."""
+    forecast: bytes | None = None
+    """The `forecast` key as JSON. Only a zone's newest is worth delivering."""

@@ -1,0 +1,188 @@
+"""Simulated thermostat use: programmes, edits, overrides, holds and trips, different per zone.
+
+A zone's wishes are drawn as *ease*, [bin, target]: how many °C each setpoint stands back from the
+zone's comfortable one, which is down for heating and up for cooling.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from zonecast.bins import Flags, Floats, Ints
+from zonecast.inference.calendar import Span
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+
+HOME, ASLEEP, AWAY = 0, 1, 2
+MIN_DEADBAND = 1.0
+SATURDAY = 5
+
+HOME_ROUTINES = {
+    "none": 0.25,
+    "night": 0.2,
+    "night and work": 0.35,
+    "any periods": 0.12,
+    "follows presence": 0.08,
+}
+WORK_ROUTINES = {"none": 0.2, "opening hours": 0.6, "follows presence": 0.2}
+"""The share of zones with each kind of programme."""
+
+
+def simulate_setpoints(
+    span: Span, routines: Mapping[str, float], present: Flags, outdoor: Floats, rng: Generator
+) -> Floats:
+    """One zone's heating and cooling setpoints, [bin, target], given who is in and the weather."""
+    zone = _Zone(span, routines, present, rng)
+    ease = zone.edited_programme()
+    transitions = np.flatnonzero(np.diff(ease, axis=0).any(axis=1)) + 1
+    if rng.random() < 0.3:
+        zone.leave_on_errands(ease)
+    zone.override(ease, transitions, outdoor)
+    zone.hold_for_days(ease)
+    zone.leave_on_trips(ease)
+
+    heat = rng.normal(20.7, 1.1)
+    setpoints = [heat, heat + rng.uniform(2, 4.5)] + ease * [-1, 1]
+    dial = rng.choice([0.1, 0.5, 5 / 9, 1], p=[0.1, 0.4, 0.4, 0.1])
+    setpoints = np.clip(np.round(setpoints / dial) * dial, 7, 33)
+    setpoints[:, 1] = np.maximum(setpoints[:, 1], setpoints[:, 0] + MIN_DEADBAND)
+    return np.asarray(setpoints, np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class _Zone:
+    span: Span
+    routines: Mapping[str, float]
+    present: Flags
+    rng: Generator
+
+    def edited_programme(self) -> Floats:
+        """Follow a programme whose times or levels someone edits now and then."""
+        rng = self.rng
+        routine, depths, comfort = self._routine(), self._depths(), np.zeros(2)
+        states = self._states(routine)
+        ease = depths[states]
+        for start in self._events(per_day=self._about(1 / 30, 1.0)):
+            edit = rng.choice(["comfort", "depths", "times", "all"], p=[0.5, 0.2, 0.2, 0.1])
+            if edit == "comfort":
+                comfort = 0.5 * comfort + rng.normal(0, 0.9, 2)
+            if edit == "all":
+                routine = self._routine()
+            if edit in ("depths", "all"):
+                depths = self._depths()
+            if edit in ("times", "all"):
+                states = self._states(routine)
+            ease[start:] = depths[states[start:]] + comfort
+        return ease
+
+    def leave_on_errands(self, ease: Floats) -> None:
+        """Switch to an away level for some hours, as thermostats that track phones do."""
+        away, hours = self._about(3.5, 0.5) * self.rng.uniform(0.7, 1.3, 2), self._about(2.5, 0.6)
+        for start in self._events(self._about(0.4, 0.8), self._at_hours(self.rng.normal(12, 2), 4)):
+            ease[start : start + self._bins(hours, 0.9)] = away
+
+    def override(self, ease: Floats, transitions: Ints, outdoor: Floats) -> None:
+        """Turn the dial by hand: in spells, at habitual hours, and more so in harsh weather."""
+        rng = self.rng
+        habit = 0.3 * self._at_hours(14, 6) + self._at_hours(rng.uniform(5, 23), rng.uniform(1, 4))
+        spells = np.exp(rng.uniform(0, 1.2) * self._drift(days=self._about(4, 0.7)))
+        starts = self._events(min(self._about(0.45, 1.3), 6), habit * spells * (0.3 + self.present))
+        size, bias, hours = self._about(1.1, 0.5), rng.normal(-0.4, 0.7), self._about(3, 0.8)
+        endings = rng.choice(3, len(starts), p=rng.dirichlet([0.7, 0.25, 0.7]))
+        turns = size * (bias + rng.normal(0, 1, (len(starts), 2)))
+        turns += rng.uniform(0, 0.08) * (outdoor[starts, None] - outdoor.mean()) * [1, -1]
+        if rng.random() < 0.3:
+            favourites = size * (bias + rng.normal(0, 1, (3, 2)))
+            turns = favourites[rng.integers(3, size=len(starts))]
+        programme = ease.copy()
+        from_programme = rng.random()
+        next_period = np.append(transitions, len(ease))[transitions.searchsorted(starts, "right")]
+        for start, period_end, ending, turn in zip(
+            starts, next_period, endings, turns, strict=True
+        ):
+            until_next_period = min(period_end, start + self._bins(20, 0.8))
+            by_timer = start + round(hours * BINS_PER_HOUR)
+            by_hand = start + self._bins(hours, 1.1)
+            end = (until_next_period, by_timer, by_hand)[ending]
+            ease[start:end] = from_programme * programme[start] + turn
+
+    def hold_for_days(self, ease: Floats) -> None:
+        for start in self._events(self._about(1 / 25, 1.0)):
+            turn = self.rng.normal(0, 1.2, 2) * (self.rng.random() < 0.6)
+            ease[start : start + self._bins(24, 1.1)] = ease[start] + turn
+
+    def leave_on_trips(self, ease: Floats) -> None:
+        away = np.maximum(ease.max(axis=0) * self.rng.integers(2), self._about(3.5, 0.5))
+        for start in self._events(self._about(1 / 45, 0.9), self._at_hours(12, 5)):
+            end = start + self._bins(40, 0.9)
+            hour = self.span.slot[min(end, len(ease) - 1)] / BINS_PER_HOUR
+            home_by_day = round((self.rng.normal(16, 4) - hour) * BINS_PER_HOUR)
+            ease[start : max(start, end + home_by_day)] = away
+
+    def _routine(self) -> str:
+        return str(self.rng.choice(list(self.routines), p=list(self.routines.values())))
+
+    def _depths(self) -> Floats:
+        """Ease by state, [state, target]. Many people like it cooler in bed in summer too."""
+        rng = self.rng
+        night = [self._about(2.2, 0.5), rng.normal(-0.3, 1.5)]
+        away = self._about(2.7, 0.5) * rng.uniform(0.7, 1.3, 2)
+        return np.array([[0, 0], night if rng.random() < 0.8 else away, away], np.float32)
+
+    def _states(self, routine: str) -> Ints:
+        """Draw a programme's times, and say which state each bin is in."""
+        rng, span = self.rng, self.span
+        day, hour = span.day - span.day[0], span.slot / BINS_PER_HOUR
+        days = day[-1] + 1
+        by_hand = rng.random() < 0.35
+        jitter = self._about(0.6, 0.6) * by_hand
+        skipped = rng.uniform(0, 0.3) * by_hand
+        days_off = [SATURDAY, SATURDAY + 1] if rng.random() < 0.8 else rng.integers(7, size=3)
+        off = np.isin(span.weekday, days_off) | (span.holiday & (by_hand or rng.random() < 0.5))
+        off &= rng.random() < 0.7
+
+        def between(start: float, end: float, later_when_off: float = 0) -> Flags:
+            starts, ends = (round(2 * at) / 2 + rng.normal(0, jitter, days) for at in (start, end))
+            length = ((ends - starts) * (rng.random(days) > skipped))[day] + later_when_off * off
+            return np.asarray((hour - starts[day]) % 24 < length)
+
+        states = np.full(len(day), HOME)
+        if routine == "opening hours":
+            states[~between(rng.normal(7, 1), rng.normal(18, 1.5)) | off] = AWAY
+        elif routine == "any periods":
+            for start in rng.uniform(0, 24, rng.integers(2, 5)):
+                period = between(start, start + self._about(4, 0.6))
+                states[period & ~(off & (rng.random() < 0.5))] = rng.integers(3)
+        elif routine != "none":
+            states[between(rng.normal(22.3, 1.2), rng.normal(30.3, 1), rng.uniform(0, 2))] = ASLEEP
+        if routine == "night and work":
+            states[between(rng.normal(8.5, 0.8), rng.normal(16.7, 1.5)) & ~off] = AWAY
+        elif routine == "follows presence":
+            lingering = np.convolve(self.present, np.ones(rng.integers(1, 6)))[: len(day)]
+            states[lingering == 0] = AWAY
+        return states
+
+    def _events(self, per_day: float, likelihood: Floats | None = None) -> Ints:
+        weight = 1 if likelihood is None else likelihood / likelihood.mean()
+        return np.flatnonzero(self.rng.random(len(self.present)) < weight * per_day / BINS_PER_DAY)
+
+    def _at_hours(self, peak: float, spread: float) -> Floats:
+        distance = (self.span.slot / BINS_PER_HOUR - peak + 12) % 24 - 12
+        return np.asarray(np.exp(-0.5 * (distance / spread) ** 2), np.float32)
+
+    def _drift(self, days: float) -> Floats:
+        return smooth_noise(len(self.present), days * BINS_PER_DAY, self.rng)
+
+    def _about(self, median: float, spread: float) -> float:
+        return median * self.rng.lognormal(0, spread)
+
+    def _bins(self, median_hours: float, spread: float) -> int:
+        return 1 + int(self._about(median_hours * BINS_PER_HOUR, spread))
+
+
+def smooth_noise(bins: int, period: float, rng: Generator) -> Floats:
+    """Noise of about unit size that takes `period` bins to change."""
+    knots = rng.normal(0, 1, int(bins / period) + 3)
+    at = np.arange(bins) / period + rng.random()
+    return np.interp(at, np.arange(len(knots)), knots).astype(np.float32)

@@ -1,0 +1,101 @@
+"""The JSON behind the status page, `zonecast status` and `zonecast explain`."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+
+from zonecast import __version__
+from zonecast.gateway.view import SiteView
+from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
+from zonecast.inference.status import ZoneStatus
+
+ZONES_PER_TURN = 100
+"""How many zones are listed before device messages get a turn on the event loop."""
+
+
+class _OccupancyForecast(msgspec.Struct, omit_defaults=True):
+    """The part of a forecast that the heat map draws, left unparsed."""
+
+    t0: int
+    step_s: int
+    p_occupied: msgspec.Raw = msgspec.Raw()
+
+
+_occupancy_of = msgspec.json.Decoder(_OccupancyForecast).decode
+
+
+def site_summary(site: SiteView) -> dict[str, Any]:
+    place, values, links = site.settings.site, site.site_values(), site.links()
+    return {
+        "name": place.name,
+        "timezone": place.timezone,
+        "temperature_unit": place.temperature_unit,
+        "version": __version__,
+        "model": site.bundle.version,
+        "now": round(site.now() * 1000),
+        "revision": site.revision,
+        "attention": [
+            *site.problems(),
+            *(text for key, text in SITE_ALARMS.items() if values.get(key)),
+            *(f"The link to {name} is down" for name, is_up in links.items() if not is_up),
+        ],
+        "links": links,
+        "outbox_pending": site.outbox_pending(),
+        "values": values,
+    }
+
+
+async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
+    status, devices = site.zone_status(zone), site.devices(zone)
+    past, explanation = await asyncio.gather(site.past(zone), site.explain(zone))
+    return {
+        **_advice(status),
+        **status.values,
+        "forecast": status.forecast and msgspec.Raw(status.forecast),
+        "past": past,
+        "devices": devices,
+        "explanation": explanation,
+    }
+
+
+class ZoneList:
+    """Every zone in brief, encoded once for each revision of the site."""
+
+    def __init__(self, site: SiteView) -> None:
+        self._site = site
+        self._lock = asyncio.Lock()
+        self._made_for: tuple[int, tuple[str, ...]] | None = None
+        self._zones: list[msgspec.Raw] = []
+
+    async def current(self) -> list[msgspec.Raw]:
+        async with self._lock:
+            if (state := (self._site.revision, self._site.zones)) != self._made_for:
+                self._zones, self._made_for = await self._encode(), state
+            return self._zones
+
+    async def _encode(self) -> list[msgspec.Raw]:
+        encoded: list[msgspec.Raw] = []
+        # The zones are looked up anew at each turn, since a reload may have changed them.
+        while zones := self._site.zones[len(encoded) : len(encoded) + ZONES_PER_TURN]:
+            briefs = (_brief(self._site.zone_status(zone)) for zone in zones)
+            encoded.extend(msgspec.Raw(msgspec.json.encode(brief)) for brief in briefs)
+            await asyncio.sleep(0)
+        return encoded
+
+
+def _brief(status: ZoneStatus) -> dict[str, Any]:
+    brief = _advice(status)
+    if "temperature" in status.values:
+        brief["temperature"] = status.values["temperature"]
+    brief["forecast"] = status.forecast and _occupancy_of(status.forecast)
+    return brief
+
+
+def _advice(status: ZoneStatus) -> dict[str, Any]:
+    return {
+        "zone": status.zone,
+        "ts": status.issued,
+        **(msgspec.to_builtins(status.advice) or {}),
+        "attention": [text for key, text in ZONE_ALARMS.items() if status.values.get(key)],
+    }

@@ -52,6 +52,7 @@ class Past(Learner):
         self.last_bin = bin_number
 
     def issue(self, steps: int, zones: Ints | slice = slice(None)) -> Issues:
+        """What is known at the end of the last bin."""
         span = self._calendar.span(self.last_bin + 1, steps)
         occupied, known = self.occupied[zones][..., span.slot], self.known[zones][..., span.slot]
         same_weekday = np.s_[:, span.weekday, np.arange(steps)]

@@ -1,0 +1,125 @@
+"""The empty-window study's measures and searches, under a block bootstrap of days.
+
+Everything is tallied by day first, so a resample is only a weighted sum of days. Each result has
+the resample as its first axis, and resample 0 is the days as they were.
+"""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from zonecast.bins import Flags, Floats
+from zonecast.timebase import BINS_PER_HOUR
+from zonecast.training.studies.examples import Examples
+
+Doubles = NDArray[np.float64]
+
+CONFLICT_LIMIT = 0.10
+THRESHOLDS = np.arange(101) / 100
+RESAMPLES = 500
+_WEIGHT_STEPS = 10
+_CHANCE_LEVELS = 1024
+_LONGEST_BLOCK_DAYS = 7
+_FEWEST_BLOCKS = 4
+
+
+class Advice(NamedTuple):
+    """What a set of recommended bins came to. Bins of unknown occupancy do not count."""
+
+    bins: Doubles
+    windows: Doubles
+    conflicts: Doubles
+    kwh: Doubles
+    """Metered load in recommended bins that were empty."""
+    load: Doubles
+    """The same, with each unmetered bin counted as an average one: the search's objective."""
+    conflict: Doubles
+    captured: Doubles
+
+
+class DayScores:
+    """Scores forecasts of the same days. All share the same resamples, so differences pair up."""
+
+    def __init__(self, days: Examples, seed: int, resamples: int = RESAMPLES) -> None:
+        dates, self._date = np.unique(days.day, return_inverse=True)
+        self.day_count = len(dates)
+        self.block_days = int(np.clip(len(dates) // _FEWEST_BLOCKS, 1, _LONGEST_BLOCK_DAYS))
+        self._repeats = _block_resamples(len(dates), self.block_days, resamples, seed)
+        self._occupied, self._empty = days.occupied > 0, days.occupied == 0
+        self._known = self._occupied | self._empty
+        kwh = days.power_kw / BINS_PER_HOUR
+        metered = self._known & ~np.isnan(kwh)
+        self.metered = bool(metered.any())
+        self._kwh = np.where(metered, kwh, 0)
+        self._load = np.where(metered, kwh, kwh[metered].mean() if self._kwh.any() else 1)
+        self._empty_bins = self._total(self._empty)
+        self.share_empty = float(self._empty.sum() / self._known.sum())
+
+    def auprc(self, chance: Floats) -> Doubles:
+        """Average precision for "empty", with the chances ranked into `_CHANCE_LEVELS` levels."""
+        known = chance[self._known]
+        edges = np.unique(np.sort(known)[:: -(1 + len(known) // _CHANCE_LEVELS)])
+        date = np.broadcast_to(self._date[:, None], chance.shape)[self._known]
+        cell = date * len(edges) + np.searchsorted(edges, known)
+
+        def by_level(weights: Flags | None) -> Doubles:
+            tally = np.bincount(cell, weights, self.day_count * len(edges))
+            return self._repeats @ tally.reshape(self.day_count, -1)
+
+        empty, bins = by_level(self._empty[self._known]), by_level(None)
+        precision = empty.cumsum(axis=1) / np.maximum(bins.cumsum(axis=1), 1)
+        return _ratio((precision * empty).sum(axis=1), self._empty_bins)
+
+    def advice(self, recommended: Flags) -> Advice:
+        hits = recommended & self._empty
+        starts = np.diff(recommended.astype(np.int8), axis=1, prepend=0) > 0
+        bins, conflicts = (self._total(recommended & of) for of in (self._known, self._occupied))
+        return Advice(
+            bins=bins,
+            windows=self._total(starts),
+            conflicts=conflicts,
+            kwh=self._total(hits * self._kwh),
+            load=self._total(hits * self._load),
+            conflict=_ratio(conflicts, bins),
+            captured=_ratio(bins - conflicts, self._empty_bins),
+        )
+
+    def best_weights(self, chances: Floats) -> Doubles:
+        """The weights of [row, step, member] whose average has the best AUPRC."""
+        shares = product(range(_WEIGHT_STEPS, -1, -1), repeat=chances.shape[-1])
+        grid = np.array([s for s in shares if sum(s) == _WEIGHT_STEPS]) / _WEIGHT_STEPS
+        scores = [self.auprc(chances @ weights.astype(np.float32)) for weights in grid]
+        return np.asarray(grid[np.argmax(np.nan_to_num(scores), axis=0)])
+
+    def best_threshold(self, chance: Floats) -> Doubles:
+        """The lowest threshold with the most load within the conflict limit. 0 advises nothing."""
+        level = window_level(chance)
+        options = (self.advice(level < threshold) for threshold in THRESHOLDS)
+        loads = [np.where(a.conflicts <= CONFLICT_LIMIT * a.bins, a.load, -1) for a in options]
+        return np.asarray(THRESHOLDS[np.argmax(loads, axis=0)])
+
+    def _total(self, values: NDArray[Any]) -> Doubles:
+        return self._repeats @ np.bincount(self._date, values.sum(axis=1), self.day_count)
+
+
+def window_level(chance: Floats) -> Floats:
+    """For each bin, the chance that a threshold must exceed to put it in a window of an hour."""
+    worst = sliding_window_view(chance, BINS_PER_HOUR, axis=1).max(axis=-1)
+    margin = BINS_PER_HOUR - 1
+    padded = np.pad(worst, ((0, 0), (margin, margin)), constant_values=np.inf)
+    return np.asarray(sliding_window_view(padded, BINS_PER_HOUR, axis=1).min(axis=-1))
+
+
+def _block_resamples(days: int, block_days: int, resamples: int, seed: int) -> Doubles:
+    """How often each day is drawn, [resample, day], in blocks that wrap around the end."""
+    starts = np.random.default_rng(seed).integers(days, size=(resamples, -(-days // block_days), 1))
+    drawn = (starts + np.arange(block_days)) % days
+    counts = [np.bincount(blocks.ravel()[:days], minlength=days) for blocks in drawn]
+    return np.vstack([np.ones(days), *counts])
+
+
+def _ratio(part: Doubles, whole: Doubles) -> Doubles:
+    return np.divide(part, whole, out=np.full_like(part, np.nan), where=whole > 0)

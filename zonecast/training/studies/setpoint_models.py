@@ -1,0 +1,154 @@
+"""Fit the setpoint study's models."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.neural_network import MLPRegressor
+
+from zonecast.bins import Flags, Floats, Ints, Table, unknown
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.studies.setpoints import FEATURES, MEASURED, MLP, SCALING, TREES, features
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.timebase import BINS_PER_DAY
+from zonecast.training.export import mlp_to_onnx
+from zonecast.training.studies.fitted import EarlyStopping, Fitted, Part, fit_trees, scaling_part
+from zonecast.training.studies.split import (
+    MIN_FIT_DAYS,
+    Building,
+    known_bins,
+    require_days,
+    sample,
+)
+
+MAX_ROWS = 16_000
+OUTLIER_DEVIATIONS = 3
+MAX_EPOCHS = 50
+_PATIENCE = 5
+
+
+class Rows(NamedTuple):
+    inputs: Floats
+    """[row, feature]"""
+    targets: Floats
+    """[row, target]"""
+
+    def take(self, which: Ints | Flags) -> "Rows":
+        return Rows(self.inputs[which], self.targets[which])
+
+    @classmethod
+    def join(cls, parts: Iterable["Rows"]) -> "Rows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def split_by_bins(table: Table, calendar: Calendar, shares: Sequence[int]) -> Building:
+    bins = known_bins(table, SETPOINTS)
+    require_days(len(bins) / BINS_PER_DAY, MIN_FIT_DAYS, SETPOINTS)
+    return Building.split(table, calendar, bins, shares)
+
+
+def rows_at(building: Building, places: Ints, lead: int = 0) -> Rows:
+    """The rows for (bin number, zone) places, with the readings of `lead` bins before."""
+    table = building.table
+    at, zones = places[:, 0] - table.first_bin, places[:, 1]
+    readings = unknown(len(places), len(Signal))
+    early = at < lead
+    readings[~early] = table.values[at[~early] - lead, zones[~early]]
+    span = building.calendar.span(table.first_bin, len(table.values))
+    inputs = features(readings, span.slot[at], span.weekday[at])
+    return Rows(inputs, table.values[at, zones][:, SETPOINTS])
+
+
+def sampled_rows(parts: Sequence[tuple[Building, range]], seed: int) -> Rows:
+    """At most `MAX_ROWS` rows, in time order within each part."""
+    rows = []
+    for building, part in parts:
+        places = building.known(part, SETPOINTS)
+        rows.append(rows_at(building, places[sample(len(places), MAX_ROWS // len(parts), seed)]))
+    return Rows.join(rows)
+
+
+def training_rows(buildings: Sequence[Building], seed: int) -> tuple[Rows, Rows]:
+    train = sampled_rows([(building, building.train) for building in buildings], seed)
+    return train, sampled_rows([(building, building.validation) for building in buildings], seed)
+
+
+def outliers(rows: Rows) -> Flags:
+    """Rows with a measurement or a setpoint far from its column's mean."""
+    columns = np.hstack([rows.inputs[:, : len(MEASURED)], rows.targets])
+    mean, deviation = _moments(columns)
+    return np.asarray((np.abs(columns - mean) > OUTLIER_DEVIATIONS * deviation).any(axis=1))
+
+
+def fit_mlp(train: Rows, validation: Rows, seed: int) -> Fitted:
+    scaling, train, validation = _prepare(train, validation)
+    # Centred targets spare the first epochs the climb from 0 °C. The bias takes the centre back.
+    centre, _ = _moments(train.targets)
+    targets = train.targets - centre
+    mlp = best = MLPRegressor(
+        hidden_layer_sizes=(128, 64),
+        activation="relu",
+        solver="adam",
+        learning_rate_init=0.001,
+        alpha=0,
+        batch_size=min(32, len(targets)),
+        random_state=np.random.RandomState(seed),
+    )
+    stopping, estimates = EarlyStopping(_PATIENCE), np.zeros_like(targets)
+    for _ in range(MAX_EPOCHS):
+        # Many zones have only one setpoint. The network's own estimate teaches it nothing.
+        mlp.partial_fit(train.inputs, np.where(np.isnan(targets), estimates, targets))
+        estimates = mlp.predict(train.inputs)
+        errors = estimates - targets, mlp.predict(validation.inputs) + centre - validation.targets
+        if stopping.improved(*(_mean_square(error) for error in errors)):
+            best = copy.deepcopy(mlp)
+        if stopping.exhausted:
+            break
+    best.intercepts_[-1] += centre
+    network = Part(best.predict, partial(mlp_to_onnx, best), stopping.curve)
+    return Fitted({SCALING: scaling, MLP: network})
+
+
+def fit_gbt(train: Rows, validation: Rows, seed: int) -> Fitted:
+    scaling, train, validation = _prepare(train, validation)
+    graphs = {SCALING: scaling}
+    for target, graph in enumerate(TREES):
+        fit, check = (_labelled(rows, target) for rows in (train, validation))
+        if len(fit[1]):
+            graphs[graph] = fit_trees("regression", fit, check if len(check[1]) else fit, seed)
+    return Fitted(graphs)
+
+
+SETPOINT_FITS: dict[str, Callable[[Rows, Rows, int], Fitted]] = {"mlp": fit_mlp, "gbt": fit_gbt}
+
+
+def _prepare(train: Rows, validation: Rows) -> tuple[Part, Rows, Rows]:
+    """Drop the training outliers, then z-score on what is left. An unknown input is its mean."""
+    train = train.take(~outliers(train))
+    mean, deviation = _moments(train.inputs)
+    measured = np.isin(FEATURES, MEASURED)
+    # An input that never varied is switched off: the network's weights for it are still random.
+    varies = deviation > 1e-6
+    factor = np.divide(1, np.where(measured, deviation, 1), out=np.zeros_like(mean), where=varies)
+    scaling = scaling_part(np.where(measured, mean, 0), factor, fill=0)
+    train, validation = (Rows(scaling.predict(x), y) for x, y in (train, validation))
+    return scaling, train, validation
+
+
+def _moments(columns: Floats) -> tuple[Floats, Floats]:
+    """Each column's mean and standard deviation, NaN for one with no known value."""
+    known = np.ma.masked_invalid(columns.astype(np.float64))
+    mean, deviation = known.mean(axis=0), known.std(axis=0)
+    return mean.filled(np.nan).astype(np.float32), deviation.filled(np.nan).astype(np.float32)
+
+
+def _labelled(rows: Rows, target: int) -> tuple[Floats, Floats]:
+    inputs, targets = rows.take(~np.isnan(rows.targets[:, target]))
+    return inputs, np.ascontiguousarray(targets[:, target])
+
+
+def _mean_square(errors: Floats) -> float:
+    known = errors[~np.isnan(errors)]
+    return float(np.square(known).sum() / max(len(known), 1))

@@ -1,0 +1,65 @@
+"""Chronological splits, and the seeded samples that bound each fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from zonecast.bins import Ints, Table
+from zonecast.errors import InputError
+from zonecast.inference.calendar import Calendar
+from zonecast.signals import Signal
+
+STUDY_SHARES = (70, 15, 15)
+"""Training, validation and test, in percent."""
+
+FIT_SHARES = (70, 15, 0)
+"""For `zonecast train`, which keeps its own test part."""
+
+MIN_FIT_DAYS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Building:
+    """A history with three parts, each a range of bin numbers."""
+
+    table: Table
+    calendar: Calendar
+    train: range
+    validation: range
+    test: range
+
+    @classmethod
+    def split(
+        cls, table: Table, calendar: Calendar, moments: Ints, shares: Sequence[int]
+    ) -> "Building":
+        """Share out `moments`, the bins or days that hold data, so that gaps count for nothing."""
+        validation, test = (int(np.ceil(len(moments) * s / sum(shares) - 0.5)) for s in shares[1:])
+        edges = [*moments.tolist(), table.end_bin]
+        first_test = len(moments) - test
+        middle = range(edges[first_test - max(validation, 1)], edges[first_test])
+        train, last = range(table.first_bin, middle.start), range(middle.stop, table.end_bin)
+        return cls(table, calendar, train, middle, last)
+
+    def known(self, part: range, signals: Sequence[Signal]) -> Ints:
+        """The places in `part` where any of `signals` is known: [place, (bin number, zone)]."""
+        values = self.table.between(part.start, part.stop).values[..., signals]
+        return np.argwhere(~np.isnan(values).all(axis=-1)) + np.array([part.start, 0])
+
+
+def known_bins(table: Table, signals: Sequence[Signal]) -> Ints:
+    known = ~np.isnan(table.values[..., signals]).all(axis=(1, 2))
+    return table.first_bin + np.flatnonzero(known)
+
+
+def require_days(days: float, least: int, signals: Sequence[Signal]) -> None:
+    names = " or ".join(signal.key for signal in signals)
+    if not days:
+        raise InputError(f"the history has no {names}")
+    if days < least:
+        raise InputError(f"the history has {days:.3g} days of {names}, and {least} are needed")
+
+
+def sample(count: int, limit: int, seed: int) -> Ints:
+    """At most `limit` positions out of `count`, in rising order."""
+    return np.sort(np.random.default_rng(seed).choice(count, min(count, limit), replace=False))

@@ -1,7 +1,9 @@
 """A model bundle: ONNX files and a manifest, in a folder or a zip file. It holds data only."""
 
 import hashlib
+import lzma
 import zipfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +20,13 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 MAX_BYTES = 32 * 2**20
 BASE_BUNDLE = Path(__file__).parent / "base"
+
+# A tensor that is stored outside its graph names the file, which onnxruntime would then read,
+# under this key. Looking for the bytes spares the gateway an ONNX parser.
+_EXTERNAL_DATA_KEY = b"location"
+
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_UNREADABLE = (OSError, ValueError, msgspec.MsgspecError, *_DAMAGED_ZIP)
 
 Task = Literal["occupancy", "setpoints"]
 TASKS: tuple[Task, ...] = ("occupancy", "setpoints")
@@ -60,6 +69,7 @@ class Model:
         # One thread: results repeat exactly, and no pool spins on a small gateway.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         session = onnxruntime.InferenceSession(
             self.graphs[graph], options, providers=["CPUExecutionProvider"]
         )
@@ -118,7 +128,7 @@ def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:
             return _read(path)
         with zipfile.ZipFile(path) as archive:
             return _read(zipfile.Path(archive))
-    except (OSError, ValueError, zipfile.BadZipFile, msgspec.MsgspecError) as error:
+    except _UNREADABLE as error:
         raise InputError(f"{path}: not a usable model bundle: {error}") from None
 
 
@@ -127,6 +137,8 @@ def _read(folder: Path | zipfile.Path) -> Bundle:
 
     def read(name: str) -> bytes:
         nonlocal room
+        if isinstance(folder, Path) and (folder / name).resolve().parent != folder.resolve():
+            raise ValueError(f"{name} is a link to a file outside its folder")
         with (folder / name).open("rb") as file:
             content: bytes = file.read(room + 1)
         room -= len(content)
@@ -145,6 +157,8 @@ def _read(folder: Path | zipfile.Path) -> Bundle:
         for name, graph in graphs.items():
             if hashlib.sha256(graph).hexdigest() != entry.files[name]:
                 raise ValueError(f"{name} does not match the checksum in its manifest")
+            if _EXTERNAL_DATA_KEY in graph:
+                raise ValueError(f"{name} refers to data in another file")
         data = tuple(entry.training_data)
         models.append(Model(entry.method, tuple(entry.features), graphs, data, entry.scores))
     return Bundle(*models)

@@ -95,6 +95,8 @@ class Outlook:
     """[zone, target, estimate, step], with from ≤ to."""
     empty: Flags
     """[zone, step]: inside a forecast empty window, as issued."""
+    proposed: Flags
+    """[zone, step]: what `empty` would be if no zone abstained."""
     abstention: Ints
     """[zone]: an `Abstention`. `empty` is all false where it is not `NONE`."""
     threshold: Floats

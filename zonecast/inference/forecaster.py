@@ -119,14 +119,15 @@ class Forecaster(Learner):
             self._fall_back(p_occupied, setpoints)
         abstention = self.abstention()
         # The policy also sees zones that abstain, so its thresholds are ready when they stop.
-        empty = self.policy.recommend(p_occupied, self._allowed(issued_bin, steps))
-        empty = empty & (abstention == Abstention.NONE)[:, None]
+        proposed = self.policy.recommend(p_occupied, self._allowed(issued_bin, steps))
+        empty = proposed & (abstention == Abstention.NONE)[:, None]
         self.scorecard.note_advice(empty[:, 0])
         return Outlook(
             issued_bin,
             p_occupied,
             setpoints,
             empty,
+            proposed,
             abstention,
             self.policy.threshold,
             self.empty_load.forecast(issued_bin, steps),

@@ -1,7 +1,6 @@
 """A model bundle: ONNX files and a manifest, in a folder or a zip file. It holds data only."""
 
 import hashlib
-import lzma
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -25,7 +24,7 @@ BASE_BUNDLE = Path(__file__).parent / "base"
 # under this key. Looking for the bytes spares the gateway an ONNX parser.
 _EXTERNAL_DATA_KEY = b"location"
 
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 _UNREADABLE = (OSError, ValueError, msgspec.MsgspecError, *_DAMAGED_ZIP)
 
 Task = Literal["occupancy", "setpoints"]
@@ -127,6 +126,9 @@ def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:
         if path.is_dir():
             return _read(path)
         with zipfile.ZipFile(path) as archive:
+            # zipfile unpacks the other methods with no bound on memory.
+            if any(entry.compress_type > zipfile.ZIP_DEFLATED for entry in archive.infolist()):
+                raise ValueError("it is not packed with deflate, the usual method")
             return _read(zipfile.Path(archive))
     except _UNREADABLE as error:
         raise InputError(f"{path}: not a usable model bundle: {error}") from None
@@ -137,7 +139,7 @@ def _read(folder: Path | zipfile.Path) -> Bundle:
 
     def read(name: str) -> bytes:
         nonlocal room
-        if isinstance(folder, Path) and (folder / name).resolve().parent != folder.resolve():
+        if _leaves(folder, name):
             raise ValueError(f"{name} is a link to a file outside its folder")
         with (folder / name).open("rb") as file:
             content: bytes = file.read(room + 1)
@@ -162,3 +164,10 @@ def _read(folder: Path | zipfile.Path) -> Bundle:
         data = tuple(entry.training_data)
         models.append(Model(entry.method, tuple(entry.features), graphs, data, entry.scores))
     return Bundle(*models)
+
+
+def _leaves(folder: Path | zipfile.Path, name: str) -> bool:
+    # Some installers link a package's own files into their cache.
+    if not isinstance(folder, Path) or folder == BASE_BUNDLE:
+        return False
+    return (folder / name).resolve().parent != folder.resolve()

@@ -1,0 +1,51 @@
+"""The occupancy forecast, tick by tick."""
+
+import numpy as np
+
+from zonecast.bins import Floats
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.contracts import Method
+from zonecast.inference.occupancy.correction import Correction
+from zonecast.inference.occupancy.features import FEATURES, Evidence, Habits
+from zonecast.models.bundle import Model
+from zonecast.signals import Signal
+from zonecast.timebase import STEPS
+
+GRAPH = "occupancy.onnx"
+ROWS_AT_ONCE = 1536
+"""Bounds the memory that a forecast needs, however large the site."""
+
+
+class OccupancyMethod(Method):
+    FEATURES = FEATURES
+
+    def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
+        self._model = model
+        self.habits = Habits([zone_count], calendar)
+        self.correction = Correction(zone_count, calendar)
+
+    def observe(self, bin_number: int, values: Floats) -> None:
+        occupied = values[:, Signal.OCCUPIED]
+        self.habits.observe(bin_number, occupied)
+        self.correction.observe(bin_number, occupied)
+
+    def forecast(self, steps: int) -> Floats:
+        full_tick = self.correction.ledger.on_full_tick
+        computed = STEPS if full_tick else steps
+        known, zone_features = self.habits.ever_known, self.habits.recent.features()
+        chances = np.empty((len(known), computed), np.float32)
+        chunk = ROWS_AT_ONCE // computed
+        for first in range(0, len(known), chunk):
+            zones = slice(first, first + chunk)
+            log_odds = self._log_odds(self.habits.evidence(zones, computed, zone_features))
+            chances[zones] = self.correction.apply(zones, log_odds)
+            if full_tick:
+                self.correction.remember(zones, log_odds, known[zones])
+        chances[~known] = np.nan
+        return chances[:, :steps]
+
+    def _log_odds(self, evidence: Evidence) -> Floats:
+        """The network's and the profile's, [zone, step, 2]."""
+        rows = evidence.rows()
+        network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(rows.shape[:2])
+        return np.stack([network.clip(-10, 10), rows[..., 0]], axis=2)

@@ -50,6 +50,10 @@ class Calendar:
         """Whether a tick falls on local 00:00, 03:00 … 21:00."""
         return self.day_and_slot(issued_bin)[1] % FULL_FORECAST_EVERY == 0
 
+    def dates(self, first_bin: int, end_bin: int) -> str:
+        first, last = (date_of(self.day_and_slot(n)[0]) for n in (first_bin, end_bin - 1))
+        return f"{first} to {last}"
+
     def is_holiday(self, day: int) -> bool:
         when = date_of(day)
         return self.country is not None and when in public_holidays(self.country, when.year)

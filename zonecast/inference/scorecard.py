@@ -49,7 +49,7 @@ class Sum(IntEnum):
 
 def ratio(top: Any, bottom: Any) -> NDArray[Any]:
     """Divide, with NaN where there is nothing to divide by."""
-    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+    return np.asarray(top) / np.where(bottom > 0, bottom, np.nan)
 
 
 def tally_advice(occupied: Floats, arrived: Flags, set_back: Flags) -> Floats:

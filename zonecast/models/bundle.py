@@ -115,9 +115,23 @@ def save_bundle(bundle: Bundle, path: Path) -> None:
             for name, content in files.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
         return
+    replaced = check_folder(path)
     path.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (path / name).write_bytes(content)
+    for name in replaced - files.keys():
+        (path / name).unlink(missing_ok=True)
+
+
+def check_folder(path: Path) -> set[str]:
+    """Refuse a place where a bundle would overwrite other work. Name the graphs now there."""
+    try:
+        manifest = msgspec.json.decode((path / MANIFEST).read_bytes(), type=Manifest)
+    except FileNotFoundError:
+        return set()
+    except (NotADirectoryError, msgspec.MsgspecError):
+        raise InputError(f"{path}: holds something other than a bundle; choose another") from None
+    return {name for entry in manifest.models.values() for name in entry.files}
 
 
 def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:

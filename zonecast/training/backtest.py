@@ -74,7 +74,8 @@ def backtest(
     *,
     rules: ZoneRules | None = None,
     scored_from: int = 0,
-    on_outlook: Callable[[Outlook], object] = lambda outlook: None,
+    on_outlook: Callable[[Outlook], object] | None = None,
+    progress: Callable[[float], object] = lambda share_done: None,
 ) -> Scores:
     """Score what zonecast would have said about the bins from `scored_from` on."""
     forecaster = Forecaster(len(history.zones), calendar, bundle)
@@ -82,7 +83,9 @@ def backtest(
     scores = Scores(history, calendar, scored_from)
     for values, outlook in ticks(history, forecaster, calendar):
         scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
-        on_outlook(outlook)
+        if on_outlook:
+            on_outlook(outlook)
+        progress((outlook.issued_bin - history.first_bin) / scores.bins)
     scores.finish()
     return scores
 

@@ -1,0 +1,122 @@
+"""`zonecast train`"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from zonecast.cli.history_options import add_history_options, open_history
+from zonecast.cli.options import add_calendar_options, check_outputs
+from zonecast.errors import InputError
+
+if TYPE_CHECKING:
+    from zonecast.models.bundle import Bundle, Task
+    from zonecast.training.train import Building
+
+MOST_SEED = 2**30
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("histories", nargs="*", metavar="HISTORY", help="one for each building")
+    add_calendar_options(parser, required=False)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="BUNDLE", help="a folder, or a .zip file"
+    )
+    parser.add_argument(
+        "--occupancy-model",
+        default="zonecast",
+        metavar="NAME",
+        help="zonecast (default), schedule, lightgbm, transformer, linear or hybrid",
+    )
+    parser.add_argument(
+        "--setpoint-model",
+        default="zonecast",
+        metavar="NAME",
+        help="zonecast (default), mlp or gbt",
+    )
+    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    parser.add_argument(
+        "--simulated",
+        action="store_true",
+        help="take no history, and rebuild the base bundle from simulated buildings",
+    )
+    add_history_options(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from zonecast.models.bundle import check_folder, save_bundle
+
+    if not 0 <= arguments.seed <= MOST_SEED:
+        raise InputError(f"--seed must be from 0 to {MOST_SEED}")
+    if arguments.out.suffix == ".zip":
+        check_outputs([arguments.out], arguments.histories)
+    else:
+        check_folder(arguments.out)
+    methods: dict[Task, str] = {
+        "occupancy": arguments.occupancy_model,
+        "setpoints": arguments.setpoint_model,
+    }
+    train = _train_simulated if arguments.simulated else _train_on_histories
+    bundle, report = train(arguments, methods)
+    save_bundle(bundle, arguments.out)
+    print(*report, f"Wrote bundle {bundle.version} to {arguments.out}.", sep="\n\n")
+
+
+def _train_simulated(
+    arguments: Namespace, methods: "dict[Task, str]"
+) -> tuple["Bundle", list[object]]:
+    from zonecast.inference.methods import DEFAULT_METHOD
+    from zonecast.training.summary import listings
+    from zonecast.training.train import fit_simulated
+
+    if arguments.histories or set(methods.values()) != {DEFAULT_METHOD}:
+        raise InputError("--simulated takes no history and no model name")
+    bundle, figures = fit_simulated(arguments.seed)
+    caveat = "These figures are for a simulated building, and claim nothing about real ones."
+    return bundle, [*listings(figures), caveat]
+
+
+def _train_on_histories(
+    arguments: Namespace, methods: "dict[Task, str]"
+) -> tuple["Bundle", list[object]]:
+    from zonecast.models.bundle import TASKS, Bundle, load_bundle
+    from zonecast.training.train import fit_models, with_scores
+    from zonecast.training.verdict import Comparison, verdict
+
+    buildings, base = _read(arguments), load_bundle()
+    models = fit_models(buildings, methods, arguments.seed)
+    candidate = Bundle(**base.models | models)
+    comparisons = [
+        Comparison(
+            f"{each.name}, untouched {each.calendar.dates(each.test_from, each.table.end_bin)}",
+            each.test(candidate, "the new bundle"),
+            each.test(base, "the base bundle"),
+        )
+        for each in buildings
+        if each.test_from < each.table.end_bin
+    ]
+    tables = [listing for each in comparisons for task in models if (listing := each.listing(task))]
+    verdicts = [
+        verdict(task, comparisons)
+        if task in models
+        else f"There is nothing to learn {task} from, so the bundle keeps the base model for it."
+        for task in TASKS
+    ]
+    scored = with_scores(models, [each.new for each in comparisons])
+    return Bundle(**base.models | scored), [*tables, "\n".join(verdicts)]
+
+
+def _read(arguments: Namespace) -> list["Building"]:
+    from zonecast.bins import Table
+    from zonecast.inference.calendar import Calendar
+    from zonecast.training.backtest import check_history
+    from zonecast.training.train import Building
+
+    if not arguments.histories or not arguments.timezone:
+        raise InputError("train needs at least one HISTORY and --timezone, or else --simulated")
+    calendar = Calendar(arguments.timezone, arguments.country)
+    buildings = []
+    for source in arguments.histories:
+        history = open_history(arguments, source, arguments.timezone)
+        check_history(history, source)
+        buildings.append(Building.split(Path(source).name, Table.of(history), calendar))
+    return buildings

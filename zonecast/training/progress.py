@@ -1,0 +1,21 @@
+"""Progress of long commands, on standard error."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done. A log gets an update only twice a minute."""
+    seconds = 0.2 if sys.stderr.isatty() else 30
+    layout = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed}<{remaining}"
+    with tqdm(desc=title, total=1, bar_format=layout, mininterval=seconds, miniters=0) as bar:
+
+        def advance(share: float) -> None:
+            bar.update(min(share, 1) - bar.n)
+
+        yield advance
+        advance(1)

@@ -42,6 +42,12 @@ def network_to_onnx(
     return repeatable(helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)]))
 
 
+def network_from_onnx(graph: bytes) -> list[Layer]:
+    """Read back the layers that `network_to_onnx` wrote."""
+    arrays = [numpy_helper.to_array(w) for w in onnx.load_from_string(graph).graph.initializer]
+    return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
 def mlp_to_onnx(mlp: Any) -> bytes:
     """Export scikit-learn's `MLPRegressor`, or its `MLPClassifier` as probabilities."""
     layers = list(zip(mlp.coefs_, mlp.intercepts_, strict=True))

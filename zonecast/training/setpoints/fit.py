@@ -1,0 +1,102 @@
+"""The training recipes: the base model from nothing, and a site's model from the base."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+
+import numpy as np
+from numpy.random import Generator
+
+from zonecast.bins import Table
+from zonecast.errors import InputError
+from zonecast.inference.calendar import Calendar, day_of
+from zonecast.inference.setpoints.features import FEATURES
+from zonecast.models.bundle import Model, load_bundle
+from zonecast.signals import Signal
+from zonecast.simulation.building import simulate_building
+from zonecast.simulation.thermostat_logs import as_logged
+from zonecast.timebase import BINS_PER_DAY
+from zonecast.training.setpoints.examples import Examples, draw_examples
+from zonecast.training.setpoints.voter import Voter
+
+Progress = Callable[[float], None]
+
+BATCH = 256
+
+BUILDINGS, ZONES, DAYS = 30, 120, 56
+KINDS = ("home", "home", "living room", "home", "office", "home", "bedroom", "shared office")
+COUNTRIES = ("DE", "US", "GB", "CA", "FR", "JP")
+EXAMPLES_PER_BUILDING = 7000
+BASE_PASSES = 8
+BASE_RATE = 3e-3
+
+SITE_EXAMPLES = 40_000
+SITE_PASSES = 8
+SITE_RATE = 1e-3
+CHECKED_SHARE = 0.2
+
+
+def fit_setpoints(
+    histories: Sequence[tuple[Table, Calendar]], seed: int, progress: Progress
+) -> Model:
+    """With no histories, fit the base model on simulated buildings. Otherwise adapt it to them."""
+    rng = np.random.default_rng(seed)
+    graphs = _fit_site(histories, rng, progress) if histories else _fit_base(rng, progress)
+    return Model("zonecast", FEATURES, graphs, ("simulated buildings",))
+
+
+def _fit_base(rng: Generator, progress: Progress) -> dict[str, bytes]:
+    buildings = []
+    for number in range(BUILDINGS):
+        progress(0.3 * number / BUILDINGS)
+        buildings.append(_simulated_examples(COUNTRIES[number % len(COUNTRIES)], rng))
+    voter = Voter.untrained(buildings[0], rng)
+    examples = Examples.join(buildings)
+    del buildings
+    for done in _train(voter, examples, BASE_PASSES, BASE_RATE, rng):
+        progress(0.3 + 0.7 * done)
+    return voter.graphs()
+
+
+def _simulated_examples(country: str, rng: Generator) -> Examples:
+    calendar, seed = Calendar("UTC", country), int(rng.integers(2**32))
+    first_bin = day_of(date(2022, 1, 1)) * BINS_PER_DAY + int(rng.integers(365 * BINS_PER_DAY))
+    building = simulate_building(ZONES, calendar, first_bin, DAYS * BINS_PER_DAY, seed, KINDS)
+    # No data at hand says how windows bear on setpoints, so the base model never sees one.
+    building.values[..., Signal.WINDOW_OPEN] = np.nan
+    logged = as_logged(building, seed)
+    return Examples.join(draw_examples(logged, calendar, EXAMPLES_PER_BUILDING, rng))
+
+
+def _fit_site(
+    histories: Sequence[tuple[Table, Calendar]], rng: Generator, progress: Progress
+) -> dict[str, bytes]:
+    """Go on from the base model, and keep the pass that does best on each history's last part."""
+    fitted, checked = [], []
+    for table, calendar in histories:
+        ticks = list(draw_examples(table, calendar, SITE_EXAMPLES // len(histories), rng))
+        split = int(len(ticks) * (1 - CHECKED_SHARE))
+        fitted += ticks[:split]
+        checked += ticks[split:]
+    if not fitted:
+        raise InputError("training needs a history with heat_setpoint or cool_setpoint values")
+    progress(0.3)
+    voter, check = Voter.of(load_bundle().setpoints), Examples.join(checked)
+    least_loss, best = voter.loss(check), voter.graphs()
+    for done in _train(voter, Examples.join(fitted), SITE_PASSES, SITE_RATE, rng):
+        if (loss := voter.loss(check)) < least_loss:
+            least_loss, best = loss, voter.graphs()
+        progress(0.3 + 0.7 * done)
+    return best
+
+
+def _train(
+    voter: Voter, examples: Examples, passes: int, top_rate: float, rng: Generator
+) -> Iterator[float]:
+    """Yield the share done after each pass. The rate falls to nothing by the end."""
+    count = len(examples.outcome)
+    for number in range(passes):
+        order = rng.permutation(count)
+        for start in range(0, count, BATCH):
+            done = (number + start / count) / passes
+            voter.learn(examples.take(order[start : start + BATCH]), top_rate * (1 - done))
+        yield (number + 1) / passes

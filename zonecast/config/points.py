@@ -1,0 +1,229 @@
+"""The points list: which values and devices belong to which zone."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from zonecast.config.units import UNITS, unit_named
+from zonecast.errors import InputError, suggestion
+from zonecast.readings import MAIN_LINK
+from zonecast.signals import SIGNALS, Signal
+from zonecast.tables import Sheet, column_key, open_table
+
+if TYPE_CHECKING:
+    from zonecast.config.model import Settings
+
+MAX_POINTS = 200_000
+MAX_ZONE_CHARACTERS = 100
+MAX_TOPIC_CHARACTERS = 1000
+
+ZWAVE_JS, ZWAVE_JS_UI, ZWAY, ZIGBEE2MQTT = "zwave-js", "zwave-js-ui", "zway", "zigbee2mqtt"
+DIALECTS = (ZWAVE_JS, ZWAVE_JS_UI, ZWAY, ZIGBEE2MQTT)
+
+
+class Point(NamedTuple):
+    """One value or, with a dialect, what to take from one device."""
+
+    zone: str
+    signal: Signal | None
+    """None takes all that the device gives."""
+    topic: str
+    """With a dialect, the device's address. Empty where only a history has the value."""
+    field: str = ""
+    """A dotted path into the payload. With a dialect, the endpoint."""
+    unit: str = ""
+    """A key of `UNITS`, or empty."""
+    dialect: str = ""
+    link: str = MAIN_LINK
+    name: str = ""
+    former_zone: str = ""
+    history_device: str = ""
+    history_key: str = ""
+
+
+COLUMNS = Point._fields
+_REQUIRED = ("zone", "signal", "topic")
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class _CellError(Exception):
+    def __init__(self, column: str, cause: str) -> None:
+        self.column, self.cause = column, cause
+
+
+def load_site_points(settings: "Settings") -> tuple[Point, ...]:
+    """Read a site's points list, and check that the site file has each link that it names."""
+    return load_points(settings.site.points, settings)
+
+
+def load_points(path: Path, settings: "Settings | None" = None) -> tuple[Point, ...]:
+    if not path.exists():
+        raise InputError(f"{path}: there is no such points list; `zonecast discover` writes one")
+    with open_table(path, COLUMNS.__contains__) as sheet:
+        points = read_points(sheet, sheet.records(), settings)
+    if not zones_of(points):
+        raise InputError(f"{path} names no zone; add rows, or let `zonecast discover` find them")
+    return points
+
+
+def read_points(
+    sheet: Sheet, records: Iterable[tuple[int, dict[str, str]]], settings: "Settings | None"
+) -> tuple[Point, ...]:
+    _check_header(sheet)
+    rows: dict[Point, int] = {}
+    for row, cells in records:
+        if _is_remark(cells):
+            continue
+        try:
+            for point in _points_in(cells, settings):
+                rows.setdefault(point, row)
+        except _CellError as error:
+            raise sheet.error(row, error.column, error.cause) from None
+        if len(rows) > MAX_POINTS:
+            raise sheet.error(row, None, f"a points list may hold at most {MAX_POINTS:,} points")
+    _check_agreement(sheet, rows)
+    return tuple(rows)
+
+
+def zones_of(points: Iterable[Point]) -> tuple[str, ...]:
+    """In the order of the list."""
+    return tuple(dict.fromkeys(point.zone for point in points if point.zone))
+
+
+def devices_by_zone(points: Iterable[Point]) -> dict[str, set[str]]:
+    """Return each zone's sources, by which it can be recognised under a new name."""
+    sources: dict[str, set[str]] = {}
+    for point in points:
+        if point.zone and point.topic:
+            sources.setdefault(point.zone, set()).add(f"{point.link} {point.topic} {point.field}")
+    return sources
+
+
+def renames(points: Iterable[Point]) -> dict[str, str]:
+    """Return the former name of each renamed zone."""
+    return {p.zone: p.former_zone for p in points if p.former_zone and p.former_zone != p.zone}
+
+
+def _check_header(sheet: Sheet) -> None:
+    absent = [column for column in COLUMNS if column not in sheet.columns]
+    for written, key in zip(sheet.header, sheet.columns, strict=True):
+        # Columns of the operator's own are welcome, unless they look like a slip.
+        if key not in COLUMNS and (hint := suggestion(key, set(absent) - {"name"})):
+            raise sheet.error(sheet.header_row, written, f"there is no such column{hint}")
+    if missing := [column for column in _REQUIRED if column in absent]:
+        fix = "the header should be zone,signal,topic,field,unit"
+        raise sheet.error(sheet.header_row, None, f"the column {missing[0]!r} is missing; {fix}")
+
+
+def _is_remark(cells: Mapping[str, str]) -> bool:
+    """A comment, or the header again. '#101' with a signal beside it is a room."""
+    first = next(iter(cells.values()))
+    commented = first.startswith("# ") or (first.startswith("#") and not cells["topic"])
+    return commented or cells["signal"].casefold() == "signal"
+
+
+def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterator[Point]:
+    # Thousands of rows repeat a few words.
+    text = {column: sys.intern(cells.get(column, "")) for column in COLUMNS}
+    dialect = _dialect(text["dialect"])
+    signals = _signals(text.pop("signal"), dialect)
+    unit = _unit(text["unit"], signals)
+    text |= {
+        "dialect": dialect,
+        "topic": _topic(text["topic"], dialect, text["history_device"] or text["history_key"]),
+        "link": _link(text["link"], dialect, settings),
+    }
+    for column in ("zone", "former_zone"):
+        if len(text[column]) > MAX_ZONE_CHARACTERS or CONTROL_CHARACTERS.search(text[column]):
+            raise _CellError(column, f"keep it to one line of {MAX_ZONE_CHARACTERS} characters")
+    if not text["zone"] and (text["former_zone"] or signals == [None]):
+        raise _CellError("zone", "it is empty, which means the whole site; name the zone")
+    if text["history_key"] and (len(signals) > 1 or signals == [None]):
+        raise _CellError("history_key", "a key is one signal; give it a row of its own")
+    if dialect and text["field"] and dialect != ZIGBEE2MQTT and not text["field"].isdecimal():
+        raise _CellError("field", "with a dialect it is an endpoint's number; or leave it empty")
+    for signal in signals:
+        text["unit"] = unit if unit and signal in (None, *UNITS[unit].signals) else ""
+        yield Point(signal=signal, **text)
+
+
+def _dialect(text: str) -> str:
+    letters = re.sub(r"\W|_", "", text.casefold())
+    known = {name.replace("-", ""): name for name in ("", *DIALECTS)}
+    if letters not in known:
+        hint = suggestion(text, DIALECTS) or f"; choose from {', '.join(DIALECTS)}"
+        raise _CellError("dialect", f"{text!r} is not a dialect{hint}")
+    return known[letters]
+
+
+def _signals(text: str, dialect: str) -> list[Signal | None]:
+    if not text and dialect:
+        return [None]
+    if text in SIGNALS:
+        return [SIGNALS[text]]
+    words = [text] if column_key(text) in SIGNALS or not dialect else re.split(r"[\s,;]+", text)
+    for word in words:
+        if column_key(word) not in SIGNALS:
+            hint = suggestion(word, SIGNALS) or f"; choose from {', '.join(SIGNALS)}"
+            raise _CellError("signal", f"{word!r} is not a signal{hint}")
+    return [SIGNALS[column_key(word)] for word in words]
+
+
+def _unit(text: str, signals: list[Signal | None]) -> str:
+    if text in ("", "-"):
+        return ""
+    fitting = [name for name, unit in UNITS.items() if {None, *unit.signals} & {*signals}]
+    if (name := unit_named(text)) and name in fitting:
+        return name
+    fix = f"use {', '.join(fitting)}, or leave it empty" if fitting else "leave it empty"
+    raise _CellError("unit", f"{text!r} is not a unit of this signal; {fix}")
+
+
+def _topic(text: str, dialect: str, in_history: str) -> str:
+    if not text:
+        if in_history and not dialect:
+            return ""
+        raise _CellError("topic", "it is empty; give the topic that the value is published on")
+    if dialect == ZWAVE_JS:
+        if node := re.fullmatch(r"(?:node\s*)?0*([0-9]{1,4})", text, re.IGNORECASE):
+            return f"node {node[1]}"
+        raise _CellError("topic", f"{text!r} is not a node; write it as 'node 5'")
+    if "+" in text or "#" in text:
+        raise _CellError("topic", "it holds a wildcard (+ or #); give each topic its own row")
+    if len(text) > MAX_TOPIC_CHARACTERS or CONTROL_CHARACTERS.search(text):
+        raise _CellError("topic", f"keep it to one line of {MAX_TOPIC_CHARACTERS} characters")
+    return text.removesuffix("/") if dialect else text
+
+
+def _link(text: str, dialect: str, settings: "Settings | None") -> str:
+    section = "zwave_js" if dialect == ZWAVE_JS else "brokers"
+    if dialect == ZWAVE_JS and not text:
+        raise _CellError("link", "name the server: the NAME of [zwave_js.NAME] in the site file")
+    if settings and text:
+        links = settings.zwave_js if dialect == ZWAVE_JS else settings.device_brokers
+        if text not in links:
+            hint = suggestion(text, links) or f"; add [{section}.{text}] to it"
+            raise _CellError("link", f"the site file has no such link as {text!r}{hint}")
+    return text or MAIN_LINK
+
+
+def _check_agreement(sheet: Sheet, rows: Mapping[Point, int]) -> None:
+    """Refuse a row that says one thing where an earlier row says another."""
+    said: dict[tuple[object, ...], tuple[str, int]] = {}
+    for point, row in rows.items():
+        source = (point.zone, point.signal, point.link, point.topic)
+        claims: list[tuple[str, object, str]] = [("zone", point.zone.casefold(), point.zone)]
+        if point.topic:
+            claims.append(("unit", (*source, point.field), point.unit))
+        if point.dialect:
+            claims.append(("field", source, point.field))
+        if point.former_zone:
+            claims.append(("former_zone", point.zone, point.former_zone))
+            claims.append(("zone", (point.former_zone,), point.zone))
+        for column, subject, claim in claims:
+            earlier, earlier_row = said.setdefault((column, subject), (claim, row))
+            if earlier != claim:
+                cause = f"{claim!r} disagrees with {earlier!r} in row {earlier_row}; choose one"
+                raise sheet.error(row, column, cause)

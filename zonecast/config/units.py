@@ -1,0 +1,53 @@
+"""The units that a points list or a device may name."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from functools import lru_cache
+from typing import NamedTuple
+
+from zonecast.signals import ANY_MOMENT, TEMPERATURES, Signal
+
+INVERTED = "inverted"
+"""The unit of a state whose true means closed, or nobody."""
+
+
+class Unit(NamedTuple):
+    signals: Collection[Signal]
+    other_spellings: str = ""
+    factor: float = 1.0
+    zero: float = 0.0
+
+    def convert(self, number: float) -> float:
+        """Into zonecast's unit. Energy becomes kWh."""
+        return (number - self.zero) * self.factor
+
+
+_RUNNING = (Signal.HEATING, Signal.COOLING)
+UNITS = {
+    "C": Unit(TEMPERATURES, "oc degc degreesc celsius degreescelsius centigrade"),
+    "F": Unit(TEMPERATURES, "of degf degreesf fahrenheit degreesfahrenheit", 1 / 1.8, 32),
+    "K": Unit(TEMPERATURES, "kelvin", zero=273.15),
+    "%": Unit((Signal.HUMIDITY, Signal.BATTERY, *_RUNNING), "percent pct rh %rh rh%"),
+    "ppm": Unit((Signal.CO2,)),
+    "W": Unit((Signal.POWER,), "watt watts", 0.001),
+    "kW": Unit((Signal.POWER,), "kilowatt kilowatts"),
+    "Btu/h": Unit((Signal.POWER,), "btuh btu/hr", 0.000_293_071),
+    "Wh": Unit((Signal.POWER,), factor=0.001),
+    "kWh": Unit((Signal.POWER,)),
+    "bool": Unit((*ANY_MOMENT, *_RUNNING), "boolean"),
+    INVERTED: Unit((*ANY_MOMENT, *_RUNNING), "invert"),
+}
+ENERGY_UNITS = ("Wh", "kWh")
+
+_BY_SPELLING = {
+    spelling: name
+    for name, unit in UNITS.items()
+    for spelling in (name.casefold(), *unit.other_spellings.split())
+}
+
+
+@lru_cache(maxsize=64)
+def unit_named(text: str) -> str | None:
+    """Return the key in `UNITS` for a spelling such as '°F', 'deg F' or 'fahrenheit'."""
+    return _BY_SPELLING.get(re.sub(r"[\s°._]", "", unicodedata.normalize("NFKC", text)).casefold())

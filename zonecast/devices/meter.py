@@ -1,0 +1,40 @@
+"""Power from a meter that only counts energy."""
+
+import msgspec
+
+from zonecast.timebase import HOUR_S
+
+_SHORTEST_GAP_S = 60
+"""Over less, a meter's last digit decides the result."""
+_ORDINARY_KW = 25.0
+_SURGE = 3
+
+
+class Meter(msgspec.Struct, array_like=True):
+    """A jump or a drop is held back until the next count continues from it."""
+
+    baseline: tuple[float, float] | None = None
+    """A trusted count: its time and kWh."""
+    suspect: tuple[float, float] | None = None
+    last_kw: float = 0.0
+
+    def count(self, time: float, kwh: float) -> float | None:
+        """Return the mean kW since the last trusted count, if this count shows it."""
+        if not 0 <= kwh < 1e12:
+            raise ValueError(f"{kwh:g} kWh is not a plausible count of energy")
+        if self.baseline is None:
+            self.baseline = time, kwh
+        if time - (self.suspect or self.baseline)[0] < _SHORTEST_GAP_S:
+            return None
+        kw = _rate(self.baseline, time, kwh)
+        if not 0 <= kw <= max(_ORDINARY_KW, _SURGE * self.last_kw):
+            kw = _rate(self.suspect, time, kwh) if self.suspect else -1
+            if kw < 0:
+                self.suspect = time, kwh
+                return None
+        self.baseline, self.suspect, self.last_kw = (time, kwh), None, kw
+        return kw
+
+
+def _rate(start: tuple[float, float], time: float, kwh: float) -> float:
+    return (kwh - start[1]) / (time - start[0]) * HOUR_S

@@ -1,0 +1,84 @@
+"""What every dialect needs from a payload. A ValueError's text says why one is refused."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from zonecast.signals import PLAUSIBLE, Signal
+
+MAX_BYTES = 64 * 2**10
+MAX_LIST_BYTES = 64 * 2**20
+"""For a controller's list of all its devices."""
+
+_CLOCK_SKEW_S = 60
+_EARLIEST_S = 1e9
+_MILLISECONDS_FROM = 1e11
+_DECIMAL = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+_decode = msgspec.json.Decoder().decode
+
+REFUSALS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
+"""What reading a bad payload raises."""
+
+
+def parse(payload: bytes, limit: int = MAX_BYTES) -> Any:
+    """Return the payload's JSON value, or its text if it is a bare word."""
+    if len(payload) > limit:
+        raise ValueError(f"the payload is larger than {limit:,} bytes")
+    try:
+        return _decode(payload)
+    except msgspec.DecodeError:
+        if payload.lstrip().startswith((b"{", b"[")):
+            raise
+        return payload.decode("utf-8-sig").strip()
+
+
+def reason(error: Exception) -> str:
+    return "the payload is nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
+def shown(raw: object) -> str:
+    """Enough of a value to recognise it."""
+    if isinstance(raw, dict | list):
+        return "a JSON object" if isinstance(raw, dict) else "a JSON list"
+    return "null" if raw is None else f"{raw!r:.40}"
+
+
+def number(raw: object) -> float:
+    if type(raw) is float:
+        return raw
+    if type(raw) is int:
+        return float(raw)
+    if isinstance(raw, str) and len(raw) < 40 and _DECIMAL.fullmatch(raw):
+        return float(raw.replace(",", "."))
+    raise ValueError(f"{shown(raw)} is not a number")
+
+
+def plausible(value: float, signal: Signal) -> float:
+    low, high = PLAUSIBLE[signal]
+    if low <= value <= high:
+        return value
+    raise ValueError(f"{value:g} is not a plausible {signal.key} ({low} to {high})")
+
+
+def own_time(stamp: object, arrival: float) -> float | None:
+    """Read Unix seconds or milliseconds, or ISO 8601 with an offset.
+
+    An unset clock or a time in the future is left out: it would make later values look old.
+    """
+    if type(stamp) is not int and type(stamp) is not float:
+        if not isinstance(stamp, str):
+            return None
+        try:
+            moment = datetime.fromisoformat(stamp)
+        except ValueError:
+            return own_time(float(stamp), arrival) if stamp.isdecimal() else None
+        return own_time(moment.timestamp(), arrival) if moment.tzinfo else None
+    seconds = stamp / 1000 if stamp > _MILLISECONDS_FROM else stamp
+    return seconds if _EARLIEST_S < seconds <= arrival + _CLOCK_SKEW_S else None
+
+
+def time_of(document: dict[str, Any], arrival: float) -> float | None:
+    stamp = document.get("time") or document.get("lastUpdate") or document.get("last_seen")
+    return own_time(stamp, arrival)

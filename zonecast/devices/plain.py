@@ -1,0 +1,191 @@
+"""Rows of the points list that name one value: a field of a JSON payload, or a bare value."""
+
+from collections.abc import Collection, Sequence
+from math import nan
+from typing import Any
+
+from zonecast.config.points import Point
+from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
+from zonecast.devices.meter import Meter
+from zonecast.devices.payloads import REFUSALS, number, parse, plausible, shown, time_of
+from zonecast.devices.scales import likely_scale
+from zonecast.devices.slots import (
+    COOLING_STATES,
+    HEATING_STATES,
+    OPERATING_STATES,
+    SETTINGS,
+    Kind,
+    mode_when_on,
+)
+from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
+from zonecast.readings import Channel, Event, Message, Reading, Rejected
+from zonecast.signals import SETPOINTS, Mode, Signal
+
+_ABSENT = object()
+_NO_FIELDS: dict[str, Any] = {}
+
+
+class Value:
+    """Reads one row's value. Subclasses read what is more than a number in a unit."""
+
+    __slots__ = ("channel", "field", "unit")
+
+    def __init__(self, channel: Channel, field: str, unit: str) -> None:
+        self.channel = channel
+        self.field = field
+        self.unit = unit
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        value = number(raw)
+        if self.unit:
+            value = UNITS[self.unit].convert(value)
+        return plausible(value, self.channel.signal)
+
+
+class _IndoorTemperature(Value):
+    """Refuses a report in the other scale, which could pass for a room at 50 °C or at -6 °C."""
+
+    __slots__ = ("_last",)
+
+    def __init__(self, channel: Channel, field: str, unit: str) -> None:
+        super().__init__(channel, field, unit or "C")
+        self._last = nan
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        degrees, scale = number(raw), self.unit
+        if "unit" in document and (stated := unit_named(str(document["unit"]))) in ("C", "F"):
+            scale = stated
+        elif (likely := likely_scale(degrees, scale, self._last)) != scale:
+            plausible(UNITS[likely].convert(degrees), self.channel.signal)
+            raise ValueError(f"{degrees:g} looks like °{likely}, but this point's unit is {scale}")
+        if scale == "F":
+            degrees = UNITS[scale].convert(degrees)
+        self._last = plausible(degrees, self.channel.signal)
+        return degrees
+
+
+class _State(Value):
+    __slots__ = ()
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        if self.unit == "%":
+            return plausible(number(raw) / 100, self.channel.signal)
+        return state(raw, self.channel.signal, self.unit == INVERTED)
+
+
+class _OperatingState(Value):
+    """Z-Wave's number for what a thermostat is doing, in which 1 is heating and 2 cooling."""
+
+    __slots__ = ()
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        if type(raw) is not int:
+            return state(raw, self.channel.signal)
+        running = HEATING_STATES if self.channel.signal is Signal.HEATING else COOLING_STATES
+        return float(raw in running) if raw in OPERATING_STATES else nan
+
+
+class _Mode(Value):
+    __slots__ = ("_when_on",)
+
+    def __init__(self, channel: Channel, field: str, when_on: Mode) -> None:
+        super().__init__(channel, field, "")
+        self._when_on = when_on
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        word = folded(raw) if isinstance(raw, str) else ""
+        if word in MODE_WORDS:
+            return float(MODE_WORDS[word])
+        if word == "on" or isinstance(raw, bool):
+            return float(self._when_on if raw else Mode.OFF)
+        code = int(raw) if isinstance(raw, str) and raw.isdecimal() else raw
+        if isinstance(code, int | float) and code in SETTINGS:
+            mode = SETTINGS[int(code)].mode
+            return float(self._when_on if mode is None else mode)
+        raise ValueError(f"{shown(raw)} is not a mode")
+
+
+class Energy(Value):
+    __slots__ = ("meter",)
+
+    def __init__(self, channel: Channel, field: str, unit: str) -> None:
+        super().__init__(channel, field, unit)
+        self.meter = Meter()
+
+    def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        kwh = UNITS[self.unit].convert(number(raw))
+        time = time_of(document, message.time) or (None if message.retain else message.time)
+        kw = self.meter.count(time, kwh) if time else None
+        return kw and plausible(kw, Signal.POWER)
+
+
+def value_for(
+    point: Point, channel: Channel, kind: Kind | None, zone_signals: Collection[Signal | None]
+) -> Value:
+    """`kind` is what the topic shows the value to be, if it is a Z-Wave topic."""
+    signal, field, unit = channel.signal, point.field, point.unit
+    if signal is Signal.MODE:
+        return _Mode(channel, field, mode_when_on(*(s in zone_signals for s in SETPOINTS)))
+    if signal in (Signal.TEMPERATURE, *SETPOINTS) and unit != "K":
+        return _IndoorTemperature(channel, field, unit)
+    if signal in (Signal.HEATING, Signal.COOLING) and kind is Kind.OPERATING_STATE:
+        return _OperatingState(channel, field, unit)
+    if signal in STATES:
+        # Zigbee2MQTT's `contact` is true while the window is closed.
+        return _State(channel, field, unit or (INVERTED if field == "contact" else ""))
+    if signal is Signal.POWER and not unit:
+        unit = "W" if kind is Kind.POWER else "kWh" if kind is Kind.ENERGY else ""
+    return (Energy if unit in ENERGY_UNITS else Value)(channel, field, unit)
+
+
+class Topic:
+    """The values that one topic carries."""
+
+    __slots__ = ("values",)
+
+    def __init__(self) -> None:
+        self.values: tuple[Value, ...] = ()
+
+    def read(self, message: Message) -> Sequence[Event]:
+        payload = parse(message.payload)
+        document = payload if type(payload) is dict else _NO_FIELDS
+        measured_at = time_of(document, message.time) if document else None
+        events: list[Event] = []
+        found = False
+        for point in self.values:
+            if not (field := point.field):
+                raw = payload
+            elif field in document:
+                raw = document[field]
+            elif (raw := _at_path(payload, field)) is _ABSENT:
+                continue
+            found = True
+            try:
+                value = point.read(raw, document, message)
+            except REFUSALS as error:
+                if not (isinstance(raw, str) and raw.casefold() in UNKNOWN):
+                    events.append(Rejected(message.topic, _cause(point, raw, error)))
+                    continue
+                value = nan
+            if value is not None:
+                events.append(Reading(point.channel, value, measured_at, message.retain))
+        if not found:
+            raise ValueError(f"the payload has no field {self.values[0].field!r}")
+        return events
+
+
+def _at_path(payload: Any, path: str) -> Any:
+    for step in path.split("."):
+        if isinstance(payload, dict) and step in payload:
+            payload = payload[step]
+        elif isinstance(payload, list) and step.isdecimal() and int(step) < len(payload):
+            payload = payload[int(step)]
+        else:
+            return _ABSENT
+    return payload
+
+
+def _cause(point: Value, raw: object, error: Exception) -> str:
+    if isinstance(raw, dict) and raw:
+        return f"this is a JSON object; name a field of it, such as {shown(list(raw)[-1])}"
+    return f"{point.field}: {error}" if point.field else str(error)

@@ -1,0 +1,155 @@
+"""Sends each message to what reads its topic: bytes in, events out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import msgspec
+
+from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
+from zonecast.devices.device import Device, Memory
+from zonecast.devices.dialect import Dialect, Handler
+from zonecast.devices.meter import Meter
+from zonecast.devices.payloads import REFUSALS, reason
+from zonecast.devices.plain import Energy, Topic, Value, value_for
+from zonecast.devices.slots import Kind
+from zonecast.devices.subscriptions import cover
+from zonecast.devices.zigbee2mqtt import Zigbee2Mqtt
+from zonecast.devices.zwave_js import ZwaveJs
+from zonecast.devices.zwave_js_ui import ZwaveJsUi, value_topic
+from zonecast.devices.zway import Zway, level_topic
+from zonecast.readings import Channel, Event, Message, Rejected
+from zonecast.signals import Signal
+
+DIALECT_CLASSES: dict[str, type[Dialect]] = {
+    ZWAVE_JS: ZwaveJs,
+    ZWAVE_JS_UI: ZwaveJsUi,
+    ZWAY: Zway,
+    ZIGBEE2MQTT: Zigbee2Mqtt,
+}
+
+WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", "weather")
+WEATHER_TOPIC = "$zonecast/weather"
+
+_MAX_ROUTES = 250_000
+"""Remembered per link. Further topics are looked up each time."""
+
+
+class _Saved(msgspec.Struct):
+    devices: dict[tuple[str, str], Memory]
+    meters: dict[tuple[str, str, str], Meter]
+
+
+class Router:
+    def __init__(self, points: Iterable[Point]) -> None:
+        self._topics: dict[str, dict[str, Topic]] = defaultdict(dict)
+        self._dialects: dict[str, dict[str, Dialect]] = defaultdict(dict)
+        live = [point for point in points if point.topic]
+        self._add_devices(point for point in live if point.dialect)
+        self._add_values(live)
+        weather = Topic()
+        weather.values = (Value(WEATHER, "value", ""),)
+        self._routes: dict[str, dict[str, Handler]] = defaultdict(dict)
+        self._routes[WEATHER.link][WEATHER_TOPIC] = weather.read
+
+    @property
+    def channels(self) -> Sequence[Channel]:
+        """All that the points list is known to give. A row with no signal adds to it in time."""
+        from_devices = (channel for device in self.devices() for channel in device.channels)
+        return [*(value.channel for _, value in self._values()), *from_devices]
+
+    def devices(self) -> Iterator[Device]:
+        for dialects in self._dialects.values():
+            for dialect in dialects.values():
+                yield from dialect.devices.values()
+
+    def subscriptions(self, link: str) -> list[str]:
+        """Filters that deliver each wanted message once."""
+        of_dialects = (t for dialect in self._dialects[link].values() for t in dialect.topics())
+        return cover([*self._topics[link], *of_dialects])
+
+    def decode(self, message: Message) -> Sequence[Event]:
+        """Never raises: what cannot be read is `Rejected`, and changes nothing."""
+        try:
+            handler = self._routes[message.link].get(message.topic) or self._route(message)
+            return handler(message) if handler else ()
+        except REFUSALS as error:
+            return [Rejected(message.topic or message.link, reason(error))]
+
+    def export(self) -> bytes:
+        """Units, modes, setpoints and meter baselines. The bytes change only when they do."""
+        devices = {(d.link, d.address): d.memory() for d in self.devices() if d.slots}
+        meters = {key: value.meter for key, value in self._values() if isinstance(value, Energy)}
+        return msgspec.msgpack.encode(_Saved(devices, meters))
+
+    def load(self, exported: bytes) -> None:
+        """Take over what concerns this points list."""
+        saved = msgspec.msgpack.decode(exported, type=_Saved)
+        for device in self.devices():
+            if memory := saved.devices.get((device.link, device.address)):
+                device.recall(memory)
+        for key, value in self._values():
+            if isinstance(value, Energy) and key in saved.meters:
+                value.meter = msgspec.structs.replace(saved.meters[key])
+
+    def _values(self) -> Iterator[tuple[tuple[str, str, str], Value]]:
+        for link, topics in self._topics.items():
+            for name, topic in topics.items():
+                yield from (((link, name, value.field), value) for value in topic.values)
+
+    def _dialect(self, link: str, name: str) -> Dialect:
+        if name not in self._dialects[link]:
+            self._dialects[link][name] = DIALECT_CLASSES[name](link)
+        return self._dialects[link][name]
+
+    def _add_devices(self, points: Iterable[Point]) -> None:
+        by_device = defaultdict(list)
+        for point in points:
+            by_device[point.link, point.dialect, point.topic].append(point)
+        for (link, dialect, address), own in by_device.items():
+            self._dialect(link, dialect).devices[address] = Device(link, address, tuple(own))
+
+    def _add_values(self, points: Sequence[Point]) -> None:
+        by_zone = defaultdict(set)
+        for point in points:
+            by_zone[point.zone].add(point.signal)
+        taken = set(self.channels)
+        for point in points:
+            if point.dialect or point.signal is None:
+                continue
+            device, kind = self._origin(point)
+            latches = point.signal is Signal.MOTION and (
+                kind is not None or point.field == "occupancy"
+            )
+            channel = Channel(point.zone, point.signal, device, point.link, latches)
+            if channel in taken:
+                channel = channel._replace(device=f"{point.topic} {point.field}".strip())
+            taken.add(channel)
+            topic = self._topics[point.link].setdefault(point.topic, Topic())
+            topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
+
+    def _origin(self, point: Point) -> tuple[str, Kind | None]:
+        """A Z-Wave topic shows which node it is from, and what kind of value it carries."""
+        if value := value_topic(point.topic):
+            nodes = self._dialect(point.link, ZWAVE_JS_UI).devices
+            if value.address not in nodes:  # to hear when it is dead
+                nodes[value.address] = Device(point.link, value.address)
+            return nodes[value.address].address, value.meaning.kind
+        if (level := level_topic(point.topic)) and level.slot:
+            return level.address, level.slot.kind
+        return point.topic, None
+
+    def _route(self, message: Message) -> Handler | None:
+        routes = [dialect.route(message.topic) for dialect in self._dialects[message.link].values()]
+        if topic := self._topics[message.link].get(message.topic):
+            routes.append(topic.read)
+        if not (handlers := [handler for handler in routes if handler]):
+            return None
+        handler = handlers[0] if len(handlers) == 1 else partial(_by_each, handlers)
+        if len(known := self._routes[message.link]) < _MAX_ROUTES:
+            known[message.topic] = handler
+        return handler
+
+
+def _by_each(handlers: Sequence[Handler], message: Message) -> list[Event]:
+    return [event for handler in handlers for event in handler(message)]

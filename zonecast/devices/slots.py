@@ -1,0 +1,111 @@
+"""The values that a device holds, in terms that all dialects share.
+
+Modes, setpoint types and operating states keep Z-Wave's numbers, the richest of the dialects'.
+"""
+
+from enum import IntEnum
+from math import nan
+from typing import NamedTuple
+
+import msgspec
+
+from zonecast.devices.meter import Meter
+from zonecast.signals import Mode
+
+ROOT = "0"
+
+
+class Kind(IntEnum):
+    """Stored by number: never renumber."""
+
+    TEMPERATURE = 0
+    OUTDOOR = 1
+    HUMIDITY = 2
+    CO2 = 3
+    SETPOINT = 4
+    MODE = 5
+    OPERATING_STATE = 6
+    CONTACT = 7
+    TILT = 8
+    MOTION = 9
+    PRESENCE = 10
+    UNCLEAR = 11
+    """A binary sensor that may be a contact, motion or neither."""
+    BATTERY = 12
+    POWER = 13
+    ENERGY = 14
+
+
+class Slot(NamedTuple):
+    kind: Kind
+    endpoint: str = ROOT
+    variant: int = 0
+    """A setpoint's type. Otherwise the rank among values that say the same: lowest is best."""
+
+
+class Held(msgspec.Struct, array_like=True, gc=False):
+    """What a slot last reported."""
+
+    stated_unit: str = ""
+    unit: str = ""
+    """Of the last report, whether stated or inferred."""
+    reports: bool = False
+    """It has had a value. Devices list many that never will."""
+    number: float = nan
+    """As sent."""
+    value: float = nan
+    """In zonecast's unit."""
+    measured_at: float | None = None
+    heard_at: float = 0.0
+    """When the value was last news."""
+    meter: Meter | None = None
+
+    def without_value(self) -> "Held":
+        return Held(self.stated_unit, self.unit, self.reports)
+
+
+Slots = dict[Slot, Held]
+
+
+class Setting(NamedTuple):
+    """What a thermostat mode means, and the types of setpoint that heating and cooling use."""
+
+    mode: Mode | None
+    """None where the device says only that it is on."""
+    heat: int | None = 1
+    cool: int | None = 2
+
+
+ON = 5
+SETTINGS = {
+    0: Setting(Mode.OFF),
+    1: Setting(Mode.HEAT),
+    2: Setting(Mode.COOL),
+    3: Setting(Mode.AUTO),
+    4: Setting(Mode.HEAT),
+    ON: Setting(None),
+    6: Setting(Mode.FAN),
+    7: Setting(Mode.HEAT, heat=7),
+    8: Setting(Mode.DRY),
+    9: Setting(Mode.FAN),  # humidifying, which neither heats nor cools
+    10: Setting(Mode.AUTO, heat=10, cool=10),
+    11: Setting(Mode.HEAT, heat=11),
+    12: Setting(Mode.COOL, cool=12),
+    13: Setting(None, heat=13, cool=14),
+    15: Setting(Mode.HEAT, heat=15),
+    31: Setting(None, heat=None, cool=None),  # something else moves the valve
+}
+MODE_CODES = {Mode.OFF: 0, Mode.HEAT: 1, Mode.COOL: 2, Mode.AUTO: 3, Mode.FAN: 6, Mode.DRY: 8}
+HEAT_TYPES = frozenset(setting.heat for setting in SETTINGS.values() if setting.heat)
+COOL_TYPES = frozenset(setting.cool for setting in SETTINGS.values() if setting.cool)
+
+HEATING_STATES = frozenset((1, 7, 8, 10, 11))
+COOLING_STATES = frozenset((2, 9))
+OPERATING_STATES = range(12)
+
+
+def mode_when_on(heats: bool, cools: bool) -> Mode:
+    """The mode of a thermostat that says only "on", from the setpoints that it has."""
+    if heats == cools:
+        return Mode.AUTO
+    return Mode.HEAT if heats else Mode.COOL

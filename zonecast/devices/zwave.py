@@ -1,0 +1,112 @@
+"""What Z-Wave JS's value ids mean. They are the same over its websocket and over MQTT."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from zonecast.devices.device import Device, Report
+from zonecast.devices.payloads import number, shown
+from zonecast.devices.slots import COOL_TYPES, HEAT_TYPES, Kind, Slot
+from zonecast.devices.words import folded
+from zonecast.readings import Event, Rejected
+
+COMMAND_CLASSES = {
+    "sensor_binary": 48,
+    "sensor_multilevel": 49,
+    "meter": 50,
+    "thermostat_mode": 64,
+    "thermostat_operating_state": 66,
+    "thermostat_setpoint": 67,
+    "notification": 113,
+    "battery": 128,
+}
+MAX_ENDPOINT = 127
+
+Codes = Mapping[float, float | None]
+"""A binary value's numbers. None marks a number that says nothing."""
+_FLAG: Codes = {0: 0.0, 1: 1.0, 255: 1.0}
+_DOOR: Codes = {0: None, 22: 1.0, 23: 0.0, 5632: 1.0, 5633: 1.0}
+
+
+class Meaning(NamedTuple):
+    kind: Kind
+    variant: int = 0
+    codes: Codes | None = None
+
+
+def _meter_key(rate_type: int, scale: int) -> int:
+    return rate_type * 65_536 + scale * 256 + 1
+
+
+# Names are folded, since MQTT topics lose punctuation and the subscript of CO₂.
+_MEANINGS = {
+    (48, "doorwindow", ""): Meaning(Kind.CONTACT, 3, _FLAG),
+    (48, "tilt", ""): Meaning(Kind.TILT, 0, _FLAG),
+    (48, "motion", ""): Meaning(Kind.MOTION, 1, _FLAG),
+    (48, "any", ""): Meaning(Kind.UNCLEAR, 0, _FLAG),
+    (48, "generalpurpose", ""): Meaning(Kind.UNCLEAR, 1, _FLAG),
+    (49, "airtemperature", ""): Meaning(Kind.TEMPERATURE),
+    (49, "power", ""): Meaning(Kind.POWER, 2),
+    (49, "humidity", ""): Meaning(Kind.HUMIDITY),
+    (49, "carbondioxidecolevel", ""): Meaning(Kind.CO2),
+    (49, "outsidetemperature", ""): Meaning(Kind.OUTDOOR),
+    (64, "mode", ""): Meaning(Kind.MODE),
+    (66, "state", ""): Meaning(Kind.OPERATING_STATE),
+    (113, "accesscontrol", "openingstate"): Meaning(Kind.CONTACT, 0, {0: 0.0, 1: 1.0, 2: 1.0}),
+    (113, "accesscontrol", "doorstatesimple"): Meaning(Kind.CONTACT, 1, _DOOR),
+    (113, "accesscontrol", "doorstate"): Meaning(Kind.CONTACT, 2, _DOOR),
+    (113, "homesecurity", "motionsensorstatus"): Meaning(Kind.MOTION, 0, {0: 0.0, 7: 1.0, 8: 1.0}),
+    (113, "homesecurity", "sensorstatus"): Meaning(Kind.UNCLEAR, 2, {0: 0.0, 1: 1.0, 2: 1.0}),
+    (128, "level", ""): Meaning(Kind.BATTERY),
+    **{(67, "setpoint", str(n)): Meaning(Kind.SETPOINT, n) for n in HEAT_TYPES | COOL_TYPES},
+    # Rate type 1 is consumed and 0 unspecified; what a device produces is left out.
+    **{
+        (50, "value", str(_meter_key(rate_type, scale))): Meaning(kind, 1 - rate_type)
+        for rate_type in (0, 1)
+        for scale, kind in ((0, Kind.ENERGY), (2, Kind.POWER))
+    },
+}
+
+SENSOR_TYPES = {
+    (48, 1): _MEANINGS[48, "generalpurpose", ""],
+    (48, 10): _MEANINGS[48, "doorwindow", ""],
+    (48, 11): _MEANINGS[48, "tilt", ""],
+    (48, 12): _MEANINGS[48, "motion", ""],
+    (48, 255): _MEANINGS[48, "any", ""],
+    (49, 1): _MEANINGS[49, "airtemperature", ""],
+    (49, 4): _MEANINGS[49, "power", ""],
+    (49, 5): _MEANINGS[49, "humidity", ""],
+    (49, 17): _MEANINGS[49, "carbondioxidecolevel", ""],
+    (49, 64): _MEANINGS[49, "outsidetemperature", ""],
+}
+"""By command class and Z-Wave's number for the sensor."""
+
+
+@lru_cache(maxsize=256)
+def meaning_of(command_class: int, name: str | int, key: str | int | None) -> Meaning | None:
+    return _MEANINGS.get(
+        (command_class, folded(str(name)), "" if key is None else folded(str(key)))
+    )
+
+
+def slot_of(meaning: Meaning, endpoint: int) -> Slot:
+    if not 0 <= endpoint <= MAX_ENDPOINT:
+        raise ValueError(f"{endpoint} is not a Z-Wave endpoint")
+    return Slot(meaning.kind, str(endpoint), meaning.variant)
+
+
+def take(
+    device: Device, meaning: Meaning, endpoint: int, raw: object, report: Report, unit: str = ""
+) -> list[Event]:
+    """Hand a value to its device. A bad one is refused alone."""
+    slot = slot_of(meaning, endpoint)
+    if raw is None:
+        device.declare(slot, unit)
+        return []
+    try:
+        value: float | None = float(raw) if meaning.codes and type(raw) is bool else number(raw)
+        if meaning.codes and value is not None:
+            value = meaning.codes[value]
+    except (ValueError, OverflowError, KeyError):
+        return [Rejected(device.address, f"{slot.kind.name.lower()}: {shown(raw)} is no value")]
+    return [] if value is None else device.take(slot, value, report, unit)

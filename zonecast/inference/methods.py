@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from zonecast.bins import Floats
 from zonecast.errors import InputError, suggestion
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.contracts import Method
@@ -39,14 +40,19 @@ def check_bundle(bundle: Bundle) -> None:
                 "train it again with this version"
             )
         try:
-            trial = method(1, Calendar("UTC"), model)
+            trial = method(1, Calendar("UTC"), _Watched(model.method, model.features, model.graphs))
             trial.observe(_TRIAL_BIN, _TRIAL_VALUES)
-            with np.errstate(all="ignore"):
-                usable = np.isfinite(trial.forecast(STEPS)).all()
+            trial.forecast(STEPS)
         except Exception as error:  # onnxruntime's errors share no narrower base class
             raise InputError(
                 f"the bundle's {task} model does not run on its features "
                 f"({' '.join(str(error).split())}); train it again with this version"
             ) from error
-        if not usable:
-            raise InputError(f"the bundle's {task} model gives no numbers; train it again")
+
+
+class _Watched(Model):
+    def run(self, graph: str, inputs: Floats) -> Floats:
+        outputs = super().run(graph, inputs)
+        if not np.isfinite(outputs).all():
+            raise ValueError(f"{graph} gives no numbers")
+        return outputs

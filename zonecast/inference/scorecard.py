@@ -49,7 +49,7 @@ class Sum(IntEnum):
 
 def ratio(top: Any, bottom: Any) -> NDArray[Any]:
     """Divide, with NaN where there is nothing to divide by."""
-    return np.asarray(top) / np.where(bottom > 0, bottom, np.nan)
+    return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
 
 
 def tally_advice(occupied: Floats, arrived: Flags, set_back: Flags) -> Floats:
@@ -109,7 +109,8 @@ class Scorecard(Learner):
 
     def tally(self, days: int) -> Floats:
         """[zone, Sum]"""
-        return self.today + self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
+        earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
+        return self.today + earlier
 
     def note_advice(self, set_back: Flags) -> None:
         """Keep what was advised for the coming bin."""

@@ -49,10 +49,10 @@ def compare_bundles(
 
 
 def _sample_zones(table: Table) -> list[int]:
-    recent = ~np.isnan(table.values[-TRIAL_DAYS * BINS_PER_DAY :]).all(axis=0)
+    recent = ~np.isnan(table.values[-TRIAL_DAYS * BINS_PER_DAY :])
     chosen: set[int] = set()
     for signals in TASK_SIGNALS.values():
-        zones = np.flatnonzero(recent[:, signals].any(axis=1))
+        zones = np.flatnonzero(recent[..., signals].any(axis=(0, 2)))
         chosen.update(zones[:: len(zones) // (MOST_ZONES + 1) + 1].tolist())
     return sorted(chosen)
 

@@ -7,9 +7,10 @@ import msgspec
 
 from zonecast import __version__
 from zonecast.gateway.view import SiteView
-from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
+from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, Advice
 from zonecast.inference.status import ZoneStatus
 
+REUSE_S = 30
 ZONES_PER_TURN = 100
 """How many zones are listed before device messages get a turn on the event loop."""
 
@@ -50,7 +51,7 @@ async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, devices = site.zone_status(zone), site.devices(zone)
     past, explanation = await asyncio.gather(site.past(zone), site.explain(zone))
     return {
-        **_advice(status),
+        **_advice(status, site.now()),
         **status.values,
         "forecast": status.forecast and msgspec.Raw(status.forecast),
         "past": past,
@@ -60,17 +61,18 @@ async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
 
 
 class ZoneList:
-    """Every zone in brief, encoded once for each revision of the site."""
+    """Every zone in brief, encoded anew when the site changes or advice may have expired."""
 
     def __init__(self, site: SiteView) -> None:
         self._site = site
         self._lock = asyncio.Lock()
-        self._made_for: tuple[int, tuple[str, ...]] | None = None
+        self._made_for: object = None
         self._zones: list[msgspec.Raw] = []
 
     async def current(self) -> list[msgspec.Raw]:
         async with self._lock:
-            if (state := (self._site.revision, self._site.zones)) != self._made_for:
+            state = self._site.revision, self._site.zones, self._site.now() // REUSE_S
+            if state != self._made_for:
                 self._zones, self._made_for = await self._encode(), state
             return self._zones
 
@@ -78,24 +80,36 @@ class ZoneList:
         encoded: list[msgspec.Raw] = []
         # The zones are looked up anew at each turn, since a reload may have changed them.
         while zones := self._site.zones[len(encoded) : len(encoded) + ZONES_PER_TURN]:
-            briefs = (_brief(self._site.zone_status(zone)) for zone in zones)
+            now = self._site.now()
+            briefs = (_brief(self._site.zone_status(zone), now) for zone in zones)
             encoded.extend(msgspec.Raw(msgspec.json.encode(brief)) for brief in briefs)
             await asyncio.sleep(0)
         return encoded
 
 
-def _brief(status: ZoneStatus) -> dict[str, Any]:
-    brief = _advice(status)
+def _brief(status: ZoneStatus, now: float) -> dict[str, Any]:
+    brief = _advice(status, now)
     if "temperature" in status.values:
         brief["temperature"] = status.values["temperature"]
     brief["forecast"] = status.forecast and _occupancy_of(status.forecast)
     return brief
 
 
-def _advice(status: ZoneStatus) -> dict[str, Any]:
+def _advice(status: ZoneStatus, now: float) -> dict[str, Any]:
     return {
         "zone": status.zone,
+        "state": _state(status.advice, now),
         "ts": status.issued,
         **(msgspec.to_builtins(status.advice) or {}),
         "attention": [text for key, text in ZONE_ALARMS.items() if status.values.get(key)],
     }
+
+
+def _state(advice: Advice | None, now: float) -> str:
+    if advice is None:
+        return "starting"
+    if advice.valid_until <= now * 1000:
+        return "expired"
+    if advice.setback_recommended:
+        return "set back"
+    return "abstaining" if advice.abstain_reason else "comfort"

@@ -1,0 +1,83 @@
+// Numbers and times as the site reads them: in its own time zone and temperature unit.
+
+export const MINUTE = 60_000;
+export const STEP = 15 * MINUTE;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+export const UNKNOWN = "–";
+
+let place = {};
+let formats;
+
+export function useSite(site) {
+  if (site.timezone !== place.timezone) {
+    const format = (options, locale) =>
+      new Intl.DateTimeFormat(locale, { timeZone: site.timezone, ...options });
+    const clock = { hour: "numeric", minute: "2-digit" };
+    formats = {
+      time: format({ timeStyle: "short" }),
+      weekday: format({ weekday: "short" }, "en"),
+      date: format({ dateStyle: "short" }),
+      zoned: format({ ...clock, timeZoneName: "short" }),
+      digits: format({ ...clock, hourCycle: "h23" }, "en"),
+    };
+  }
+  place = site;
+}
+
+export const now = () => place.now;
+export const weekday = (ms) => formats.weekday.format(ms);
+export const time = (ms) => formats.time.format(ms);
+export const dayAndTime = (ms) => `${weekday(ms)} ${time(ms)}`;
+export const clock = () => `${weekday(now())} ${formats.zoned.format(now())}`;
+export const hourAndMinute = (ms) => formats.digits.format(ms).split(":").map(Number);
+
+/** The time, with its weekday unless it is today. */
+export const moment = (ms) =>
+  formats.date.format(ms) === formats.date.format(now()) ? time(ms) : dayAndTime(ms);
+
+export function duration(ms) {
+  const minutes = Math.round(ms / MINUTE);
+  if (minutes >= 48 * 60) return `${Math.round(ms / DAY)} days`;
+  const parts = [[Math.floor(minutes / 60), "h"], [minutes % 60, "min"]];
+  return parts.filter(([amount]) => amount).map((part) => part.join(" ")).join(" ") || "0 min";
+}
+
+export function ago(ms) {
+  if (ms == null) return "never";
+  return now() - ms < MINUTE ? "just now" : `${duration(now() - ms)} ago`;
+}
+
+const known = (format) => (value, ...rest) => (value == null ? UNKNOWN : format(value, ...rest));
+const isFahrenheit = () => place.temperature_unit === "F";
+const withUnit = (text) => `${text}\u00a0°${place.temperature_unit}`;
+
+export const inSiteUnit = (celsius) => (isFahrenheit() ? celsius * 1.8 + 32 : celsius);
+export const number = known((value, digits = 0) =>
+  value.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+export const percent = known((share, digits = 0) => `${number(share * 100, digits)}%`);
+export const temperature = known((celsius) => withUnit(number(inSiteUnit(celsius), 1)));
+export const degrees = known((celsius) => withUnit(number(celsius * (isFahrenheit() ? 1.8 : 1), 2)));
+export const yesOrNo = known((value) => (value ? "yes" : "no"));
+export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function setpoints(from, to) {
+  if (from != null && to != null) return `${number(inSiteUnit(from), 1)} – ${temperature(to)}`;
+  return temperature(from ?? to);
+}
+
+const MODES = ["off", "heat", "cool", "auto", "fan", "dry"];
+const READINGS = {
+  temperature,
+  outdoor_temperature: temperature,
+  heat_setpoint: temperature,
+  cool_setpoint: temperature,
+  humidity: (value) => percent(value / 100),
+  battery: (value) => percent(value / 100),
+  co2: (value) => `${number(value)} ppm`,
+  power: (value) => `${number(value, 2)} kW`,
+  mode: (value) => MODES[value],
+};
+
+export const reading = known((value, signal) => (READINGS[signal] ?? yesOrNo)(value));

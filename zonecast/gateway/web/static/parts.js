@@ -1,0 +1,94 @@
+// Pieces that both views use.
+
+import { make } from "./dom.js";
+import * as format from "./format.js";
+
+const STATE_TONES = { "set back": "good", expired: "bad", abstaining: "quiet", starting: "quiet" };
+
+export const zoneAddress = (name) => `#${new URLSearchParams({ zone: name })}`;
+
+export const pill = (text, tone = "plain") => make(`span.pill.${tone}`, {}, text);
+
+export const statePill = (zone) => pill(format.capitalised(zone.state), STATE_TONES[zone.state]);
+
+export const note = (text) => make("p.note", {}, text);
+
+export const tile = (label, value, detail) =>
+  make("div.tile", {}, make("dt", {}, label), make("dd.value", {}, value), make("dd.note", {}, detail));
+
+export const attention = (items) =>
+  make("section.card.attention", {},
+    make("h2", {}, "Needs attention"),
+    make("ul", {}, items.map((item) => make("li", {}, item))));
+
+/** On a phone each row becomes a block, whose cells carry their own labels. */
+export const table = (columns, rows) =>
+  make("table", {},
+    make("thead", {}, make("tr", {}, columns.map((name) => make("th", { scope: "col" }, name)))),
+    make("tbody", {}, rows.map(([head, ...cells]) =>
+      make("tr", {},
+        make("th", { scope: "row" }, head),
+        cells.map((cell, index) =>
+          make("td", { "data-label": columns[index + 1] }, make("div", {}, cell)))))));
+
+export const windowKind = (window) =>
+  ["window", window.source === "declared" && "declared", !window.worthwhile && "brief"]
+    .filter(Boolean).join(".");
+
+/** A stretch of time, laid across the width of a plot. */
+export class Timeline {
+  constructor(start, end) {
+    this.start = start;
+    this.end = end;
+  }
+
+  percent(ms) {
+    const share = Math.min(1, Math.max(0, (ms - this.start) / (this.end - this.start)));
+    return Math.round(share * 1e5) / 1e3;
+  }
+
+  bar(kind, start, end, title) {
+    const [left, right] = [this.percent(start), this.percent(end)];
+    return right > left && make(`i.${kind}`, { style: `left:${left}%;right:${100 - right}%`, title });
+  }
+
+  /** Labels on the local clock's hours. Narrow screens show every other one. */
+  axis(everyHours) {
+    const labels = [];
+    for (let ms = this.start + format.STEP; ms < this.end; ms += format.STEP) {
+      const [hour, minute] = format.hourAndMinute(ms);
+      if (minute || hour % everyHours) continue;
+      const kind = hour === 0 ? "day" : hour % (2 * everyHours) ? "minor" : "major";
+      const text = hour === 0 ? format.weekday(ms) : format.time(ms);
+      labels.push(make(`span.${kind}`, { style: `left:${this.percent(ms)}%` }, text));
+    }
+    return make("div.axis", {}, labels);
+  }
+}
+
+const share = (value) => format.percent(value, 1);
+const SCORES = [
+  ["Recommended time that was occupied", "conflict", share],
+  ["Arrivals that met a setback", "arrivals_met", share],
+  ["Empty time captured", "captured", share],
+  ["Occupancy error (Brier)", "brier", (value) => format.number(value, 3), "schedule"],
+  ["Setpoint error", "setpoint_mae", format.degrees, "hold"],
+];
+const BASELINES = { schedule: "for the usual schedule", hold: "for holding the setpoint" };
+const SCORE_DAYS = [7, 28];
+
+export function scorecard(values) {
+  const scored = SCORES.filter(([, key]) => SCORE_DAYS.some((days) => `${key}_${days}d` in values));
+  if (!scored.length) return note("No forecast has been scored yet.");
+  const rows = scored.map(([label, key, show, baseline]) => [
+    label,
+    ...SCORE_DAYS.map((days) => {
+      const other = values[`${key}_${baseline}_${days}d`];
+      return [
+        show(values[`${key}_${days}d`]),
+        other != null && make("span.note", {}, ` against ${show(other)} ${BASELINES[baseline]}`),
+      ];
+    }),
+  ]);
+  return table(["Measure", ...SCORE_DAYS.map((days) => `Last ${days} days`)], rows);
+}

@@ -1,0 +1,61 @@
+// The site view: what needs attention, the links, and the heat map.
+
+import { byId, fill, make } from "./dom.js";
+import * as format from "./format.js";
+import { showHeatMap } from "./heatmap.js";
+import { attention, pill, scorecard, tile, zoneAddress } from "./parts.js";
+
+const NAMES_SHOWN = 6;
+
+export function showSite(site, zones) {
+  const items = [...site.attention.map(format.capitalised), ...zoneAlarms(zones)];
+  fill(byId("site-name"), site.name);
+  fill(byId("site-attention"),
+    items.length ? attention(items) : make("p.calm", {}, "Nothing needs attention."));
+  fill(byId("site-tiles"), zoneTiles(zones), linksTile(site.links), outboxTile(site.outbox_pending));
+  fill(byId("site-scorecard"), scorecard(site.values));
+  showHeatMap(zones);
+}
+
+function zoneAlarms(zones) {
+  const namesByAlarm = new Map();
+  for (const zone of zones) {
+    for (const alarm of zone.attention) {
+      if (!namesByAlarm.has(alarm)) namesByAlarm.set(alarm, []);
+      namesByAlarm.get(alarm).push(zone.zone);
+    }
+  }
+  return [...namesByAlarm].map(([alarm, names]) => {
+    const links = names.map((name) => make("a", { href: zoneAddress(name), dir: "auto" }, name));
+    const list = make("span.names", {}, links);
+    if (names.length <= NAMES_SHOWN) return [alarm, list];
+    const summary = make("summary", {}, `${alarm}: ${format.count(names.length, "zone")}`);
+    return make("details", {}, summary, list);
+  });
+}
+
+function zoneTiles(zones) {
+  const inState = (state) => zones.filter((zone) => zone.state === state).length;
+  const [start, end] = [format.now(), format.now() + format.DAY];
+  const windows = zones.flatMap((zone) => zone.empty_windows ?? []);
+  const emptyMs = windows.reduce(
+    (sum, window) => sum + Math.max(0, Math.min(window.end, end) - Math.max(window.start, start)), 0);
+  const abstaining = inState("abstaining");
+  return [
+    tile("Set back now", format.number(inState("set back")),
+      `of ${format.count(zones.length, "zone")}${abstaining ? `, ${abstaining} abstaining` : ""}`),
+    tile("Empty in the next 24 h", format.percent(emptyMs / format.DAY / (zones.length || 1)),
+      `of all zone time, in ${format.count(windows.length, "window")}`),
+  ];
+}
+
+function linksTile(links) {
+  const entries = Object.entries(links);
+  const up = entries.filter(([, isUp]) => isUp).length;
+  return tile("Links", `${up} of ${entries.length} up`,
+    entries.map(([name, isUp]) => (isUp ? pill(name, "good") : pill(`${name} down`, "bad"))));
+}
+
+const outboxTile = (pending) =>
+  tile("Outbox", format.number(pending),
+    pending == null ? "ThingsBoard is not set up" : "waiting for ThingsBoard");

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zonecast.bins import Floats, Ints, unknown
+from zonecast.bins import Floats, Ints
+from zonecast.inference import baselines
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.contracts import Method
 from zonecast.inference.learner import Learner
@@ -23,7 +24,7 @@ class Issues(NamedTuple):
     recent: Floats
     """[row, bin], oldest first: 1 for occupied, -1 for empty and 0 for unknown."""
     usual: Floats
-    """[row, step]: the share of earlier such bins that were occupied, NaN if there was none."""
+    """[row, step]: the share of earlier bins with that weekday and slot that were occupied."""
     slot: Ints
     """[row, step]"""
     weekday: Ints
@@ -31,39 +32,28 @@ class Issues(NamedTuple):
 
 
 class Past(Learner):
-    """Each zone's last day, and how often it was occupied on each weekday in each slot."""
+    """Each zone's last day, and its schedule."""
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.last_bin = 0
         self.recent = np.zeros((zone_count, RECENT_BINS), np.int8)
-        self.known = np.zeros((zone_count, 7, BINS_PER_DAY), np.uint16)
-        self.occupied = np.zeros_like(self.known)
+        self.schedule = baselines.Schedule(zone_count, calendar)
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
-        present, empty = occupied > 0, occupied == 0
         passed = min(bin_number - self.last_bin, RECENT_BINS)
         self.recent[:, :-passed] = self.recent[:, passed:]
         self.recent[:, -passed:] = 0
-        self.recent[:, -1] = present.astype(np.int8) - empty
-        now = self._calendar.span(bin_number, 1)
-        self.known[:, now.weekday[0], now.slot[0]] += present | empty
-        self.occupied[:, now.weekday[0], now.slot[0]] += present
+        self.recent[:, -1] = (occupied > 0).astype(np.int8) - (occupied == 0)
+        self.schedule.observe(bin_number, occupied)
         self.last_bin = bin_number
 
     def issue(self, steps: int, zones: Ints | slice = slice(None)) -> Issues:
         """What is known at the end of the last bin."""
         span = self._calendar.span(self.last_bin + 1, steps)
-        occupied, known = self.occupied[zones][..., span.slot], self.known[zones][..., span.slot]
-        same_weekday = np.s_[:, span.weekday, np.arange(steps)]
-        any_weekday = _share(occupied.sum(axis=1), known.sum(axis=1))
-        usual = _share(occupied[same_weekday], known[same_weekday])
-        return Issues(
-            self.recent[zones].astype(np.float32),
-            np.where(np.isnan(usual), any_weekday, usual),
-            np.broadcast_to(span.slot, usual.shape),
-            np.broadcast_to(span.weekday, usual.shape),
-        )
+        usual = self.schedule.forecast(self.last_bin + 1, steps)[zones]
+        slot, weekday = (np.broadcast_to(facts, usual.shape) for facts in (span.slot, span.weekday))
+        return Issues(self.recent[zones].astype(np.float32), usual, slot, weekday)
 
 
 class OccupancyStudyMethod(Method):
@@ -81,7 +71,7 @@ class OccupancyStudyMethod(Method):
 
     def forecast(self, steps: int) -> Floats:
         chance = self.predict(self._model, self.past.issue(steps))
-        sensed = self.past.known.any(axis=(1, 2))
+        sensed = self.past.schedule.known.any(axis=(1, 2))
         return np.where(sensed[:, None], chance, np.float32("nan"))
 
 
@@ -169,7 +159,3 @@ class Hybrid(OccupancyStudyMethod):
         chances = cls.member_chances(model, issues)
         average = model.run(cls.GRAPH, chances.reshape(-1, chances.shape[-1]))
         return np.clip(average.reshape(issues.usual.shape), 0, 1)
-
-
-def _share(part: Ints, whole: Ints) -> Floats:
-    return np.divide(part, whole, out=unknown(*whole.shape), where=whole > 0)

@@ -9,7 +9,7 @@ from zonecast.inference.studies import METHODS
 from zonecast.inference.studies.occupancy import Hybrid
 from zonecast.models.bundle import TASKS, Model, Task
 from zonecast.training.studies.day_scores import DayScores
-from zonecast.training.studies.examples import Examples, split_by_days, whole_days
+from zonecast.training.studies.examples import Examples, midnights, split_by_days, whole_days
 from zonecast.training.studies.fitted import Fitted, Progress
 from zonecast.training.studies.occupancy_models import (
     fit_models,
@@ -36,7 +36,7 @@ def fit_occupancy_model(name: str, histories: Histories, seed: int, progress: Pr
     if name != "hybrid":
         return fit_models([name], *examples, seed, progress)
     members = fit_models(hybrid_members(), *examples, seed, progress)
-    days = Examples.join(whole_days(building, building.validation) for building in buildings)
+    days = Examples.join(whole_days(b, b.validation, midnights(b, b.validation)) for b in buildings)
     chances = Hybrid.member_chances(members, days.issues)
     return with_hybrid(members, DayScores(days, seed, resamples=0).best_weights(chances)[0])
 

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
+from zonecast.inference.scorecard import ratio
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.studies.examples import Examples
 
@@ -43,9 +44,9 @@ class Advice(NamedTuple):
 class DayScores:
     """Scores forecasts of the same days. All share the same resamples, so differences pair up."""
 
-    def __init__(self, days: Examples, seed: int, resamples: int = RESAMPLES) -> None:
+    def __init__(self, days: Examples, seed: int, resamples: int) -> None:
         dates, self._date = np.unique(days.day, return_inverse=True)
-        self.day_count = len(dates)
+        self.day_count, self.resampled = len(dates), resamples > 0
         self.block_days = int(np.clip(len(dates) // _FEWEST_BLOCKS, 1, _LONGEST_BLOCK_DAYS))
         self._repeats = _block_resamples(len(dates), self.block_days, resamples, seed)
         self._occupied, self._empty = days.occupied > 0, days.occupied == 0
@@ -71,7 +72,7 @@ class DayScores:
 
         empty, bins = by_level(self._empty[self._known]), by_level(None)
         precision = empty.cumsum(axis=1) / np.maximum(bins.cumsum(axis=1), 1)
-        return _ratio((precision * empty).sum(axis=1), self._empty_bins)
+        return ratio((precision * empty).sum(axis=1), self._empty_bins)
 
     def advice(self, recommended: Flags) -> Advice:
         hits = recommended & self._empty
@@ -81,10 +82,10 @@ class DayScores:
             bins=bins,
             windows=self._total(starts),
             conflicts=conflicts,
-            kwh=self._total(hits * self._kwh),
+            kwh=self._total(hits * self._kwh) if self.metered else np.full_like(bins, np.nan),
             load=self._total(hits * self._load),
-            conflict=_ratio(conflicts, bins),
-            captured=_ratio(bins - conflicts, self._empty_bins),
+            conflict=ratio(conflicts, bins),
+            captured=ratio(bins - conflicts, self._empty_bins),
         )
 
     def best_weights(self, chances: Floats) -> Doubles:
@@ -119,7 +120,3 @@ def _block_resamples(days: int, block_days: int, resamples: int, seed: int) -> D
     drawn = (starts + np.arange(block_days)) % days
     counts = [np.bincount(blocks.ravel()[:days], minlength=days) for blocks in drawn]
     return np.vstack([np.ones(days), *counts])
-
-
-def _ratio(part: Doubles, whole: Doubles) -> Doubles:
-    return np.divide(part, whole, out=np.full_like(part, np.nan), where=whole > 0)

@@ -10,7 +10,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.studies.occupancy import Issues, Past
 from zonecast.signals import PRESENCE, Signal
 from zonecast.timebase import STEPS
-from zonecast.training.studies.split import Building, known_bins, require_days, sample
+from zonecast.training.studies.split import SplitBuilding, known_bins, require_days
 
 _LABEL = (Signal.OCCUPIED,)
 
@@ -32,40 +32,37 @@ class Examples(NamedTuple):
 
 def split_by_days(
     table: Table, calendar: Calendar, shares: Sequence[int], least_days: int
-) -> Building:
+) -> SplitBuilding:
     """Split at local midnights."""
     starts = np.unique(_day_starts(table, calendar)[known_bins(table, _LABEL) - table.first_bin])
     require_days(len(starts), least_days, PRESENCE[::-1])
-    return Building.split(table, calendar, starts, shares)
+    return SplitBuilding.split(table, calendar, starts, shares)
 
 
-def midnights(building: Building, part: range) -> Ints:
+def midnights(building: SplitBuilding, part: range) -> Ints:
     """The (bin number, zone) places at which a zone's day with known occupancy starts."""
     table, places = building.table, building.known(part, _LABEL)
     places[:, 0] = _day_starts(table, building.calendar)[places[:, 0] - table.first_bin]
     return np.unique(places, axis=0)
 
 
-def whole_days(building: Building, part: range) -> Examples:
-    """One forecast for each of the part's `midnights`. No two overlap, even on a 23-hour day."""
-    places = midnights(building, part)
+def whole_days(building: SplitBuilding, part: range, places: Ints) -> Examples:
+    """Forecasts at some of the part's `midnights`. No two overlap, even on a 23-hour day."""
     examples = _examples(building, part, places)
     days = _local_days(building.table, building.calendar)[_positions(building, places)]
     examples.occupied[days != examples.day[:, None]] = np.nan
     return examples
 
 
-def any_moments(parts: Sequence[tuple[Building, range]], limit: int, seed: int) -> Examples:
+def any_moments(parts: Sequence[tuple[SplitBuilding, range]], limit: int, seed: int) -> Examples:
     """A sample of forecasts issued at any tick, as the daemon's are."""
-    examples = []
-    for building, part in parts:
-        places = building.known(part, _LABEL)
-        chosen = places[sample(len(places), limit // len(parts), seed)]
-        examples.append(_examples(building, part, chosen))
-    return Examples.join(examples)
+    each = limit // len(parts)
+    return Examples.join(
+        _examples(b, part, b.sample(part, _LABEL, each, seed)) for b, part in parts
+    )
 
 
-def _examples(building: Building, part: range, places: Ints) -> Examples:
+def _examples(building: SplitBuilding, part: range, places: Ints) -> Examples:
     """Play the history into the daemon's own `Past`. Outcomes after `part` are left unknown."""
     table, issues = building.table, []
     past = Past(len(table.zones), building.calendar)
@@ -82,7 +79,7 @@ def _examples(building: Building, part: range, places: Ints) -> Examples:
     return Examples(_join_issues(issues), occupied, power, day)
 
 
-def _positions(building: Building, places: Ints) -> Ints:
+def _positions(building: SplitBuilding, places: Ints) -> Ints:
     """Each step's position in the table, [row, step]; steps past its end repeat the last."""
     table = building.table
     return np.minimum(places[:, :1] + np.arange(STEPS), table.end_bin - 1) - table.first_bin

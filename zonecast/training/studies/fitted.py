@@ -1,6 +1,6 @@
 """Fitted models that run as they are, and that export to a bundle's ONNX graphs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,8 +18,6 @@ from zonecast.training.export import INPUT, lightgbm_to_onnx, network_to_onnx, r
 Progress = Callable[[float], None]
 """Takes the share of the work that is done."""
 
-Curve = list[tuple[float, float]]
-"""Training and validation loss after each epoch or tree."""
 
 _MAX_TREES = 150
 _TREE_PATIENCE = 15
@@ -31,8 +29,9 @@ class Part:
 
     predict: Callable[[Floats], Any]
     export: Callable[[], bytes]
-    curve: Curve | None = None
-    importances: Floats | None = None
+    curve: Sequence[tuple[float, float]] = ()
+    """Training and validation loss after each epoch or tree."""
+    importances: Sequence[float] = ()
     """Each feature's share of the trees' gain."""
 
 
@@ -52,13 +51,13 @@ def linear_part(weights: Any, bias: Any) -> Part:
     return Part(lambda rows: rows @ weights + bias, partial(network_to_onnx, [(weights, bias)]))
 
 
-def scaling_part(mean: Any, factor: Any, fill: float) -> Part:
-    """Compute `(rows - mean) * factor`, with `fill` where that is unknown."""
-    given = {"mean": mean, "factor": factor, "fill": fill}
+def scaling_part(mean: Any, factor: Any) -> Part:
+    """Compute `(rows - mean) * factor`, with 0 where that is unknown."""
+    given = {"mean": mean, "factor": factor, "zero": 0}
     constants = {name: np.asarray(value, np.float32) for name, value in given.items()}
 
     def predict(rows: Floats) -> Any:
-        return np.nan_to_num((rows - constants["mean"]) * constants["factor"], nan=fill)
+        return np.nan_to_num((rows - constants["mean"]) * constants["factor"])
 
     def export() -> bytes:
         graph = onnx.parser.parse_graph(
@@ -66,7 +65,7 @@ def scaling_part(mean: Any, factor: Any, fill: float) -> Part:
                 centred = Sub({INPUT}, mean)
                 scaled = Mul(centred, factor)
                 unknown = IsNaN(scaled)
-                filled = Where(unknown, fill, scaled)
+                filled = Where(unknown, zero, scaled)
             }}"""
         )
         graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
@@ -96,7 +95,7 @@ def fit_trees(
         partial(booster.predict, num_threads=1),
         partial(lightgbm_to_onnx, booster),
         curve,
-        (gain / (gain.sum() or 1)).astype(np.float32),
+        (gain / (gain.sum() or 1)).tolist(),
     )
 
 
@@ -104,7 +103,7 @@ class EarlyStopping:
     """Follows a training curve, and says when to keep the weights and when to give up."""
 
     def __init__(self, patience: int) -> None:
-        self.curve: Curve = []
+        self.curve: list[tuple[float, float]] = []
         self._patience = patience
 
     def improved(self, training_loss: float, validation_loss: float) -> bool:

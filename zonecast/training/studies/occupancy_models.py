@@ -23,9 +23,8 @@ from zonecast.training.studies.fitted import (
     Progress,
     fit_trees,
     linear_part,
-    scaling_part,
 )
-from zonecast.training.studies.split import Building, sample
+from zonecast.training.studies.split import SplitBuilding, sample
 
 MAX_FORECASTS = 6_000
 MAX_TREE_ROWS = 120_000
@@ -35,15 +34,15 @@ _UNKNOWN_WEIGHT = 1e-6
 """Not 0, so that a step with no known outcome still gets an answer."""
 
 
-def training_examples(buildings: Sequence[Building], seed: int) -> tuple[Examples, Examples]:
+def training_examples(buildings: Sequence[SplitBuilding], seed: int) -> tuple[Examples, Examples]:
     train = any_moments([(b, b.train) for b in buildings], MAX_FORECASTS, seed)
     limit = MAX_FORECASTS // _VALIDATION_SHARE
     return train, any_moments([(b, b.validation) for b in buildings], limit, seed)
 
 
 def fit_schedule(train: Examples, validation: Examples, seed: int) -> Part:
-    """The shares are counted zone by zone as time passes. This fills slots never yet seen."""
-    return scaling_part([0], [1], fill=float(np.nanmean(train.occupied)))
+    """Each zone counts its own schedule as time passes, so the graph only passes it on."""
+    return linear_part(np.ones((1, 1)), [0])
 
 
 def fit_lightgbm(train: Examples, validation: Examples, seed: int) -> Part:

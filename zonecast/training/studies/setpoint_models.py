@@ -8,19 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.neural_network import MLPRegressor
 
-from zonecast.bins import Flags, Floats, Ints, Table, unknown
+from zonecast.bins import Flags, Floats, Ints, Table
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.studies.setpoints import FEATURES, MEASURED, MLP, SCALING, TREES, features
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY
 from zonecast.training.export import mlp_to_onnx
 from zonecast.training.studies.fitted import EarlyStopping, Fitted, Part, fit_trees, scaling_part
 from zonecast.training.studies.split import (
     MIN_FIT_DAYS,
-    Building,
+    SplitBuilding,
     known_bins,
     require_days,
-    sample,
 )
 
 MAX_ROWS = 16_000
@@ -43,34 +42,28 @@ class Rows(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def split_by_bins(table: Table, calendar: Calendar, shares: Sequence[int]) -> Building:
+def split_by_bins(table: Table, calendar: Calendar, shares: Sequence[int]) -> SplitBuilding:
     bins = known_bins(table, SETPOINTS)
     require_days(len(bins) / BINS_PER_DAY, MIN_FIT_DAYS, SETPOINTS)
-    return Building.split(table, calendar, bins, shares)
+    return SplitBuilding.split(table, calendar, bins, shares)
 
 
-def rows_at(building: Building, places: Ints, lead: int = 0) -> Rows:
+def rows_at(building: SplitBuilding, places: Ints, lead: int = 0) -> Rows:
     """The rows for (bin number, zone) places, with the readings of `lead` bins before."""
     table = building.table
-    at, zones = places[:, 0] - table.first_bin, places[:, 1]
-    readings = unknown(len(places), len(Signal))
-    early = at < lead
-    readings[~early] = table.values[at[~early] - lead, zones[~early]]
     span = building.calendar.span(table.first_bin, len(table.values))
-    inputs = features(readings, span.slot[at], span.weekday[at])
-    return Rows(inputs, table.values[at, zones][:, SETPOINTS])
+    at = places[:, 0] - table.first_bin
+    inputs = features(building.values_at(places, lead), span.slot[at], span.weekday[at])
+    return Rows(inputs, building.values_at(places)[:, SETPOINTS])
 
 
-def sampled_rows(parts: Sequence[tuple[Building, range]], seed: int) -> Rows:
-    """At most `MAX_ROWS` rows, in time order within each part."""
-    rows = []
-    for building, part in parts:
-        places = building.known(part, SETPOINTS)
-        rows.append(rows_at(building, places[sample(len(places), MAX_ROWS // len(parts), seed)]))
-    return Rows.join(rows)
+def sampled_rows(parts: Sequence[tuple[SplitBuilding, range]], seed: int) -> Rows:
+    """At most `MAX_ROWS` rows, an equal share from each part."""
+    limit = MAX_ROWS // len(parts)
+    return Rows.join(rows_at(b, b.sample(part, SETPOINTS, limit, seed)) for b, part in parts)
 
 
-def training_rows(buildings: Sequence[Building], seed: int) -> tuple[Rows, Rows]:
+def training_rows(buildings: Sequence[SplitBuilding], seed: int) -> tuple[Rows, Rows]:
     train = sampled_rows([(building, building.train) for building in buildings], seed)
     return train, sampled_rows([(building, building.validation) for building in buildings], seed)
 
@@ -132,7 +125,7 @@ def _prepare(train: Rows, validation: Rows) -> tuple[Part, Rows, Rows]:
     # An input that never varied is switched off: the network's weights for it are still random.
     varies = deviation > 1e-6
     factor = np.divide(1, np.where(measured, deviation, 1), out=np.zeros_like(mean), where=varies)
-    scaling = scaling_part(np.where(measured, mean, 0), factor, fill=0)
+    scaling = scaling_part(np.where(measured, mean, 0), factor)
     train, validation = (Rows(scaling.predict(x), y) for x, y in (train, validation))
     return scaling, train, validation
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonecast.bins import Ints, Table
+from zonecast.bins import Floats, Ints, Table, unknown
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar
 from zonecast.signals import Signal
@@ -20,7 +20,7 @@ MIN_FIT_DAYS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Building:
+class SplitBuilding:
     """A history with three parts, each a range of bin numbers."""
 
     table: Table
@@ -32,7 +32,7 @@ class Building:
     @classmethod
     def split(
         cls, table: Table, calendar: Calendar, moments: Ints, shares: Sequence[int]
-    ) -> "Building":
+    ) -> "SplitBuilding":
         """Share out `moments`, the bins or days that hold data, so that gaps count for nothing."""
         validation, test = (int(np.ceil(len(moments) * s / sum(shares) - 0.5)) for s in shares[1:])
         edges = [*moments.tolist(), table.end_bin]
@@ -45,6 +45,18 @@ class Building:
         """The places in `part` where any of `signals` is known: [place, (bin number, zone)]."""
         values = self.table.between(part.start, part.stop).values[..., signals]
         return np.argwhere(~np.isnan(values).all(axis=-1)) + np.array([part.start, 0])
+
+    def sample(self, part: range, signals: Sequence[Signal], limit: int, seed: int) -> Ints:
+        """At most `limit` of the `known` places, in time order."""
+        places = self.known(part, signals)
+        return places[sample(len(places), limit, seed)]
+
+    def values_at(self, places: Ints, lead: int = 0) -> Floats:
+        """The values `lead` bins before each place, [place, signal]."""
+        at = places[:, 0] - lead - self.table.first_bin
+        values = unknown(len(places), len(Signal))
+        values[at >= 0] = self.table.values[at[at >= 0], places[at >= 0, 1]]
+        return values
 
 
 def known_bins(table: Table, signals: Sequence[Signal]) -> Ints:

@@ -82,7 +82,7 @@ def fit_encoder(train: tuple[Floats, Floats], validation: tuple[Floats, Floats],
         if stopping.exhausted:
             break
     network = nn.Sequential(best, nn.Sigmoid()).eval().requires_grad_(False)
-    return Part(partial(_predict, network), partial(_export, network), stopping.curve)
+    return Part(partial(_predict, network), partial(_export, network))
 
 
 def _predict(network: Any, rows: Floats) -> Any:

@@ -1,0 +1,125 @@
+"""Run whichever of the two studies the histories allow, and note what was left out."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+from zonecast.bins import History, Table
+from zonecast.errors import InputError
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.presence import with_presence
+from zonecast.models.bundle import Bundle
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.training.progress import progress_bar
+from zonecast.training.studies.examples import midnights, split_by_days
+from zonecast.training.studies.excerpt import MAX_DAYS, MAX_ZONE_DAYS, excerpt
+from zonecast.training.studies.occupancy_models import available_models
+from zonecast.training.studies.occupancy_study import MIN_DAYS, OccupancyStudy, run_occupancy_study
+from zonecast.training.studies.own_forecasts import OwnForecasts
+from zonecast.training.studies.setpoint_models import split_by_bins
+from zonecast.training.studies.setpoint_study import (
+    SetpointStudy,
+    run_setpoint_study,
+    scored_places,
+)
+from zonecast.training.studies.split import STUDY_SHARES, SplitBuilding
+
+MAX_TEST_ROWS = 20_000
+SETPOINT_STUDY, OCCUPANCY_STUDY = "The setpoint study", "The empty-window study"
+_SETPOINT_INPUTS = {
+    *(Signal.TEMPERATURE, Signal.HUMIDITY, Signal.OUTDOOR_TEMPERATURE),
+    *(Signal.MODE, Signal.WINDOW_OPEN),
+}
+
+
+@dataclass(slots=True)
+class Comparison:
+    bundle: Bundle
+    setpoints: SetpointStudy | None = None
+    occupancy: OccupancyStudy | None = None
+    notes: list[str] = field(default_factory=list)
+    """What was left out, and why."""
+
+
+def compare(
+    histories: Mapping[str, History], calendar: Calendar, bundle: Bundle, seed: int
+) -> Comparison:
+    """The histories' zones, days and test rows share fixed limits equally."""
+    result, count = Comparison(bundle), len(histories)
+    tables = {name: excerpt(past, MAX_ZONE_DAYS // count, seed) for name, past in histories.items()}
+    for name, table in tables.items():
+        result.notes += _caveats(name, histories[name], table)
+    by_bins = partial(split_by_bins, calendar=calendar, shares=STUDY_SHARES)
+    by_days = partial(split_by_days, calendar=calendar, shares=STUDY_SHARES, least_days=MIN_DAYS)
+    dials = _split(SETPOINT_STUDY, tables, by_bins, result.notes)
+    people = _split(OCCUPANCY_STUDY, tables, by_days, result.notes)
+    places = {name: scored_places(b, MAX_TEST_ROWS // count, seed) for name, b in dials.items()}
+    own = {name: OwnForecasts() for name in dials | people}
+    for name, building in people.items():
+        own[name].ask_for_days(midnights(building, range(building.train.stop, building.test.stop)))
+    for name, scored in places.items():
+        own[name].ask_for_setpoints(scored)
+    for name, forecasts in own.items():
+        with progress_bar(f"zonecast on {name}") as advance:
+            forecasts.run(tables[name], calendar, bundle, advance)
+    if dials:
+        with progress_bar(SETPOINT_STUDY) as advance:
+            tests = [(places[name], own[name]) for name in dials]
+            result.setpoints = run_setpoint_study(dials, tests, seed, advance)
+    if people:
+        _add_occupancy(result, people, own, seed)
+    if result.setpoints is None and result.occupancy is None:
+        raise InputError(" ".join(["neither study can run.", *result.notes]))
+    return result
+
+
+def _split(
+    study: str,
+    tables: Mapping[str, Table],
+    split: Callable[[Table], SplitBuilding],
+    notes: list[str],
+) -> dict[str, SplitBuilding]:
+    buildings = {}
+    for name, table in tables.items():
+        try:
+            buildings[name] = split(with_presence(table))
+        except InputError as error:
+            notes.append(f"{study} leaves out {name}: {error}.")
+    return buildings
+
+
+def _add_occupancy(
+    result: Comparison,
+    buildings: Mapping[str, SplitBuilding],
+    own: Mapping[str, OwnForecasts],
+    seed: int,
+) -> None:
+    try:
+        with progress_bar(OCCUPANCY_STUDY) as advance:
+            result.occupancy = run_occupancy_study(buildings, own, seed, advance)
+    except InputError as error:
+        result.notes.append(f"{OCCUPANCY_STUDY} was left out: {error}.")
+    if "transformer" not in available_models():
+        result.notes.append(
+            "The transformer was left out, also from the hybrid, since PyTorch is not installed: "
+            'run pip install ".[torch]" in a clone.'
+        )
+
+
+def _caveats(name: str, history: History, table: Table) -> Iterator[str]:
+    signals = table.signals
+    if table.first_bin > history.first_bin:
+        yield f"Only the last {MAX_DAYS} days of {name} are used."
+    if 0 < len(table.zones) < len(history.zones):
+        yield (
+            f"{len(table.zones)} of the {len(history.zones)} zones of {name} are used: those with "
+            f"occupancy or setpoints, sampled if there are over {MAX_ZONE_DAYS:,} zone-days in all."
+        )
+    if signals.intersection(SETPOINTS) and (missing := sorted(_SETPOINT_INPUTS - signals)):
+        keys = ", ".join(signal.key for signal in missing)
+        yield f"{name} lacks these inputs of mlp and gbt, which run without them: {keys}."
+    if Signal.MOTION in signals:
+        yield (
+            f"Motion in {name} counts as 30 minutes of occupancy. Where it is the only sensor, "
+            "sleepers pass for an empty room, and the study's rule has no guard against that."
+        )

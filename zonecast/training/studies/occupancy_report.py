@@ -1,0 +1,131 @@
+"""The empty-window study in words and tables."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from zonecast.training import report
+from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, Doubles
+from zonecast.training.studies.listings import cell, shown, split_listing
+from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
+from zonecast.training.studies.occupancy_study import (
+    COMPARED,
+    MIN_RESAMPLED_DAYS,
+    OWN_ADVICE,
+    Interval,
+    OccupancyStudy,
+)
+from zonecast.training.summary import Listing
+
+RULE = (
+    "Each zone's day is forecast once, at midnight. The study's rule recommends windows of an hour "
+    "or more under the threshold that covered the most load on the validation days with at most "
+    f"{CONFLICT_LIMIT:.0%} conflict. The daemon never uses that rule: its own limits, on the last "
+    "line, are stricter. kWh is metered load in recommended bins that were empty, not a saving."
+)
+_COLUMNS = {
+    "auprc": ("AUPRC", ".3f"),
+    "bins": ("bins", ",.0f"),
+    "windows": ("windows", ",.0f"),
+    "conflicts": ("conflicts", ",.0f"),
+    "conflict": ("conflict", ".1%"),
+    "captured": ("captured", ".1%"),
+    "kwh": ("overlapping kWh", ",.1f"),
+}
+
+
+def verdict(study: OccupancyStudy) -> str:
+    """A study's model is advised only if its AUPRC is higher beyond the bootstrap's doubt."""
+    gaps = {b: gap["auprc"] for (a, b), gap in study.differences().items() if a == "zonecast"}
+    best = min(gaps, key=lambda name: gaps[name].value)
+    keep = "Empty windows: keep zonecast's model."
+    if np.isnan(gaps[best].value):
+        return f"{keep} No test bin was empty, so nothing could be ranked."
+    own, other = (study.figures[name]["auprc"][0] for name in ("zonecast", best))
+    facts = f"AUPRC is {own:.3f} for zonecast and {other:.3f} for {best}, the study's best here"
+    if not study.test.resampled:
+        return f"{keep} {facts}; there are too few test days to tell them apart."
+    if gaps[best].crosses_zero:
+        return f"{keep} {facts}; the interval of the difference crosses zero."
+    if gaps[best].value > 0:
+        return f"{keep} {facts}."
+    return f"Empty windows: consider zonecast train --occupancy-model {best}. {facts}."
+
+
+def headline(study: OccupancyStudy) -> Listing:
+    rows = [
+        [
+            "zonecast, own limits" if name == OWN_ADVICE else name,
+            *(cell(figures[key], style) for key, (_, style) in _COLUMNS.items()),
+            cell(figures["threshold"], ".2f"),
+        ]
+        for name, figures in study.results().items()
+    ]
+    days = study.test.day_count
+    title = (
+        f"Empty windows on {days} test day{'s' * (days > 1)}, {study.test.share_empty:.0%} empty"
+    )
+    return Listing(title, ["", *(label for label, _ in _COLUMNS.values()), "threshold"], rows)
+
+
+def section(study: OccupancyStudy) -> Iterator[report.Html]:
+    yield report.heading("The empty-window study")
+    yield report.paragraph(RULE)
+    yield shown(headline(study))
+    weights = zip(hybrid_members(), study.weights[0], strict=True)
+    yield report.paragraph(
+        f"The hybrid is {' + '.join(f'{weight:.1f} × {name}' for name, weight in weights)}. "
+        f"The models learn from a seeded sample of at most {MAX_FORECASTS:,} forecasts. "
+        f"The search counted {'load' if study.validation.metered else 'time, with no meter'}. "
+        "AUPRC is for “empty”; a forecast with no skill scores the share of empty bins. In its own "
+        "building the study found schedule 0.850, LightGBM 0.838, Transformer 0.762, linear 0.593 "
+        "and hybrid 0.851, and in 43 days the hybrid recommended 259 bins in 14 windows with no "
+        "conflict."
+    )
+    yield shown(split_listing(study.buildings))
+    for part, scores, listing in (
+        ("test", study.test, _differences),
+        ("validation", study.validation, _stability),
+    ):
+        if scores.resampled:
+            yield shown(listing(study))
+            yield report.paragraph(
+                f"Intervals hold 95% of {RESAMPLES} resamples of the {scores.day_count} {part} "
+                f"days, drawn in blocks of {scores.block_days}, the same for every model."
+            )
+        else:
+            yield report.paragraph(
+                f"A bootstrap of the {part} days needs {MIN_RESAMPLED_DAYS} of them, and this "
+                f"history gives {scores.day_count}."
+            )
+
+
+def _differences(study: OccupancyStudy) -> Listing:
+    differences = study.differences()
+    rows = [
+        [f"{a} − {b}", *(_difference(gap, _COLUMNS[key][1]) for key, gap in gaps.items())]
+        for (a, b), gaps in differences.items()
+    ]
+    header = ["", *(_COLUMNS[key][0] for key in COMPARED)]
+    return Listing("Differences between models, by paired block bootstrap", header, rows)
+
+
+def _difference(gap: Interval, style: str) -> str:
+    if np.isnan(gap).any():
+        return cell(gap.value, f"+{style}")
+    value, low, high = (cell(figure, f"+{style}") for figure in gap)
+    return f"{value} ({low} to {high}{', crosses zero' * gap.crosses_zero})"
+
+
+def _stability(study: OccupancyStudy) -> Listing:
+    weights = zip(hybrid_members(), study.weights.T, strict=True)
+    choices = {f"weight of {name} in the hybrid": resampled for name, resampled in weights}
+    choices |= {f"threshold of {name}": resampled for name, resampled in study.thresholds.items()}
+    rows = [[label, *_choice(resampled)] for label, resampled in choices.items()]
+    header = ["", "chosen", "interval", "resamples that choose the same"]
+    return Listing("How stable the choices are", header, rows)
+
+
+def _choice(resampled: Doubles) -> list[str]:
+    value, low, high = Interval.of(resampled)
+    return [f"{value:.2f}", f"{low:.2f} to {high:.2f}", f"{np.mean(resampled[1:] == value):.0%}"]

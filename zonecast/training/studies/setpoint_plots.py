@@ -1,0 +1,113 @@
+"""The setpoint study's plots."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from zonecast.bins import Ints
+from zonecast.inference.scorecard import ratio
+from zonecast.inference.studies.setpoints import FEATURES, MLP, TREES
+from zonecast.signals import Signal
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+from zonecast.training import report
+from zonecast.training.studies.fitted import Part
+from zonecast.training.studies.setpoint_study import SetpointStudy, Trial
+from zonecast.training.studies.split import SplitBuilding
+from zonecast.training.summary import TARGETS
+
+_PLOTTED = ("mlp", "gbt", "zonecast", "zonecast_24h")
+
+
+def figures(study: SetpointStudy, labels: Mapping[str, str]) -> Iterator[report.Html]:
+    for target, word in enumerate(TARGETS):
+        if not np.isnan(study.test.truth[:, target]).all():
+            caption = f"Predicted against actual “{word}”, and the residuals, on the test rows."
+            yield report.figure(_fit_plot(study.test, target, labels), caption)
+    graphs = study.models["gbt"].graphs
+    trees = {f"gbt, {w}": graphs[g] for w, g in zip(TARGETS, TREES, strict=True) if g in graphs}
+    caption = "Training curves. The epoch or tree with the lowest validation loss is kept."
+    yield report.figure(_curves({"mlp": study.models["mlp"].graphs[MLP], **trees}), caption)
+    yield report.figure(_importances(trees), "Feature importances: shares of the trees' gain.")
+    yield _energy(study.buildings.values())
+
+
+def _panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(10, height), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False, **options)
+    for panel in panels.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _fit_plot(trial: Trial, target: int, labels: Mapping[str, str]) -> Figure:
+    figure, (scatters, histograms) = _panels(2, len(_PLOTTED), 5, sharex="row", sharey="row")
+    pairs = [trial.pairs(name, target) for name in _PLOTTED]
+    reach = max(np.abs(estimates - truth).max(initial=0.5) for truth, estimates in pairs)
+    for name, (truth, estimates), scatter, histogram in zip(
+        _PLOTTED, pairs, scatters, histograms, strict=True
+    ):
+        scatter.plot(truth, estimates, ".", markersize=4, alpha=0.2)
+        level = float(np.nanmean(trial.truth[:, target]))
+        scatter.axline((level, level), slope=1, color="black", linewidth=0.8)
+        scatter.set(title=labels[name], xlabel="actual (°C)")
+        histogram.hist(estimates - truth, bins=41, range=(-reach, reach))
+        histogram.set(xlabel="predicted − actual (°C)")
+    scatters[0].set_ylabel("predicted (°C)")
+    histograms[0].set_ylabel("rows")
+    return figure
+
+
+def _curves(parts: Mapping[str, Part]) -> Figure:
+    figure, (panels,) = _panels(1, len(parts), 2.8)
+    for panel, (name, part) in zip(panels, parts.items(), strict=True):
+        rounds = np.arange(len(part.curve)) + 1
+        panel.plot(rounds, part.curve, label=["training", "validation"])
+        panel.set(title=name, xlabel="epoch" if name == "mlp" else "trees", ylim=(0, None))
+        panel.locator_params(axis="x", integer=True)
+    panels[0].set_ylabel("mean squared error (°C²)")
+    panels[0].legend()
+    return figure
+
+
+def _importances(trees: Mapping[str, Part]) -> Figure:
+    figure, (panels,) = _panels(1, len(trees), 3, sharex=True)
+    for panel, (name, part) in zip(panels, trees.items(), strict=True):
+        used = [index for index in np.argsort(part.importances) if part.importances[index]]
+        panel.barh([FEATURES[index] for index in used], [part.importances[index] for index in used])
+        panel.set(title=name, xlabel="share of gain")
+    return figure
+
+
+def _energy(buildings: Iterable[SplitBuilding]) -> report.Html:
+    days, hours, energy = map(np.concatenate, zip(*map(_energy_by_bin, buildings), strict=True))
+    if np.isnan(energy).all():
+        return report.paragraph("The energy proxy needs temperature and outdoor_temperature.")
+    figure, ((by_hour, by_day),) = _panels(1, 2, 2.8, width_ratios=(1, 2))
+    by_hour.bar(np.arange(24), _mean_by(hours, energy, 24) * BINS_PER_HOUR)
+    by_hour.set(title="by hour", xlabel="local hour", ylabel="E per zone (relative)")
+    dates = np.arange(days.min(), days.max() + 1).astype("datetime64[D]")
+    by_day.bar(dates, _mean_by(days - days.min(), energy, len(dates)) * BINS_PER_DAY, width=0.9)
+    by_day.set(title="by day")
+    by_day.xaxis.set_major_formatter(ConciseDateFormatter(by_day.xaxis.get_major_locator()))
+    return report.figure(
+        figure,
+        "The energy proxy E = K·(T_out − T_in)·Δt, with K = 1 and Δt in hours. It is relative and "
+        "not metered. Below zero a zone loses heat; above zero it gains heat.",
+    )
+
+
+def _energy_by_bin(building: SplitBuilding) -> tuple[Ints, Ints, Any]:
+    """Each bin's local day and hour, and its E as the mean of the zones."""
+    table = building.table
+    span = building.calendar.span(table.first_bin, len(table.values))
+    gap = table.values[..., Signal.OUTDOOR_TEMPERATURE] - table.values[..., Signal.TEMPERATURE]
+    mean_gap = ratio(np.nansum(gap, axis=1), (~np.isnan(gap)).sum(axis=1))
+    return span.day, span.slot // BINS_PER_HOUR, mean_gap / BINS_PER_HOUR
+
+
+def _mean_by(groups: Ints, values: Any, count: int) -> Any:
+    known = ~np.isnan(values)
+    return ratio(*(np.bincount(groups[known], weights, count) for weights in (values[known], None)))

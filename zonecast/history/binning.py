@@ -1,0 +1,102 @@
+"""Samples to closed bins."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats, Ints, unknown
+from zonecast.history.catalogue import SITE, Series
+from zonecast.history.rhythm import JITTER, ON_CHANGE, last_of_each
+from zonecast.history.spool import TIME_BITS, TIME_MASK, Samples
+from zonecast.inference.tracks import UNSEEN_S
+from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, Signal
+from zonecast.timebase import BIN_S
+
+_SAMPLES_AT_ONCE = 1 << 16
+
+
+class Binner:
+    def __init__(
+        self, series: Sequence[Series], zones: Sequence[str], steps: Ints, events: Flags
+    ) -> None:
+        """`events` flags motion that is only ever 1: each sample is a moment, not a state."""
+        signals = [one.signal for one in series]
+        self._zone_count = len(zones)
+        self._holds = np.where(steps == ON_CHANGE, TIME_MASK, steps)
+        self._events = events
+        self._any_moment = np.isin(signals, ANY_MOMENT)
+        self._last_value = np.isin(signals, LAST_VALUE)
+        self._presence = np.isin(signals, PRESENCE)
+        numbers = {zone: number for number, zone in enumerate([*zones, SITE])}
+        pairs: dict[Signal, list[tuple[int, int]]] = {}
+        for number, one in enumerate(series):
+            for zone in one.zones:
+                pairs.setdefault(one.signal, []).append((numbers[zone], number))
+        self._pairs = {signal: np.array(sorted(some)).T for signal, some in pairs.items()}
+
+    def close(self, samples: Samples, bins: range) -> Floats:
+        """Return [bin, zone, signal], from the bins' samples and each series' last before them."""
+        by_series = unknown(len(self._holds), len(bins))
+        firsts = np.unique(samples.keys[::_SAMPLES_AT_ONCE] >> TIME_BITS)
+        cuts = np.searchsorted(samples.keys, firsts << TIME_BITS).tolist()
+        for start, stop in pairwise([*cuts, len(samples.keys)]):
+            self._fill(by_series, samples.take(slice(start, stop)), bins)
+        values = unknown(len(bins), self._zone_count + 1, len(Signal))
+        for signal, (zones, series) in self._pairs.items():
+            present, starts = np.unique(zones, return_index=True)
+            values[:, present, signal] = _combine(signal, by_series[series], starts).T
+        outdoor = values[..., Signal.OUTDOOR_TEMPERATURE]
+        np.copyto(outdoor, outdoor[:, -1:].copy(), where=np.isnan(outdoor))
+        return values[:, :-1]
+
+    def _fill(self, by_series: Floats, samples: Samples, bins: range) -> None:
+        series, starts = samples.series, samples.times - bins.start * BIN_S
+        holds = self._holds[series]
+        gaps = np.where(last_of_each(series), 2 * TIME_MASK, np.diff(starts, append=0))
+        ends = starts + np.where(gaps <= holds * (1 + 2 * JITTER), gaps, holds)
+        # A value that was replaced within its second still happened.
+        ends = np.minimum(np.maximum(ends, starts + 1), len(bins) * BIN_S)
+        first_bins = np.maximum(starts, 0) // BIN_S
+        spans = np.maximum((ends - 1) // BIN_S + 1 - first_bins, 0) * ~np.isnan(samples.values)
+
+        # Cut each sample's time in force into pieces, one for each bin that it touches.
+        sample = np.repeat(np.arange(len(spans)), spans)
+        if not len(sample):
+            return
+        bin_ = np.arange(len(sample)) - (np.cumsum(spans) - spans - first_bins)[sample]
+        series, starts, values = series[sample], starts[sample], samples.values[sample]
+        seconds = np.minimum(ends[sample], (bin_ + 1) * BIN_S) - np.maximum(starts, bin_ * BIN_S)
+        values[self._events[series] & (starts < bin_ * BIN_S)] = 0
+
+        cells = series * len(bins) + bin_
+        last = np.flatnonzero(last_of_each(cells))
+        first = np.append(0, last[:-1] + 1)
+        known_s = np.add.reduceat(seconds, first)
+        mean = np.add.reduceat(seconds * values, first) / known_s
+        series = series[last]
+        unwatched = self._presence[series] & (known_s < BIN_S - UNSEEN_S)
+        by_series.ravel()[cells[last]] = np.select(
+            [self._last_value[series], ~self._any_moment[series], mean > 0, unwatched],
+            [values[last], mean, 1, np.nan],
+        )
+
+
+def _combine(signal: Signal, values: Floats, starts: Ints) -> Floats:
+    """Merge each zone's sensors, which are consecutive rows, as `tracks.combine` does live."""
+    if len(starts) == len(values):
+        return values
+    combined: Floats
+    if signal in PRESENCE:
+        seen = np.fmax.reduceat(values, starts)
+        combined = np.where(seen > 0, seen, np.maximum.reduceat(values, starts))
+    elif signal in ANY_MOMENT or signal is Signal.MODE:
+        combined = np.fmax.reduceat(values, starts)
+    elif signal is Signal.BATTERY:
+        combined = np.fmin.reduceat(values, starts)
+    else:
+        known = np.add.reduceat(~np.isnan(values), starts, dtype=np.float32)
+        total = np.add.reduceat(np.nan_to_num(values), starts)
+        total[known == 0] = np.nan
+        combined = total if signal is Signal.POWER else total / np.maximum(known, 1)
+    return combined

@@ -1,0 +1,126 @@
+"""Which zone, signal and unit the operator's own device and key names stand for."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from zonecast.config.points import Point
+from zonecast.config.units import ENERGY_UNITS
+from zonecast.history.cells import unit_of
+from zonecast.history.options import ReadOptions
+from zonecast.signals import SIGNALS, TEMPERATURES, Signal
+from zonecast.tables import column_key
+
+SITE = ""
+
+_ALIASES = {
+    Signal.TEMPERATURE: "temp indoor_temperature room_temperature air_temperature",
+    Signal.HUMIDITY: "rh relative_humidity indoor_humidity",
+    Signal.CO2: "carbon_dioxide",
+    Signal.OUTDOOR_TEMPERATURE: "outdoor_temp outside_temperature outside_temp",
+    Signal.HEAT_SETPOINT: "heating_setpoint",
+    Signal.COOL_SETPOINT: "cooling_setpoint",
+    Signal.MODE: "hvac_mode thermostat_mode system_mode",
+    Signal.OCCUPIED: "occupancy presence",
+}
+_BY_LETTERS = {
+    name.replace("_", ""): signal
+    for key, signal in SIGNALS.items()
+    for name in [key, *_ALIASES.get(signal, "").split()]
+}
+
+
+def signal_named(name: str) -> tuple[Signal | None, str]:
+    """Return the signal and unit in a name such as 'Heat setpoint (°F)' or 'power_w'."""
+    words = column_key(name).split("_")
+    for cut in range(len(words), 0, -1):
+        if (signal := _BY_LETTERS.get("".join(words[:cut]))) is not None:
+            unit = unit_of(signal, "".join(words[cut:]) or "%" * ("%" in name))
+            if unit is not None:
+                return signal, unit
+    return None, ""
+
+
+class Origin(NamedTuple):
+    """One key of one device, and what its names alone suggest."""
+
+    device: str
+    key: str
+    zone: str | None
+    signal: Signal | None
+    unit: str = ""
+    sole: bool = False
+    """It is the device's one value, so the points list need not name the key."""
+
+
+@dataclass(slots=True)
+class Series:
+    device: str
+    key: str
+    signal: Signal
+    unit: str
+    """Empty where nobody stated one."""
+    zones: list[str]
+
+
+class Catalogue:
+    def __init__(self, points: Sequence[Point] | None, options: ReadOptions) -> None:
+        self.series: list[Series] = []
+        self._points = points
+        self._unit = options.unit or ""
+        self._by_device: dict[str, list[Point]] = defaultdict(list)
+        self._by_key: dict[tuple[str, str], list[Point]] = defaultdict(list)
+        for point in points or ():
+            if point.history_device:
+                self._by_device[point.history_device.casefold()].append(point)
+            elif point.history_key:
+                self._by_key[point.zone, column_key(point.history_key)].append(point)
+        names = {p.former_zone: p.zone for p in points or () if p.former_zone}
+        names |= {p.zone: p.zone for p in points or ()} | {SITE: SITE}
+        self._zones = {name.casefold(): zone for name, zone in names.items()} | names
+
+    @property
+    def zones(self) -> set[str]:
+        """Those of the points list."""
+        return set(self._zones.values()) - {SITE}
+
+    def knows(self, device: str) -> bool:
+        return device.casefold() in self._by_device or self._zone(device) is not None
+
+    def add(self, origin: Origin) -> list[int]:
+        """Return the numbers of the series that an origin feeds: mostly one, or none."""
+        found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
+        for zone, signal, point in self._targets(origin):
+            given = self._unit if signal in TEMPERATURES else ""
+            unit = unit_of(signal, origin.unit or given or (point.unit if point else ""))
+            if unit is not None and unit not in ENERGY_UNITS:
+                found[signal, unit].append(zone)
+        first = len(self.series)
+        for reading, zones in found.items():
+            self.series.append(Series(origin.device, origin.key, *reading, sorted(set(zones))))
+        return list(range(first, len(self.series)))
+
+    def _zone(self, name: str | None) -> str | None:
+        if name is None or self._points is None:
+            return name
+        return self._zones.get(name, self._zones.get(name.casefold()))
+
+    def _targets(self, origin: Origin) -> list[tuple[str, Signal, Point | None]]:
+        zone, key = self._zone(origin.zone), column_key(origin.key)
+        of_device = self._by_device.get(origin.device.casefold(), [])
+        by_key = [p for p in of_device if p.history_key and column_key(p.history_key) == key]
+        if not by_key and zone is not None:
+            by_key = self._by_key.get((zone, key)) or self._by_key.get((SITE, key), [])
+        keyless = [point for point in of_device if not point.history_key]
+        matched = by_key or [
+            point
+            for point in keyless
+            if point.signal is not None and (origin.sole or point.signal is origin.signal)
+        ]
+        if targets := [(p.zone, p.signal, p) for p in matched if p.signal is not None]:
+            return list(targets)
+        if origin.signal is None or any(p.signal is origin.signal for p in of_device):
+            return []
+        whole = [point.zone for point in keyless if point.signal is None]
+        return [(name, origin.signal, None) for name in whole or [zone] if name is not None]

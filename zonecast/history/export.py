@@ -1,0 +1,69 @@
+"""Writes a history as the table that `read_history` reads."""
+
+import csv
+import gzip
+from collections.abc import Iterator
+from datetime import UTC, datetime, tzinfo
+from functools import partial
+from math import isnan
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from zonecast.bins import History
+from zonecast.errors import InputError
+from zonecast.history.memo import Memo
+from zonecast.signals import Mode, Signal
+from zonecast.tables import escape_cell
+from zonecast.timebase import BIN_S, load_timezone
+
+_CELLS_KEPT = 30_000
+
+
+def write_history(history: History, path: Path, timezone: str | None = None) -> int:
+    """Write CSV, gzipped if `path` ends in .gz, and return how many rows it has."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path}: a history is written as CSV; end the name in .csv or .csv.gz")
+    if not path.parent.is_dir():
+        raise InputError(f"{path.parent}: there is no such folder")
+    signals = sorted(history.signals)
+    opener = partial(gzip.open, compresslevel=3) if path.suffix.lower() == ".gz" else open
+    # Without a byte-order mark, Excel misreads names that are not ASCII.
+    encoding = "utf-8" if "".join(history.zones).isascii() else "utf-8-sig"
+    count = 0
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        draft.touch(0o600)
+        with opener(draft, "wt", encoding=encoding, newline="") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(["time", "zone", *(signal.key for signal in signals)])
+            for rows in _rows(history, signals, load_timezone(timezone) if timezone else UTC):
+                writer.writerows(rows)
+                count += len(rows)
+        draft.replace(path)
+    return count
+
+
+def _rows(
+    history: History, signals: list[Signal], timezone: tzinfo
+) -> Iterator[list[tuple[str, ...]]]:
+    """Yield each bin's rows."""
+    names = [escape_cell(zone) for zone in history.zones]
+    texts = [Memo(partial(_cell, signal), _CELLS_KEPT) for signal in signals]
+    for block in history.blocks():
+        for number, values in enumerate(block.values, block.first_bin):
+            known = np.flatnonzero(~np.isnan(values).all(axis=1))
+            time = datetime.fromtimestamp(number * BIN_S, timezone).isoformat()
+            bits = values[known].T[signals].view(np.int32).tolist()  # NaN is no use as a key
+            cells = (map(memo.__getitem__, row) for memo, row in zip(texts, bits, strict=True))
+            yield list(zip([time] * len(known), (names[n] for n in known), *cells, strict=True))
+
+
+def _cell(signal: Signal, bits: int) -> str:
+    value = np.int32(bits).view(np.float32)
+    if isnan(value):
+        return ""
+    if signal is Signal.MODE:
+        return Mode(round(value)).name.lower()
+    return np.format_float_positional(value, trim="-")

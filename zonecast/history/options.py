@@ -1,0 +1,30 @@
+"""What a history cannot say for itself."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Sampling = Literal["regular", "changes"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReadOptions:
+    date_order: DateOrder | None = None
+    decimal_mark: str | None = None
+    unit: str | None = None
+    """C or F, for temperatures whose column names no unit."""
+    sampling: Sampling | None = None
+    zone: str | None = None
+    """For a file with no zone column."""
+    sheet: str | None = None
+    encoding: str = "utf-8-sig"
+
+    silent_after_s: float | None = None
+    motion_limit_s: float = 6 * 3600
+
+    since: date | None = None
+    """The first day to download from ThingsBoard."""
+    ca_file: Path | None = None
+    allow_plaintext: bool = False

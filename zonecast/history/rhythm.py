@@ -1,0 +1,71 @@
+"""Tells a regularly sampled series, whose missing row is a gap, from one that logs changes."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from zonecast.bins import Flags, Ints
+from zonecast.history.options import Sampling
+from zonecast.history.spool import Samples
+from zonecast.inference.silence import SETTLED
+from zonecast.signals import Signal
+from zonecast.timebase import BIN_S
+
+STEPS_S = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600])
+JITTER = 0.1
+ON_CHANGE = 0
+"""The step of a series that is not sampled."""
+
+_OFF_STEP = len(STEPS_S)
+_NEAR = np.abs(np.arange(2 * STEPS_S[-1])[:, None] - STEPS_S) <= JITTER * STEPS_S
+_STEP_OF_GAP = np.where(_NEAR.any(axis=1), _NEAR.argmax(axis=1), _OFF_STEP)
+
+
+class Rhythm:
+    """The gaps between each series' samples."""
+
+    def __init__(self, series_count: int, batches: Iterable[Samples]) -> None:
+        self.first = np.iinfo(np.int64).max
+        self.last = np.zeros(series_count, np.int64)
+        """When each series was last reported."""
+        self.conflicts = 0
+        """Samples that differ from another of the same series and second."""
+        self._gaps = np.zeros((series_count, _OFF_STEP + 1), np.int64)
+        self._repeats = np.zeros(series_count, np.int64)
+        newest = Samples.joined([])
+        for batch in batches:
+            samples = Samples.joined([newest, batch]).ordered()
+            newest = samples.take(last_of_each(samples.series))
+            self._count(samples)
+        self.last[newest.series] = newest.times
+
+    def steps(self, signals: Sequence[Signal], sampling: Sampling | None) -> Ints:
+        """Return each series' step in seconds, or ON_CHANGE."""
+        gaps, on_step = self._gaps.sum(axis=1), self._gaps[:, :_OFF_STEP]
+        hits, steps = on_step.max(axis=1), STEPS_S[on_step.argmax(axis=1)]
+        if sampling:
+            return np.where(hits, steps, BIN_S) * (sampling == "regular")
+        # A log of changes repeats no value, so one that often does is sampled, however patchily.
+        sampled = (hits > 0) & (3 * hits >= gaps * np.where(4 * self._repeats >= gaps, 1, 2))
+        steps = np.where(sampled, steps, ON_CHANGE)
+        if 2 * gaps[sampled].sum() > gaps.sum():  # a lone value in a sampled table
+            steps[(gaps == 0) & ~np.isin(signals, list(SETTLED))] = steps[sampled].min()
+        return steps
+
+    def _count(self, samples: Samples) -> None:
+        self.first = int(samples.times.min(initial=self.first))
+        series, gaps = samples.series[1:], np.diff(samples.keys)
+        same = samples.values[1:] == samples.values[:-1]
+        self.conflicts += int(
+            np.count_nonzero((gaps == 0) & ~same & (samples.values[1:] > -np.inf))
+        )
+        follows = (series == samples.series[:-1]) & (gaps > 0)
+        cells = series * (_OFF_STEP + 1) + _STEP_OF_GAP.take(gaps, mode="clip")
+        counts = np.bincount(cells[follows], minlength=self._gaps.size)
+        self._gaps += counts.reshape(self._gaps.shape)
+        self._repeats += np.bincount(series[follows & same], minlength=len(self._repeats))
+
+
+def last_of_each(groups: Ints) -> Flags:
+    """Flag the last item of each run of equal numbers."""
+    return np.diff(groups, append=-1) != 0

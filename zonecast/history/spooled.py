@@ -1,0 +1,145 @@
+"""A history that has been read and checked, and is binned as it is asked for."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from itertools import compress
+
+import numpy as np
+
+from zonecast.bins import Block
+from zonecast.errors import InputError
+from zonecast.history.binning import Binner
+from zonecast.history.carry import Lapses
+from zonecast.history.catalogue import SITE
+from zonecast.history.intake import Intake
+from zonecast.history.options import ReadOptions
+from zonecast.history.rhythm import ON_CHANGE, Rhythm, last_of_each
+from zonecast.history.spool import Samples
+from zonecast.inference.calendar import date_of
+from zonecast.signals import TEMPERATURES, Signal
+from zonecast.timebase import BIN_S, BINS_PER_DAY
+
+STRAY_GAP_DAYS = 180
+STRAY_DAYS = 3
+_SAMPLES_AT_ONCE = 400_000
+_CELLS_AT_ONCE = 2_000_000
+_UNITS = {
+    **dict.fromkeys(TEMPERATURES, " °C"),
+    **dict.fromkeys([Signal.HUMIDITY, Signal.BATTERY], " %"),
+    Signal.CO2: " ppm",
+    Signal.POWER: " kW",
+}
+
+
+class SpooledHistory:
+    def __init__(self, intake: Intake, kind: str, timezone: tzinfo, options: ReadOptions) -> None:
+        self.left_out = intake.finish()
+        """A phrase for each kind of thing that was read but not used."""
+        self._title = f"{intake.source}: {kind}"
+        self._timezone = timezone
+        self._spool, self._tally = intake.spool, intake.tally
+        self._series = series = intake.catalogue.series
+        filled = list(compress(series, self._tally["values"]))
+        for one in compress(series, self._tally["values"] == 0):
+            one.zones = []
+        self.zones = tuple(sorted({zone for one in filled for zone in one.zones} - {SITE}))
+        self.zones = self.zones or tuple(sorted(intake.catalogue.zones))
+        if not self.zones:
+            raise InputError(f"{intake.source} has outdoor temperatures, but no zone")
+        self.signals = frozenset(one.signal for one in filled)
+        self._days = self._without_strays()
+
+        rhythm = Rhythm(len(series), map(self._spool.read, self._batches()))
+        if rhythm.conflicts:
+            self.left_out.append(
+                f"values that a later row for the same time replaces: {rhythm.conflicts:,}"
+            )
+        signals = [one.signal for one in series]
+        self._steps = rhythm.steps(signals, options.sampling)
+        # A sampled value is the start of its step, so an hourly table ends on the hour.
+        whole_bins = self._steps * (self._steps % BIN_S == 0) * (rhythm.last % BIN_S == 0)
+        self.first_bin = rhythm.first // BIN_S
+        self.end_bin = int((rhythm.last + np.maximum(whole_bins - 1, 0)).max()) // BIN_S + 1
+
+        carried = (self._steps == ON_CHANGE) & (self._tally["values"] > 0)
+        events = carried & np.equal(signals, Signal.MOTION) & (self._tally["zeros"] == 0)
+        if carried.any():
+            lapses = Lapses(series, carried, events, options)
+            batches = map(self._spool.read, self._batches())
+            self._spool.add(lapses.find(batches, self.end_bin * BIN_S))
+            self._spool.flush()
+        self._days = range(self._days.start, (self.end_bin - 1) // BINS_PER_DAY + 1)
+        self._binner = Binner(series, self.zones, self._steps, events)
+
+    def blocks(self) -> Iterator[Block]:
+        newest = Samples.joined([])
+        for days in self._batches():
+            samples = Samples.joined([newest, self._spool.read(days)]).ordered()
+            newest = samples.take(last_of_each(samples.series))
+            first = max(days.start * BINS_PER_DAY, self.first_bin)
+            end = min(days.stop * BINS_PER_DAY, self.end_bin)
+            values = self._binner.close(samples, range(first, end))
+            if not np.isnan(values).all():
+                yield Block(first, values)
+
+    def describe(self) -> str:
+        """Say what was read, for the operator to check."""
+        start, end = (
+            f"{datetime.fromtimestamp(number * BIN_S, self._timezone):%Y-%m-%d %H:%M}"
+            for number in (self.first_bin, self.end_bin)
+        )
+        days = (self.end_bin - self.first_bin) / BINS_PER_DAY
+        shown = ", ".join(self.zones[:10]) + (", …" if len(self.zones) > 10 else "")
+        return "\n".join(
+            [
+                self._title,
+                f"From {start} to {end}, {self._timezone} ({days:,.1f} days)",
+                f"Zones ({len(self.zones):,}): {shown}",
+                *(self._describe_signal(signal) for signal in sorted(self.signals)),
+                *(f"Left out {note}" for note in self.left_out),
+            ]
+        )
+
+    def _describe_signal(self, signal: Signal) -> str:
+        chosen = [one.signal is signal and bool(one.zones) for one in self._series]
+        tally = self._tally[chosen]
+        zones = {zone for one in compress(self._series, chosen) for zone in one.zones}
+        where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
+        extent = f"{tally['least'].min():.4g} to {tally['most'].max():.5g}{_UNITS.get(signal, '')}"
+        rhythms = [
+            f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
+            for step in np.unique(self._steps[chosen]).tolist()
+        ]
+        facts = [where, f"{tally['values'].sum():,} values", extent, " or ".join(rhythms)]
+        return f"  {signal.key:<20} {', '.join(facts)}"
+
+    def _without_strays(self) -> range:
+        """Return the days that count. A few values far from the rest have a mistyped date."""
+        counts = self._spool.counts
+        days = np.array(sorted(counts))
+        spells = np.split(days, np.flatnonzero(np.diff(days) > STRAY_GAP_DAYS) + 1)
+        sizes = [sum(counts[day] for day in spell.tolist()) for spell in spells]
+        real = [
+            n for n, spell in enumerate(spells)
+            if len(spell) > STRAY_DAYS or 10 * sizes[n] > max(sizes)
+        ]  # fmt: skip
+        kept = range(int(spells[real[0]][0]), int(spells[real[-1]][-1]) + 1)
+        if strays := [day for day in days.tolist() if day not in kept]:
+            self.left_out.append(
+                f"values dated far from the rest: {sum(counts[day] for day in strays):,} "
+                f"(the first: {date_of(strays[0])})"
+            )
+        return kept
+
+    def _batches(self) -> Iterator[range]:
+        """Cut the days into runs that are small enough to hold."""
+        cells_a_day = BINS_PER_DAY * max(len(self._series), len(self.zones) * len(Signal))
+        start, samples = self._days.start, 0
+        for day in self._days:
+            count = self._spool.counts.get(day, 0)
+            cells = (day + 1 - start) * cells_a_day
+            if day > start and (samples + count > _SAMPLES_AT_ONCE or cells > _CELLS_AT_ONCE):
+                yield range(start, day)
+                start, samples = day, 0
+            samples += count
+        yield range(start, self._days.stop)

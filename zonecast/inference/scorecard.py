@@ -16,13 +16,14 @@ WARM_UP = 7 * BINS_PER_DAY
 """A zone's first week is not scored: its schedule has nothing to go on yet."""
 
 DAYS = 28
-ISSUES = STEPS // FULL_FORECAST_EVERY
-"""Full forecasts that cover any one bin."""
+ISSUES = STEPS // FULL_FORECAST_EVERY + 1
+"""Full forecasts that can cover one bin: one more than usual when the clocks go forward."""
 
 FALLBACK_MARGIN = 1.1
 FALLBACK_FLOOR = np.array([0.005, 0.02], np.float32)
 """The Brier score and the °C by which a model must also trail before it is set aside."""
-FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * ISSUES
+FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (ISSUES - 1)
+"""Scored forecasts: a week of them."""
 
 # Forecasts wait for their outcome as single bytes: a chance, and two changes of setpoint in °C.
 _RESOLUTION = np.array([0.008, 0.1, 0.1], np.float32)
@@ -119,7 +120,8 @@ class Scorecard(Learner):
     def note_forecast(self, p_occupied: Floats, setpoints: Floats) -> None:
         """Keep the models' full forecast, [zone, step] and [zone, target, step]."""
         issued_bin = self.last_bin + 1
-        issue = self._calendar.day_and_slot(issued_bin)[1] // FULL_FORECAST_EVERY
+        day, slot = self._calendar.day_and_slot(issued_bin)
+        issue = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % ISSUES
         forecast = np.concatenate([p_occupied[:, None], setpoints - self.held[..., None]], axis=1)
         coded = np.rint(forecast / _RESOLUTION[:, None]).clip(-127, 127)
         coded[np.isnan(coded)] = _NO_FORECAST

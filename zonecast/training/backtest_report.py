@@ -1,13 +1,16 @@
 """The backtest's HTML report: what an operator needs to decide whether to install."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from zonecast.inference.calendar import FULL_FORECAST_EVERY
 from zonecast.inference.contracts import ZoneRules
 from zonecast.inference.scorecard import ratio
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 from zonecast.training.charts import Axis, calendar_chart, line_chart
 from zonecast.training.report import Html, details, element, grid, heading, page, paragraph, table
-from zonecast.training.scores import Scores
+from zonecast.training.scores import Scores, Sums
 from zonecast.training.summary import (
     SETPOINT_BASELINES,
     TARGETS,
@@ -21,7 +24,9 @@ from zonecast.training.summary import (
 
 MOST_ZONES_DRAWN = 500
 
-_LEAD_HOURS = np.arange(1, STEPS + 1) / BINS_PER_HOUR
+# A single lead meets only eight times of day, so later leads are pooled three hours at a time.
+_LEAD_EDGES = np.array([0, 1, 4, *range(FULL_FORECAST_EVERY, STEPS + 1, FULL_FORECAST_EVERY)])
+_LEAD_HOURS = (_LEAD_EDGES[:-1] + 1 + _LEAD_EDGES[1:]) / 2 / BINS_PER_HOUR
 _LEAD_AXIS = Axis(range(0, 25, 4), title="hours ahead")
 _SHARES = (0, 0.25, 0.5, 0.75, 1)
 _OUTCOMES = {
@@ -75,7 +80,7 @@ def backtest_report(title: str, scope: str, scores: Scores) -> Html:
 
 
 def _section(scores: Scores, zones: slice, figures: Figures) -> list[Html]:
-    parts = [paragraph(sentence) for sentence in findings(figures)]
+    parts = [element("ul", *(element("li", sentence) for sentence in findings(figures)))]
     for listing in listings(figures):
         parts += [heading(listing.title, 3), table(listing.header, listing.rows)]
     charts, calendars = _setpoint_charts(scores, zones), []
@@ -86,10 +91,10 @@ def _section(scores: Scores, zones: slice, figures: Figures) -> list[Html]:
 
 
 def _occupancy_charts(scores: Scores, zones: slice) -> list[Html]:
-    rows, *errors = scores.occupancy[zones].sum(axis=0)
     by_lead = _by_lead(
         "Occupancy error by lead (Brier score): the gap to a baseline is the skill",
-        dict(zip(("zonecast", "schedule", "no change"), ratio(errors, rows), strict=True)),
+        ("zonecast", "schedule", "no change"),
+        scores.occupancy[zones].sum(axis=0),
     )
     count, forecast, came_true = scores.reliability[zones].sum(axis=0)
     diagonal = np.array([0.0, 1.0])
@@ -109,16 +114,15 @@ def _occupancy_charts(scores: Scores, zones: slice) -> list[Html]:
 def _setpoint_charts(scores: Scores, zones: slice) -> list[Html]:
     names = ("zonecast", *SETPOINT_BASELINES.values())
     return [
-        _by_lead(
-            f"Error of the {target} setpoint by lead, °C",
-            dict(zip(names, ratio(sums[1 : len(names) + 1], sums[0]), strict=True)),
-        )
-        for target, sums in zip(TARGETS, scores.setpoints[zones].sum(axis=0), strict=True)
+        _by_lead(f"Error of the {name} by lead, °C", names, sums)
+        for name, sums in zip(TARGETS.values(), scores.setpoints[zones].sum(axis=0), strict=True)
         if sums.any()
     ]
 
 
-def _by_lead(caption: str, errors: dict[str, np.ndarray]) -> Html:
+def _by_lead(caption: str, names: Sequence[str], sums: Sums) -> Html:
+    rows, *totals = np.add.reduceat(sums, _LEAD_EDGES[:-1], axis=1)
+    errors = {name: ratio(total, rows) for name, total in zip(names, totals, strict=False)}
     lines = {name: (_LEAD_HOURS, error) for name, error in errors.items()}
     return line_chart(caption, _LEAD_AXIS, Axis.up_to(errors.values()), lines)
 

@@ -60,13 +60,17 @@ def line_chart(
 
 
 def calendar_chart(caption: str, span: Span, kinds: Values, colours: Mapping[str, str]) -> Html:
-    """Days run across and hours down. A bin's kind is an index into `colours`, or -1 for none."""
+    """Days run across and hours down. A bin's kind is an index into `colours`, or -1 for none.
+
+    Days with nothing in them are left out.
+    """
     width, height = 1000, 230
     across, down = (_LEFT, width - _RIGHT), (_TOP, height - _BOTTOM // 2)
-    day = span.day - span.day[0]
-    days = int(day[-1]) + 1
+    known = kinds >= 0
+    shown, day = np.unique(span.day[known], return_inverse=True)
+    days = len(shown)
     cells = np.full((days, BINS_PER_DAY), -1)
-    cells[day, span.slot] = kinds
+    cells[day, span.slot[known]] = kinds[known]
     runs = []
     for kind, colour in enumerate(colours.values()):
         column, edge = np.nonzero(np.diff(cells == kind, prepend=False, append=False))
@@ -82,8 +86,8 @@ def calendar_chart(caption: str, span: Span, kinds: Values, colours: Mapping[str
     )
     dates, slots = Axis([-0.5, days - 0.5]), Axis([0, BINS_PER_DAY])
     labels = [
-        _label(f"{date_of(int(span.day[0]) + n):%a %d %b}", dates.place(n, *across), height - 3)
-        for n in range(0, days - days // 30, 7 * (days // 63 + 1))
+        _label(f"{date_of(int(shown[n])):%a %d %b}", dates.place(n, *across), height - 3)
+        for n in range(0, days - days // 30, 7 * (days // 63 + 1) if days > 21 else 3)
     ] + [
         _label(f"{hour:02}:00", _LEFT - 6, slots.place(hour * BINS_PER_HOUR, *down) + 4, "end")
         for hour in range(0, 24, 6)

@@ -69,6 +69,7 @@ class Scores:
         self.reliability = np.zeros((zones, 3, CHANCE_BANDS))
         """By band of forecast chance: forecasts, their sum, and how many came true."""
         self.abstentions = np.zeros((zones, len(Abstention)), np.int64)
+        """Ticks by reason, leaving out the history's gaps."""
         self.ticks_on_baseline = np.zeros((zones, 2), np.int64)
 
     def add(self, values: Floats, occupied: Floats, outlook: Outlook, scorecard: Scorecard) -> None:
@@ -79,8 +80,9 @@ class Scores:
         self._setpoints[..., issued - 1] = values[:, SETPOINT_COLUMNS]
         self._scored_from = np.maximum(scorecard.scored_from, self._earliest) - self.first_bin
         self.set_back[:, issued] = outlook.empty[:, 0]
-        self.abstentions[np.arange(len(occupied)), outlook.abstention] += 1
-        self.ticks_on_baseline += outlook.on_baseline
+        heard = ~np.isnan(values).all(axis=1)
+        self.abstentions[heard, outlook.abstention[heard]] += 1
+        self.ticks_on_baseline[heard] += outlook.on_baseline[heard]
         if not self._calendar.is_full_tick(outlook.issued_bin):
             return
         if self._calendar.day_and_slot(outlook.issued_bin)[1] == 0:

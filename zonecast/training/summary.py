@@ -14,7 +14,7 @@ from zonecast.training.scores import OCCUPANCY_SUMS, SETPOINT_SUMS, Advice, Scor
 
 Figures = dict[str, Any]
 
-TARGETS = ("from", "to")
+TARGETS = {"from": "heating setpoint", "to": "cooling setpoint"}
 SETPOINT_BASELINES = {"hold": "hold it", "yesterday": "as yesterday", "last_week": "as last week"}
 OCCUPANCY_LEADS = {"15min": slice(1), "first_hour": slice(4), "all": slice(None)}
 SETPOINT_LEADS = {
@@ -56,7 +56,7 @@ def summarise(scores: Scores, zones: slice = slice(None)) -> Figures:
     """Figures for some zones together. Shares run from 0 to 1; None is "nothing to count"."""
     ticks = scores.abstentions[zones].sum(axis=0)
     setpoints = scores.setpoints[zones].sum(axis=0)
-    on_baseline = scores.ticks_on_baseline[zones].sum(axis=0) / ticks.sum()
+    on_baseline = scores.ticks_on_baseline[zones].sum(axis=0)
     return {
         "occupancy": _occupancy(scores, zones),
         "setpoints": {
@@ -65,9 +65,11 @@ def summarise(scores: Scores, zones: slice = slice(None)) -> Figures:
             if sums.any()
         },
         "abstained": {
-            why.name.lower(): ticks[why].item() / ticks.sum().item() for why in Abstention if why
+            why.name.lower(): _share(ticks[why], ticks.sum()) for why in Abstention if why
         },
-        "on_baseline": dict(zip(TASKS, on_baseline.tolist(), strict=True)),
+        "on_baseline": {
+            task: _share(count, ticks.sum()) for task, count in zip(TASKS, on_baseline, strict=True)
+        },
     }
 
 
@@ -144,14 +146,14 @@ def findings(figures: Figures) -> list[str]:
             _outcome("A timer", occupancy["timer"]),
         ]
         found += [
-            f"No windows {share:.0%} of the time: {why.replace('_', ' ')}."
+            f"zonecast abstained for {share:.0%} of the time: {why.replace('_', ' ')}."
             for why, share in figures["abstained"].items()
             if share >= _WORTH_SAYING
         ]
     for target, leads in figures["setpoints"].items():
         best = min(SETPOINT_BASELINES, key=lambda name: leads["all"][f"mae_{name}"])
         found.append(
-            f"The {target} setpoint is off by {leads['all']['mae']:.2f} °C on average; the best "
+            f"The {TARGETS[target]} is off by {leads['all']['mae']:.2f} °C on average; the best "
             f'simple rule, "{SETPOINT_BASELINES[best]}", by {leads["all"][f"mae_{best}"]:.2f} °C.'
         )
     return found or ["Nothing could be scored: scores start a week after a zone's first reading."]
@@ -213,8 +215,7 @@ def _setpoints_listing(target: str, leads: Figures) -> Listing:
         "in 80% interval": ("interval_coverage", ".1%"),
         "its width": ("interval_width", ".2f"),
     }
-    kind = "Heating" if target == TARGETS[0] else "Cooling"
-    title = f"{kind} setpoint ({target}): mean absolute error by lead, °C"
+    title = f"{TARGETS[target].capitalize()} ({target}): mean absolute error by lead, °C"
     return _listing(title, columns, {LEAD_NAMES[key]: lead for key, lead in leads.items()})
 
 

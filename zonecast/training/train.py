@@ -20,7 +20,7 @@ from zonecast.training.backtest import backtest, tasks_of
 from zonecast.training.occupancy import fit_occupancy
 from zonecast.training.progress import progress_bar
 from zonecast.training.setpoints import fit_setpoints
-from zonecast.training.summary import Figures, look_up, summarise
+from zonecast.training.summary import TARGETS, Figures, look_up, summarise
 
 Fitter = Callable[[Sequence[tuple[Table, Calendar]], int, Callable[[float], None]], Model]
 
@@ -36,7 +36,7 @@ _MANIFEST_SCORES: dict[Task, dict[str, tuple[str, ...]]] = {
     },
     "setpoints": {
         f"{target}_{key}": (target, "all", key)
-        for target in ("from", "to")
+        for target in TARGETS
         for key in ("mae", "mae_hold", "mae_yesterday", "interval_coverage")
     },
 }
@@ -92,19 +92,21 @@ def fit_models(
     buildings: Sequence[Building], methods: Mapping[Task, str], seed: int
 ) -> dict[Task, Model]:
     """Fit a model for each task whose signals the training parts have."""
-    fitters = {task: fitter(task, method) for task, method in methods.items()}
-    models = {}
-    for task, fit in fitters.items():
-        usable = [each for each in buildings if task in tasks_of(each.training_part)]
-        if usable:
-            parts = [(with_presence(each.training_part), each.calendar) for each in usable]
-            with progress_bar(f"Fitting {task}") as advance:
-                model = fit(parts, seed, advance)
-            sources = (each.source for each in usable)
-            models[task] = replace(model, training_data=(*model.training_data, *sources))
-        elif methods[task] != DEFAULT_METHOD:
+    plans = []
+    for task, method in methods.items():
+        fit = fitter(task, method)
+        if usable := [each for each in buildings if task in tasks_of(each.training_part)]:
+            plans.append((task, fit, usable))
+        elif method != DEFAULT_METHOD:
             needed = " or ".join(signal.key for signal in TASK_SIGNALS[task])
-            raise InputError(f"the {methods[task]} model needs a history with {needed}")
+            raise InputError(f"the {method} model needs a history with {needed}")
+    models = {}
+    for task, fit, usable in plans:
+        parts = [(with_presence(each.training_part), each.calendar) for each in usable]
+        with progress_bar(f"Fitting {task}") as advance:
+            model = fit(parts, seed, advance)
+        sources = (each.source for each in usable)
+        models[task] = replace(model, training_data=(*model.training_data, *sources))
     return models
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from zonecast.models.bundle import Task
-from zonecast.training.summary import SETPOINT_BASELINES, Figures, Listing, show
+from zonecast.training.summary import SETPOINT_BASELINES, TARGETS, Figures, Listing, show
 
 CLEAR_GAIN = 0.01
 """The share of the error that a new model must remove to count as better."""
@@ -28,7 +28,7 @@ class Comparison:
             series = {"occupancy": (new, base)} if new and base else {}
             own, baselines = "brier", {"schedule": "brier_schedule"}
         else:
-            series = {f"{key} setpoint": (new[key], base[key]) for key in new if key in base}
+            series = {TARGETS[key]: (new[key], base[key]) for key in new if key in base}
             own, baselines = (
                 "mae",
                 {label: f"mae_{key}" for key, label in SETPOINT_BASELINES.items()},

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,34 @@ __all__ = ["ReadOptions", "SpooledHistory", "read_history", "write_history"]
 def read_history(
     source: Path | str, timezone: str, points: Sequence[Point] | None = None, **options: Any
 ) -> SpooledHistory:
-    """Read and check a whole history. `options` are the fields of `ReadOptions`."""
-    settings, zone = ReadOptions(**options), load_timezone(timezone)
-    intake = Intake(str(source), points, settings)
-    layout = HistoryFile(Path(source), zone, settings, intake).read()
-    if layout.changes_only and not settings.sampling:
-        settings = replace(settings, sampling="changes")
-    return SpooledHistory(intake, layout.title, zone, settings)
+    """Read and check a whole history, from a file or from ThingsBoard's address.
+
+    `options` are the fields of `ReadOptions`.
+    """
+    is_address = str(source).lower().startswith(("http:/", "https:/"))
+    read = _download if is_address else _read_file
+    return read(str(source), load_timezone(timezone), points, ReadOptions(**options))
+
+
+def _read_file(
+    path: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
+) -> SpooledHistory:
+    intake = Intake(path, points, options)
+    layout = HistoryFile(Path(path), timezone, options, intake).read()
+    options = replace(options, sampling=options.sampling or layout.sampling)
+    return SpooledHistory(intake, layout.title, timezone, options)
+
+
+def _download(
+    address: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
+) -> SpooledHistory:
+    import asyncio
+
+    from zonecast.history.download import Download, kept_pages
+    from zonecast.history.rest import server_url
+
+    url = server_url(address)
+    intake = Intake(str(url), points, options)
+    with kept_pages(url, options) as pages:
+        asyncio.run(Download(pages, timezone, options, intake).run(url))
+        return SpooledHistory(intake, "ThingsBoard", timezone, options)

@@ -53,7 +53,8 @@ class Binner:
     def _fill(self, by_series: Floats, samples: Samples, bins: range) -> None:
         series, starts = samples.series, samples.times - bins.start * BIN_S
         holds = self._holds[series]
-        gaps = np.where(last_of_each(series), 2 * TIME_MASK, np.diff(starts, append=0))
+        gaps = np.diff(starts, append=0)
+        gaps[last_of_each(series)] = 2 * TIME_MASK
         ends = starts + np.where(gaps <= holds * (1 + 2 * JITTER), gaps, holds)
         # A value that was replaced within its second still happened.
         ends = np.minimum(np.maximum(ends, starts + 1), len(bins) * BIN_S)
@@ -70,7 +71,7 @@ class Binner:
         values[self._events[series] & (starts < bin_ * BIN_S)] = 0
 
         cells = series * len(bins) + bin_
-        last = np.flatnonzero(last_of_each(cells))
+        last = last_of_each(cells)
         first = np.append(0, last[:-1] + 1)
         known_s = np.add.reduceat(seconds, first)
         mean = np.add.reduceat(seconds * values, first) / known_s
@@ -96,7 +97,8 @@ def _combine(signal: Signal, values: Floats, starts: Ints) -> Floats:
         combined = np.fmin.reduceat(values, starts)
     else:
         known = np.add.reduceat(~np.isnan(values), starts, dtype=np.float32)
-        total = np.add.reduceat(np.nan_to_num(values), starts)
-        total[known == 0] = np.nan
-        combined = total if signal is Signal.POWER else total / np.maximum(known, 1)
+        combined = np.add.reduceat(np.nan_to_num(values), starts)
+        combined[known == 0] = np.nan
+        if signal is not Signal.POWER:
+            combined /= known
     return combined

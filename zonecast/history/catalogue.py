@@ -1,12 +1,13 @@
 """Which zone, signal and unit the operator's own device and key names stand for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from zonecast.config.points import Point
-from zonecast.config.units import ENERGY_UNITS
+from zonecast.config.units import ENERGY_UNITS, INVERTED
 from zonecast.history.cells import unit_of
 from zonecast.history.options import ReadOptions
 from zonecast.signals import SIGNALS, TEMPERATURES, Signal
@@ -42,6 +43,15 @@ def signal_named(name: str) -> tuple[Signal | None, str]:
     return None, ""
 
 
+def zone_and_signal(name: str) -> tuple[str, Signal, str] | None:
+    """Part a name such as 'Office 1 temperature' or '101.occupied' into zone, signal and unit."""
+    for gap in re.finditer(r"[\s._:/-]+", name):
+        signal, unit = signal_named(name[gap.end() :])
+        if signal is not None and gap.start():
+            return name[: gap.start()], signal, unit
+    return None
+
+
 class Origin(NamedTuple):
     """One key of one device, and what its names alone suggest."""
 
@@ -52,6 +62,8 @@ class Origin(NamedTuple):
     unit: str = ""
     sole: bool = False
     """It is the device's one value, so the points list need not name the key."""
+    optional: bool = False
+    """The format always has it, so leaving it out is no news."""
 
 
 @dataclass(slots=True)
@@ -67,35 +79,41 @@ class Series:
 class Catalogue:
     def __init__(self, points: Sequence[Point] | None, options: ReadOptions) -> None:
         self.series: list[Series] = []
+        self.unreadable_units: dict[str, None] = {}
         self._points = points
         self._unit = options.unit or ""
         self._by_device: dict[str, list[Point]] = defaultdict(list)
         self._by_key: dict[tuple[str, str], list[Point]] = defaultdict(list)
         for point in points or ():
+            if not point.zone and point.signal is not Signal.OUTDOOR_TEMPERATURE:
+                continue  # no zone's bins take it
             if point.history_device:
                 self._by_device[point.history_device.casefold()].append(point)
             elif point.history_key:
                 self._by_key[point.zone, column_key(point.history_key)].append(point)
         names = {p.former_zone: p.zone for p in points or () if p.former_zone}
         names |= {p.zone: p.zone for p in points or ()} | {SITE: SITE}
-        self._zones = {name.casefold(): zone for name, zone in names.items()} | names
+        self._zones = {_folded(name): zone for name, zone in names.items()} | names
 
     @property
     def zones(self) -> set[str]:
         """Those of the points list."""
         return set(self._zones.values()) - {SITE}
 
-    def knows(self, device: str) -> bool:
-        return device.casefold() in self._by_device or self._zone(device) is not None
+    def knows(self, device: str, zone: str | None) -> bool:
+        return device.casefold() in self._by_device or self._zone(zone) is not None
 
     def add(self, origin: Origin) -> list[int]:
         """Return the numbers of the series that an origin feeds: mostly one, or none."""
         found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
         for zone, signal, point in self._targets(origin):
             given = self._unit if signal in TEMPERATURES else ""
-            unit = unit_of(signal, origin.unit or given or (point.unit if point else ""))
-            if unit is not None and unit not in ENERGY_UNITS:
-                found[signal, unit].append(zone)
+            stated = origin.unit or given or (point.unit if point else "")
+            unit = unit_of(signal, stated)
+            if unit is None or unit in ENERGY_UNITS:
+                self.unreadable_units[f"{origin.key} in {stated}"] = None
+            else:  # Zigbee2MQTT's `contact` is true while the window is closed
+                found[signal, unit or INVERTED * (origin.key == "contact")].append(zone)
         first = len(self.series)
         for reading, zones in found.items():
             self.series.append(Series(origin.device, origin.key, *reading, sorted(set(zones))))
@@ -104,7 +122,7 @@ class Catalogue:
     def _zone(self, name: str | None) -> str | None:
         if name is None or self._points is None:
             return name
-        return self._zones.get(name, self._zones.get(name.casefold()))
+        return self._zones.get(name, self._zones.get(_folded(name)))
 
     def _targets(self, origin: Origin) -> list[tuple[str, Signal, Point | None]]:
         zone, key = self._zone(origin.zone), column_key(origin.key)
@@ -122,5 +140,11 @@ class Catalogue:
             return list(targets)
         if origin.signal is None or any(p.signal is origin.signal for p in of_device):
             return []
-        whole = [point.zone for point in keyless if point.signal is None]
-        return [(name, origin.signal, None) for name in whole or [zone] if name is not None]
+        zones = [point.zone for point in keyless if point.signal is None]
+        if not zones and zone is not None:
+            zones = [zone]
+        return [(name, origin.signal, None) for name in zones]
+
+
+def _folded(zone: str) -> str:
+    return zone.casefold().replace("_", " ")

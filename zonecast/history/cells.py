@@ -14,7 +14,7 @@ BLANK = nan
 """Nothing was reported."""
 UNAVAILABLE = inf
 """The device was reported gone, so its last value no longer holds."""
-_ABSURD = 1e30
+ABSURD = 1e30
 
 _NOT_REPORTED = frozenset(("", "nan", "na", "null", "none", "nil", "undefined"))
 _NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?)(\D*)")
@@ -22,7 +22,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d+([.,])\d+")
 
 
-def unit_of(signal: Signal, text: str) -> str | None:
+def unit_of(signal: Signal | None, text: str) -> str | None:
     """Return a key of `UNITS`, "" for no unit, or None if the signal has no such unit."""
     if not (text := text.strip("()[] -")):
         return ""
@@ -31,9 +31,11 @@ def unit_of(signal: Signal, text: str) -> str | None:
 
 
 class ValueReader:
-    """Reads one signal in one unit. `decimal_mark` is asked about a number such as 1,234."""
+    """Reads one signal in one unit, or plain numbers. `decimal_mark` is asked about 1,234."""
 
-    def __init__(self, signal: Signal, unit: str, decimal_mark: Callable[[], str | None]) -> None:
+    def __init__(
+        self, signal: Signal | None, unit: str, decimal_mark: Callable[[], str | None]
+    ) -> None:
         self._signal = signal
         self._unit = unit
         self._decimal_mark = decimal_mark
@@ -62,7 +64,7 @@ class ValueReader:
             if folded(text) not in MODE_WORDS:
                 raise ValueError(f"is not a mode ({', '.join(mode.name.lower() for mode in Mode)})")
             return MODE_WORDS[folded(text)]
-        if self._signal not in STATES:
+        if self._signal is None or self._signal not in STATES:
             raise ValueError("is not a number")
         try:
             return state(text, self._signal, self._unit == INVERTED)
@@ -82,17 +84,17 @@ class ValueReader:
     def _convert(self, number: float, unit: str) -> float:
         if isnan(number):
             return BLANK
-        if not -_ABSURD < number < _ABSURD:
-            return _ABSURD
+        if not -ABSURD < number < ABSURD:
+            return ABSURD
         if self._signal is Signal.MODE:  # Z-Wave's number for it
             setting = SETTINGS.get(int(number)) if number.is_integer() else None
-            return _ABSURD if setting is None or setting.mode is None else setting.mode
-        if self._signal not in STATES:
+            return ABSURD if setting is None or setting.mode is None else setting.mode
+        if self._signal is None or self._signal not in STATES:
             return UNITS[unit].convert(number) if unit else number
         try:
             return number / 100 if unit == "%" else state(number, self._signal, unit == INVERTED)
         except ValueError:
-            return _ABSURD
+            return ABSURD
 
 
 def find_decimal_mark(cells: Iterable[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 from functools import partial
@@ -28,14 +29,14 @@ def write_history(history: History, path: Path, timezone: str | None = None) -> 
     if not path.parent.is_dir():
         raise InputError(f"{path.parent}: there is no such folder")
     signals = sorted(history.signals)
-    opener = partial(gzip.open, compresslevel=3) if path.suffix.lower() == ".gz" else open
     # Without a byte-order mark, Excel misreads names that are not ASCII.
     encoding = "utf-8" if "".join(history.zones).isascii() else "utf-8-sig"
     count = 0
     with TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         draft.touch(0o600)
-        with opener(draft, "wt", encoding=encoding, newline="") as file:
+        binary = gzip.GzipFile(draft, "wb", 3) if path.suffix.lower() == ".gz" else draft.open("wb")
+        with io.TextIOWrapper(binary, encoding, newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(["time", "zone", *(signal.key for signal in signals)])
             for rows in _rows(history, signals, load_timezone(timezone) if timezone else UTC):

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from functools import cache
 from itertools import compress, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from zonecast.bins import Ints
+from zonecast.bins import Flags, Ints
 from zonecast.errors import InputError
 from zonecast.history.cells import ValueReader, find_decimal_mark
 from zonecast.history.formats import Layout, is_history_column, layout_of
@@ -30,7 +30,6 @@ from zonecast.history.times import (
 )
 from zonecast.signals import Signal
 from zonecast.tables import Row, column_key, open_table
-from zonecast.timebase import DAY_S
 
 _CELLS_AT_ONCE = 40_000
 _FEWEST_ROWS_AT_ONCE = 200
@@ -38,9 +37,16 @@ _TIMES_KEPT = 250_000
 _VALUES_KEPT = 30_000
 _SUMMARY_WORDS = frozenset(("total", "totals", "sum", "average", "mean", "min", "max"))
 
+Item = TypeVar("Item")
 Number = TypeVar("Number", int, float)
-Reading = tuple[Signal, str]
-"""A series' signal and unit, which decide how its cells are read."""
+
+
+class _Feed(NamedTuple):
+    """A column, and one way in which it is read. In a long table there are several."""
+
+    column: int
+    signal: Signal
+    unit: str
 
 
 class HistoryFile:
@@ -51,21 +57,21 @@ class HistoryFile:
         self._intake = intake
         self._streams: Memo[tuple[str, ...], int] = Memo(self._open_stream, MOST_SERIES + 1)
         """Rows with the same names in them are one stream."""
-        self._feeds: dict[tuple[int, Reading], dict[int, int]] = defaultdict(dict)
-        """By column and reading, the series that each stream feeds."""
-        self._lookups: dict[tuple[int, Reading], Ints] = {}
-        self._values: dict[Reading, Memo[str, float]] = {}
-        self._repeated_hours: dict[int, list[tuple[int, int, Row]]] = defaultdict(list)
-        self._direction = 0
+        self._series: dict[_Feed, Ints] = {}
+        """By stream; -1 where the stream has no such feed."""
+        self._values: Memo[tuple[Signal, str], Memo[str, float]] = Memo(self._value_memo, 100)
         self._decimal_mark = cache(self._find_decimal_mark)
+        self._repeated_hours: dict[date, list[tuple[int, Row]]] = defaultdict(list)
+        self._direction = 0
+        """Negative when the rows run from new to old."""
 
     def read(self) -> Layout:
         with self._open() as self._layout:
             timezone = UTC if self._layout.in_utc else self._timezone
             self._time_reader = TimeReader(timezone, cache(self._find_date_order))
             self._times = Memo(self._time_reader.read, _TIMES_KEPT)
-            for chunk in _chunks(self._layout):
-                self._read_chunk(chunk)
+            for rows in _chunks(self._layout):
+                self._read_chunk(rows)
         self._intake.spool.newest_first = self._direction < 0
         for held in self._repeated_hours.values():
             self._read_repeated_hour(held)
@@ -74,19 +80,17 @@ class HistoryFile:
     @contextmanager
     def _open(self) -> Iterator[Layout]:
         options, zones = self._options, self._intake.catalogue.zones
-        name = self._path.name.removesuffix(".gz").rsplit(".", 1)[0]
-        zone = options.zone or (next(iter(zones)) if len(zones) == 1 else name)
         with open_table(
             self._path, is_history_column, encoding=options.encoding, sheet=options.sheet
         ) as sheet:
-            yield layout_of(sheet, zone)
+            yield layout_of(sheet, options.zone or (min(zones) if len(zones) == 1 else None))
 
     def _find_date_order(self) -> DateOrder | None:
-        if self._options.date_order or not self._path.is_file():
+        if self._options.date_order or not self._path.is_file():  # a pipe can be read only once
             return self._options.date_order
         with self._open() as layout:
-            chunks = (set(layout.time_cells(_columns(chunk))) for chunk in _chunks(layout))
-            return find_date_order(cell for cells in chunks for cell in sorted(cells))
+            chunks = (dict.fromkeys(layout.time_cells(_columns(rows))) for rows in _chunks(layout))
+            return find_date_order(cell for cells in chunks for cell in cells)
 
     def _find_decimal_mark(self) -> str | None:
         if self._options.decimal_mark or not self._path.is_file():
@@ -97,50 +101,42 @@ class HistoryFile:
             rows = islice(layout.rows(), _CELLS_AT_ONCE)
             return find_decimal_mark(cells[at] for _, cells in rows for at in layout.value_columns)
 
-    def _read_chunk(self, chunk: list[Row], times: Ints | None = None) -> None:
-        layout, columns = self._layout, _columns(chunk)
-        if times is None:
-            cells = layout.time_cells(columns)
-            times = self._parse(self._times, cells, np.int64, chunk, layout.time_columns[0])
-            if (irregular := times < EARLIEST).any():
-                for at in np.flatnonzero(irregular).tolist():
-                    self._set_aside(chunk[at], int(times[at]), cells[at])
-                chunk, times = list(compress(chunk, ~irregular)), times[~irregular]
-                if not chunk:
-                    return
-                columns = _columns(chunk)
-            self._direction += int(np.sign(np.diff(times)).sum())
-        names = zip(*(columns[at] for at in layout.name_columns), strict=True)
-        if not layout.name_columns:
-            names = zip(*[[""] * len(chunk)], strict=True)
-        streams = np.fromiter(map(self._streams.__getitem__, names), np.int64, len(chunk))
-        for feed in self._feeds:
-            series = self._lookup(feed)[streams]
-            fed = series >= 0
-            if fed.all():
-                self._read_values(feed, chunk, columns[feed[0]], series, times)
+    def _value_memo(self, reading: tuple[Signal, str]) -> Memo[str, float]:
+        return Memo(ValueReader(*reading, self._decimal_mark).read, _VALUES_KEPT)
+
+    def _read_chunk(self, rows: list[Row]) -> None:
+        columns = _columns(rows)
+        cells = self._layout.time_cells(columns)
+        times = self._parse(self._times, cells, np.int64, rows, self._layout.time_columns[0])
+        if (irregular := times < EARLIEST).any():
+            for at in np.flatnonzero(irregular).tolist():
+                self._set_aside(rows[at], int(times[at]), cells[at])
+            rows, times = _where(rows, ~irregular), times[~irregular]
+            columns = _columns(rows)
+        self._direction += int(np.sign(np.diff(times)).sum())
+        if rows:
+            self._read_rows(rows, columns, times)
+
+    def _read_rows(self, rows: list[Row], columns: list[tuple[str, ...]], times: Ints) -> None:
+        names = [columns[at] for at in self._layout.name_columns]
+        keys = zip(*names, strict=True) if names else [()] * len(rows)
+        streams = np.fromiter(map(self._streams.__getitem__, keys), np.int64, len(rows))
+        for feed, by_stream in self._series.items():
+            series, cells = by_stream.take(streams, mode="clip"), columns[feed.column]
+            if (fed := series >= 0).all():
+                self._read_values(feed, rows, cells, series, times)
             elif fed.any():
-                flags = fed.tolist()
-                rows, cells = (list(compress(s, flags)) for s in (chunk, columns[feed[0]]))
-                self._read_values(feed, rows, cells, series[fed], times[fed])
+                some_rows, some_cells = _where(rows, fed), _where(cells, fed)
+                self._read_values(feed, some_rows, some_cells, series[fed], times[fed])
 
     def _read_values(
-        self,
-        feed: tuple[int, Reading],
-        rows: list[Row],
-        cells: Sequence[str],
-        series: Ints,
-        times: Ints,
+        self, feed: _Feed, rows: list[Row], cells: Sequence[str], series: Ints, times: Ints
     ) -> None:
-        column, reading = feed
-        if reading not in self._values:
-            reader = ValueReader(*reading, self._decimal_mark)
-            self._values[reading] = Memo(reader.read, _VALUES_KEPT)
-        values = self._parse(self._values[reading], cells, np.float32, rows, column)
-
         def place(at: int) -> str:
-            return f"row {rows[at][0]}, column {self._layout.header[column]!r}: {cells[at]!r}"
+            return f"row {rows[at][0]}, column {self._layout.header[feed.column]!r}: {cells[at]!r}"
 
+        memo = self._values[feed.signal, feed.unit]
+        values = self._parse(memo, cells, np.float32, rows, feed.column)
         self._intake.add(series, times, values, place)
 
     def _parse(
@@ -156,63 +152,57 @@ class HistoryFile:
             return np.fromiter(map(memo.__getitem__, unread), kind, len(cells))
         except ValueError as error:
             at = len(cells) - len(list(unread)) - 1
-            cause = f"{cells[at][:60]!r} {error}"
-            raise self._layout.sheet.error(
-                rows[at][0], self._layout.header[column], cause
-            ) from None
+            raise self._error(rows[at], column, f"{cells[at][:60]!r} {error}") from None
 
     def _open_stream(self, names: tuple[str, ...]) -> int:
         stream = len(self._streams)
         if stream >= MOST_SERIES:
             raise InputError(f"{self._path} names over {MOST_SERIES:,} zones, devices or keys")
         for column in self._layout.value_columns:
-            origin = self._layout.origin(names[: len(self._layout.name_columns)], column)
-            for number in self._intake.open(origin):
-                one = self._intake.catalogue.series[number]
-                self._feeds[column, (one.signal, one.unit)][stream] = number
-        self._lookups.clear()
+            for number in self._intake.open(self._layout.origin(names, column)):
+                series = self._intake.catalogue.series[number]
+                feed = _Feed(column, series.signal, series.unit)
+                by_stream = self._series.get(feed, np.empty(0, np.int64))
+                if len(by_stream) < stream + 2:  # the last stays -1, for later streams to clip to
+                    by_stream = self._series[feed] = np.append(by_stream, [-1] * (stream + 2))
+                by_stream[stream] = number
         return stream
 
-    def _lookup(self, feed: tuple[int, Reading]) -> Ints:
-        if feed not in self._lookups:
-            self._lookups[feed] = np.full(len(self._streams), -1)
-            self._lookups[feed][list(self._feeds[feed])] = list(self._feeds[feed].values())
-        return self._lookups[feed]
-
     def _set_aside(self, row: Row, time: int, cell: str) -> None:
-        number, cells = row
-        layout, place = self._layout, f"row {number}: {cell!r}"
+        place = f"row {row[0]}: {cell!r}"
         if time == FAR_OFF:
             self._intake.leave_out(f"rows dated outside {YEARS[0]} to {YEARS[-1]}", 1, place)
         elif time == SKIPPED_HOUR:
             self._intake.leave_out(f"rows at a time that {self._timezone} skips", 1, place)
         elif time != NO_TIME:
-            self._repeated_hours[(-time + DAY_S // 2) // (7 * DAY_S)].append((-time, 0, row))
-        elif not self._is_decoration(cells):
+            self._repeated_hours[datetime.fromtimestamp(-time, self._timezone).date()].append(
+                (-time, row)
+            )
+        elif not self._is_decoration(row[1]):
             cause = f"{cell[:60]!r} is not a date and time" if cell.strip() else "it is empty"
-            raise layout.sheet.error(number, layout.header[layout.time_columns[0]], cause)
+            raise self._error(row, self._layout.time_columns[0], cause)
 
     def _is_decoration(self, cells: list[str]) -> bool:
-        """A line of totals, a note, a row with no values, or the header of a file appended."""
-        keys = [column_key(cell) for cell in cells if cell.strip()]
+        """A row with no values, a line of totals, or the header of a file that was appended."""
+        keys = {column_key(cell) for cell in cells}
         return (
             not "".join(cells[at] for at in self._layout.value_columns).strip()
-            or keys[0] in _SUMMARY_WORDS
-            or set(self._layout.sheet.columns) - {""} <= set(keys)
+            or not keys.isdisjoint(_SUMMARY_WORDS)
+            or keys.issuperset(self._layout.sheet.columns)
         )
 
-    def _read_repeated_hour(self, held: list[tuple[int, int, Row]]) -> None:
+    def _read_repeated_hour(self, held: list[tuple[int, Row]]) -> None:
         step = -1 if self._direction < 0 else 1
-        streams: dict[tuple[str, ...], list[tuple[int, Row]]] = defaultdict(list)
-        for time, _, row in held[::step]:
-            streams[tuple(row[1][at] for at in self._layout.name_columns)].append((time, row))
-        rows, times = [], []
-        for entries in streams.values():
-            later = second_occurrences([time for time, _ in entries])
-            for (time, row), second in zip(entries, later, strict=True):
-                rows.append(row)
-                times.append(self._time_reader.second_occurrence(time) if second else time)
-        self._read_chunk(rows[::step], np.array(times[::step]))
+        clock, rows = (list(part) for part in zip(*held[::step], strict=True))
+        streams = [tuple(cells[at] for at in self._layout.name_columns) for _, cells in rows]
+        times = [
+            self._time_reader.second_occurrence(time) if second else time
+            for time, second in zip(clock, second_occurrences(clock, streams), strict=True)
+        ]
+        self._read_rows(rows[::step], _columns(rows[::step]), np.array(times[::step]))
+
+    def _error(self, row: Row, column: int, cause: str) -> InputError:
+        return self._layout.sheet.error(row[0], self._layout.header[column], cause)
 
 
 def _chunks(layout: Layout) -> Iterator[list[Row]]:
@@ -221,5 +211,9 @@ def _chunks(layout: Layout) -> Iterator[list[Row]]:
         yield chunk
 
 
-def _columns(chunk: list[Row]) -> list[tuple[str, ...]]:
-    return list(zip(*(cells for _, cells in chunk), strict=True))
+def _columns(rows: list[Row]) -> list[tuple[str, ...]]:
+    return list(zip(*[cells for _, cells in rows], strict=True))
+
+
+def _where(items: Sequence[Item], flags: Flags) -> list[Item]:
+    return list(compress(items, flags.tobytes()))

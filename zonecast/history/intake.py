@@ -9,18 +9,18 @@ import numpy as np
 from zonecast.bins import Floats, Ints
 from zonecast.config.points import Point
 from zonecast.errors import InputError, suggestion
-from zonecast.history.catalogue import Catalogue, Origin, Series
+from zonecast.history.catalogue import SITE, Catalogue, Origin, Series
 from zonecast.history.cells import UNAVAILABLE
 from zonecast.history.options import ReadOptions
 from zonecast.history.spool import Samples, Spool
 from zonecast.signals import PLAUSIBLE, SIGNALS, TEMPERATURES, Signal, celsius
-from zonecast.tables import column_key
 
 MOST_SERIES = 100_000
 _NAMES_SHOWN = 5
 _TALLY = np.dtype(
     [(name, np.int64) for name in ("values", "absurd", "other_scale", "zeros")]
     + [(name, np.float32) for name in ("least", "most")]
+    + [("homeless", np.bool_)]
 )
 
 
@@ -34,14 +34,19 @@ class Intake:
         self._first_other_scale: dict[int, str] = {}
         self._left_out: Counter[str] = Counter()
         self._first_left_out: dict[str, str] = {}
-        self._unknown_zones: dict[str, None] = {}
-        self._unused_keys: dict[str, None] = {}
+        self._used: set[tuple[str, str]] = set()
+        self._unused: dict[tuple[str, str], None] = {}
 
     @property
     def tally(self) -> np.ndarray:
         """By series: the counts and range of its plausible values, and the counts of the rest."""
-        if missing := len(self.catalogue.series) - len(self._tally):
-            fresh = np.array([(0, 0, 0, 0, np.inf, -np.inf)] * missing, _TALLY)
+        if added := self.catalogue.series[len(self._tally) :]:
+            fresh = np.zeros(len(added), _TALLY)
+            fresh["least"], fresh["most"] = np.inf, -np.inf
+            fresh["homeless"] = [
+                one.zones == [SITE] and one.signal is not Signal.OUTDOOR_TEMPERATURE
+                for one in added
+            ]
             self._tally = np.concatenate([self._tally, fresh])
         return self._tally
 
@@ -50,11 +55,12 @@ class Intake:
         numbers = self.catalogue.add(origin)
         if len(self.catalogue.series) > MOST_SERIES:
             raise InputError(f"{self.source} has over {MOST_SERIES:,} pairs of device and key")
-        if not numbers:
-            if self.catalogue.knows(origin.device) or self.catalogue.knows(origin.zone or "?"):
-                self._unused_keys[origin.key] = None
-            else:
-                self._unknown_zones[origin.device] = None
+        if numbers:
+            self._used.update([("device", origin.device), ("key", origin.key)])
+        elif not self.catalogue.knows(origin.device, origin.zone):
+            self._unused["device", origin.device] = None
+        elif not origin.optional:
+            self._unused["key", origin.key] = None
         return numbers
 
     def add(self, series: Ints, times: Ints, values: Floats, place: Callable[[int], str]) -> None:
@@ -63,6 +69,9 @@ class Intake:
         low, high = PLAUSIBLE[like.signal]
         good = (values >= low - 1e-4) & (values <= high + 1e-4)
         gone = values == UNAVAILABLE
+        if (homeless := good & tally["homeless"][series]).any():
+            cause = "has no zone; only outdoor_temperature can be the whole site's"
+            raise InputError(f"{self.source}, {place(int(homeless.argmax()))} {cause}")
         other_low, other_high = _other_scale(like)
         for name, flags, firsts in (
             ("absurd", ~(good | gone | np.isnan(values)), self._first_absurd),
@@ -94,14 +103,18 @@ class Intake:
             f"{what}: {count:,} (the first: {self._first_left_out[what]})"
             for what, count in self._left_out.items()
         ]
-        used = {one.key for one in self.catalogue.series}
-        if devices := list(self._unknown_zones):
-            hint = suggestion(devices[0], self.catalogue.zones)
-            notes.append(f"names that no zone or history_device matches: {_some(devices)}{hint}")
-        if keys := [key for key in self._unused_keys if key and key not in used]:
-            hints = (suggestion(column_key(key), SIGNALS) for key in keys[:_NAMES_SHOWN])
-            hint = next(filter(None, hints), "")
-            notes.append(f"names that no signal or history_key matches: {_some(keys)}{hint}")
+        for kind, what, known in (
+            ("device", "names that match no zone or history_device", self.catalogue.zones),
+            ("key", "names that match no signal or history_key", SIGNALS),
+        ):
+            names = [
+                name for of, name in self._unused if of == kind and (of, name) not in self._used
+            ]
+            hints = (suggestion(name, known) for name in names[:_NAMES_SHOWN])
+            if names:
+                notes.append(f"{what}: {_some(names)}{next(filter(None, hints), '')}")
+        if units := list(self.catalogue.unreadable_units):
+            notes.append(f"values in a unit that a history cannot have: {_some(units)}")
         if not self.tally["values"].any():
             found = f"left out were {'. Also '.join(notes)}" if notes else "it has no filled rows"
             raise InputError(f"{self.source} has no usable signal: {found}")
@@ -111,24 +124,21 @@ class Intake:
         series, tally = self.catalogue.series, self.tally
         signals = np.array([one.signal for one in series], np.int64)
         seen = tally["values"] + tally["absurd"]
-
-        def of_signal(counts: Ints, signal: Signal) -> int:
-            return int(counts[signals == signal].sum())
-
+        all_seen, all_odd, all_absurd = (
+            np.bincount(signals, counts) for counts in (seen, tally["other_scale"], tally["absurd"])
+        )
         for number, place in self._first_other_scale.items():
-            one, odd = series[number], tally["other_scale"]
+            one = series[number]
             share = 0.1 if one.signal in TEMPERATURES and not one.unit else 0.5
-            if odd[number] > max(share * seen[number], 2) or (
-                of_signal(odd, one.signal) > share * of_signal(seen, one.signal)
-            ):
+            in_series = tally["other_scale"][number] > max(share * seen[number], 2)
+            if in_series or all_odd[one.signal] > share * all_seen[one.signal]:
                 raise InputError(f"{self.source}, {place} {_scale_advice(one)}")
         for number, place in self._first_absurd.items():
             signal = series[number].signal
-            if 2 * of_signal(tally["absurd"], signal) > of_signal(seen, signal):
-                low, high = PLAUSIBLE[signal]
+            if 2 * all_absurd[signal] > all_seen[signal]:
                 raise InputError(
-                    f"{self.source}, {place} is, like most {signal.key} values, outside the "
-                    f"plausible {low:g} to {high:g}; name their unit, or remove them"
+                    f"{self.source}, {place} is, like most of its kind, not a plausible "
+                    f"{signal.key}; name the unit, or remove these values"
                 )
         # 30 is a plausible day in either scale.
         filled = list(compress(series, seen))

@@ -26,5 +26,7 @@ class ReadOptions:
 
     since: date | None = None
     """The first day to download from ThingsBoard."""
+    download_dir: Path | None = None
+    """Where an unfinished download waits; by default, ~/.cache/zonecast."""
     ca_file: Path | None = None
     allow_plaintext: bool = False

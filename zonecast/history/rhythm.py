@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from zonecast.bins import Flags, Ints
+from zonecast.bins import Ints
 from zonecast.history.options import Sampling
 from zonecast.history.spool import Samples
 from zonecast.inference.silence import SETTLED
@@ -66,6 +66,6 @@ class Rhythm:
         self._repeats += np.bincount(series[follows & same], minlength=len(self._repeats))
 
 
-def last_of_each(groups: Ints) -> Flags:
-    """Flag the last item of each run of equal numbers."""
-    return np.diff(groups, append=-1) != 0
+def last_of_each(groups: Ints) -> Ints:
+    """Find the last item of each run of equal numbers."""
+    return np.flatnonzero(np.diff(groups, append=-1))

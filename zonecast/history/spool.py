@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zonecast.bins import Floats, Ints
+from zonecast.bins import Flags, Floats, Ints
 from zonecast.timebase import DAY_S
 
 TIME_BITS = 32
@@ -42,7 +42,7 @@ class Samples(NamedTuple):
     def times(self) -> Ints:
         return self.keys & TIME_MASK
 
-    def take(self, which: Ints | np.typing.NDArray[np.bool_] | slice) -> "Samples":
+    def take(self, which: Ints | Flags | slice) -> "Samples":
         return Samples(self.keys[which], self.values[which])
 
     def ordered(self) -> "Samples":

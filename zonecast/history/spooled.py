@@ -105,12 +105,15 @@ class SpooledHistory:
         tally = self._tally[chosen]
         zones = {zone for one in compress(self._series, chosen) for zone in one.zones}
         where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
-        extent = f"{tally['least'].min():.4g} to {tally['most'].max():.5g}{_UNITS.get(signal, '')}"
+        least, most = float(tally["least"].min()), float(tally["most"].max())
+        extent = f"{round(least, 2):g} to {round(most, 2):g}{_UNITS.get(signal, '')}"
         rhythms = [
             f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
             for step in np.unique(self._steps[chosen]).tolist()
         ]
         facts = [where, f"{tally['values'].sum():,} values", extent, " or ".join(rhythms)]
+        if signal is Signal.MODE:
+            facts.remove(extent)
         return f"  {signal.key:<20} {', '.join(facts)}"
 
     def _without_strays(self) -> range:

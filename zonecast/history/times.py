@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import pairwise
@@ -100,12 +100,26 @@ def find_date_order(cells: Iterable[str]) -> DateOrder | None:
     return None
 
 
-def second_occurrences(clock: Sequence[int]) -> list[bool]:
-    """Tell which times of a repeated hour, given oldest row first, belong to its second run."""
-    turn = next((n for n, (a, b) in enumerate(pairwise(clock), 1) if b < a), len(clock))
-    twice = {time for time, count in Counter(clock).items() if count == 2}
-    first_seen = {time: n for n, time in reversed(list(enumerate(clock)))}
-    return [n > first_seen[time] if time in twice else n >= turn for n, time in enumerate(clock)]
+def second_occurrences(clock: Sequence[int], streams: Sequence[Hashable]) -> list[bool]:
+    """Tell which rows of a repeated hour, given oldest first, belong to its second run.
+
+    The second run begins where the clock steps back: once in a file that is in order of time, or
+    else once in each stream. Of two rows of a stream with the same time, it is the later.
+    """
+    rows = list(zip(streams, clock, strict=True))
+    in_order = sum(b < a for a, b in pairwise(clock)) == 1
+    counts, seen = Counter(rows), set()
+    latest: dict[Hashable, int] = {}
+    turned = set()
+    seconds = []
+    for stream, time in rows:
+        run = None if in_order else stream
+        if time < latest.get(run, time):
+            turned.add(run)
+        latest[run] = time
+        seconds.append((stream, time) in seen if counts[stream, time] == 2 else run in turned)
+        seen.add((stream, time))
+    return seconds
 
 
 def _tidy(cell: str) -> str:

@@ -82,8 +82,9 @@ def _sensor(name: str, expression: str) -> dict[str, Any]:
 
 
 def _window_time(name: str, key: str) -> dict[str, Any]:
-    expression = f"as_datetime(value_json.empty_windows[0].{key} / 1000) if value_json.empty_windows else None"
-    return _sensor(name, expression) | {"device_class": "timestamp"}
+    moment = f"as_datetime(value_json.empty_windows[0].{key} / 1000)"
+    sensor = _sensor(name, f"{moment} if value_json.empty_windows else None")
+    return sensor | {"device_class": "timestamp"}
 
 
 def _template(expression: str) -> str:

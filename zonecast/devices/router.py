@@ -76,6 +76,10 @@ class Router:
         except REFUSALS as error:
             return [Rejected(message.topic or message.link, reason(error))]
 
+    def reads(self, message: Message) -> bool:
+        """Whether the points list wants a message. A wildcard may bring others too."""
+        return bool(self._routes[message.link].get(message.topic) or self._route(message))
+
     def export(self) -> bytes:
         """Units, modes, setpoints and meter baselines. The bytes change only when they do."""
         devices = {(d.link, d.address): d.memory() for d in self.devices() if d.slots}

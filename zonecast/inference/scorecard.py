@@ -22,6 +22,8 @@ ISSUES = STEPS // FULL_FORECAST_EVERY + 1
 FALLBACK_MARGIN = 1.1
 FALLBACK_FLOOR = np.array([0.005, 0.02], np.float32)
 """The Brier score and the °C by which a model must also trail before it is set aside."""
+FALLBACK_DAYS_LOST = 0.7
+"""The share of the last two weeks' days on which it must have trailed."""
 FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (ISSUES - 1)
 """Scored forecasts: a week of them."""
 
@@ -173,18 +175,23 @@ class Scorecard(Learner):
     def _turn_to(self, day: int) -> None:
         if day <= self.day:
             return
-        self._choose_baselines()
-        passed = min(day - self.day, DAYS)
         days = np.concatenate([self.today[:, None], self.earlier_days], axis=1)
+        self._choose_baselines(days)
+        passed = min(day - self.day, DAYS)
         self.earlier_days[:] = 0
         self.earlier_days[:, passed - 1 :] = days[:, : DAYS - passed]
         self.today[:] = 0
         self.day = day
 
-    def _choose_baselines(self) -> None:
-        """Leave a model that clearly trails over both a week and four; return when it leads."""
-        tallies = np.stack([self.tally(7), self.tally(DAYS)])[..., : Sum.OCCUPANCY_ISSUED]
-        rows, model, baseline = np.split(tallies, 3, axis=2)
-        trails = (model > FALLBACK_MARGIN * baseline + FALLBACK_FLOOR * rows).all(axis=0)
-        leads = (model < baseline).any(axis=0)
-        self.on_baseline = (self.on_baseline | (trails & (rows[1] >= FALLBACK_EVIDENCE))) & ~leads
+    def _choose_baselines(self, days: Floats) -> None:
+        """Leave a model that trails clearly and day after day; return to it when it leads a week.
+
+        Totals alone would chase luck: one trip can decide a month's.
+        """
+        rows, model, baseline = np.split(days[..., : Sum.OCCUPANCY_ISSUED], 3, axis=2)
+        excess = model - FALLBACK_MARGIN * baseline - FALLBACK_FLOOR * rows
+        days_lost, days_scored = ((x > 0)[:, :14].sum(axis=1) for x in (model - baseline, rows))
+        trails = (excess.sum(axis=1) > 0) & (days_lost >= FALLBACK_DAYS_LOST * days_scored)
+        trails &= (rows.sum(axis=1) >= FALLBACK_EVIDENCE) & (days_scored > 0)
+        leads = (model - baseline)[:, :7].sum(axis=1) < 0
+        self.on_baseline = (self.on_baseline | trails) & ~leads

@@ -8,6 +8,7 @@ from zonecast.signals import Signal
 
 MAIN_LINK = "mqtt"
 """The name of the link to the broker in `[mqtt]`."""
+WEATHER_LINK = "weather"
 
 
 class Channel(NamedTuple):

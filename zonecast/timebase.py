@@ -1,5 +1,6 @@
 """Time as zonecast counts it. A bin's number is its start in Unix seconds divided by 900."""
 
+from datetime import datetime
 from functools import cache
 from importlib import resources
 from zoneinfo import ZoneInfo
@@ -33,3 +34,12 @@ def load_timezone(name: str) -> ZoneInfo:
         raise InputError(f"{name!r} is not a time zone{hint}")
     with package.joinpath("zoneinfo", *key.split("/")).open("rb") as file:
         return ZoneInfo.from_file(file, key=key)
+
+
+def parse_time(text: str, timezone: str) -> float:
+    """Read an ISO 8601 date or time as Unix seconds. With no offset it is local time."""
+    try:
+        time = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f"{text!r} is not a time; write 2027-01-31 or 2027-01-31T08:00") from None
+    return time.replace(tzinfo=time.tzinfo or load_timezone(timezone)).timestamp()

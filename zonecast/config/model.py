@@ -1,6 +1,7 @@
 """What a site file may hold."""
 
 import re
+import ssl
 from datetime import date
 from ipaddress import ip_address
 from pathlib import Path
@@ -20,10 +21,11 @@ from pydantic import (
 )
 
 from zonecast.errors import InputError
-from zonecast.readings import MAIN_LINK
-from zonecast.timebase import load_timezone
+from zonecast.readings import MAIN_LINK, WEATHER_LINK
+from zonecast.timebase import HOUR_S, load_timezone
 
 MAX_DATE_RANGES = 200
+_ALL_DEFAULTS: Any = {}
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 
 
@@ -165,6 +167,16 @@ class Broker(Section):
         """Fit to show."""
         return f"{self.host}:{self.port}"
 
+    def tls_context(self) -> ssl.SSLContext:
+        file = self.ca_file
+        try:
+            context = ssl.create_default_context(cafile=file)
+            if file := self.cert_file:
+                context.load_cert_chain(file, self.key_file, password="")
+        except OSError as error:
+            raise InputError(f"{file}: not a usable certificate or key: {error.strerror}") from None
+        return context
+
     def login(self) -> tuple[str | None, str | None]:
         parts = urlsplit(self.url.get_secret_value())
         return (
@@ -270,6 +282,13 @@ class Devices(Section):
     """By default each device's limit is learned."""
     motion_limit_hours: float = Field(6, ge=1)
 
+    def limits_s(self) -> dict[str, Any]:
+        """Both limits in seconds, as live windows and the history reader take them."""
+        return {
+            "silent_after_s": self.silent_after_hours and self.silent_after_hours * HOUR_S,
+            "motion_limit_s": self.motion_limit_hours * HOUR_S,
+        }
+
 
 class ZoneSettings(Section):
     """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
@@ -297,20 +316,20 @@ class AdviceSettings(Section):
 
 class Settings(Section):
     site: Site
-    mqtt: Broker = Field(default={})
+    mqtt: Broker = _ALL_DEFAULTS
     brokers: dict[str, Broker] = {}
     zwave_js: dict[str, ZwaveServer] = {}
-    weather: Weather = Field(default={})
+    weather: Weather = _ALL_DEFAULTS
     thingsboard: ThingsBoard | None = None
-    http: Http = Field(default={})
-    home_assistant: HomeAssistant = Field(default={})
-    devices: Devices = Field(default={})
-    advice: AdviceSettings = Field(default={})
+    http: Http = _ALL_DEFAULTS
+    home_assistant: HomeAssistant = _ALL_DEFAULTS
+    devices: Devices = _ALL_DEFAULTS
+    advice: AdviceSettings = _ALL_DEFAULTS
     zones: dict[str, ZoneSettings] = {}
 
     @model_validator(mode="after")
     def _distinct_links(self) -> Self:
-        names = [MAIN_LINK, "thingsboard", "weather", *self.brokers, *self.zwave_js]
+        names = [MAIN_LINK, "thingsboard", WEATHER_LINK, *self.brokers, *self.zwave_js]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the link name {taken!r} is taken; give that link another name")
         return self

@@ -17,11 +17,17 @@ class Learner:
     A public attribute is saved if it is an array, whose first axis must be the zone; an `int`,
     such as the last bin seen; or another `Learner`. Names that start with `_` hold settings and
     caches, which the learner must be able to rebuild. A learner that is loaded from its own
-    export goes on exactly as the original would.
+    export goes on exactly as the original would. An `int` may only be a bin number, so that a
+    zone's rows mean the same in any learner that has reached the same bin.
     """
 
     def export(self) -> dict[str, NDArray[Any]]:
         return {key: np.asarray(getattr(owner, name)) for key, owner, name in self._slots()}
+
+    def fits(self, saved: Arrays) -> bool:
+        """Whether an export holds all that this learner keeps, in the same shapes."""
+        own = self.export().items()
+        return all(key in saved and saved[key].shape[1:] == array.shape[1:] for key, array in own)
 
     def load(self, saved: Arrays, rows: Ints) -> None:
         """Fill a new learner. Zone `z` takes saved row `rows[z]`, or stays new where that is -1.

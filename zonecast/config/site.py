@@ -1,0 +1,37 @@
+"""A site's two files, read together."""
+
+from pathlib import Path
+
+from zonecast.config.model import Settings
+from zonecast.config.points import Point, load_site_points, zones_of
+from zonecast.config.settings import load_settings
+from zonecast.errors import InputError, suggestion
+from zonecast.public_holidays import public_holidays
+
+
+def load_site(path: Path) -> tuple[Settings, tuple[Point, ...]]:
+    settings = load_settings(path)
+    points = load_site_points(settings)
+    zones = zones_of(points)
+    if not zones:
+        raise InputError(f"{settings.site.points}: no row names a zone")
+    if name := min(settings.zones.keys() - set(zones), default=None):
+        raise InputError(
+            f"{path}: zones.{name} is not a zone of the points list{suggestion(name, zones)}"
+        )
+    if settings.site.country:
+        try:
+            public_holidays(settings.site.country, 2026)
+        except InputError as error:
+            raise InputError(f"{path}: site.country: {error}") from None
+    return settings, points
+
+
+def check_secrets(settings: Settings) -> None:
+    """Read every secret now, so that a missing one stops the start and not a later reconnect."""
+    settings.http.login()
+    for broker in (*settings.device_brokers.values(), settings.thingsboard):
+        if broker:
+            broker.login()
+            if broker.tls:
+                broker.tls_context()

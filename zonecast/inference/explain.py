@@ -1,0 +1,147 @@
+"""Why a zone has the advice that it has, in sentences with the real numbers."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from math import isnan
+
+from zonecast.inference.advice import ABSTAIN_REASONS
+from zonecast.inference.analyst import Analyst
+from zonecast.inference.contracts import Abstention
+from zonecast.inference.forecaster import LEAST_HISTORY
+from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
+from zonecast.inference.reports import ZoneReport
+from zonecast.inference.zone import Zone
+from zonecast.signals import Signal
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
+
+INFLUENCES_SHOWN = 3
+_BIN_MS = BIN_S * 1000
+
+
+class Explainer:
+    def __init__(self, analyst: Analyst, timezone: str, temperature_unit: str) -> None:
+        self._analyst = analyst
+        self._forecaster = analyst.forecaster
+        self._timezone = load_timezone(timezone)
+        self._unit = temperature_unit
+
+    def explain(self, zone: Zone) -> list[str]:
+        report, advice = zone.report, zone.advice
+        if report is None or advice is None:
+            return ["The first forecast has not been made yet."]
+        return [
+            *self._verdict(zone, report, advice),
+            *self._occupancy(zone, report, advice),
+            *self._setpoints(zone, advice),
+            *self._record(report),
+            *(f"{text}." for key, text in ZONE_ALARMS.items() if zone.flags.get(key)),
+        ]
+
+    def _verdict(self, zone: Zone, report: ZoneReport, advice: Advice) -> Iterator[str]:
+        if advice.abstain_reason:
+            yield f"No empty window is offered: {self._abstention(zone, advice.abstain_reason)}."
+            return
+        verdict = "A setback is" if advice.setback_recommended else "No setback is"
+        yield f"{verdict} recommended now: {advice.setback_reason}."
+        if advice.empty_windows:
+            yield from self._window(zone, report, advice.empty_windows[0])
+        elif not isnan(report.p_occupied[0]):
+            hours = report.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
+            quietest = int(hours.argmin())
+            start = (report.issued_bin + quietest * BINS_PER_HOUR) * _BIN_MS
+            yield (
+                f"No hour of the next 24 qualifies as empty. The quietest starts at "
+                f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
+            )
+        if (
+            not self._forecaster.sensed[zone.number, Signal.OCCUPIED]
+            and not zone.rules.nobody_sleeps
+        ):
+            yield "Motion sensors miss sleepers, so no night is forecast empty (see nobody_sleeps)."
+        if zone.rules.comfortable:
+            dates = ", ".join(f"{first} to {last}" for first, last in zone.rules.comfortable)
+            yield f"These dates are kept comfortable: {dates}."
+
+    def _abstention(self, zone: Zone, reason: str) -> str:
+        if reason == ABSTAIN_REASONS[Abstention.LITTLE_HISTORY]:
+            days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
+            return f"{reason} ({days:.1f} days of the {LEAST_HISTORY // BINS_PER_DAY} needed)"
+        if reason == ABSTAIN_REASONS[Abstention.SENSOR_SILENT]:
+            return f"{reason}, and unknown is never taken as empty"
+        return reason
+
+    def _window(self, zone: Zone, report: ZoneReport, window: EmptyWindow) -> Iterator[str]:
+        span = f"from {self._time(window.start)} to {self._time(window.end)}"
+        if window.source == "declared":
+            yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
+        else:
+            yield (
+                f"The zone is forecast empty {span}. Someone is expected in "
+                f"{window.expected_conflict or 0:.1%} of that time; the limit is "
+                f"{zone.rules.conflict_limit:.1%}, with at most {zone.rules.arrival_limit:.0%} "
+                "of arrivals meeting a setback."
+            )
+        if not window.worthwhile:
+            yield "That window is too short to be worth a setback: recovery would take most of it."
+            return
+        learned = self._forecaster.recovery.learned[zone.number]
+        moves = (
+            ("Heating", window.restore_from, window.setback_from, "warms"),
+            ("Cooling", window.restore_to, window.setback_to, "cools"),
+        )
+        for (name, own, setback, verb), rate, is_learned in zip(
+            moves, report.recovery_rates, learned, strict=True
+        ):
+            if own is not None and setback is not None and own != setback:
+                yield (
+                    f"{name} can go from {self._degrees(own)} to {self._degrees(setback)} until "
+                    f"{self._time(window.resume_at)}: the room {verb} {self._step(rate)} an hour "
+                    f"({'measured' if is_learned else 'a cautious guess until measured'})."
+                )
+        if window.overlap_kwh:
+            yield f"It overlaps about {window.overlap_kwh:.1f} kWh of load, which is not a saving."
+
+    def _occupancy(self, zone: Zone, report: ZoneReport, advice: Advice) -> Iterator[str]:
+        if advice.p_occupied is None or (outlook := self._analyst.outlook) is None:
+            return
+        yield (
+            f"The chance of occupancy in this quarter of an hour is {advice.p_occupied:.1%}; "
+            f"this zone now counts as empty under {outlook.threshold[zone.number]:.1%}."
+        )
+        steps, subject = range(BINS_PER_HOUR), "the next hour"
+        if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
+            first, end = (ms // _BIN_MS - report.issued_bin for ms in (window.start, window.end))
+            steps, subject = range(first, end), "the window"
+        influences = self._forecaster.explain(zone.number, "occupancy", steps)[:INFLUENCES_SHOWN]
+        if moved := [f"{each.inputs} ({each.effect * 100:+.1f} points)" for each in influences]:
+            yield f"What moved the chance of occupancy over {subject}: {'; '.join(moved)}."
+
+    def _setpoints(self, zone: Zone, advice: Advice) -> Iterator[str]:
+        predicted = {"heating": advice.predicted_from, "cooling": advice.predicted_to}
+        if not (parts := [f"{self._degrees(v)} for {k}" for k, v in predicted.items() if v]):
+            return
+        yield f"The occupant is expected to choose {' and '.join(parts)}."
+        steps = range(4 * BINS_PER_HOUR)
+        influences = self._forecaster.explain(zone.number, "setpoints", steps)[:INFLUENCES_SHOWN]
+        if moved := [f"{each.inputs} ({self._step(each.effect, '+')})" for each in influences]:
+            yield f"What moved the setpoints of the next 4 hours: {'; '.join(moved)}."
+
+    def _record(self, report: ZoneReport) -> Iterator[str]:
+        if report.flags["occupancy_source"] == "baseline":
+            yield "Occupancy comes from the weekly schedule, which has beaten the model here."
+        if report.flags["setpoint_source"] == "baseline":
+            yield "Setpoints are held at their last value, which has beaten the model here."
+        if {"conflict_28d", "captured_28d"} <= (scores := report.scores).keys():
+            yield (
+                f"Over 28 days, windows covered {scores['captured_28d']:.0%} of the empty time, "
+                f"and {scores['conflict_28d']:.1%} of their time turned out occupied."
+            )
+
+    def _time(self, epoch_ms: int) -> str:
+        return f"{datetime.fromtimestamp(epoch_ms / 1000, self._timezone):%a %H:%M}"
+
+    def _degrees(self, celsius: float) -> str:
+        return self._step(celsius + (32 / 1.8 if self._unit == "F" else 0))
+
+    def _step(self, celsius: float, sign: str = "") -> str:
+        return f"{celsius * (1.8 if self._unit == 'F' else 1):{sign}.1f} °{self._unit}"

@@ -1,0 +1,83 @@
+"""A tick's arrays, taken apart into what each zone publishes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import isnan
+
+import msgspec
+import numpy as np
+
+from zonecast.bins import Flags, Floats
+from zonecast.inference.contracts import Abstention, Outlook
+from zonecast.inference.publication import Forecast
+from zonecast.inference.windows import ClosedBin
+from zonecast.signals import ANY_MOMENT, Mode, Signal
+from zonecast.timebase import BIN_S
+
+Values = dict[str, float | bool | str]
+
+APPLIED_KEYS = ("applied_from", "applied_to")
+_READING_KEYS = (*(signal.key for signal in Signal), *APPLIED_KEYS)
+_STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)
+
+
+@dataclass(frozen=True, slots=True)
+class ZoneReport:
+    """What one tick found for one zone. Steps count from `issued_bin`."""
+
+    issued_bin: int
+    p_occupied: Floats
+    predicted: tuple[float, float]
+    """From and to, for the coming bin."""
+    proposed: Flags
+    """Steps in a forecast empty window, which stands unless the zone abstains."""
+    abstention: Abstention
+    """Never `SENSOR_SILENT`: whether the sensor is heard is judged moment by moment."""
+    was_occupied: bool
+    load_kw: Floats
+    recovery_rates: tuple[float, float]
+    forecast: bytes
+    flags: Values
+    """Alarms, and where each forecast comes from."""
+    scores: Values
+    readings: Values
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    zones: list[ZoneReport]
+    readings_bin: int
+    scores: Values
+
+
+def encode_forecast(outlook: Outlook, zone: int) -> bytes:
+    chances = _series(outlook.p_occupied[zone][None], 3)
+    setpoints = _series(outlook.setpoints[zone].reshape(6, -1), 2)
+    return msgspec.json.encode(
+        Forecast(outlook.issued_bin * BIN_S * 1000, BIN_S, *chances, *setpoints)
+    )
+
+
+def readings_of(closed: ClosedBin) -> list[Values]:
+    rows = np.hstack([closed.values, closed.applied], dtype=np.float64).round(3).tolist()
+    readings = [known(_READING_KEYS, row) for row in rows]
+    for values in readings:
+        for key in values.keys() & _STATE_KEYS:
+            values[key] = int(values[key])
+        if (mode := values.get("mode")) is not None:
+            values["mode"] = Mode(int(mode)).name.lower()
+    return readings
+
+
+def rows_of(columns: Mapping[str, Floats]) -> list[Values]:
+    rows = np.column_stack(list(columns.values())).astype(np.float64).round(4).tolist()
+    return [known(columns, row) for row in rows]
+
+
+def known(keys: Iterable[str], values: Iterable[float]) -> Values:
+    return {key: value for key, value in zip(keys, values, strict=True) if not isnan(value)}
+
+
+def _series(rows: Floats, decimals: int) -> list[list[float] | None]:
+    rounded = rows.astype(np.float64).round(decimals)
+    return [None if isnan(row[0]) else row.tolist() for row in rounded]

@@ -1,0 +1,194 @@
+"""One zone between ticks: its advice, and what has happened since that was forecast."""
+
+from datetime import date
+from math import isnan
+
+import msgspec
+import numpy as np
+
+from zonecast.bins import Flags
+from zonecast.config.model import AdviceSettings
+from zonecast.inference.advice import Moment, advise
+from zonecast.inference.calendar import Calendar, date_of, day_of
+from zonecast.inference.contracts import Abstention, ZoneRules
+from zonecast.inference.publication import Advice, Kind, Publication
+from zonecast.inference.reports import Values, ZoneReport
+from zonecast.inference.status import ZoneStatus
+from zonecast.inference.tracks import Change
+from zonecast.inference.windows import Windows
+from zonecast.signals import PRESENCE, SETPOINTS, Signal
+from zonecast.timebase import HOUR_S, STEPS, VALID_S
+
+ECHO_S = VALID_S + 2 * HOUR_S
+"""How long after its last issue a setback may still come back: a sleeping valve is slow."""
+
+_DISTURBANCES = {Change.ARRIVAL: "someone is there", Change.DIAL: "the dial was turned"}
+
+
+class ZoneMemory(msgspec.Struct, omit_defaults=True):
+    """What must outlast a restart."""
+
+    disturbed_bin: int = 0
+    disturbance: str = ""
+    set_back: bool = False
+    cancelled: tuple[tuple[date, date], ...] = ()
+    """Declared vacancies that someone has ended."""
+
+
+class Zone:
+    def __init__(
+        self, number: int, windows: Windows, calendar: Calendar, limits: AdviceSettings
+    ) -> None:
+        self.number = number
+        self.name = windows.zones[number]
+        self.rules = ZoneRules()
+        self.memory = ZoneMemory()
+        self.report: ZoneReport | None = None
+        self.advice: Advice | None = None
+        self.flags: Values = {}
+        self.issued_ms = 0
+        self._windows = windows
+        self._calendar = calendar
+        self._limits = limits
+
+    def adopt(self, report: ZoneReport, now: float, *, in_full: bool) -> Publication:
+        """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
+        self.report, before = report, {} if in_full else self.flags
+        self.flags = report.flags | self._device_alarms(report)
+        changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
+        values = self._issue(self._advise(report, now)) | changed
+        if in_full:
+            values |= report.scores
+        return Publication(self.name, Kind.ADVICE, self.issued_ms, values, report.forecast)
+
+    def notice(self, change: Change, now: float) -> Publication | None:
+        """Take in an event, and return new advice if the event changes it."""
+        open_bin = self._windows.open_bin
+        if change is not Change.SENSING and self.rules.vacant:
+            today = date_of(self._calendar.day_and_slot(open_bin)[0])
+            ended = (v for v in self.rules.vacant if v[0] <= today <= v[1])
+            kept = (v for v in self.memory.cancelled if today <= v[1])
+            self.memory.cancelled = tuple(sorted({*ended, *kept}))
+        elif change is Change.DOOR:
+            return None
+        if disturbance := _DISTURBANCES.get(change):
+            already_known = self.memory.disturbed_bin == open_bin and not self.rules.vacant
+            self.memory.disturbed_bin, self.memory.disturbance = open_bin, disturbance
+            if already_known:
+                return None
+        return self.revise(now)
+
+    def revise(self, now: float) -> Publication | None:
+        if self.report is None or (before := self.advice) is None:
+            return None
+        advice = self._advise(self.report, now)
+        if _gist(advice) == _gist(before):
+            return None
+        lost_window = bool(_starts(before) - _starts(advice))
+        withdrawn = lost_window or before.setback_recommended > advice.setback_recommended
+        values = self._issue(advice)
+        kind = Kind.WITHDRAWAL if withdrawn else Kind.ADVICE
+        return Publication(self.name, kind, self.issued_ms, values)
+
+    def status(self) -> ZoneStatus:
+        if (report := self.report) is None:
+            return ZoneStatus(self.name, None, None, None, {})
+        values = report.readings | self.flags | report.scores
+        return ZoneStatus(self.name, self.issued_ms, self.advice, report.forecast, values)
+
+    def _advise(self, report: ZoneReport, now: float) -> Advice:
+        current = self._windows.current
+        declared = self._declared(report.issued_bin)
+        disturbance = self._disturbance(report, declared is not None)
+        moment = Moment(
+            # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
+            max(int(now * 1000), self.issued_ms + 1),
+            self._abstention(report),
+            declared,
+            disturbance,
+            current(self.number, Signal.HEAT_SETPOINT),
+            current(self.number, Signal.COOL_SETPOINT),
+            current(self.number, Signal.MODE),
+            current(self.number, Signal.TEMPERATURE),
+            current(self.number, Signal.OUTDOOR_TEMPERATURE),
+            self.memory.set_back,
+        )
+        advice = advise(report, moment, self._limits)
+        arrived = self.memory.disturbance == _DISTURBANCES[Change.ARRIVAL]
+        if arrived and self.memory.disturbed_bin >= report.issued_bin:
+            return msgspec.structs.replace(advice, p_occupied=1.0)
+        return advice
+
+    def _issue(self, advice: Advice) -> dict[str, object]:
+        self.advice = advice
+        self.issued_ms = advice.valid_until - VALID_S * 1000
+        self.memory.set_back = advice.setback_recommended
+        if advice.setback_recommended:
+            self._expect_echo(advice)
+        return {k: v for k, v in msgspec.structs.asdict(advice).items() if v is not None}
+
+    def _expect_echo(self, advice: Advice) -> None:
+        window = advice.empty_windows[0]
+        setbacks = (window.setback_from, window.setback_to)
+        for signal, setback in zip(SETPOINTS, setbacks, strict=True):
+            if setback is None:
+                continue
+            for track in self._windows.tracks(self.number, signal):
+                track.advised, track.advised_until = setback, self.issued_ms / 1000 + ECHO_S
+                track.device.unsaved = True
+
+    def _presence(self) -> list[float]:
+        windows, number = self._windows, self.number
+        return [track.value for signal in PRESENCE for track in windows.tracks(number, signal)]
+
+    def _abstention(self, report: ZoneReport) -> Abstention:
+        if self.rules.paused:
+            return Abstention.PAUSED
+        if report.abstention is Abstention.NO_PRESENCE_SENSOR:
+            return report.abstention
+        if self._motion_is_stuck():
+            return Abstention.SENSOR_STUCK
+        presence = self._presence()
+        if not presence or (isnan(sum(presence)) and 1 not in presence):
+            return Abstention.SENSOR_SILENT
+        return report.abstention
+
+    def _disturbance(self, report: ZoneReport, is_declared: bool) -> str:
+        if self.memory.disturbed_bin >= report.issued_bin:
+            return self.memory.disturbance
+        there = 1 in self._presence() or (is_declared and report.was_occupied)
+        return _DISTURBANCES[Change.ARRIVAL] if there else ""
+
+    def _declared(self, first_bin: int) -> Flags | None:
+        standing = [dates for dates in self.rules.vacant if dates not in self.memory.cancelled]
+        if not standing or self.rules.paused:
+            return None
+        days = self._calendar.span(first_bin, STEPS).day
+        declared = np.zeros(STEPS, np.bool_)
+        for ranges, vacant in ((standing, True), (self.rules.comfortable, False)):
+            for first, last in ranges:
+                declared[(days >= day_of(first)) & (days <= day_of(last))] = vacant
+        return declared if declared.any() else None
+
+    def _motion_is_stuck(self) -> bool:
+        return any(track.stuck for track in self._windows.tracks(self.number, Signal.MOTION))
+
+    def _device_alarms(self, report: ZoneReport) -> Values:
+        # Devices behind a controller or link that is down are that one alarm, not many.
+        lost = (
+            (device.dead or device.silent)
+            and not (device.controller or device.link in self._windows.down_since)
+            for device in self._windows.devices_in(self.number)
+        )
+        return {
+            "alarm_device_silent": any(lost),
+            "alarm_sensor_stuck": report.flags["alarm_sensor_stuck"] or self._motion_is_stuck(),
+        }
+
+
+def _gist(advice: Advice) -> tuple[object, ...]:
+    return advice.setback_recommended, advice.abstain_reason, advice.empty_windows
+
+
+def _starts(advice: Advice) -> set[int]:
+    return {window.start for window in advice.empty_windows}

@@ -11,7 +11,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import Broker
-from zonecast.errors import InputError, ZonecastError
+from zonecast.errors import ZonecastError
 from zonecast.gateway.batched_socket import READ_BYTES, BatchedClient, BatchedSocket
 
 ANSWER_TIMEOUT_S = 15
@@ -29,17 +29,6 @@ OnMessage = Callable[[str, bytes, bool], None]
 
 class LinkError(ZonecastError):
     """A connection could not be made, or has ended. The message holds no secret."""
-
-
-def tls_context(broker: Broker) -> ssl.SSLContext:
-    file = broker.ca_file
-    try:
-        context = ssl.create_default_context(cafile=file)
-        if file := broker.cert_file:
-            context.load_cert_chain(file, broker.key_file, password="")
-    except OSError as error:
-        raise InputError(f"{file}: not a usable certificate and key: {error.strerror}") from None
-    return context
 
 
 class Connection:
@@ -120,7 +109,7 @@ class Connection:
         client.max_inflight_messages = 0
         client.connect_timeout = ANSWER_TIMEOUT_S / 3
         if broker.tls:
-            client.tls_set_context(tls_context(broker))
+            client.tls_set_context(broker.tls_context())
         # With a callback set, paho leaves writing to its owner.
         client.on_socket_register_write = lambda *_: None
         return client

@@ -6,8 +6,7 @@ _NOT_PLAIN = re.compile(r"[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
 
 
 def zone_topic(site: str, zone: str) -> str:
-    """`zonecast/SITE/ZONE`, or `zonecast/SITE` for the site itself."""
-    return "/".join(["zonecast", *(_level(name) for name in (site, zone) if name)])
+    return f"zonecast/{_level(site)}/{_level(zone)}"
 
 
 def _level(name: str) -> str:

@@ -1,0 +1,70 @@
+"""`zonecast check`"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from zonecast.cli.options import add_site_option
+from zonecast.errors import ZonecastError
+
+if TYPE_CHECKING:
+    from zonecast.config.model import Settings
+    from zonecast.config.points import Point
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_site_option(parser)
+    parser.add_argument("--offline", action="store_true", help="stop after the files")
+    parser.add_argument(
+        "--seconds", type=float, default=5, help="listen for devices this long (default: 5)"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from zonecast.config.site import check_secrets, load_site
+    from zonecast.gateway.survey import describe_zones
+
+    settings, points = load_site(arguments.config)
+    check_secrets(settings)
+    if settings.site.model:
+        from zonecast.inference.methods import check_bundle
+        from zonecast.models.bundle import load_bundle
+
+        check_bundle(load_bundle(settings.site.model))
+    print(f"{arguments.config} and {settings.site.points.name} are valid.")
+    if settings.thingsboard:
+        print(_usage(points))
+    if arguments.offline:
+        print(*describe_zones(settings, points), sep="\n")
+    else:
+        import asyncio
+
+        asyncio.run(_try_connections(settings, points, arguments.seconds))
+
+
+def _usage(points: Sequence["Point"]) -> str:
+    from zonecast.gateway.thingsboard.usage import points_per_month
+    from zonecast.signals import Signal
+
+    signals: dict[str, set[Signal]] = {}
+    for point in points:
+        # A row that takes a whole device may give anything.
+        signals.setdefault(point.zone, set()).update(
+            Signal if point.signal is None else [point.signal]
+        )
+    site_wide = signals.pop("", set()) & {Signal.OUTDOOR_TEMPERATURE}
+    count = points_per_month({zone: own | site_wide for zone, own in signals.items()})
+    return f"ThingsBoard will get at most about {count:,} data points a month."
+
+
+async def _try_connections(settings: "Settings", points: Sequence["Point"], seconds: float) -> None:
+    from zonecast.gateway.survey import survey_devices
+
+    survey = await survey_devices(settings, points, seconds)
+    print(*survey.lines, sep="\n", flush=True)
+    if settings.thingsboard:
+        from zonecast.gateway.thingsboard.probe import probe
+
+        print(f"Link thingsboard: {await probe(settings)}")
+    if not survey.ok:
+        raise ZonecastError("a link could not be connected; its line above says why")

@@ -1,0 +1,46 @@
+"""`zonecast demo`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from zonecast.errors import InputError
+
+UNATTENDED_S = 20
+MAX_ZONES = 1000
+MAX_SPEED = 300
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--zones", type=int, default=6, help="default: %(default)s")
+    parser.add_argument(
+        "--speed", type=float, default=120, help="of the clock (default: %(default)s times)"
+    )
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        help=f"stop after this long (default: at Ctrl-C, or {UNATTENDED_S} s with no terminal)",
+    )
+    parser.add_argument("--port", type=int, help="of the status page (default: 9464 if it is free)")
+
+
+def run(arguments: Namespace) -> None:
+    import asyncio
+    import logging
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
+
+    from zonecast.demo import stage
+    from zonecast.demo.show import Show
+    from zonecast.gateway.logs import configure_logs
+
+    if not (1 <= arguments.zones <= MAX_ZONES and 0 < arguments.speed <= MAX_SPEED):
+        raise InputError(f"--zones takes 1 to {MAX_ZONES}, and --speed up to {MAX_SPEED}")
+    configure_logs(logging.WARNING)
+    seconds = arguments.seconds or (None if sys.stdout.isatty() else UNATTENDED_S)
+    port, start_bin = arguments.port or stage.free_port(stage.USUAL_HTTP_PORT), stage.first_bin()
+    print(f"Learning four simulated weeks of {arguments.zones} zones.", flush=True)
+    with TemporaryDirectory(prefix="zonecast-demo-") as folder:
+        site_file, building = stage.build(Path(folder), arguments.zones, start_bin, port)
+        print(f"The clock runs {arguments.speed:g} times too fast. Ctrl-C stops the demo.")
+        print(f"Status page: http://127.0.0.1:{port}/", flush=True)
+        asyncio.run(Show(site_file, building, start_bin, arguments.speed).run(seconds))

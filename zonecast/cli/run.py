@@ -1,0 +1,25 @@
+"""`zonecast run`"""
+
+import signal
+from argparse import ArgumentParser, Namespace
+
+from zonecast.cli.options import add_site_option
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_site_option(parser)
+
+
+def run(arguments: Namespace) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during start-up must not end it
+
+    import asyncio
+    from functools import partial
+
+    from zonecast.config.site import load_site
+    from zonecast.gateway.clock import system_clock
+    from zonecast.gateway.daemon import run_daemon
+    from zonecast.gateway.logs import configure_logs
+
+    configure_logs()
+    asyncio.run(run_daemon(partial(load_site, arguments.config), system_clock()))

@@ -71,8 +71,8 @@ class OccupancyStudyMethod(Method):
 
     def forecast(self, steps: int) -> Floats:
         chance = self.predict(self._model, self.past.issue(steps))
-        sensed = self.past.schedule.known.any(axis=(1, 2))
-        return np.where(sensed[:, None], chance, np.float32("nan"))
+        chance[~self.past.schedule.known.any(axis=(1, 2))] = np.nan
+        return chance
 
 
 class SingleGraph(OccupancyStudyMethod):

@@ -6,7 +6,7 @@ import numpy as np
 
 from zonecast.bins import Floats, Ints, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
-from zonecast.inference.contracts import Method
+from zonecast.inference.contracts import LOW, Method
 from zonecast.inference.studies.shared import Graphs, on_circle
 from zonecast.models.bundle import Model
 from zonecast.signals import SETPOINTS, Mode, Signal
@@ -28,7 +28,7 @@ COVERAGE = 0.8
 _FIRST_HALF_WIDTH_C = 2.0
 """The 80% interval of a normal error with the study's RMSE of 1.61 °C."""
 _HALF_WIDTH_RANGE_C = (0.05, 20.0)
-_WIDTH_RATE = 0.03
+_WIDTH_RATE = 0.008
 _LEAD_BAND = np.arange(STEPS) // FULL_FORECAST_EVERY
 
 
@@ -58,13 +58,13 @@ class SetpointStudyMethod(Method):
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._calendar, self._model = calendar, model
-        bands = (zone_count, len(SETPOINTS), STEPS // FULL_FORECAST_EVERY)
+        series, bands = (zone_count, len(SETPOINTS)), STEPS // FULL_FORECAST_EVERY
         self.last_bin = 0
         self.readings = unknown(zone_count, len(Signal))
-        self.held = unknown(zone_count, len(SETPOINTS))
-        self.half_width = np.full(bands, _FIRST_HALF_WIDTH_C, np.float32)
-        self.unscored = unknown(*bands, STEPS)
-        """The full ticks' forecasts: [zone, target, lead band, bin number modulo `STEPS`]."""
+        self.held = unknown(*series)
+        self.half_width = np.full((*series, bands), _FIRST_HALF_WIDTH_C, np.float32)
+        self.unscored = unknown(*series, 2, bands, STEPS)
+        """The full ticks' intervals: [zone, target, end, lead band, bin number modulo `STEPS`]."""
 
     @staticmethod
     @abstractmethod
@@ -76,8 +76,9 @@ class SetpointStudyMethod(Method):
         self.unscored[..., skipped % STEPS] = np.nan
         setpoints = values[:, SETPOINTS]
         due = self.unscored[..., bin_number % STEPS]
-        error = np.abs(due - setpoints[..., None])
-        surprise = np.where(np.isnan(error), 0, COVERAGE - (error <= self.half_width))
+        chosen, low, high = setpoints[..., None], due[:, :, 0], due[:, :, 1]
+        hit = (low <= chosen) & (chosen <= high)
+        surprise = np.where(np.isnan(chosen + low), 0, COVERAGE - hit)
         widths = self.half_width * np.exp(_WIDTH_RATE * surprise)
         self.half_width[:] = np.clip(widths, *_HALF_WIDTH_RANGE_C)
         due[:] = np.nan
@@ -94,10 +95,13 @@ class SetpointStudyMethod(Method):
         value = estimates.reshape(*rows.shape[:2], len(SETPOINTS)).swapaxes(1, 2)
         held = self.held[..., None]
         value = np.where(np.isnan(value) | np.isnan(held), held, value)
+        half_width = self.half_width[..., _LEAD_BAND[: len(span.slot)]]
+        forecast = np.stack([value, value - half_width, value + half_width], axis=2)
         if full:
-            self.unscored[..., _LEAD_BAND, (issued + np.arange(STEPS)) % STEPS] = value
-        value, half_width = value[..., :steps], self.half_width[..., _LEAD_BAND[:steps]]
-        return np.stack([value, value - half_width, value + half_width], axis=2)
+            self.unscored[..., _LEAD_BAND, (issued + np.arange(STEPS)) % STEPS] = forecast[
+                :, :, LOW:
+            ]
+        return forecast[..., :steps]
 
 
 class Mlp(SetpointStudyMethod):

@@ -82,7 +82,8 @@ def _examples(building: SplitBuilding, part: range, places: Ints) -> Examples:
 def _positions(building: SplitBuilding, places: Ints) -> Ints:
     """Each step's position in the table, [row, step]; steps past its end repeat the last."""
     table = building.table
-    return np.minimum(places[:, :1] + np.arange(STEPS), table.end_bin - 1) - table.first_bin
+    first = places[:, :1] - table.first_bin
+    return np.asarray(np.minimum(first + np.arange(STEPS), len(table.values) - 1))
 
 
 def _join_issues(issues: Sequence[Issues]) -> Issues:

@@ -93,10 +93,24 @@ def fit_trees(
     gain = booster.feature_importance("gain")
     return Part(
         partial(booster.predict, num_threads=1),
-        partial(lightgbm_to_onnx, booster),
+        lambda: lightgbm_to_onnx(_with_float32_thresholds(booster)),
         curve,
         (gain / (gain.sum() or 1)).tolist(),
     )
+
+
+def _with_float32_thresholds(booster: lightgbm.Booster) -> lightgbm.Booster:
+    """ONNX would round each threshold to the nearest float32, which can be a value above it."""
+    lines = booster.model_to_string().splitlines()
+    for number, line in enumerate(lines):
+        if line.startswith("threshold="):
+            exact = np.array(line.removeprefix("threshold=").split(), np.float64)
+            nearest = exact.astype(np.float32)
+            below = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
+            lines[number] = "threshold=" + " ".join(map(repr, below.tolist()))
+    # The sizes are optional, and no longer true.
+    text = "\n".join(line for line in lines if not line.startswith("tree_sizes="))
+    return lightgbm.Booster(model_str=text)
 
 
 class EarlyStopping:

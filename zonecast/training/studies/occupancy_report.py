@@ -114,7 +114,7 @@ def _difference(gap: Interval, style: str) -> str:
     if np.isnan(gap).any():
         return cell(gap.value, f"+{style}")
     value, low, high = (cell(figure, f"+{style}") for figure in gap)
-    return f"{value} ({low} to {high}{', crosses zero' * gap.crosses_zero})"
+    return f"{value} ({low} to {high}){' crosses zero' * gap.crosses_zero}"
 
 
 def _stability(study: OccupancyStudy) -> Listing:

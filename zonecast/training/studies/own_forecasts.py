@@ -15,7 +15,7 @@ from zonecast.training.studies.fitted import Progress
 LEADS = {"15min": 1, "24h": STEPS}
 """Bins from the last one seen to the one that is forecast."""
 
-WARM_UP_DAYS = 21
+WARM_UP_DAYS = 56
 """For so long before the first scored forecast the core runs as in the daemon. The history before
 that is taken in as by `zonecast import`."""
 

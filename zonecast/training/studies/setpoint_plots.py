@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from zonecast.bins import Ints
@@ -91,7 +90,7 @@ def _energy(buildings: Iterable[SplitBuilding]) -> report.Html:
     dates = np.arange(days.min(), days.max() + 1).astype("datetime64[D]")
     by_day.bar(dates, _mean_by(days - days.min(), energy, len(dates)) * BINS_PER_DAY, width=0.9)
     by_day.set(title="by day")
-    by_day.xaxis.set_major_formatter(ConciseDateFormatter(by_day.xaxis.get_major_locator()))
+    by_day.tick_params(axis="x", labelrotation=30)
     return report.figure(
         figure,
         "The energy proxy E = K·(T_out − T_in)·Δt, with K = 1 and Δt in hours. It is relative and "

@@ -1,7 +1,8 @@
 """The setpoint study in words and tables."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import compress, product
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,6 @@ UNEQUAL_INPUTS = (
     "the readings of the very bin that they estimate. At 15 min and 24 h they see older readings, "
     "as they do in the daemon."
 )
-_NOISE_C = 0.03
 _METRICS = {"mae": "MAE", "rmse": "RMSE", "r2": "R²"}
 _LABELS = {name: f"{name}, as in the study" for name in SETPOINT_FITS} | {
     name_at(name, lead): f"{name}, {LEAD_NAMES[lead]} ahead"
@@ -35,21 +35,24 @@ _LABELS = {name: f"{name}, as in the study" for name in SETPOINT_FITS} | {
 
 
 def verdict(study: SetpointStudy) -> str:
-    """Which model to serve, by its mean MAE over both targets and both leads."""
-    errors, means = study.test.errors(), {}
-    for name in ("zonecast", *SETPOINT_FITS):
-        maes = [errors[name_at(name, lead)][f"mae_{to}"] for lead, to in product(LEADS, TARGETS)]
-        means[name] = np.ma.masked_invalid(maes).mean()
-    if any(mean is np.ma.masked for mean in means.values()):
-        return "Setpoints: no test row has a setpoint 24 h earlier, so nothing could be scored."
-    best = min(SETPOINT_FITS, key=means.__getitem__)
-    facts = (
-        f"MAE, averaged over 15 min and 24 h ahead, is {means['zonecast']:.2f} °C for zonecast "
-        f"and {means[best]:.2f} °C for {best}, the study's best here."
+    """A study's model is advised only if its MAE, as served, is lower at both leads."""
+    errors = study.test.errors()
+
+    def mae(name: str) -> Any:
+        by_target = [[errors[name_at(name, lead)][f"mae_{t}"] for t in TARGETS] for lead in LEADS]
+        return np.ma.masked_invalid(by_target).mean(axis=1).filled(np.nan)
+
+    best = min(SETPOINT_FITS, key=lambda name: mae(name).sum())
+    own, other = mae("zonecast"), mae(best)
+    if np.isnan(own + other).any():
+        return "Setpoints: no test row could be scored. Each needs a setpoint 24 h before it."
+    advice = "keep zonecast's model"
+    if (other < own).all():
+        advice = f"consider zonecast train --setpoint-model {best}"
+    return (
+        f"Setpoints: {advice}. MAE at 15 min and 24 h is {own[0]:.2f} and {own[1]:.2f} °C for "
+        f"zonecast, and {other[0]:.2f} and {other[1]:.2f} °C for {best}, the study's best here."
     )
-    if means[best] < means["zonecast"] - _NOISE_C:
-        return f"Setpoints: consider zonecast train --setpoint-model {best}. {facts}"
-    return f"Setpoints: keep zonecast's model. {facts}"
 
 
 def headline(study: SetpointStudy) -> Listing:
@@ -65,7 +68,7 @@ def section(study: SetpointStudy) -> Iterator[report.Html]:
         f"Every line is scored on the same rows: {counts[0]:,} for from and {counts[1]:,} for to. "
         f"The models learn from {len(study.train.inputs):,} rows (a seeded sample, if there are "
         f"over {MAX_ROWS:,}), less {outliers(study.train).sum():,} outliers that lie over "
-        f"{OUTLIER_DEVIATIONS} standard deviations from a mean. No test row is an outlier. "
+        f"{OUTLIER_DEVIATIONS} standard deviations from a mean. Test rows are all kept. "
         "In its own buildings the study's MLP had MAE 1.12 °C, RMSE 1.61 and R² 0.58, and its "
         "trees MAE 1.79 for from and 1.23 for to."
     )
@@ -83,7 +86,7 @@ def section(study: SetpointStudy) -> Iterator[report.Html]:
 def _errors_listing(title: str, trials: Sequence[Trial]) -> Listing:
     errors = [trial.errors() for trial in trials]
     scored = ~np.isnan(np.concatenate([trial.truth for trial in trials])).all(axis=0)
-    columns = list(product(np.compress(scored, TARGETS), _METRICS))
+    columns = list(product(compress(TARGETS, scored), _METRICS))
     rows = [
         [label, *(_spread(errors, name, f"{metric}_{target}") for target, metric in columns)]
         for name, label in _LABELS.items()
@@ -102,15 +105,14 @@ def _spread(errors: Sequence[Errors], name: str, key: str) -> str:
 def _correlations(rows: Rows) -> Listing:
     """Each pair is taken over the rows where both are known."""
     inputs = (*MEASURED, "window_open", *CLOCK)
-    columns = {name: rows.inputs[:, FEATURES.index(name)] for name in inputs}
+    columns = {name.replace("_", " "): rows.inputs[:, FEATURES.index(name)] for name in inputs}
     columns |= dict(zip(TARGETS, rows.targets.T, strict=True))
     columns = {name: c for name, c in columns.items() if len(np.unique(c[~np.isnan(c)])) > 1}
     lines = [
         [name, *(cell(_pearson(column, other), ".2f") for other in columns.values())]
         for name, column in columns.items()
     ]
-    header = ["", *(name.replace("_", " ") for name in columns)]
-    return Listing("Pearson correlations on the training rows", header, lines)
+    return Listing("Pearson correlations on the training rows", ["", *columns], lines)
 
 
 def _pearson(first: Floats, second: Floats) -> float:

@@ -44,7 +44,9 @@ class SplitBuilding:
     def known(self, part: range, signals: Sequence[Signal]) -> Ints:
         """The places in `part` where any of `signals` is known: [place, (bin number, zone)]."""
         values = self.table.between(part.start, part.stop).values[..., signals]
-        return np.argwhere(~np.isnan(values).all(axis=-1)) + np.array([part.start, 0])
+        places = np.argwhere(~np.isnan(values).all(axis=-1))
+        places[:, 0] += part.start
+        return places
 
     def sample(self, part: range, signals: Sequence[Signal], limit: int, seed: int) -> Ints:
         """At most `limit` of the `known` places, in time order."""

@@ -12,11 +12,11 @@ from numpy.random import Generator
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.calendar import Span
+from zonecast.inference.day_types import SATURDAY, SUNDAY
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 HOME, ASLEEP, AWAY = 0, 1, 2
 MIN_DEADBAND = 1.0
-SATURDAY = 5
 
 HOME_ROUTINES = {
     "none": 0.25,
@@ -36,11 +36,14 @@ def simulate_setpoints(
     zone = _Zone(span, routines, present, rng)
     ease = zone.edited_programme()
     transitions = np.flatnonzero(np.diff(ease, axis=0).any(axis=1)) + 1
+    away = zone.away_level(ease)
     if rng.random() < 0.3:
-        zone.leave_on_errands(ease)
+        zone.leave_on_errands(ease, away)
     zone.override(ease, transitions, outdoor)
     zone.hold_for_days(ease)
-    zone.leave_on_trips(ease)
+    zone.leave_on_trips(ease, away)
+    if rng.random() < 0.12:
+        zone.park_the_dial(ease)
 
     heat = rng.normal(20.7, 1.1)
     setpoints = [heat, heat + rng.uniform(2, 4.5)] + ease * [-1, 1]
@@ -76,9 +79,13 @@ class _Zone:
             ease[start:] = depths[states[start:]] + comfort
         return ease
 
-    def leave_on_errands(self, ease: Floats) -> None:
+    def away_level(self, programme: Floats) -> Floats:
+        own = self._about(3.8, 0.5) * self.rng.uniform(0.7, 1.3, 2)
+        return np.asarray(np.maximum(programme.max(axis=0) * self.rng.integers(2), own), np.float32)
+
+    def leave_on_errands(self, ease: Floats, away: Floats) -> None:
         """Switch to an away level for some hours, as thermostats that track phones do."""
-        away, hours = self._about(3.5, 0.5) * self.rng.uniform(0.7, 1.3, 2), self._about(2.5, 0.6)
+        hours = self._about(2.5, 0.6)
         for start in self._events(self._about(0.4, 0.8), self._at_hours(self.rng.normal(12, 2), 4)):
             ease[start : start + self._bins(hours, 0.9)] = away
 
@@ -112,13 +119,19 @@ class _Zone:
             turn = self.rng.normal(0, 1.2, 2) * (self.rng.random() < 0.6)
             ease[start : start + self._bins(24, 1.1)] = ease[start] + turn
 
-    def leave_on_trips(self, ease: Floats) -> None:
-        away = np.maximum(ease.max(axis=0) * self.rng.integers(2), self._about(3.5, 0.5))
+    def leave_on_trips(self, ease: Floats, away: Floats) -> None:
         for start in self._events(self._about(1 / 45, 0.9), self._at_hours(12, 5)):
-            end = start + self._bins(40, 0.9)
+            end = start + self._bins(36, 0.9)
             hour = self.span.slot[min(end, len(ease) - 1)] / BINS_PER_HOUR
             home_by_day = round((self.rng.normal(16, 4) - hour) * BINS_PER_HOUR)
             ease[start : max(start, end + home_by_day)] = away
+
+    def park_the_dial(self, ease: Floats) -> None:
+        """Turn the dial to its end, as a way to switch off, for some hours or a day or two."""
+        far_end, hours = self.rng.uniform(5, 13, 2), self._about(10, 0.6)
+        spells = np.exp(1.5 * self._drift(days=10))
+        for start in self._events(self._about(0.15, 0.8), spells * self._at_hours(14, 6)):
+            ease[start : start + self._bins(hours, 0.9)] = far_end
 
     def _routine(self) -> str:
         return str(self.rng.choice(list(self.routines), p=list(self.routines.values())))
@@ -138,12 +151,19 @@ class _Zone:
         by_hand = rng.random() < 0.35
         jitter = self._about(0.6, 0.6) * by_hand
         skipped = rng.uniform(0, 0.3) * by_hand
-        days_off = [SATURDAY, SATURDAY + 1] if rng.random() < 0.8 else rng.integers(7, size=3)
+        days_off = [SATURDAY, SUNDAY] if rng.random() < 0.8 else rng.integers(7, size=3)
         off = np.isin(span.weekday, days_off) | (span.holiday & (by_hand or rng.random() < 0.5))
-        off &= rng.random() < 0.7
+        off &= routine == "opening hours" or rng.random() < 0.7
+        by_weekday = rng.uniform(0.5, 2.5) * (rng.random() < 0.2)
+        creep = rng.uniform(0.3, 1.5) * (rng.random() < 0.2)
+
+        def daily(at: float) -> Floats:
+            programmed = np.resize(np.round(2 * rng.normal(at, by_weekday, 7)) / 2, days)
+            seasonal = creep * smooth_noise(days, self._about(6, 0.7), rng)
+            return np.asarray(programmed + seasonal + rng.normal(0, jitter, days), np.float32)
 
         def between(start: float, end: float, later_when_off: float = 0) -> Flags:
-            starts, ends = (round(2 * at) / 2 + rng.normal(0, jitter, days) for at in (start, end))
+            starts, ends = daily(start), daily(end)
             length = ((ends - starts) * (rng.random(days) > skipped))[day] + later_when_off * off
             return np.asarray((hour - starts[day]) % 24 < length)
 

@@ -26,7 +26,8 @@ class Horizon:
     curves: Floats
     """[step, curve]: shapes over lead and time of day, of which a vote's score is a sum."""
     other_kind: Flags
-    """[step, 1 + age]: the step and now, then the step and each earlier day, differ in being off."""
+    """[step, 1 + age]: the step is on a day off and today, or the earlier day, is not; or the
+    reverse."""
     other_kind_now: Flags
     """[age]"""
     hour_angle: float

@@ -1,4 +1,4 @@
-"""Keeps each series' intervals covering 80%, by moving the share of the vote that they leave out."""
+"""Keeps each series' intervals at 80% by moving the share of the vote that they leave out."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from zonecast.signals import SETPOINTS
 from zonecast.timebase import STEPS
 
 MISS_RATE = 0.2
-TAIL_LIMITS = (0.01, 0.3)
+TAIL_LIMITS = (0.02, 0.4)
 LEARNING_RATE = 0.002
 
 _BAND_STARTS = np.array([0, 12, 48])
@@ -26,8 +26,8 @@ class Intervals(Learner):
         self.tail = np.full((zone_count, 2, bands), MISS_RATE / 2, np.float32)
         """[zone, target, band]: the share of the vote that is left out on each side."""
         self.promised = np.zeros((zone_count, STEPS, 2, bands, 2), np.int16)
-        """[zone, bin modulo 96, target, band, low and high] in hundredths of a degree; 0 if none."""
-        self.last_bin = -1
+        """[zone, bin modulo 96, target, band, low or high] in hundredths; 0 if none."""
+        self.last_bin = 0
 
     def shares(self, series: Ints, steps: Ints) -> Floats:
         """The quantiles of the signed vote that give [series, estimate, step]."""

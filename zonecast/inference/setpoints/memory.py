@@ -41,24 +41,25 @@ class Past:
     sign: Floats
     """[series]"""
 
+    def setpoints(self, changes: Floats) -> Floats:
+        """Turn signed changes, [series, estimate, step], into °C."""
+        return self.sign[:, None, None] * (self.held[:, None, None] + changes)
+
 
 class Memory(Learner):
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
-        self.last_bin = -1
-        self.clock = 0
-        """The last bin on the wall clock: 96 × local day + slot."""
+        self.last_bin = 0
         self.ring = np.zeros((zone_count, 2, LENGTH), np.int16)
-        """Twice the signed setpoint in hundredths of a degree, plus 1 where it was reported."""
+        """By `_clock`: twice the signed setpoint in hundredths, plus 1 where it was reported."""
         self.reported_bin = np.full((zone_count, 2), -LENGTH, np.int64)
         self.readings = unknown(zone_count, len(Signal))
 
     def observe(self, bin_number: int, values: Floats) -> None:
-        day, slot = self._calendar.day_and_slot(bin_number)
-        clock = day * BINS_PER_DAY + slot
-        carried = self.ring[..., self.clock % LENGTH] & ~1
-        if clock > self.clock + 1:
-            skipped = np.arange(max(self.clock + 1, clock - LENGTH), clock)
+        last_clock, clock = self._clock(self.last_bin), self._clock(bin_number)
+        carried = self.ring[..., last_clock % LENGTH] & ~1
+        if clock > last_clock + 1:
+            skipped = np.arange(max(last_clock + 1, clock - LENGTH), clock)
             self.ring[..., skipped % LENGTH] = carried[..., None]
 
         units = to_units(values[:, SETPOINTS] * SIGNS)
@@ -69,14 +70,14 @@ class Memory(Learner):
         self.ring[..., clock % LENGTH] = np.where(reported, 2 * units + 1, carried)
         self.reported_bin[reported] = bin_number
         self.readings[:] = values
-        self.last_bin, self.clock = bin_number, clock
+        self.last_bin = bin_number
 
     def live_series(self) -> Ints:
         return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
 
     def recall(self, series: Ints) -> Past:
         zone, target = np.divmod(series, 2)
-        ring = np.roll(self.ring[zone, target], -(self.clock + 1) % LENGTH, axis=1)
+        ring = np.roll(self.ring[zone, target], -1 - self._clock(self.last_bin), axis=1)
         ring = ring.reshape(len(series), DAYS, BINS_PER_DAY)
         units = ring >> 1
         held = units[:, -1, -1]
@@ -88,6 +89,11 @@ class Memory(Learner):
             readings=self.readings[zone],
             sign=SIGNS[target],
         )
+
+    def _clock(self, bin_number: int) -> int:
+        """A bin's number on the wall clock, which daylight saving makes skip or repeat."""
+        day, slot = self._calendar.day_and_slot(bin_number)
+        return day * BINS_PER_DAY + slot
 
 
 def to_units(degrees: Floats) -> NDArray[np.int16]:

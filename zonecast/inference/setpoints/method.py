@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from zonecast.bins import Floats, Ints, unknown
+from zonecast.bins import Floats, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.contracts import Method
-from zonecast.inference.setpoints import features, vote
-from zonecast.inference.setpoints.horizon import Horizon, horizon_after
+from zonecast.inference.contracts import Influence, Method
+from zonecast.inference.setpoints import features
+from zonecast.inference.setpoints.explanation import influences
+from zonecast.inference.setpoints.horizon import horizon_after
 from zonecast.inference.setpoints.intervals import Intervals
-from zonecast.inference.setpoints.memory import Memory, Past
-from zonecast.inference.setpoints.precedents import line_up
+from zonecast.inference.setpoints.memory import Memory
+from zonecast.inference.setpoints.vote import poll, quantiles
 from zonecast.models.bundle import Model
 from zonecast.timebase import STEPS
 
-SERIES_AT_ONCE = 16
+SERIES_AT_ONCE = 14
 """Bounds the memory that a forecast takes, whatever the site's size."""
 
 
@@ -41,20 +42,18 @@ class SetpointMethod(Method):
             series = live[start : start + SERIES_AT_ONCE]
             past = self.memory.recall(series)
             shares = self.intervals.shares(series, computed)
-            change = vote.quantiles(*self._votes(past, horizon, computed), shares)
-            forecast[np.divmod(series, 2)] = past.sign[:, None, None] * (
-                past.held[:, None, None] + change
-            )
+            changes = quantiles(*poll(self._model, past, horizon, computed), shares)
+            forecast[np.divmod(series, 2)] = past.setpoints(changes)
         if full:
             self.intervals.promise(forecast)
         return forecast[..., :steps]
 
-    def _votes(self, past: Past, horizon: Horizon, steps: Ints) -> tuple[Floats, Floats]:
-        precedents = line_up(past)
-        series, days = features.describe(past, precedents, horizon)
-        terms = vote.join_terms(
-            self._model.run(vote.DAY_GRAPH, vote.day_inputs(series, days)),
-            self._model.run(vote.SERIES_GRAPH, series),
-        )
-        ballot = vote.nominate(precedents, horizon, steps)
-        return ballot.values, vote.weigh(ballot, terms)
+    def explain(self, zone: int, steps: range) -> list[Influence]:
+        horizon = horizon_after(self._calendar, self.memory.last_bin)
+        live = self.memory.live_series()
+        found = [
+            influence
+            for series in live[live // 2 == zone, None]
+            for influence in influences(self._model, self.memory.recall(series), horizon, steps)
+        ]
+        return sorted(found, key=lambda influence: -abs(influence.effect))

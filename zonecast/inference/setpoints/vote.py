@@ -10,9 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
+from zonecast.inference.setpoints.features import describe
 from zonecast.inference.setpoints.horizon import AGES, CURVES, Horizon
-from zonecast.inference.setpoints.memory import UNITS_PER_DEGREE, to_degrees
-from zonecast.inference.setpoints.precedents import SAME, Precedents
+from zonecast.inference.setpoints.memory import UNITS_PER_DEGREE, Past, to_degrees
+from zonecast.inference.setpoints.precedents import SAME, Precedents, line_up
+from zonecast.models.bundle import Model
 
 SERIES_GRAPH, DAY_GRAPH = "setpoints-series.onnx", "setpoints-day.onnx"
 
@@ -48,6 +50,15 @@ class Ballot:
     """[step, candidate], or one such for each series."""
 
 
+def poll(model: Model, past: Past, horizon: Horizon, steps: Ints) -> tuple[Ballot, Floats]:
+    """Put up the candidates, and have the networks give each one its terms."""
+    precedents = line_up(past)
+    series, days = describe(past, precedents, horizon)
+    from_days = model.run(DAY_GRAPH, day_inputs(series, days))
+    terms = join_terms(from_days, model.run(SERIES_GRAPH, series))
+    return nominate(precedents, horizon, steps), terms
+
+
 def nominate(precedents: Precedents, horizon: Horizon, steps: Ints) -> Ballot:
     slots = horizon.slots[steps]
     profile = precedents.profile[:, None]
@@ -65,9 +76,8 @@ def nominate(precedents: Precedents, horizon: Horizon, steps: Ints) -> Ballot:
     turns = np.broadcast_to(TURNS, (len(days), len(TURNS)))
     values[..., fixed:] = np.column_stack([precedents.levels, precedents.previous, turns])[:, None]
     known = np.ones(values.shape, np.bool_)
-    known[..., :DAY_CANDIDATES] = precedents.known_after.transpose(0, 2, 1)[:, slots].repeat(
-        ways, 2
-    )
+    known_days = precedents.known_after.transpose(0, 2, 1)[:, slots]
+    known[..., :DAY_CANDIDATES] = known_days.repeat(ways, axis=2)
     return Ballot(values, known, horizon.curves[steps], horizon.other_kind[steps][:, _KIND_COLUMN])
 
 
@@ -91,11 +101,11 @@ def weigh(ballot: Ballot, terms: Floats) -> Floats:
     return np.exp(scores, out=scores)
 
 
-def quantiles(values: Floats, weights: Floats, shares: Floats) -> Floats:
+def quantiles(ballot: Ballot, terms: Floats, shares: Floats) -> Floats:
     """The vote's quantiles at `shares`, which like the result is [series, share, step]."""
     # A value and its weight share one integer, since a plain sort is many times an argsort's speed.
-    votes = np.rint(values * UNITS_PER_DEGREE).astype(np.int32) << _WEIGHT_BITS
-    votes |= (weights * _TOP_WEIGHT).astype(np.int32)
+    votes = np.rint(ballot.values * UNITS_PER_DEGREE).astype(np.int32) << _WEIGHT_BITS
+    votes |= (weigh(ballot, terms) * _TOP_WEIGHT).astype(np.int32)
     votes.sort()
     tally = np.cumsum(votes & _TOP_WEIGHT, axis=2, dtype=np.int32)
     needed = (shares * tally[:, None, :, -1]).astype(np.int32)

@@ -22,11 +22,11 @@ Progress = Callable[[float], None]
 
 BATCH = 256
 
-BUILDINGS, ZONES, DAYS = 30, 120, 56
+BUILDINGS, ZONES, DAYS = 24, 120, 56
 KINDS = ("home", "home", "living room", "home", "office", "home", "bedroom", "shared office")
 COUNTRIES = ("DE", "US", "GB", "CA", "FR", "JP")
 EXAMPLES_PER_BUILDING = 7000
-BASE_PASSES = 8
+BASE_PASSES = 5
 BASE_RATE = 3e-3
 
 SITE_EXAMPLES = 40_000

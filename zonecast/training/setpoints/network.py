@@ -1,4 +1,4 @@
-"""A dense ReLU network with Adam. scikit-learn's takes no loss but its own, and torch is too big."""
+"""A dense ReLU network with AdamW, since scikit-learn's takes no loss but its own."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,7 +9,7 @@ from numpy.random import Generator
 from zonecast.bins import Floats
 from zonecast.training.export import Layer
 
-MOMENTUM, MEMORY = 0.9, 0.99
+MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99
 WEIGHT_DECAY = 0.03
 
 
@@ -51,6 +51,6 @@ class Network:
             weights *= 1 - rate * WEIGHT_DECAY
             moments = self._moments[2 * number : 2 * number + 2]
             for values, slope, (mean, square) in zip((weights, bias), slopes, moments, strict=True):
-                mean += (1 - MOMENTUM) * (slope - mean)
-                square += (1 - MEMORY) * (slope * slope - square)
-                values -= rate * mean / (np.sqrt(square / (1 - MEMORY**self._updates)) + 1e-7)
+                mean += (1 - MEAN_DECAY) * (slope - mean)
+                square += (1 - SQUARE_DECAY) * (slope * slope - square)
+                values -= rate * mean / (np.sqrt(square / (1 - SQUARE_DECAY**self._updates)) + 1e-7)

@@ -191,7 +191,7 @@ class ThingsBoard(Broker):
     token: SecretStr | None = None
     token_file: SitePath | None = None
     allow_plaintext: bool = False
-    outbox_max_mb: float = Field(256, gt=0)
+    outbox_max_mb: float = Field(256, ge=0.1)
     model_updates: bool = True
 
     @model_validator(mode="after")

@@ -1,0 +1,1 @@
+"""ThingsBoard over MQTT: the outbox going up, and settings, calls and models coming down."""

@@ -1,0 +1,127 @@
+"""The daemon's one link to ThingsBoard."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NoReturn
+
+import structlog
+
+from zonecast.config.model import Settings, ZoneSettings
+from zonecast.gateway.model_store import ModelStore
+from zonecast.gateway.reconnect import keep_connected
+from zonecast.gateway.thingsboard.attributes import Attributes
+from zonecast.gateway.thingsboard.calls import Calls
+from zonecast.gateway.thingsboard.downlink import Downlink
+from zonecast.gateway.thingsboard.lanes import Lanes
+from zonecast.gateway.thingsboard.limits import Budget
+from zonecast.gateway.thingsboard.outbox import OUTBOX_FILE
+from zonecast.gateway.thingsboard.session import LINK, Session
+from zonecast.gateway.thingsboard.updates import Updates
+from zonecast.gateway.view import SiteView
+from zonecast.inference.publication import Kind, Publication
+
+DRAIN_S = 2.0
+"""How long a stop waits for the server. What is left goes after the next start."""
+
+log = structlog.get_logger()
+
+
+class Uplink:
+    def __init__(self, settings: Settings, site: SiteView, models: ModelStore) -> None:
+        assert settings.thingsboard, "only a site with ThingsBoard has an uplink"
+        self._server, self._site = settings.thingsboard, site
+        state_dir, max_bytes = settings.site.state_dir, int(self._server.outbox_max_mb * 1e6)
+        self._lanes = Lanes(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
+        self._spool = self._lanes.spool
+        self._budget = Budget()
+        self._attributes = Attributes(state_dir, settings.site.name, self._override, self._object)
+        report = partial(self._report, "")
+        self._updates = Updates(site, models, self._budget, self._request, report)
+        self._downlink = Downlink(
+            self._attributes, Calls(site), self._updates, self._request, self._reconnect
+        )
+        self._session: Session | None = None
+        self._reported_ms = 0
+
+    @property
+    def overrides(self) -> dict[str, ZoneSettings]:
+        """The shared attributes that were last heard, by zone."""
+        return self._attributes.overrides
+
+    @property
+    def pending(self) -> int:
+        return self._spool.pending
+
+    @property
+    def delivered(self) -> int:
+        return self._lanes.delivered
+
+    @property
+    def dropped(self) -> dict[str, int]:
+        """Rows by reason."""
+        return dict(self._spool.dropped)
+
+    @property
+    def is_up(self) -> bool:
+        return self._session is not None and self._session.is_up
+
+    @property
+    def storage_trouble(self) -> bool:
+        return self._spool.in_trouble
+
+    def submit(self, publications: Sequence[Publication]) -> None:
+        """Queue for delivery. It waits for neither the disk nor the server."""
+        self._lanes.submit(publications)
+
+    async def flush(self) -> None:
+        """Return when all that was submitted is on disk, or has been refused by it."""
+        await self._spool.flush()
+
+    def zones_changed(self) -> None:
+        zones = self._site.zones
+        self._attributes.set_zones(zones)
+        self._lanes.drop_zones_except({"", *zones})
+        if self._session:
+            self._session.roster.ask(zones)
+
+    async def run(self) -> NoReturn:
+        self.zones_changed()
+        await keep_connected(LINK, self._connect)
+
+    async def close(self) -> None:
+        """Call it before `run` is cancelled, so that what is waiting can still go."""
+        await self.flush()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DRAIN_S):
+                while self.is_up and self.pending:  # noqa: ASYNC110 (once, and briefly)
+                    await asyncio.sleep(0.02)
+        await self._spool.close()
+
+    async def _connect(self) -> NoReturn:
+        name_of, receive = self._attributes.name_of, self._downlink.receive
+        self._session = Session(self._server, self._lanes, self._budget, name_of, receive)
+        await self._session.run(lambda: self._site.zones, self._updates.ask)
+
+    def _request(self, topic: str, payload: bytes) -> None:
+        if self._session:
+            self._session.request(topic, payload)
+
+    def _reconnect(self, zone: str) -> None:
+        if self._session:
+            self._session.roster.reconnect(zone)
+        self._lanes.look_again()
+
+    def _override(self, overrides: dict[str, ZoneSettings]) -> None:
+        zones = set(self._site.zones)
+        self._site.set_overrides({zone: o for zone, o in overrides.items() if zone in zones})
+
+    def _object(self, zone: str, cause: str) -> None:
+        if cause:
+            log.warning("attribute_refused", zone=zone, cause=cause)
+        self._report(zone, {"settings_error": cause})
+
+    def _report(self, zone: str, values: dict[str, Any]) -> None:
+        self._reported_ms = max(int(self._site.now() * 1000), self._reported_ms + 1)
+        self.submit([Publication(zone, Kind.READINGS, self._reported_ms, values)])

@@ -22,6 +22,7 @@ ANSWER_TIMEOUT_S = 15
 _GATHER_S = 0.012
 _HURRY_S = 0.05
 _FULL_BATCH = 20
+_SHORTEST_QUEUE = 100
 
 OnMessage = Callable[[str, bytes, bool], None]
 """Takes topic, payload and the retain flag."""
@@ -47,6 +48,8 @@ class Connection:
         self._hurry_until = 0.0
         self._batch = self._largest_batch = 0
         self._reading = False
+        self._filters: Sequence[str] = ()
+        self._retained = 0
         self.end_cause = ""
         self.end_code: int | None = None
         """The reason code, if the server ended the connection with one."""
@@ -78,6 +81,7 @@ class Connection:
         """Subscribe at QoS 1, and return the filters that the server refused."""
         if not filters:
             return []
+        self._filters, self._retained = filters, 0
         _, packet_id = self._client.subscribe([(name, 1) for name in filters])
         codes = await self._awaited(self._answer_to(packet_id), "a subscription")
         return [name for name, code in zip(filters, codes, strict=False) if code.is_failure]
@@ -171,7 +175,16 @@ class Connection:
 
     def _received(self, _client: object, _userdata: object, message: MQTTMessage) -> None:
         self._batch += message.qos
+        if message.retain:
+            self._count_retained()
         self._on_message(message.topic, bytes(message.payload), message.retain)
+
+    def _count_retained(self) -> None:
+        """A broker drops the retained messages that overflow its QoS 1 queue, but none at QoS 0."""
+        self._retained += 1
+        if self._retained == _SHORTEST_QUEUE and self._filters:
+            for qos in (0, 1):
+                self._client.subscribe([(name, qos) for name in self._filters])
 
     def _read(self) -> None:
         if (socket := self._socket) is None:

@@ -34,6 +34,7 @@ class Daemon:
             f'[http]\nlisten = "127.0.0.1:{self.port}"\n[mqtt]\nurl = "{broker_url}"\n{extra}\n',
             encoding="utf-8",
         )
+        self.python = sys.executable
         self.process = None
         self._log = folder / "daemon.log"
         self._offset_file = folder / "clock-offset"
@@ -60,7 +61,7 @@ class Daemon:
             file.write(struct.pack("d", self._offset))
 
     def argv(self, *arguments):
-        launch = [sys.executable, LAUNCHER, self._offset_file]
+        launch = [self.python, LAUNCHER, self._offset_file]
         return [*launch, *map(str, arguments), "-c", self.site_file]
 
     def command(self, *arguments, check=True):

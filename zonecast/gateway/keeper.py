@@ -47,6 +47,7 @@ class Keeper:
         self._unsaved: deque[ClosedBin] = deque(maxlen=UNSAVED_BINS_KEPT)
         self._generation: int | None = _UNREAD
         self._snapshot_bin = 0
+        self._relearned = np.zeros(0, np.int64)
 
     @property
     def analyst(self) -> Analyst:
@@ -77,7 +78,10 @@ class Keeper:
             store = self._opened()
             generation = store.fact(GENERATION)
             memory = Memory(store, settings, zones, self._enrolled())
+            stale, snapshot = store.zones.stale(memory.ids), store.snapshot(now_bin)
             self._analyst = memory.recall(bundle, now_bin, sensed)
+            self._relearned = memory.ids[stale]
+            self._snapshot_bin = snapshot.bin_number if snapshot and not stale.any() else 0
             self._analyst.catch_up(self._unsaved)
             self._generation = generation
             return
@@ -116,6 +120,7 @@ class Keeper:
                 store.database.execute("BEGIN IMMEDIATE")
                 if store.fact(GENERATION) == self._generation:
                     store.write_snapshot(last_bin, ids, self._analyst.export())
+                    store.zones.set_stale(self._relearned, False)
             self._snapshot_bin = last_bin
 
     def recent_history(self, days: int, max_zones: int) -> Table:

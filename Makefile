@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint accept bench torch pins
+
+demo: $(VENV)/.demo
+	$(BIN)/zonecast demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Accuracy on real data, full-size imports and soaks: too slow for CI.
+accept: $(VENV)/.dev
+	$(BIN)/pytest -m accept --timeout 3600 -s
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks
+
+# Only `zonecast compare` and its Transformer use PyTorch.
+torch: $(VENV)/.dev
+	$(INSTALL) torch
+
+pins: $(VENV)/.dev
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --extra demo --extra train --extra dev --quiet \
+		--universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+	echo 'torch==2.13.0' >> constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[demo]'
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[demo,train,dev]'
+	touch $@

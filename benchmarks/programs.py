@@ -1,0 +1,108 @@
+"""The three programs: how each is installed, started and shown to have taken every message."""
+
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from string import Template
+
+from benchmarks.building import START
+from tests.support.daemon import Daemon
+
+ROOT = Path(__file__).parent.parent
+WORK = ROOT / "build" / "bench"
+NODE_RED = "node-red@4.1.18"
+THINGSBOARD_GATEWAY = "thingsboard-gateway==3.8.5"
+
+
+def environment(name, *requirements):
+    """A virtual environment with nothing else in it. Return its Python."""
+    python = WORK / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", WORK / name], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
+    return python
+
+
+class Program:
+    process = None
+    now = staticmethod(time.time)
+
+    def cpu_s(self):
+        """User and system time of all threads, from the process's own CPU clock."""
+        return time.clock_gettime((~self.process.pid << 3) | 2)
+
+    def peak_mib(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+
+    def settle(self):
+        """Wait until it has finished what it was given."""
+        while True:
+            before = self.cpu_s()
+            time.sleep(0.5)
+            if self.cpu_s() - before < 0.025:
+                return
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Peer(Program):
+    def start(self, folder, source, sink):
+        for path in (Path(__file__).parent / "peers" / self.name).iterdir():
+            if path.is_file():
+                text = Template(path.read_text()).substitute(source=source.port, sink=sink.port)
+                (folder / path.name).write_text(text)
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen(self.command, cwd=folder, stdout=log, stderr=log)
+        time.sleep(8)
+
+    def accepted(self, sink):
+        return sum(values.get("count", 1) for _, _, values in sink.entries())
+
+
+class NodeRed(Peer):
+    name = "node-red"
+
+    def __init__(self):
+        prefix = WORK / self.name
+        script = prefix / "node_modules" / "node-red" / "red.js"
+        if not script.exists():
+            subprocess.run(["npm", "install", "--silent", "--prefix", prefix, NODE_RED], check=True)
+        self.command = ["node", script, "--userDir", ".", "--settings", "./settings.js"]
+
+
+class ThingsBoardGateway(Peer):
+    name = "thingsboard-gateway"
+
+    def __init__(self):
+        self.command = [environment(self.name, THINGSBOARD_GATEWAY), "start.py"]
+
+
+class Zonecast(Program):
+    name = "zonecast"
+
+    def __init__(self, site):
+        self.site = site
+        self.python = environment(self.name, "-c", ROOT / "constraints.txt", ROOT)
+
+    def start(self, folder, source, sink):
+        shutil.copytree(self.site / "state", folder / "state")
+        shutil.copy(self.site / "points.csv", folder)
+        uplink = f'[thingsboard]\nurl = "{sink.url}"\ntoken = "bench"'
+        self.daemon = Daemon(folder, source.url, uplink, now=START + 30)
+        self.daemon.python = self.python
+        self.now = self.daemon.now
+        self.launch()
+
+    def launch(self):
+        self.launched_at = time.monotonic()
+        self.process = self.daemon.start(wait=False).process
+
+    def accepted(self, _sink):
+        metric = self.daemon.metric
+        return metric("messages_received_total") - metric("messages_rejected_total")

@@ -15,6 +15,7 @@ from zonecast.tables import Sheet, column_key, open_table
 if TYPE_CHECKING:
     from zonecast.config.model import Settings
 
+ANY_SIGNAL = "*"
 MAX_POINTS = 200_000
 MAX_ZONE_CHARACTERS = 100
 MAX_TOPIC_CHARACTERS = 1000
@@ -62,18 +63,16 @@ def load_points(path: Path, settings: "Settings | None" = None) -> tuple[Point, 
     if not path.exists():
         raise InputError(f"{path}: there is no such points list; `zonecast discover` writes one")
     with open_table(path, COLUMNS.__contains__) as sheet:
-        points = read_points(sheet, sheet.records(), settings)
+        points = read_points(sheet, settings)
     if not zones_of(points):
         raise InputError(f"{path} names no zone; add rows, or let `zonecast discover` find them")
     return points
 
 
-def read_points(
-    sheet: Sheet, records: Iterable[tuple[int, dict[str, str]]], settings: "Settings | None"
-) -> tuple[Point, ...]:
+def read_points(sheet: Sheet, settings: "Settings | None" = None) -> tuple[Point, ...]:
     _check_header(sheet)
     rows: dict[Point, int] = {}
-    for row, cells in records:
+    for row, cells in sheet.records():
         if _is_remark(cells):
             continue
         try:
@@ -138,9 +137,9 @@ def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterato
     for column in ("zone", "former_zone"):
         if len(text[column]) > MAX_ZONE_CHARACTERS or CONTROL_CHARACTERS.search(text[column]):
             raise _CellError(column, f"keep it to one line of {MAX_ZONE_CHARACTERS} characters")
-    if not text["zone"] and (text["former_zone"] or signals == [None]):
+    if not text["zone"] and (text["former_zone"] or None in signals):
         raise _CellError("zone", "it is empty, which means the whole site; name the zone")
-    if text["history_key"] and (len(signals) > 1 or signals == [None]):
+    if text["history_key"] and (len(signals) > 1 or None in signals):
         raise _CellError("history_key", "a key is one signal; give it a row of its own")
     if dialect and text["field"] and dialect != ZIGBEE2MQTT and not text["field"].isdecimal():
         raise _CellError("field", "with a dialect it is an endpoint's number; or leave it empty")
@@ -163,12 +162,13 @@ def _signals(text: str, dialect: str) -> list[Signal | None]:
         return [None]
     if text in SIGNALS:
         return [SIGNALS[text]]
-    words = [text] if column_key(text) in SIGNALS or not dialect else re.split(r"[\s,;]+", text)
+    one = not dialect or (column_key(text) in SIGNALS and ANY_SIGNAL not in text)
+    words = [text] if one else re.findall(r"[^\s,;]+", text) or [text]
     for word in words:
-        if column_key(word) not in SIGNALS:
+        if column_key(word) not in SIGNALS and not (dialect and word == ANY_SIGNAL):
             hint = suggestion(word, SIGNALS) or f"; choose from {', '.join(SIGNALS)}"
             raise _CellError("signal", f"{word!r} is not a signal{hint}")
-    return [SIGNALS[column_key(word)] for word in words]
+    return [SIGNALS.get(column_key(word)) for word in words]
 
 
 def _unit(text: str, signals: list[Signal | None]) -> str:

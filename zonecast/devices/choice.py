@@ -45,6 +45,12 @@ _STANDS_IN_FOR = {
     Signal.OCCUPIED: Signal.MOTION,
     Signal.MOTION: Signal.OCCUPIED,
 }
+SAME_SENSOR = {
+    Signal.WINDOW_OPEN: Signal.DOOR_OPEN,
+    Signal.DOOR_OPEN: Signal.WINDOW_OPEN,
+    Signal.MOTION: Signal.OCCUPIED,
+}
+"""A device that already gives the second is not offered as the first too."""
 _MOTION_WORDS = {"motion", "pir", "occupancy", "presence"}
 _CONTACT_WORDS = {"door", "doors", "window", "windows", "contact"}
 

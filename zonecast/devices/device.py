@@ -7,7 +7,7 @@ import msgspec
 
 from zonecast.config.points import Point
 from zonecast.config.units import INVERTED, UNITS, unit_named
-from zonecast.devices.choice import choose, offered, sources
+from zonecast.devices.choice import SAME_SENSOR, choose, offered, sources
 from zonecast.devices.meter import Meter
 from zonecast.devices.payloads import plausible
 from zonecast.devices.scales import likely_scale
@@ -26,6 +26,7 @@ _QUANTITIES = {
     Kind.ENERGY: (Signal.POWER, "kWh"),
 }
 _SETTINGS = (Kind.SETPOINT, Kind.MODE)
+_MOMENT_S = 0.0001
 
 
 class Report(msgspec.Struct, frozen=True, gc=False):
@@ -42,6 +43,8 @@ class Memory(msgspec.Struct, array_like=True):
     """What must survive a restart, since the device may not repeat it for months."""
 
     identity: str
+    name: str
+    description: str
     slots: list[tuple[Slot, Held]]
 
 
@@ -57,7 +60,7 @@ class _Tap(msgspec.Struct, gc=False):
 
 class Device:
     __slots__ = (
-        *("_identity", "_taps", "address", "description", "link"),
+        *("identity", "_taps", "address", "description", "link"),
         *("location", "name", "points", "slots", "status"),
     )
 
@@ -65,7 +68,7 @@ class Device:
         self.link = link
         self.address = address
         self.points = points
-        self.name = self.location = self.description = self.status = self._identity = ""
+        self.name = self.location = self.description = self.status = self.identity = ""
         self.slots: Slots = {}
         self._taps: list[_Tap] = []
         self._add_taps()
@@ -93,15 +96,15 @@ class Device:
             if report.measured_at < held.measured_at or (slot.kind in _SETTINGS and not unchanged):
                 return []
             restated = restated or unchanged
-        time = report.measured_at or (None if restated else report.time)
         try:
-            value = self._value(slot, held, number, time)
+            value = self._value(slot, held, number, report)
         except ValueError as error:
             return [Rejected(self.address, f"{slot.kind.name.lower()}: {error}")]
         if value is None:
             return []
         if not (restated and unchanged):
-            held.heard_at = time or (report.time if held.reports else 0.0)
+            undated = 0.0 if restated and not held.reports else report.time
+            held.heard_at = report.measured_at or undated
         held.number, held.value, held.reports = number, value, True
         held.measured_at = report.measured_at
         return self._readings((slot.kind,), slot, report.measured_at, restated)
@@ -117,7 +120,7 @@ class Device:
 
     def identify(self, identity: str) -> list[Event]:
         """Start afresh if other hardware has taken this address."""
-        before, self._identity = self._identity, identity
+        before, self.identity = self.identity, identity
         if before in ("", identity):
             return []
         cause = f"it was {before} and is now {identity}; its earlier values are dropped"
@@ -132,10 +135,15 @@ class Device:
             (slot, held if slot.kind in lasting else held.without_value())
             for slot, held in self.slots.items()
         ]
-        return Memory(self._identity, slots)
+        return Memory(self.identity, self.name, self.description, slots)
 
     def recall(self, memory: Memory) -> None:
-        self._identity, self.slots = memory.identity, dict(memory.slots)
+        self.identity, self.name, self.description = (
+            memory.identity,
+            memory.name,
+            memory.description,
+        )
+        self.slots = dict(memory.slots)
         self._add_taps()
         self._readings(tuple(Kind), None, None, restated=True)
 
@@ -147,7 +155,8 @@ class Device:
             if point.signal is None:
                 name = point.name or self.name or self.address.rpartition("/")[2]
                 for signal in offered(self.slots, name, self.description):
-                    wanted.setdefault((point.zone, signal), point)
+                    if (point.zone, SAME_SENSOR.get(signal)) not in wanted:
+                        wanted.setdefault((point.zone, signal), point)
         for (zone, signal), point in list(wanted.items())[len(self._taps) :]:
             channel = Channel(zone, signal, self.address, self.link, signal is Signal.MOTION)
             self._taps.append(_Tap(channel, point, ()))
@@ -155,7 +164,7 @@ class Device:
         for tap in self._taps:
             tap.kinds = sources(tap.channel.signal, signals)
 
-    def _value(self, slot: Slot, held: Held, number: float, time: float | None) -> float | None:
+    def _value(self, slot: Slot, held: Held, number: float, report: Report) -> float | None:
         """Convert a number, or return None where it is no reading."""
         if slot.kind is Kind.MODE and number not in SETTINGS:
             raise ValueError(f"{number:g} is not a thermostat mode")
@@ -177,7 +186,7 @@ class Device:
         value: float | None = UNITS[unit].convert(number)
         if slot.kind is Kind.ENERGY and value is not None:
             held.meter = held.meter or Meter()
-            value = held.meter.count(time, value) if time else None
+            value = held.meter.count(value, report.measured_at or report.time, report.restated)
         if value is not None:
             plausible(value, signal)
             held.unit = unit
@@ -196,10 +205,12 @@ class Device:
             if tap.point.unit == INVERTED and signal in ANY_MOMENT:
                 value = 1 - value
             reported = slot is not None and slot == cause
-            if not reported and (value == tap.value or (isnan(value) and isnan(tap.value))):
+            unchanged = value == tap.value or (isnan(value) and isnan(tap.value))
+            if unchanged and not reported:
                 continue
-            # A signal that moves to another slot must not look older than its last reading.
-            tap.value, tap.measured_at = value, max(measured_at or 0, tap.measured_at)
+            # A signal that moves to a slot with an older time must still replace its last reading.
+            after_last = tap.measured_at + (0 if unchanged else _MOMENT_S)
+            tap.value, tap.measured_at = value, max(measured_at or 0, after_last)
             by_mode = signal in SETPOINTS and cause is not None and cause.kind is Kind.MODE
             stamp = measured_at and tap.measured_at
             readings.append(Reading(tap.channel, value, stamp, restated, by_mode))

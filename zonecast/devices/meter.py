@@ -17,11 +17,18 @@ class Meter(msgspec.Struct, array_like=True):
     """A trusted count: its time and kWh."""
     suspect: tuple[float, float] | None = None
     last_kw: float = 0.0
+    last_kwh: float = 0.0
 
-    def count(self, time: float, kwh: float) -> float | None:
-        """Return the mean kW since the last trusted count, if this count shows it."""
+    def count(self, kwh: float, time: float, restated: bool = False) -> float | None:
+        """Return the mean kW since the last trusted count, if this count shows it.
+
+        A restated count is of unknown age, so it shows nothing.
+        """
         if not 0 <= kwh < 1e12:
             raise ValueError(f"{kwh:g} kWh is not a plausible count of energy")
+        self.last_kwh = kwh
+        if restated:
+            return None
         if self.baseline is None:
             self.baseline = time, kwh
         if time - (self.suspect or self.baseline)[0] < _SHORTEST_GAP_S:

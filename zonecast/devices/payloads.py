@@ -8,13 +8,13 @@ import msgspec
 
 from zonecast.signals import PLAUSIBLE, Signal
 
+MAX_DEPTH = 32
 MAX_BYTES = 64 * 2**10
 MAX_LIST_BYTES = 64 * 2**20
 """For a controller's list of all its devices."""
 
 _CLOCK_SKEW_S = 60
 _EARLIEST_S = 1e9
-_MILLISECONDS_FROM = 1e11
 _DECIMAL = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 _decode = msgspec.json.Decoder().decode
 
@@ -24,14 +24,26 @@ REFUSALS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 
 def parse(payload: bytes, limit: int = MAX_BYTES) -> Any:
     """Return the payload's JSON value, or its text if it is a bare word."""
-    if len(payload) > limit:
+    if (size := len(payload)) > limit:
         raise ValueError(f"the payload is larger than {limit:,} bytes")
     try:
-        return _decode(payload)
+        document = _decode(payload)
     except msgspec.DecodeError:
         if payload.lstrip().startswith((b"{", b"[")):
             raise
         return payload.decode("utf-8-sig").strip()
+    if size > 2 * MAX_DEPTH and payload.count(b"[") + payload.count(b"{") > MAX_DEPTH:
+        _check_depth(document)
+    return document
+
+
+def _check_depth(document: Any) -> None:
+    level = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        parts = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [inner for part in parts for inner in part if isinstance(inner, dict | list)]
+    if level:
+        raise RecursionError
 
 
 def reason(error: Exception) -> str:
@@ -75,7 +87,7 @@ def own_time(stamp: object, arrival: float) -> float | None:
         except ValueError:
             return own_time(float(stamp), arrival) if stamp.isdecimal() else None
         return own_time(moment.timestamp(), arrival) if moment.tzinfo else None
-    seconds = stamp / 1000 if stamp > _MILLISECONDS_FROM else stamp
+    seconds = stamp / 1000 if 1e11 < stamp < 1e14 else stamp
     return seconds if _EARLIEST_S < seconds <= arrival + _CLOCK_SKEW_S else None
 
 

@@ -114,8 +114,7 @@ class Energy(Value):
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         kwh = UNITS[self.unit].convert(number(raw))
-        time = time_of(document, message.time) or (None if message.retain else message.time)
-        kw = self.meter.count(time, kwh) if time else None
+        kw = self.meter.count(kwh, time_of(document, message.time) or message.time, message.retain)
         return kw and plausible(kw, Signal.POWER)
 
 

@@ -66,6 +66,7 @@ class Node(_Wire):
     location: str | None = None
     label: str | None = None
     device_config: _Product | None = None
+    is_controller_node: bool = False
     status: int = 0
     last_seen: str | None = None
     manufacturer_id: int | None = None
@@ -80,8 +81,8 @@ class _Event(_Wire):
     node_id: int = 0
     args: Value | None = None
     node_state: Node | None = None
-    node: Node | int | None = None
-    status: Any = None
+    node: Node | None = None
+    status: int | str | None = None
 
 
 class State(_Wire):
@@ -116,7 +117,7 @@ def scrubbed(frame: Frame) -> bytes | None:
     if state:
         nodes = state.nodes
     elif event and event.event in _EVENTS:
-        nodes = [node for node in (event.node_state, event.node) if isinstance(node, Node)]
+        nodes = [node for node in (event.node_state, event.node) if node]
         if event.args and not event.args.meaning():
             event.args = None
     else:
@@ -167,7 +168,7 @@ class ZwaveJs(Dialect):
     def _controller_event(self, event: _Event, time: float) -> list[Event]:
         if event.event == "status changed":
             return self._controller_state(alive=event.status != _UNRESPONSIVE)
-        if isinstance(node := event.node, Node):
+        if node := event.node:
             if event.event == "node added":
                 return self._restate(node, time)
             if event.event == "node removed" and (device := self._node(node.node_id)):
@@ -176,7 +177,7 @@ class ZwaveJs(Dialect):
 
     def _restate(self, node: Node, time: float) -> list[Event]:
         """Take the driver's cache of a node, which is no newer than the node's last message."""
-        if (device := self._node(node.node_id)) is None:
+        if node.is_controller_node or (device := self._node(node.node_id)) is None:
             return []
         product = (node.label, node.device_config.description if node.device_config else None)
         device.name, device.location = node.name or "", node.location or ""

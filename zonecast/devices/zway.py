@@ -99,7 +99,7 @@ def _level(device: Device, slot: Slot | None, message: Message) -> list[Event]:
         level, unit = whole.metrics.level, whole.metrics.scale_title or ""
         if message.retain:
             measured_at = own_time(whole.update_time, message.time)
-        if slot and (slot.kind is not Kind.BATTERY or not device.name):
+        if slot and (slot.kind is Kind.CONTACT or not device.name):  # a door or a window?
             device.name = whole.metrics.title or device.name
         if whole.location_name not in (None, "", "globalRoom"):
             device.location = whole.location_name or ""

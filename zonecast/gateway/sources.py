@@ -1,20 +1,18 @@
 """Owns the links that devices speak on, and delivers all that arrives as Messages."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NoReturn, Protocol
 
+import structlog
+
 from zonecast.config.model import Broker, Settings
-from zonecast.devices.router import WEATHER
+from zonecast.devices.router import WEATHER, Router
 from zonecast.gateway.link import MqttLink
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
 
-
-class Subscriber(Protocol):
-    """A Router, or anything else that knows which topics it wants."""
-
-    def subscriptions(self, link: str) -> Sequence[str]: ...
+log = structlog.get_logger()
 
 
 class _Link(Protocol):
@@ -28,7 +26,7 @@ class Sources:
     def __init__(
         self,
         settings: Settings,
-        router: Subscriber,
+        router: Router,
         deliver: Callable[[Message], None],
         clock: Callable[[], float],
     ) -> None:
@@ -46,7 +44,7 @@ class Sources:
         for name, server in settings.zwave_js.items():
             from zonecast.gateway.zwave_link import ZwaveLink
 
-            on_state = partial(self._state_changed, name)
+            on_state = partial(self._server_changed, name)
             self._servers[name] = ZwaveLink(name, server.url, self._receiver(name), on_state)
         self.links: dict[str, _Link] = {**self._brokers, **self._servers}
         if settings.weather.open_meteo:
@@ -65,7 +63,7 @@ class Sources:
                 self._reloaded.clear()
                 await self._renew()
 
-    def set_router(self, router: Subscriber) -> None:
+    def set_router(self, router: Router) -> None:
         """Follow a new points list, and have every link restate what it holds."""
         self._router = router
         self._reloaded.set()
@@ -93,6 +91,11 @@ class Sources:
             deliver(Message(clock(), topic, payload, retain, link))
 
         return receive
+
+    def _server_changed(self, link: str, is_up: bool) -> None:
+        if is_up:
+            log.info("link_up", link=link)
+        self._state_changed(link, is_up)
 
     def _state_changed(self, link: str, is_up: bool) -> None:
         self._deliver(Message(self._clock(), LINK_TOPIC, b"up" if is_up else b"down", link=link))

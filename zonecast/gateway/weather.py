@@ -6,13 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-import aiohttp
 import msgspec
 import structlog
+from yarl import URL
 
 from zonecast.config.model import Settings
 from zonecast.devices.router import WEATHER, WEATHER_TOPIC
-from zonecast.gateway.connection import ANSWER_TIMEOUT_S, LinkError, OnMessage
+from zonecast.gateway.connection import LinkError, OnMessage
+from zonecast.gateway.fetch import fetch
 from zonecast.timebase import HOUR_S
 
 CACHE_FILE = "weather.json"
@@ -56,7 +57,7 @@ class WeatherLink:
         clock: Callable[[], float],
     ) -> None:
         weather = settings.weather
-        self._url = weather.url
+        self._url = URL(weather.url)
         # About a kilometre: enough for the weather, and it does not point at the building.
         self._place = {
             "latitude": f"{weather.latitude:.2f}",
@@ -80,22 +81,12 @@ class WeatherLink:
             self._deliver()
             await asyncio.sleep(DELIVER_EVERY_S)
 
-    async def fetch(self) -> float:
+    async def ask(self) -> float:
         """Get a new forecast, and return the temperature now."""
         query = {"hourly": "temperature_2m", "timeformat": "unixtime", "forecast_days": "2"}
-        timeout = aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S)
+        body = await fetch("Open-Meteo", self._url.update_query(query | self._place), _MAX_BYTES)
         try:
-            async with (
-                aiohttp.ClientSession(timeout=timeout, trust_env=True) as http,
-                http.get(self._url, params=query | self._place) as response,
-            ):
-                if not response.ok:
-                    raise LinkError(f"Open-Meteo answered HTTP {response.status}")
-                forecast = msgspec.json.decode(await _body(response), type=_Forecast)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            # The error's own text may hold the URL, and so an API key.
-            cause = getattr(error, "strerror", None) or type(error).__name__
-            raise LinkError(f"cannot reach Open-Meteo: {cause}") from None
+            forecast = msgspec.json.decode(body, type=_Forecast)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise LinkError(f"Open-Meteo's answer cannot be read: {error}") from None
         if (degrees := forecast.at(self._clock())) is None:
@@ -106,7 +97,7 @@ class WeatherLink:
 
     async def _refresh(self) -> None:
         try:
-            await self.fetch()
+            await self.ask()
         except LinkError as error:
             if not self._failing:
                 log.warning("link_down", link=WEATHER.link, cause=str(error))
@@ -123,11 +114,3 @@ class WeatherLink:
             self._on_state(self.is_up)
         if degrees is not None:
             self._on_message(WEATHER_TOPIC, msgspec.json.encode({"value": degrees}), False)
-
-
-async def _body(response: aiohttp.ClientResponse) -> bytes:
-    body = b""
-    async for chunk in response.content.iter_any():
-        if len(body := body + chunk) > _MAX_BYTES:
-            raise LinkError(f"Open-Meteo's answer is larger than {_MAX_BYTES:,} bytes")
-    return body

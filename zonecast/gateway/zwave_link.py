@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import aiohttp
-import structlog
 
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
 from zonecast.devices.zwave_js import Frame, read_frame, scrubbed
@@ -15,8 +14,6 @@ from zonecast.gateway.reconnect import keep_connected
 NEWEST_SCHEMA = 52
 _HEARTBEAT_S = 30
 _STATE_TIMEOUT_S = 60
-
-log = structlog.get_logger()
 
 
 class ZwaveLink:
@@ -40,8 +37,8 @@ class ZwaveLink:
         if self._socket:
             await self._socket.send_json({"command": "start_listening", "messageId": "state"})
 
-    async def session(self) -> None:
-        """Connect once, and listen until the connection ends."""
+    async def session(self, once: bool = False) -> None:
+        """Connect, and listen until the connection ends or, with `once`, the state has come."""
         timeout = aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S)
         try:
             async with (
@@ -50,7 +47,7 @@ class ZwaveLink:
                     self._url, heartbeat=_HEARTBEAT_S, max_msg_size=MAX_LIST_BYTES
                 ) as socket,
             ):
-                await self._listen(socket)
+                await self._listen(socket, once)
         except aiohttp.WSServerHandshakeError as error:
             cause = f"it is not a Z-Wave JS server (HTTP {error.status}); that is often port 3000"
             raise LinkError(f"cannot connect to {self._shown_url}: {cause}") from None
@@ -62,13 +59,12 @@ class ZwaveLink:
             if self.is_up:
                 self.is_up = False
                 self._on_state(False)
-        raise LinkError(f"the connection to {self._shown_url} ended")
 
-    async def _listen(self, socket: aiohttp.ClientWebSocketResponse) -> None:
-        while True:
+    async def _listen(self, socket: aiohttp.ClientWebSocketResponse, once: bool) -> None:
+        while not (once and self.is_up):
             received = await socket.receive(None if self.is_up else _STATE_TIMEOUT_S)
             if received.type is not aiohttp.WSMsgType.TEXT:
-                return
+                raise LinkError(f"the connection to {self._shown_url} ended")
             if (frame := self._read(received.data)) is None:
                 continue
             if frame.success is False:
@@ -99,6 +95,5 @@ class ZwaveLink:
         if frame.state() and not self.is_up:
             self.is_up = True
             self._on_state(True)
-            log.info("link_up", link=self._name, address=self._shown_url)
         if self.is_up and (payload := scrubbed(frame)):
             self._on_message("", payload, False)

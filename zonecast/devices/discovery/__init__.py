@@ -1,0 +1,1 @@
+"""Finds devices in traffic and in controllers' lists, and adds them to a points list."""

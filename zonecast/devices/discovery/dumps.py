@@ -1,0 +1,39 @@
+"""Node state dumps of Z-Wave JS, read as the frame that its server would send."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
+from zonecast.devices.zwave_js import Frame, Node, Result, State
+from zonecast.errors import InputError
+
+
+def frame_of_dump(path: Path) -> bytes:
+    """Take one node, a network, recorded frames, or Home Assistant's diagnostics."""
+    with path.open("rb") as file:
+        content = file.read(MAX_LIST_BYTES + 1)
+    if len(content) > MAX_LIST_BYTES:
+        raise InputError(f"{path}: a dump may hold at most {MAX_LIST_BYTES // 2**20} MiB")
+    try:
+        # The decoder for JSON Lines also takes one value that spans many lines.
+        documents = msgspec.json.Decoder().decode_lines(content.decode("utf-8-sig"))
+        nodes = msgspec.convert(list(_nodes(documents)), list[Node])
+    except UnicodeError:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+    except REFUSALS as error:
+        raise InputError(f"{path} is not a Z-Wave JS state dump: {reason(error)}") from None
+    if not nodes:
+        raise InputError(f"{path} holds no node: an object with 'nodeId' and 'values'")
+    return msgspec.json.encode(Frame(result=Result(State(nodes))))
+
+
+def _nodes(document: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(document, dict) and {"nodeId", "values"} <= document.keys():
+        values = document["values"]
+        yield document | {"values": list(values.values()) if isinstance(values, dict) else values}
+    elif isinstance(document, dict | list):
+        for part in document.values() if isinstance(document, dict) else document:
+            yield from _nodes(part)

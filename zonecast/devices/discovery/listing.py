@@ -1,0 +1,154 @@
+"""Adds found devices to a points list, and leaves the operator's rows as they are."""
+
+import codecs
+import csv
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from zonecast.config.points import (
+    ANY_SIGNAL,
+    COLUMNS,
+    CONTROL_CHARACTERS,
+    MAX_TOPIC_CHARACTERS,
+    ZWAY,
+    Point,
+    read_points,
+)
+from zonecast.devices.discovery.found import Found
+from zonecast.devices.discovery.zones import one_line
+from zonecast.devices.router import Router
+from zonecast.errors import InputError
+from zonecast.readings import MAIN_LINK
+from zonecast.signals import Signal
+from zonecast.tables import clean_cell, column_key, escape_cell, open_table
+
+_HEADER = ("zone", "signal", "topic", "field", "unit", "dialect", "link", "name")
+
+
+@dataclass
+class Additions:
+    points: list[Point] = field(default_factory=list)
+    listed: int = 0
+    """Devices that the list already has."""
+    removed: int = 0
+    """Devices that an earlier run added, and the operator took out."""
+    unwritable: list[str] = field(default_factory=list)
+
+
+def add_devices(path: Path, devices: Sequence[Found], restore: bool) -> Additions:
+    """`restore` also adds the devices that the operator has removed."""
+    exists = path.exists() and path.stat().st_size > 0
+    ledger = path.with_name(f".{path.name}.discovered")
+    offered = set(ledger.read_text("utf-8").split("\n")) if exists and ledger.exists() else set()
+    additions = _additions(devices, _points(path) if exists else (), offered, restore)
+    if additions.points:
+        _write(path, exists, list(_rows(additions.points)))
+        offered |= {_key(point.link, point.topic) for point in additions.points}
+        offered |= {_signal_key(point) for point in additions.points}
+        ledger.write_text("\n".join(sorted(offered)), "utf-8")
+    return additions
+
+
+def _key(link: str, address: str) -> str:
+    return f"{link} {address}"
+
+
+def _signal_key(point: Point) -> str:
+    return f"{_key(point.link, point.topic)} {point.signal.key if point.signal is not None else ''}"
+
+
+def _points(path: Path) -> tuple[Point, ...]:
+    with open_table(path, COLUMNS.__contains__) as sheet:
+        return read_points(sheet)
+
+
+def _additions(
+    devices: Sequence[Found], listed: Sequence[Point], offered: set[str], restore: bool
+) -> Additions:
+    zone_of = {
+        _key(channel.link, channel.device): channel.zone for channel in Router(listed).channels
+    }
+    zone_of |= {_key(point.link, point.topic): point.zone for point in listed}
+    # A new device joins its neighbours, whatever the operator has renamed their zone to.
+    zones = {point.zone.casefold(): point.zone for point in listed}
+    for device in reversed(devices):
+        for point in device.points:
+            if device.zone and (zone := zone_of.get(_key(point.link, point.topic))):
+                zones[device.zone.casefold()] = zone
+    takes_all = {_key(point.link, point.topic) for point in listed if point.signal is None}
+    taken = offered | {_signal_key(point) for point in listed}
+
+    def is_new(point: Point) -> bool:
+        """Rows that discovery wrote may gain a signal. Those of the operator's own never do."""
+        device = _key(point.link, point.topic)
+        if device not in zone_of:
+            return restore or device not in offered
+        return device in offered and device not in takes_all and _signal_key(point) not in taken
+
+    additions = Additions()
+    for device in devices:
+        if all(point.signal is Signal.BATTERY for point in device.points):
+            continue
+        places = {_key(point.link, point.topic) for point in device.points}
+        new = [point for point in device.points if is_new(point)]
+        additions.listed += not places.isdisjoint(zone_of)
+        additions.removed += places.isdisjoint(zone_of) and not new
+        if not all(_survives_a_table(point.topic + point.field) for point in new):
+            additions.unwritable.append(device.address)
+            continue
+        guess = zones.setdefault(device.zone.casefold(), device.zone)
+        for point in new:
+            zone = zone_of.get(_key(point.link, point.topic), guess)
+            additions.points.append(point._replace(zone=zone))
+    return additions
+
+
+def _survives_a_table(text: str) -> bool:
+    plain = not ("+" in text or "#" in text or CONTROL_CHARACTERS.search(text))
+    return plain and len(text) <= MAX_TOPIC_CHARACTERS and clean_cell(escape_cell(text)) == text
+
+
+def _rows(points: Sequence[Point]) -> Iterator[dict[str, str]]:
+    """A device's signals share a row."""
+    signals: dict[Point, list[str]] = {}
+    for point in points:
+        if point.signal is not None:
+            signals.setdefault(point._replace(signal=None), []).append(point.signal.key)
+    for point, keys in signals.items():
+        if point.dialect == ZWAY and point.zone:  # it speaks only on change, so more may come
+            keys.append(ANY_SIGNAL)
+        cells = {column: getattr(point, column) for column in _HEADER}
+        cells |= {
+            "signal": " ".join(keys),
+            "link": "" if point.link == MAIN_LINK else point.link,
+            "name": one_line(point.name),
+        }
+        yield {column: escape_cell(text) for column, text in cells.items()}
+
+
+def _write(path: Path, exists: bool, added: list[dict[str, str]]) -> None:
+    preamble: list[list[str]] = []
+    rows: list[list[str]] = []
+    header, separator, encoding = list(_HEADER), ",", "utf-8"
+    if exists:
+        with open_table(path, COLUMNS.__contains__) as sheet:
+            if not sheet.separator or path.suffix == ".gz":
+                raise InputError(f"{path}: rows can be added only to plain CSV; save it as that")
+            preamble, header, separator = sheet.preamble, list(sheet.header), sheet.separator
+            rows = [cells for _, cells in sheet.rows()]
+            header += [c for c in _HEADER if c not in sheet.columns and any(r[c] for r in added)]
+        if path.read_bytes().startswith(codecs.BOM_UTF8):
+            encoding = "utf-8-sig"
+        shutil.copy(path, path.with_name(f"{path.name}.bak"))
+    columns = [column_key(name) for name in header]
+    rows = [cells + [""] * (len(header) - len(cells)) for cells in rows]
+    rows += ([cells.get(column, "") for column in columns] for cells in added)
+    draft = path.resolve().with_name(f".{path.name}.new")
+    with draft.open("w", encoding=encoding, newline="") as file:
+        table = csv.writer(file, delimiter=separator, lineterminator="\n")
+        table.writerows([*preamble, header, *rows])
+    if exists:
+        shutil.copymode(path, draft)
+    draft.replace(path.resolve())

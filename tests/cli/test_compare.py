@@ -1,17 +1,17 @@
 import json
 import re
-import sys
 
 import numpy as np
 import pytest
 
 from tests.support.forecasting import FIRST_BIN, UTC, at, office_hours, table_of
-from tests.support.shared import DATA_SETS, data_set
+from tests.support.shared import DATA_SETS
+from tests.training.studies import measure
 from zonecast.bins import Table
 from zonecast.cli import main
 from zonecast.history import write_history
 from zonecast.simulation.building import simulate_building
-from zonecast.training.studies import comparison
+from zonecast.training.studies import comparison, occupancy_models
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def compare(tmp_path, capsys):
 
 @pytest.fixture
 def without_torch(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(occupancy_models, "find_spec", lambda name: None)
 
 
 def test_both_studies_run_beside_zonecast_and_fill_one_page(compare):
@@ -123,10 +123,7 @@ def test_a_history_for_neither_study_is_refused_with_what_both_need(compare):
 @pytest.mark.accept
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("name", DATA_SETS)
-def test_every_real_set_is_compared(name, tmp_path, capsys):
-    path, timezone, country = data_set(name)
-    options = ["--timezone", timezone, "--country", country, "--report", str(tmp_path / "r.html")]
-    assert main(["compare", str(path), *options, "--json"]) == 0
-    figures = json.loads(capsys.readouterr().out)
+def test_every_real_set_is_compared(name, tmp_path):
+    figures = measure.compare(name, tmp_path)
     assert "zonecast" in figures[DATA_SETS[name][0]]
     assert all("keep zonecast's model" in verdict for verdict in figures["verdicts"])

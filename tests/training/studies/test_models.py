@@ -1,20 +1,33 @@
+import json
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
 
-from tests.support.forecasting import FIRST_BIN, UTC, at, office_hours, table_of
+from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, office_hours, table_of
 from zonecast.errors import InputError
 from zonecast.inference.contracts import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.studies import METHODS
+from zonecast.models.bundle import save_bundle
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
+from zonecast.testing import replay
 from zonecast.training.studies import FITTERS, fit_occupancy_model, fit_setpoint_model
 
 MODELS = [(task, name) for task, methods in METHODS.items() for name in methods]
 BUILDING = simulate_building(1, UTC, FIRST_BIN, at(10), seed=1, kinds=["home"])
 BUILDING.values[:, 0, Signal.OCCUPIED] = office_hours(10)
+SITE = """
+[site]
+name = "maple"
+timezone = "UTC"
+points = "points.csv"
+model = "bundle.zip"
+
+[mqtt]
+url = "mqtt://127.0.0.1:1883"
+"""
 
 
 def quiet(share):
@@ -45,6 +58,25 @@ def test_the_onnx_model_forecasts_what_the_trained_model_does(task, name):
     expected, exported = (serve(task, name, m, other).forecast(96) for m in trained(task, name))
     assert np.ptp(expected[..., :48]) > 0.1
     np.testing.assert_allclose(exported, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(("task", "name"), MODELS)
+def test_the_bundle_serves_a_replay(task, name, tmp_path):
+    model = trained(task, name)[1]
+    save_bundle(replace(base_bundle(), **{task: model}), tmp_path / "bundle.zip")
+    readings = {"occupied": 1, "temperature": 19, "heat_setpoint": 21, "cool_setpoint": 30}
+    points = ["zone,signal,topic", *(f"room1,{signal},room1/{signal}" for signal in readings)]
+    lines = [
+        json.dumps({"time": "2025-03-03T10:00:00Z", "topic": f"room1/{signal}", "payload": str(to)})
+        for signal, to in readings.items()
+    ]
+    for file, text in {"site.toml": [SITE], "points.csv": points, "traffic.jsonl": lines}.items():
+        (tmp_path / file).write_text("\n".join(text))
+    replayed = replay(tmp_path / "traffic.jsonl", tmp_path / "site.toml", until="2025-03-03T10:30")
+    same_bins = replace(table_of(readings | {"occupied": [1, 1]}), first_bin=FIRST_BIN + at(0, 10))
+    expected = serve(task, name, model, same_bins).forecast(16).flat[0]
+    key = "p_occupied" if task == "occupancy" else "predicted_from"
+    assert replayed.advice("room1")[key] == pytest.approx(expected, abs=0.006)
 
 
 @pytest.mark.parametrize(("task", "name"), MODELS)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress, product
-from typing import Any
 
 import numpy as np
 
@@ -36,16 +35,18 @@ _LABELS = {name: f"{name}, as in the study" for name in SETPOINT_FITS} | {
 
 def verdict(study: SetpointStudy) -> str:
     """A study's model is advised only if its MAE, as served, is lower at both leads."""
-    errors = study.test.errors()
-
-    def mae(name: str) -> Any:
-        by_target = [[errors[name_at(name, lead)][f"mae_{t}"] for t in TARGETS] for lead in LEADS]
-        return np.ma.masked_invalid(by_target).mean(axis=1).filled(np.nan)
-
-    best = min(SETPOINT_FITS, key=lambda name: mae(name).sum())
-    own, other = mae("zonecast"), mae(best)
-    if np.isnan(own + other).any():
-        return "Setpoints: no test row could be scored. Each needs a setpoint 24 h before it."
+    errors, names = study.test.errors(), ["zonecast", *SETPOINT_FITS]
+    maes = np.array(
+        [[[errors[name_at(n, lead)][f"mae_{t}"] for n in names] for lead in LEADS] for t in TARGETS]
+    )
+    shared_targets = maes[~np.isnan(maes).any(axis=(1, 2))]
+    if not len(shared_targets):
+        return (
+            "Setpoints: keep zonecast's model. The test part has no setpoint that the training "
+            "part also has and that is known 24 h earlier, so the models cannot be compared."
+        )
+    own, *others = shared_targets.mean(axis=0).T
+    best, other = min(zip(SETPOINT_FITS, others, strict=True), key=lambda pair: pair[1].sum())
     advice = "keep zonecast's model"
     if (other < own).all():
         advice = f"consider zonecast train --setpoint-model {best}"

@@ -7,24 +7,31 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.history.catalogue import SITE, Series
-from zonecast.history.rhythm import JITTER, ON_CHANGE, last_of_each
+from zonecast.history.rhythm import JITTER, ON_CHANGE, Rhythm, last_of_each
 from zonecast.history.spool import TIME_BITS, TIME_MASK, Samples
 from zonecast.inference.tracks import UNSEEN_S
 from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, Signal
-from zonecast.timebase import BIN_S
+from zonecast.timebase import BIN_S, DAY_S
 
 _SAMPLES_AT_ONCE = 1 << 16
 
 
 class Binner:
     def __init__(
-        self, series: Sequence[Series], zones: Sequence[str], steps: Ints, events: Flags
+        self,
+        series: Sequence[Series],
+        zones: Sequence[str],
+        rhythm: Rhythm,
+        steps: Ints,
+        events: Flags,
     ) -> None:
         """`events` flags motion that is only ever 1: each sample is a moment, not a state."""
         signals = [one.signal for one in series]
         self._zone_count = len(zones)
         self._holds = np.where(steps == ON_CHANGE, TIME_MASK, steps)
         self._events = events
+        self._installed = (rhythm.first[:, None] - DAY_S) // BIN_S
+        self._removed = (rhythm.last[:, None] + DAY_S) // BIN_S
         self._any_moment = np.isin(signals, ANY_MOMENT)
         self._last_value = np.isin(signals, LAST_VALUE)
         self._presence = np.isin(signals, PRESENCE)
@@ -43,9 +50,11 @@ class Binner:
         for start, stop in pairwise([*cuts, len(samples.keys)]):
             self._fill(by_series, samples.take(slice(start, stop)), bins)
         values = unknown(len(bins), self._zone_count + 1, len(Signal))
+        numbers = np.array(bins)
         for signal, (zones, series) in self._pairs.items():
             present, starts = np.unique(zones, return_index=True)
-            values[:, present, signal] = _combine(signal, by_series[series], starts).T
+            fitted = (self._installed[series] <= numbers) & (numbers <= self._removed[series])
+            values[:, present, signal] = _combine(signal, by_series[series], fitted, starts).T
         outdoor = values[..., Signal.OUTDOOR_TEMPERATURE]
         np.copyto(outdoor, outdoor[:, -1:].copy(), where=np.isnan(outdoor))
         return values[:, :-1]
@@ -83,14 +92,16 @@ class Binner:
         )
 
 
-def _combine(signal: Signal, values: Floats, starts: Ints) -> Floats:
+def _combine(signal: Signal, values: Floats, fitted: Flags, starts: Ints) -> Floats:
     """Merge each zone's sensors, which are consecutive rows, as `tracks.combine` does live."""
     if len(starts) == len(values):
         return values
     combined: Floats
     if signal in PRESENCE:
-        seen = np.fmax.reduceat(values, starts)
-        combined = np.where(seen > 0, seen, np.maximum.reduceat(values, starts))
+        combined = np.fmax.reduceat(values, starts)
+        # The sensor that is unknown may be the one that would have seen someone.
+        blind = np.logical_or.reduceat(np.isnan(values) & fitted, starts)
+        combined[blind & (combined == 0)] = np.nan
     elif signal in ANY_MOMENT or signal is Signal.MODE:
         combined = np.fmax.reduceat(values, starts)
     elif signal is Signal.BATTERY:

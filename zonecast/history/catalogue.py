@@ -14,6 +14,7 @@ from zonecast.signals import SIGNALS, TEMPERATURES, Signal
 from zonecast.tables import column_key
 
 SITE = ""
+MOST_SERIES = 100_000
 
 _ALIASES = {
     Signal.TEMPERATURE: "temp indoor_temperature room_temperature air_temperature",
@@ -72,7 +73,7 @@ class Series:
     key: str
     signal: Signal
     unit: str
-    """Empty where nobody stated one."""
+    """That of its first values; empty where nobody stated one."""
     zones: list[str]
 
 
@@ -80,6 +81,7 @@ class Catalogue:
     def __init__(self, points: Sequence[Point] | None, options: ReadOptions) -> None:
         self.series: list[Series] = []
         self.unreadable_units: dict[str, None] = {}
+        self._numbers: dict[tuple[object, ...], int] = {}
         self._points = points
         self._unit = options.unit or ""
         self._by_device: dict[str, list[Point]] = defaultdict(list)
@@ -103,8 +105,8 @@ class Catalogue:
     def knows(self, device: str, zone: str | None) -> bool:
         return device.casefold() in self._by_device or self._zone(zone) is not None
 
-    def add(self, origin: Origin) -> list[int]:
-        """Return the numbers of the series that an origin feeds: mostly one, or none."""
+    def add(self, origin: Origin) -> list[tuple[int, str]]:
+        """Return the number of each series that an origin feeds, and the unit to read it in."""
         found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
         for zone, signal, point in self._targets(origin):
             given = self._unit if signal in TEMPERATURES else ""
@@ -114,10 +116,16 @@ class Catalogue:
                 self.unreadable_units[f"{origin.key} in {stated}"] = None
             else:  # Zigbee2MQTT's `contact` is true while the window is closed
                 found[signal, unit or INVERTED * (origin.key == "contact")].append(zone)
-        first = len(self.series)
-        for reading, zones in found.items():
-            self.series.append(Series(origin.device, origin.key, *reading, sorted(set(zones))))
-        return list(range(first, len(self.series)))
+        # However its rows spell its names, and whatever unit they give, a series is one.
+        device = (origin.device == origin.zone and self._zone(origin.zone)) or origin.device
+        fed = []
+        for (signal, unit), zones in found.items():
+            names = (device.casefold(), column_key(origin.key), signal, *sorted(set(zones)))
+            if names not in self._numbers:
+                self._numbers[names] = len(self.series)
+                self.series.append(Series(device, origin.key, signal, unit, sorted(set(zones))))
+            fed.append((self._numbers[names], unit))
+        return fed
 
     def _zone(self, name: str | None) -> str | None:
         if name is None or self._points is None:

@@ -9,6 +9,7 @@ from zonecast.config.units import INVERTED, UNITS, unit_named
 from zonecast.devices.slots import SETTINGS
 from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
 from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.tables import clean_cell
 
 BLANK = nan
 """Nothing was reported."""
@@ -37,20 +38,20 @@ class ValueReader:
         self, signal: Signal | None, unit: str, decimal_mark: Callable[[], str | None]
     ) -> None:
         self._signal = signal
-        self._unit = unit
+        self._unit = "ppm" if signal is Signal.CO2 else unit
         self._decimal_mark = decimal_mark
-        self._reaches_thousands = signal in (Signal.CO2, Signal.POWER)
 
     def read(self, cell: str) -> float:
         try:
-            number = float(self._without_grouping(cell))
+            number = float(self._without_grouping(cell, self._unit))
         except ValueError:
-            return self._read_text(normalize("NFKC", cell).lower().replace("−", "-").strip())
+            return self._read_text(normalize("NFKC", clean_cell(cell)).lower().replace("−", "-"))
         return self._convert(number, self._unit)
 
     def _read_text(self, text: str) -> float:
         if written := _NUMBER.fullmatch(re.sub(r"[\s'’]", "", text)):
-            digits, unit = self._without_grouping(written[1]), unit_of(self._signal, written[2])
+            unit = unit_of(self._signal, written[2])
+            digits = self._without_grouping(written[1], unit or self._unit)
             if "," in digits and "." in digits:
                 digits = digits.replace(min(",.", key=digits.index), "")
             digits = digits.replace(",", ".")
@@ -71,11 +72,12 @@ class ValueReader:
         except ValueError:
             raise ValueError("is not 1, 0, true or false") from None
 
-    def _without_grouping(self, text: str) -> str:
-        if not (self._reaches_thousands and (grouped := _GROUPED.fullmatch(text))):
+    def _without_grouping(self, text: str, unit: str) -> str:
+        """Only ppm and watts reach the thousands, and no air holds 1.234 ppm."""
+        if not (unit in ("ppm", "W") and (grouped := _GROUPED.fullmatch(text))):
             return text
-        if self._signal is Signal.CO2:  # never under 100 ppm, so 1.234 is in thousands
-            return text.replace(grouped[1], "") if len(text) < 7 else text
+        if unit == "ppm":
+            return text.replace(grouped[1], "") if len(text) < len("100.000") else text
         mark = self._decimal_mark()
         if mark is None and grouped[1] == ",":
             raise ValueError("could be in thousands or a decimal; pass --decimal-mark")

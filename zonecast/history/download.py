@@ -139,8 +139,8 @@ class Download:
                 series = self._intake.open(Origin(name, key, name, *signal_named(key)))
                 start_ms = self._start_ms
                 while series and (points := await self._page(path, key, start_ms)):
-                    for number in series:
-                        self._take(number, points)
+                    for number, unit in series:
+                        self._take(number, unit, points)
                     start_ms = points[-1].ts + 1
             bar.update()
 
@@ -169,9 +169,9 @@ class Download:
             self._pages.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?)", row)
         return points
 
-    def _take(self, number: int, points: list[_Point]) -> None:
+    def _take(self, number: int, unit: str, points: list[_Point]) -> None:
         series = self._intake.catalogue.series[number]
-        reader = ValueReader(series.signal, series.unit, lambda: ".")
+        reader = ValueReader(series.signal, unit, lambda: ".")
         cells = [str(point.value) for point in points]
         times = np.array([point.ts for point in points]) // 1000
 
@@ -181,7 +181,7 @@ class Download:
 
         memo = Memo(partial(_read_or_absurd, reader), len(cells))
         values = np.fromiter(map(memo.__getitem__, cells), np.float32, len(cells))
-        self._intake.add(np.full(len(cells), number), times, values, place)
+        self._intake.add(np.full(len(cells), number), times, values, unit, place)
 
 
 def _read_or_absurd(reader: ValueReader, cell: str) -> float:

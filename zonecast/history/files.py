@@ -13,9 +13,10 @@ import numpy as np
 
 from zonecast.bins import Flags, Ints
 from zonecast.errors import InputError
+from zonecast.history.catalogue import MOST_SERIES
 from zonecast.history.cells import ValueReader, find_decimal_mark
 from zonecast.history.formats import Layout, is_history_column, layout_of
-from zonecast.history.intake import MOST_SERIES, Intake
+from zonecast.history.intake import Intake
 from zonecast.history.memo import Memo
 from zonecast.history.options import DateOrder, ReadOptions
 from zonecast.history.times import (
@@ -31,8 +32,9 @@ from zonecast.history.times import (
 from zonecast.signals import Signal
 from zonecast.tables import Row, column_key, open_table
 
-_CELLS_AT_ONCE = 40_000
+_CELLS_AT_ONCE = 12_000
 _FEWEST_ROWS_AT_ONCE = 200
+_ROWS_SEARCHED_FOR_DECIMALS = 50_000
 _TIMES_KEPT = 250_000
 _VALUES_KEPT = 30_000
 _SUMMARY_WORDS = frozenset(("total", "totals", "sum", "average", "mean", "min", "max"))
@@ -95,10 +97,8 @@ class HistoryFile:
     def _find_decimal_mark(self) -> str | None:
         if self._options.decimal_mark or not self._path.is_file():
             return self._options.decimal_mark
-        if not self._layout.sheet.separator:
-            return "."
         with self._open() as layout:
-            rows = islice(layout.rows(), _CELLS_AT_ONCE)
+            rows = islice(layout.rows(), _ROWS_SEARCHED_FOR_DECIMALS)
             return find_decimal_mark(cells[at] for _, cells in rows for at in layout.value_columns)
 
     def _value_memo(self, reading: tuple[Signal, str]) -> Memo[str, float]:
@@ -137,7 +137,7 @@ class HistoryFile:
 
         memo = self._values[feed.signal, feed.unit]
         values = self._parse(memo, cells, np.float32, rows, feed.column)
-        self._intake.add(series, times, values, place)
+        self._intake.add(series, times, values, feed.unit, place)
 
     def _parse(
         self,
@@ -159,9 +159,8 @@ class HistoryFile:
         if stream >= MOST_SERIES:
             raise InputError(f"{self._path} names over {MOST_SERIES:,} zones, devices or keys")
         for column in self._layout.value_columns:
-            for number in self._intake.open(self._layout.origin(names, column)):
-                series = self._intake.catalogue.series[number]
-                feed = _Feed(column, series.signal, series.unit)
+            for number, unit in self._intake.open(self._layout.origin(names, column)):
+                feed = _Feed(column, self._intake.catalogue.series[number].signal, unit)
                 by_stream = self._series.get(feed, np.empty(0, np.int64))
                 if len(by_stream) < stream + 2:  # the last stays -1, for later streams to clip to
                     by_stream = self._series[feed] = np.append(by_stream, [-1] * (stream + 2))

@@ -6,7 +6,7 @@ import numpy as np
 
 from zonecast.bins import Ints
 from zonecast.history.options import Sampling
-from zonecast.history.spool import Samples
+from zonecast.history.spool import TIME_MASK, Samples
 from zonecast.inference.silence import SETTLED
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
@@ -22,13 +22,12 @@ _STEP_OF_GAP = np.where(_NEAR.any(axis=1), _NEAR.argmax(axis=1), _OFF_STEP)
 
 
 class Rhythm:
-    """The gaps between each series' samples."""
+    """When each series was first and last reported, and the gaps between its samples."""
 
     def __init__(self, series_count: int, batches: Iterable[Samples]) -> None:
-        self.first = np.iinfo(np.int64).max
+        self.first = np.full(series_count, TIME_MASK)
         self.last = np.zeros(series_count, np.int64)
-        """When each series was last reported."""
-        self.conflicts = 0
+        self.conflicts = np.zeros(series_count, np.int64)
         """Samples that differ from another of the same series and second."""
         self._gaps = np.zeros((series_count, _OFF_STEP + 1), np.int64)
         self._repeats = np.zeros(series_count, np.int64)
@@ -53,13 +52,13 @@ class Rhythm:
         return steps
 
     def _count(self, samples: Samples) -> None:
-        self.first = int(samples.times.min(initial=self.first))
         series, gaps = samples.series[1:], np.diff(samples.keys)
+        starts = np.flatnonzero(np.diff(samples.series, prepend=-1))
+        np.minimum.at(self.first, samples.take(starts).series, samples.take(starts).times)
         same = samples.values[1:] == samples.values[:-1]
-        self.conflicts += int(
-            np.count_nonzero((gaps == 0) & ~same & (samples.values[1:] > -np.inf))
-        )
-        follows = (series == samples.series[:-1]) & (gaps > 0)
+        np.add.at(self.conflicts, series[(gaps == 0) & ~same & ~np.isnan(samples.values[1:])], 1)
+        follows = gaps > 0
+        follows[starts[1:] - 1] = False
         cells = series * (_OFF_STEP + 1) + _STEP_OF_GAP.take(gaps, mode="clip")
         counts = np.bincount(cells[follows], minlength=self._gaps.size)
         self._gaps += counts.reshape(self._gaps.shape)

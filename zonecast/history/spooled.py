@@ -6,17 +6,17 @@ from itertools import compress
 
 import numpy as np
 
-from zonecast.bins import Block
+from zonecast.bins import Block, Ints
 from zonecast.errors import InputError
 from zonecast.history.binning import Binner
 from zonecast.history.carry import Lapses
 from zonecast.history.catalogue import SITE
-from zonecast.history.intake import Intake
+from zonecast.history.intake import Intake, some_of
 from zonecast.history.options import ReadOptions
 from zonecast.history.rhythm import ON_CHANGE, Rhythm, last_of_each
 from zonecast.history.spool import Samples
 from zonecast.inference.calendar import date_of
-from zonecast.signals import TEMPERATURES, Signal
+from zonecast.signals import ANY_MOMENT, TEMPERATURES, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 STRAY_GAP_DAYS = 180
@@ -35,12 +35,13 @@ class SpooledHistory:
     def __init__(self, intake: Intake, kind: str, timezone: tzinfo, options: ReadOptions) -> None:
         self.left_out = intake.finish()
         """A phrase for each kind of thing that was read but not used."""
-        self._title = f"{intake.source}: {kind}"
+        self._source, self._kind = intake.source, kind
         self._timezone = timezone
         self._spool, self._tally = intake.spool, intake.tally
         self._series = series = intake.catalogue.series
-        filled = list(compress(series, self._tally["values"]))
-        for one in compress(series, self._tally["values"] == 0):
+        self._counts = self._tally.counts[: len(series)]
+        filled = list(compress(series, self._counts))
+        for one in compress(series, self._counts == 0):
             one.zones = []
         self.zones = tuple(sorted({zone for one in filled for zone in one.zones} - {SITE}))
         self.zones = self.zones or tuple(sorted(intake.catalogue.zones))
@@ -50,26 +51,25 @@ class SpooledHistory:
         self._days = self._without_strays()
 
         rhythm = Rhythm(len(series), map(self._spool.read, self._batches()))
-        if rhythm.conflicts:
-            self.left_out.append(
-                f"values that a later row for the same time replaces: {rhythm.conflicts:,}"
-            )
         signals = [one.signal for one in series]
         self._steps = rhythm.steps(signals, options.sampling)
+        self._check_conflicts(rhythm.conflicts)
         # A sampled value is the start of its step, so an hourly table ends on the hour.
         whole_bins = self._steps * (self._steps % BIN_S == 0) * (rhythm.last % BIN_S == 0)
-        self.first_bin = rhythm.first // BIN_S
+        self.first_bin = int(rhythm.first.min()) // BIN_S
         self.end_bin = int((rhythm.last + np.maximum(whole_bins - 1, 0)).max()) // BIN_S + 1
 
-        carried = (self._steps == ON_CHANGE) & (self._tally["values"] > 0)
-        events = carried & np.equal(signals, Signal.MOTION) & (self._tally["zeros"] == 0)
+        carried = (self._steps == ON_CHANGE) & (self._counts > 0)
+        events = (
+            carried & np.equal(signals, Signal.MOTION) & (self._tally.least[: len(series)] == 1)
+        )
         if carried.any():
             lapses = Lapses(series, carried, events, options)
             batches = map(self._spool.read, self._batches())
             self._spool.add(lapses.find(batches, self.end_bin * BIN_S))
             self._spool.flush()
         self._days = range(self._days.start, (self.end_bin - 1) // BINS_PER_DAY + 1)
-        self._binner = Binner(series, self.zones, self._steps, events)
+        self._binner = Binner(series, self.zones, rhythm, self._steps, events)
 
     def blocks(self) -> Iterator[Block]:
         newest = Samples.joined([])
@@ -89,32 +89,44 @@ class SpooledHistory:
             for number in (self.first_bin, self.end_bin)
         )
         days = (self.end_bin - self.first_bin) / BINS_PER_DAY
-        shown = ", ".join(self.zones[:10]) + (", …" if len(self.zones) > 10 else "")
         return "\n".join(
             [
-                self._title,
+                f"{self._source}: {self._kind}",
                 f"From {start} to {end}, {self._timezone} ({days:,.1f} days)",
-                f"Zones ({len(self.zones):,}): {shown}",
+                f"Zones ({len(self.zones):,}): {some_of(self.zones)}",
                 *(self._describe_signal(signal) for signal in sorted(self.signals)),
                 *(f"Left out {note}" for note in self.left_out),
             ]
         )
 
     def _describe_signal(self, signal: Signal) -> str:
-        chosen = [one.signal is signal and bool(one.zones) for one in self._series]
-        tally = self._tally[chosen]
-        zones = {zone for one in compress(self._series, chosen) for zone in one.zones}
+        chosen = [n for n, one in enumerate(self._series) if one.signal is signal and one.zones]
+        zones = {zone for number in chosen for zone in self._series[number].zones}
         where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
-        least, most = float(tally["least"].min()), float(tally["most"].max())
+        least, most = float(self._tally.least[chosen].min()), float(self._tally.most[chosen].max())
         extent = f"{round(least, 2):g} to {round(most, 2):g}{_UNITS.get(signal, '')}"
         rhythms = [
             f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
             for step in np.unique(self._steps[chosen]).tolist()
         ]
-        facts = [where, f"{tally['values'].sum():,} values", extent, " or ".join(rhythms)]
+        facts = [where, f"{self._counts[chosen].sum():,} values", extent, " or ".join(rhythms)]
         if signal is Signal.MODE:
             facts.remove(extent)
         return f"  {signal.key:<20} {', '.join(facts)}"
+
+    def _check_conflicts(self, conflicts: Ints) -> None:
+        """Of two values for one time the later row holds, but many such mean a misread table."""
+        brief = np.isin([one.signal for one in self._series], ANY_MOMENT)
+        counted = ~(brief & (self._steps == ON_CHANGE))  # on and off within a minute is normal
+        if (count := conflicts[counted].sum()) > max(self._counts[counted].sum() / 5, 10):
+            worst = self._series[int((conflicts * counted).argmax())]
+            raise InputError(
+                f"{self._source}: {count:,} values differ from another for the same zone and time, "
+                f"such as {worst.key!r} of {worst.device!r}; give each row its time of day, "
+                "and tell the rows apart with a 'zone' or 'device' column"
+            )
+        if count:
+            self.left_out.append(f"values that a later row for the same time replaces: {count:,}")
 
     def _without_strays(self) -> range:
         """Return the days that count. A few values far from the rest have a mistyped date."""

@@ -40,6 +40,7 @@ class TimeReader:
     def __init__(self, timezone: tzinfo, date_order: Callable[[], DateOrder | None]) -> None:
         self._timezone = timezone
         self._date_order = date_order
+        self._swappable = self._ordered = False
 
     def read(self, cell: str) -> int:
         """Return Unix seconds, or a stand-in.
@@ -49,7 +50,12 @@ class TimeReader:
         text = _tidy(cell)
         if not re.search(r"\d", text):
             return NO_TIME
-        moment = _from_number(text) or _from_iso(text) or self._from_words(text)
+        if (moment := _from_number(text)) is None and (moment := _from_iso(text)):
+            self._swappable |= not moment.tzinfo and moment.month != moment.day <= 12
+        moment = moment or self._from_words(text)
+        if self._swappable and self._ordered:
+            # A spreadsheet set to the other order converts, wrongly, only the days up to the 12th.
+            raise ValueError("is not written like earlier dates, so day and month may be swapped")
         if moment.year not in YEARS:
             return FAR_OFF
         if moment.tzinfo:
@@ -76,7 +82,7 @@ class TimeReader:
                 )
             if order not in days:
                 raise ValueError(f"is not {_ORDER_NAMES[order]}, as this file's dates are")
-            days = {order: days[order]}
+            days, self._ordered = {order: days[order]}, True
         hour = int(stamp["hour"] or 0)
         if stamp["half"]:
             hour = hour % 12 + 12 * (stamp["half"] == "p")

@@ -33,6 +33,8 @@ class Ecobee(Layout):
         facts = {column_key(" ".join(cells[:3])): "".join(cells[3:4]) for cells in sheet.preamble}
         self._name = clean_cell(facts.get("thermostat_name", "")) or self.file_name
         self._zone = zone or self._name
+        # A room sensor's columns are 'Bedroom (F)' and 'Bedroom2'.
+        self._motion_keys = {_SCALE.sub("2", key) for key in keys if _SCALE.search(key)}
         self._stages = [
             [at for at, key in enumerate(keys) if re.fullmatch(stage, key)]
             for stage in _STAGES.values()
@@ -40,7 +42,7 @@ class Ecobee(Layout):
         self._seconds = Memo(ValueReader(None, "", lambda: None).read, _ROW_S)
 
     def rows(self) -> Iterator[Row]:
-        for number, cells in self.sheet.rows():
+        for number, cells in super().rows():
             yield number, cells + [self._share(number, cells, side) for side in self._stages]
 
     def origin(self, names: Sequence[str], column: int) -> Origin:
@@ -49,8 +51,8 @@ class Ecobee(Layout):
         signal = _SIGNALS.get(_SCALE.sub("", key))
         if column >= len(self._keys):
             signal = SIGNALS[key]
-        elif _SCALE.sub("2", self._keys[column - 1]) == key:
-            signal = Signal.MOTION  # a room sensor's columns are 'Bedroom (F)' and 'Bedroom2'
+        elif key in self._motion_keys:
+            signal = Signal.MOTION
         unit = "".join(_SCALE.findall(key))
         return Origin(self._name, name, self._zone, signal, unit, optional=True)
 

@@ -6,10 +6,18 @@ from collections.abc import Iterator, Sequence
 from zonecast.devices.words import UNKNOWN
 from zonecast.history.catalogue import SITE, Origin, signal_named, zone_and_signal
 from zonecast.history.formats.layout import Layout
-from zonecast.signals import SIGNALS, Signal
-from zonecast.tables import Row, Sheet, clean_cell
+from zonecast.signals import Signal
+from zonecast.tables import Row, Sheet, clean_cell, column_key
 
-_THERMOSTAT = ("mode", "temperature", "heat_setpoint", "cool_setpoint", "heating", "cooling")
+# What is worked out for a thermostat, and the columns that it comes from.
+_THERMOSTAT = {
+    Signal.MODE: "state",
+    Signal.TEMPERATURE: "current_temperature",
+    Signal.HEAT_SETPOINT: "temperature or target_temp_low",
+    Signal.COOL_SETPOINT: "temperature or target_temp_high",
+    Signal.HEATING: "hvac_action",
+    Signal.COOLING: "hvac_action",
+}
 _ATTRIBUTES = ("current_temperature", "temperature", "target_temp_low", "target_temp_high")
 
 
@@ -20,11 +28,11 @@ class HomeAssistant(Layout):
     def __init__(self, sheet: Sheet) -> None:
         self._keys = keys = sheet.columns
         times, names = [keys.index("last_changed")], [keys.index("entity_id")]
-        super().__init__(sheet, times, names, added=_THERMOSTAT)
+        super().__init__(sheet, times, names, added=list(_THERMOSTAT.values()))
 
     def rows(self) -> Iterator[Row]:
         entity, blank = self.name_columns[0], [""] * len(_THERMOSTAT)
-        for number, cells in self.sheet.rows():
+        for number, cells in super().rows():
             is_thermostat = cells[entity].lstrip().lower().startswith("climate.")
             yield number, cells + (self._thermostat(cells) if is_thermostat else blank)
 
@@ -32,9 +40,10 @@ class HomeAssistant(Layout):
         entity, key = clean_cell(names[0]).lower(), self.header[column]
         domain, _, name = entity.partition(".")
         if column >= len(self._keys):
-            # Home Assistant's own `temperature` is the target, so that key is not offered here.
-            signal = SIGNALS[key] if domain == "climate" else None
-            return Origin(entity, key.replace("temperature", ""), name, signal, optional=True)
+            signal = list(_THERMOSTAT)[column - len(self._keys)]
+            # Its own key `temperature` is the target, which the column of that name gives.
+            key = "" if signal is Signal.TEMPERATURE else signal.key
+            return Origin(entity, key, name, signal if domain == "climate" else None, optional=True)
         if domain == "climate" or self._keys[column] != "state":
             return Origin(entity, key, name, None, optional=True)
         name = re.sub(r"_(window|door)(_contact)?$", r"_\1_open", name)
@@ -47,7 +56,7 @@ class HomeAssistant(Layout):
 
     def _thermostat(self, cells: list[str]) -> list[str]:
         row = {key: cell.strip().lower() for key, cell in zip(self._keys, cells, strict=True)}
-        mode, action = row["state"], row.get("hvac_action", "")
+        mode, action = column_key(row["state"]), row.get("hvac_action", "")
         if mode in UNKNOWN:
             return [mode] * len(_THERMOSTAT)
         current, target, heat, cool = (row.get(key, "") for key in _ATTRIBUTES)
@@ -57,4 +66,4 @@ class HomeAssistant(Layout):
             heat = target or heat
         if action == "defrosting":
             action = "idle"
-        return [mode, current, heat or "unknown", cool or "unknown", action, action]
+        return [row["state"], current, heat or "unknown", cool or "unknown", action, action]

@@ -1,7 +1,9 @@
 """What every kind of history file tells the reader."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from zonecast.history.catalogue import Origin
 from zonecast.history.options import Sampling
@@ -25,9 +27,15 @@ class Layout(ABC):
         """The columns that say whose values a row holds."""
         taken = {*times, *names}
         self.value_columns = [at for at, name in enumerate(self.header) if name and at not in taken]
+        self._rows = sheet.rows()
+        self._first = list(islice(self._rows, 1))
+        self.units: list[str] = []
+        """The row below the header, if it has no time in it."""
+        if self._first and not re.search(r"\d\d", "".join(self._first[0][1])):
+            self.units = self._first.pop()[1]
 
-    @abstractmethod
-    def rows(self) -> Iterator[Row]: ...
+    def rows(self) -> Iterator[Row]:
+        return chain(self._first, self._rows)
 
     @abstractmethod
     def origin(self, names: Sequence[str], column: int) -> Origin:

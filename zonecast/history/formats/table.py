@@ -1,13 +1,13 @@
 """The history table, wide or long, which is also how a ThingsBoard widget exports."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain
 
 from zonecast.history.catalogue import SITE, Origin, signal_named, zone_and_signal
 from zonecast.history.formats.layout import Layout
 from zonecast.signals import ANY_MOMENT, Signal
-from zonecast.tables import Row, Sheet, clean_cell, column_key
+from zonecast.tables import Sheet, clean_cell, column_key
 
 _MOMENTS = ("timestamp", "time_stamp", "datetime", "date_time", "last_changed", "ts")
 _ROLES = {
@@ -48,12 +48,6 @@ class HistoryTable(Layout):
         self._zone = zone or self.file_name
         indoor = {signal_named(name)[0] for name in self.header} - {Signal.OUTDOOR_TEMPERATURE}
         self._zones_in_header = not roles and indoor == {None}
-        self._rows = sheet.rows()
-        self._first = list(islice(self._rows, 1))
-        self._units = self._first.pop()[1] if self._first and _is_units(self._first[0]) else []
-
-    def rows(self) -> Iterator[Row]:
-        return chain(self._first, self._rows)
 
     def origin(self, names: Sequence[str], column: int) -> Origin:
         named = dict(zip(self._roles, map(clean_cell, names), strict=True))
@@ -66,7 +60,7 @@ class HistoryTable(Layout):
             elif found := zone_and_signal(key):
                 zone, signal, unit = found
         if not unit and signal not in (*ANY_MOMENT, Signal.MODE):
-            unit = named.get("unit") or (self._units[column] if self._units else "")
+            unit = named.get("unit") or (self.units[column] if self.units else "")
         sole = column_key(key) in _ROLES["value"]
         return Origin(named.get("device") or zone, key, zone, signal, unit, sole)
 
@@ -97,7 +91,3 @@ def _find_time(sheet: Sheet) -> list[int]:
         cause = f"a history needs a 'time' column, but the columns are {shown}"
         raise sheet.error(sheet.header_row, None, cause)
     return found
-
-
-def _is_units(row: Row) -> bool:
-    return not re.search(r"\d\d", "".join(row[1]))

@@ -8,7 +8,7 @@ import msgspec
 
 from zonecast.config.model import Settings
 from zonecast.errors import InputError
-from zonecast.gateway.files import replace_file
+from zonecast.files import write_durably
 from zonecast.inference.methods import check_bundle
 from zonecast.models.bundle import Bundle, load_bundle
 
@@ -67,7 +67,7 @@ class ModelStore:
 
     def stage(self, content: bytes) -> Bundle:
         """Keep a package's zip file for `install` or `decline`, and return its bundle."""
-        replace_file(self._staged, content)
+        write_durably(self._staged, content)
         try:
             return _load_checked(self._staged)
         except InputError as error:
@@ -99,12 +99,12 @@ class ModelStore:
     def _read(self) -> _Index:
         try:
             return msgspec.json.decode(self._index.read_bytes(), type=_Index)
-        except (FileNotFoundError, ValueError):
+        except (OSError, ValueError):
             return _Index()  # ThingsBoard offers its package again
 
     def _write(self, index: _Index) -> None:
         index.declined = dict(list(index.declined.items())[-KEPT_REFUSALS:])
-        replace_file(self._index, msgspec.json.encode(index))
+        write_durably(self._index, msgspec.json.encode(index))
         kept = {update.file for update in index.updates}
         for file in self._folder.glob("*.zip"):
             if file.name not in kept:

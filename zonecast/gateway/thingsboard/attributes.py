@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import describe_errors
-from zonecast.gateway.files import replace_file
+from zonecast.files import write_durably
 from zonecast.gateway.thingsboard import wire
 
 ATTRIBUTES_FILE = "thingsboard.json"
@@ -115,7 +115,7 @@ class Attributes:
                 self._on_change({zone: self._settings(zone) for zone in sorted(changed)})
             try:
                 await asyncio.to_thread(
-                    replace_file, self._path, msgspec.json.encode(self._records)
+                    write_durably, self._path, msgspec.json.encode(self._records)
                 )
             except OSError as error:
                 log.debug("attributes_not_saved", cause=str(error))

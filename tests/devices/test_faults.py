@@ -211,13 +211,14 @@ def test_a_multisensor_that_reports_motion_as_a_binary_sensor_is_followed(bench_
 
 def test_a_node_that_is_interviewed_again_keeps_its_zone_and_returns_without_an_event(bench_of):
     bench = bench_of(HUB)
-    bench.frame(network(node(7, value(*MOTION, to=0))))
+    bench.frame(network(node(7, value(*MOTION, to=0), value(67, "setpoint", 1, to=21))))
     channels = bench.router.channels
     bench.frame(event("interview started", 7))
     bench.frame(network(node(7, ready=False)))
     assert (bench["motion"], bench.router.channels) == (None, channels)
+    assert bench["heat_setpoint"] == 21
     ready = event("ready", 7, nodeState=node(7, value(*MOTION, to=8)))
-    (reading,) = readings(bench.frame(ready, after=7200))
+    reading = readings(bench.frame(ready, after=7200))[-1]
     assert (reading.value, reading.restated) == (1, True)
 
 

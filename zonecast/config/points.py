@@ -45,6 +45,15 @@ class Point(NamedTuple):
 
 
 COLUMNS = Point._fields
+_OF_THE_SITE = {
+    Signal.OUTDOOR_TEMPERATURE,
+    Signal.HUMIDITY,
+    Signal.CO2,
+    Signal.POWER,
+    Signal.BATTERY,
+}
+"""What a row with no zone may carry. Any other is a slip, such as a spreadsheet's merged cell."""
+_WHOLE_NUMBER = r"(\d{1,4})(?:\.0+)?"
 _REQUIRED = ("zone", "signal", "topic")
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -132,17 +141,18 @@ def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterato
     text |= {
         "dialect": dialect,
         "topic": _topic(text["topic"], dialect, text["history_device"] or text["history_key"]),
+        "field": _field(text["field"], dialect),
         "link": _link(text["link"], dialect, settings),
     }
     for column in ("zone", "former_zone"):
         if len(text[column]) > MAX_ZONE_CHARACTERS or CONTROL_CHARACTERS.search(text[column]):
             raise _CellError(column, f"keep it to one line of {MAX_ZONE_CHARACTERS} characters")
-    if not text["zone"] and (text["former_zone"] or None in signals):
-        raise _CellError("zone", "it is empty, which means the whole site; name the zone")
+    if not text["zone"] and (text["former_zone"] or not _OF_THE_SITE.issuperset(signals)):
+        raise _CellError(
+            "zone", "it is empty, but this row is not about the whole site; name the zone"
+        )
     if text["history_key"] and (len(signals) > 1 or None in signals):
         raise _CellError("history_key", "a key is one signal; give it a row of its own")
-    if dialect and text["field"] and dialect != ZIGBEE2MQTT and not text["field"].isdecimal():
-        raise _CellError("field", "with a dialect it is an endpoint's number; or leave it empty")
     for signal in signals:
         text["unit"] = unit if unit and signal in (None, *UNITS[unit].signals) else ""
         yield Point(signal=signal, **text)
@@ -187,14 +197,22 @@ def _topic(text: str, dialect: str, in_history: str) -> str:
             return ""
         raise _CellError("topic", "it is empty; give the topic that the value is published on")
     if dialect == ZWAVE_JS:
-        if node := re.fullmatch(r"(?:node\s*)?0*([0-9]{1,4})", text, re.IGNORECASE):
-            return f"node {node[1]}"
+        if node := re.fullmatch(rf"(?:node\s*)?{_WHOLE_NUMBER}", text, re.IGNORECASE):
+            return f"node {int(node[1])}"
         raise _CellError("topic", f"{text!r} is not a node; write it as 'node 5'")
     if "+" in text or "#" in text:
         raise _CellError("topic", "it holds a wildcard (+ or #); give each topic its own row")
     if len(text) > MAX_TOPIC_CHARACTERS or CONTROL_CHARACTERS.search(text):
         raise _CellError("topic", f"keep it to one line of {MAX_TOPIC_CHARACTERS} characters")
     return text.removesuffix("/") if dialect else text
+
+
+def _field(text: str, dialect: str) -> str:
+    if not text or dialect in ("", ZIGBEE2MQTT):
+        return text
+    if endpoint := re.fullmatch(_WHOLE_NUMBER, text):
+        return str(int(endpoint[1]))
+    raise _CellError("field", "with a dialect it is an endpoint's number; or leave it empty")
 
 
 def _link(text: str, dialect: str, settings: "Settings | None") -> str:

@@ -14,6 +14,7 @@ from zonecast.readings import Event, Liveness, Message
 
 STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
 _UNRESPONSIVE = 1
+_SENSES_PEOPLE = (Kind.MOTION, Kind.UNCLEAR)
 _REPORTS = ("value added", "value updated")
 _SIGNS_OF_LIFE = ("alive", "wake up", "notification", "value notification", *_REPORTS)
 _EVENTS = {
@@ -67,6 +68,7 @@ class Node(_Wire):
     label: str | None = None
     device_config: _Product | None = None
     is_controller_node: bool = False
+    ready: bool = True
     status: int = 0
     last_seen: str | None = None
     manufacturer_id: int | None = None
@@ -188,8 +190,10 @@ class ZwaveJs(Dialect):
             events += device.identify("product {:04x}-{:04x}-{:04x}".format(*ids))
         values = [(value, meaning) for value in node.values if (meaning := value.meaning())]
         listed = {zwave.slot_of(meaning, value.endpoint or 0) for value, meaning in values}
+        # A node lists no values until it is ready, as after each start of the server.
         for slot in sorted(device.slots.keys() - listed):
-            events += device.withdraw(slot)
+            if node.ready or slot.kind in _SENSES_PEOPLE:
+                events += device.withdraw(slot)
         report = Report(time, own_time(node.last_seen, time), restated=True)
         for value, meaning in values:
             endpoint = value.endpoint or 0
@@ -208,7 +212,7 @@ def _node_event(device: Device, event: _Event, time: float) -> list[Event]:
     if event.event == "dead":
         return device.liveness(alive=False)
     if event.event == "interview started":  # it reports nothing until it is ready again
-        return device.forget((Kind.MOTION, Kind.UNCLEAR))
+        return device.forget(_SENSES_PEOPLE)
     events: list[Event] = []
     if (value := event.args) and (meaning := value.meaning()):
         endpoint = value.endpoint or 0

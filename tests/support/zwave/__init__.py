@@ -64,8 +64,8 @@ class ZwaveNetwork:
     def move(self):
         self._send(MOTION, "7105000000ff070800")
 
-    def keep_still(self):
-        self._send(MOTION, "7105000000ff07000108")
+    def open_window(self):
+        self._send(WINDOW, "7105000000ff061600")
 
     def _send(self, node, command):
         print(node, command, file=self._radio.stdin, flush=True)

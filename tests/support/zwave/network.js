@@ -59,6 +59,9 @@ function forwardFrames(socket) {
   });
 }
 
+// The mock gives up with an error on each frame that a stopped server does not acknowledge.
+process.on("unhandledRejection", () => {});
+
 let driver;
 net
   .createServer((socket) => {

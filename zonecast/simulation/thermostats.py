@@ -33,7 +33,7 @@ def simulate_setpoints(
     span: Span, routines: Mapping[str, float], present: Flags, outdoor: Floats, rng: Generator
 ) -> Floats:
     """One zone's heating and cooling setpoints, [bin, target], given who is in and the weather."""
-    zone = _Zone(span, routines, present, rng)
+    zone = _Zone(span, routines, present, rng.lognormal(-0.45, 0.6), rng)
     ease = zone.edited_programme()
     transitions = np.flatnonzero(np.diff(ease, axis=0).any(axis=1)) + 1
     away = zone.away_level(ease)
@@ -58,6 +58,8 @@ class _Zone:
     span: Span
     routines: Mapping[str, float]
     present: Flags
+    restlessness: float
+    """Scales how often anything happens that the programme did not plan."""
     rng: Generator
 
     def edited_programme(self) -> Floats:
@@ -185,7 +187,8 @@ class _Zone:
 
     def _events(self, per_day: float, likelihood: Floats | None = None) -> Ints:
         weight = 1 if likelihood is None else likelihood / likelihood.mean()
-        return np.flatnonzero(self.rng.random(len(self.present)) < weight * per_day / BINS_PER_DAY)
+        chance = weight * self.restlessness * per_day / BINS_PER_DAY
+        return np.flatnonzero(self.rng.random(len(self.present)) < chance)
 
     def _at_hours(self, peak: float, spread: float) -> Floats:
         distance = (self.span.slot / BINS_PER_HOUR - peak + 12) % 24 - 12

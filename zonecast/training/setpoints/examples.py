@@ -40,7 +40,7 @@ class Examples(NamedTuple):
     def join(cls, parts: Iterable["Examples"]) -> "Examples":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, rows: Ints | slice) -> "Examples":
+    def take(self, rows: Ints) -> "Examples":
         return Examples(*(field[rows] for field in self))
 
 

@@ -1,6 +1,6 @@
 """The training recipes: the base model from nothing, and a site's model from the base."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 import numpy as np
@@ -22,11 +22,13 @@ Progress = Callable[[float], None]
 
 BATCH = 256
 
-BUILDINGS, ZONES, DAYS = 24, 120, 56
+# Each round simulates one new building per country, so little is held in memory at once.
+BASE_ROUNDS = 10
+COUNTRIES = ("DE", "US", "GB", "CA", "FR", "JP", "AU")
 KINDS = ("home", "home", "living room", "home", "office", "home", "bedroom", "shared office")
-COUNTRIES = ("DE", "US", "GB", "CA", "FR", "JP")
+ZONES, DAYS = 120, 56
 EXAMPLES_PER_BUILDING = 7000
-BASE_PASSES = 5
+PASSES_PER_ROUND = 2
 BASE_RATE = 3e-3
 
 SITE_EXAMPLES = 40_000
@@ -45,15 +47,12 @@ def fit_setpoints(
 
 
 def _fit_base(rng: Generator, progress: Progress) -> dict[str, bytes]:
-    buildings = []
-    for number in range(BUILDINGS):
-        progress(0.3 * number / BUILDINGS)
-        buildings.append(_simulated_examples(COUNTRIES[number % len(COUNTRIES)], rng))
-    voter = Voter.untrained(buildings[0], rng)
-    examples = Examples.join(buildings)
-    del buildings
-    for done in _train(voter, examples, BASE_PASSES, BASE_RATE, rng):
-        progress(0.3 + 0.7 * done)
+    voter = Voter.untrained(_simulated_examples(COUNTRIES[0], rng), rng)
+    for number in range(BASE_ROUNDS):
+        examples = Examples.join(_simulated_examples(country, rng) for country in COUNTRIES)
+        for _ in range(PASSES_PER_ROUND):
+            _learn_from(examples, voter, BASE_RATE * (1 - (number + 0.7) / BASE_ROUNDS), rng)
+        progress((number + 1) / BASE_ROUNDS)
     return voter.graphs()
 
 
@@ -63,7 +62,7 @@ def _simulated_examples(country: str, rng: Generator) -> Examples:
     building = simulate_building(ZONES, calendar, first_bin, DAYS * BINS_PER_DAY, seed, KINDS)
     # No data at hand says how windows bear on setpoints, so the base model never sees one.
     building.values[..., Signal.WINDOW_OPEN] = np.nan
-    logged = as_logged(building, seed)
+    logged = as_logged(building, seed + 1)
     return Examples.join(draw_examples(logged, calendar, EXAMPLES_PER_BUILDING, rng))
 
 
@@ -79,24 +78,18 @@ def _fit_site(
         checked += ticks[split:]
     if not fitted:
         raise InputError("training needs a history with heat_setpoint or cool_setpoint values")
-    progress(0.3)
-    voter, check = Voter.of(load_bundle().setpoints), Examples.join(checked)
+    examples, check = Examples.join(fitted), Examples.join(checked)
+    voter = Voter.of(load_bundle().setpoints)
     least_loss, best = voter.loss(check), voter.graphs()
-    for done in _train(voter, Examples.join(fitted), SITE_PASSES, SITE_RATE, rng):
+    for number in range(SITE_PASSES):
+        _learn_from(examples, voter, SITE_RATE * (1 - number / SITE_PASSES), rng)
         if (loss := voter.loss(check)) < least_loss:
             least_loss, best = loss, voter.graphs()
-        progress(0.3 + 0.7 * done)
+        progress((number + 1) / SITE_PASSES)
     return best
 
 
-def _train(
-    voter: Voter, examples: Examples, passes: int, top_rate: float, rng: Generator
-) -> Iterator[float]:
-    """Yield the share done after each pass. The rate falls to nothing by the end."""
-    count = len(examples.outcome)
-    for number in range(passes):
-        order = rng.permutation(count)
-        for start in range(0, count, BATCH):
-            done = (number + start / count) / passes
-            voter.learn(examples.take(order[start : start + BATCH]), top_rate * (1 - done))
-        yield (number + 1) / passes
+def _learn_from(examples: Examples, voter: Voter, rate: float, rng: Generator) -> None:
+    order = rng.permutation(len(examples.outcome))
+    for start in range(0, len(order), BATCH):
+        voter.learn(examples.take(order[start : start + BATCH]), rate)

@@ -37,7 +37,7 @@ SIGNALS = (
 
 def simulated_history():
     first_bin = START_BIN - HISTORY_BINS
-    table = simulate_building(ZONES, Calendar("UTC"), first_bin, HISTORY_BINS, 8, WORK_KINDS)
+    table = simulate_building(ZONES, Calendar("UTC"), first_bin, HISTORY_BINS, 8, list(WORK_KINDS))
     for signal in set(Signal) - set(SIGNALS):
         table.values[..., signal] = np.nan
     table.values[:, DEVICES - 5 * ZONES :, Signal.POWER] = np.nan

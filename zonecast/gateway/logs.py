@@ -2,8 +2,20 @@
 
 import logging
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
+
+
+class _StandardError:
+    def __getattr__(self, _level: str) -> Callable[[str], None]:
+        return self._write
+
+    def _write(self, line: str) -> None:
+        with suppress(OSError):  # a log on a full disk must not stop the daemon
+            sys.stderr.write(line + "\n")
+            sys.stderr.flush()
 
 
 def configure_logs(level: int = logging.INFO) -> None:
@@ -20,5 +32,5 @@ def configure_logs(level: int = logging.INFO) -> None:
             *renderers,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda: structlog.PrintLogger(sys.stderr),
+        logger_factory=_StandardError,
     )

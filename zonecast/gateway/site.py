@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+import structlog
+
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
 from zonecast.gateway.clock import EARLIEST, Clock
@@ -31,6 +33,8 @@ T = TypeVar("T")
 ZONES_PER_TURN = 4
 """Zones published between two looks at the links."""
 
+log = structlog.get_logger()
+
 
 class Site:
     """Ticks, and changes of settings or model, take turns under `busy`."""
@@ -40,6 +44,7 @@ class Site:
         self.points = points
         self.models = ModelStore(settings)
         self.bundle, self.model_trouble = self.models.active()
+        _log_fallback(self.model_trouble)
         self.keeper = Keeper(settings, points)
         self.uplink: Uplink | None = None
         self.busy = asyncio.Lock()
@@ -117,6 +122,7 @@ class Site:
         await self.work_off()
         await self.in_thread(self.keeper.snapshot, always=True)
         self.bundle, self.model_trouble = bundle, trouble
+        _log_fallback(trouble)
         await self.relearn()
 
     def replace_engine(self, settings: Settings, points: Sequence[Point], now: float) -> None:
@@ -197,3 +203,8 @@ class Site:
             "alarm_storage": any(storage) or bool(self.uplink and self.uplink.storage_trouble),
             "model_version": self.bundle.version,
         }
+
+
+def _log_fallback(trouble: str) -> None:
+    if trouble:
+        log.error("base_model_in_use", cause=trouble)

@@ -1,0 +1,161 @@
+"""What an operator sees of empty windows and setbacks."""
+
+import pytest
+
+from tests.support.office import POINTS, at, link, ms, resting
+
+HOUR = 60
+MOTION_POINTS = POINTS.replace("occupied,office/occupied", "motion,office/motion")
+
+
+def test_an_empty_evening_gets_a_window_that_can_be_acted_on(play):
+    result = play([*resting(), (0, "outdoors", 5)], until=12 * HOUR)
+    advice = result.advice("office", at(15))
+    window = advice["empty_windows"][0]
+    assert advice["setback_recommended"]
+    assert advice["abstain_reason"] == ""
+    assert advice["valid_until"] == ms(35)
+    assert advice["p_occupied"] < 0.05
+    assert advice["predicted_from"] == pytest.approx(21, abs=0.1)
+    assert "predicted_to" not in advice
+    assert len(advice["forecast"]["p_occupied"]) == len(advice["forecast"]["from"]) == 96
+    assert (advice["temperature"], advice["outdoor_temperature"]) == (21, 5)
+    assert window["start"] == ms(15)
+    assert ms(8 * HOUR) <= window["end"] <= ms(12 * HOUR)
+    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+    assert window["expected_conflict"] < 0.02
+    hours = (window["end"] - window["start"]) / 3.6e6
+    assert window["overlap_kwh"] == pytest.approx(0.4 * hours, rel=0.05)
+    assert 0 < window["end"] - window["resume_at"] <= 3 * 3.6e6
+
+    for advice in result.timeline("office"):
+        if advice["setback_recommended"]:
+            assert advice["ts"] < advice["empty_windows"][0]["resume_at"]
+    assert "recovering" in result.advice("office", at(10 * HOUR))["setback_reason"]
+
+
+@pytest.mark.parametrize(
+    ("topic", "value", "reason"),
+    [("office/occupied", True, "someone is there"), ("office/heat", 23, "the dial was turned")],
+)
+def test_a_person_withdraws_the_window_at_once(play, topic, value, reason):
+    result = play([*resting(), (20, topic, value)])
+    assert result.advice("office", at(19))["setback_recommended"]
+    advice = result.advice("office")
+    assert advice["ts"] == ms(20)
+    assert not advice["setback_recommended"]
+    assert advice["setback_reason"] == reason
+    assert all(window["start"] > ms(HOUR) for window in advice["empty_windows"])
+
+
+def test_a_visit_between_two_ticks_counts_and_is_not_undone_by_leaving(play):
+    visit = [(20, "office/occupied", True), (20.1, "office/occupied", False)]
+    result = play([*resting(), *visit], until=30)
+    assert not result.advice("office", at(29))["setback_recommended"]
+    assert result.advice("office")["occupied"] == 1
+
+
+def test_each_zone_that_cannot_know_says_why_and_still_gets_setpoints(play):
+    result = play(resting(), until=30, days=0)
+    hall, office = result.advice("hall"), result.advice("office")
+    assert hall["abstain_reason"] == "no presence sensor"
+    assert "p_occupied" not in hall
+    assert office["abstain_reason"] == "too little history"
+    assert office["empty_windows"] == hall["empty_windows"] == []
+    assert hall["predicted_from"] == pytest.approx(20, abs=0.1)
+
+
+def test_a_sensor_that_falls_silent_is_never_an_empty_room_until_it_speaks(play):
+    reports = [(minute, "office/occupied", False) for minute in (10, 20, 30, 245)]
+    result = play([*resting(), *reports])
+    assert result.advice("office", at(120))["setback_recommended"]
+    silent = result.advice("office", at(240))
+    assert silent["abstain_reason"] == "presence sensor silent"
+    assert silent["alarm_device_silent"]
+    assert not silent["setback_recommended"]
+    heard = result.advice("office")
+    assert (heard["ts"], heard["abstain_reason"]) == (ms(245), "")
+    assert heard["empty_windows"]
+
+
+def test_time_cut_off_from_the_broker_is_unknown(play):
+    outages = [link(20, "down"), link(25, "up"), link(50, "down"), link(100, "up")]
+    result = play([*resting(), *outages], until=120)
+    assert not result.advice("office", at(20))["setback_recommended"]
+    assert result.advice("office", at(25))["setback_recommended"]
+    assert "occupied" not in result.advice("office", at(30))
+    assert result.advice("office")["abstain_reason"] == "presence sensor silent"
+    assert result.advice("office")["heat_setpoint"] == 21
+
+
+@pytest.mark.parametrize("nobody_sleeps", [False, True])
+def test_motion_alone_gives_no_night_window_where_people_may_sleep(play, nobody_sleeps):
+    result = play(
+        [*resting(), (0, "office/motion", False)],
+        until=4 * HOUR,
+        extra=f"[advice]\nnobody_sleeps = {str(nobody_sleeps).lower()}",
+        points=MOTION_POINTS,
+        signal="motion",
+    )
+    assert result.advice("office")["setback_recommended"] == nobody_sleeps
+
+
+@pytest.mark.parametrize(
+    ("topic", "value", "reason"),
+    [("office/temperature", 16, "room too cold"), ("outdoors", -16, "severe cold outdoors")],
+)
+def test_cold_stops_the_setback_but_not_the_window(play, topic, value, reason):
+    advice = play([*resting(), (5, topic, value)], until=15).advice("office")
+    assert (advice["setback_recommended"], advice["setback_reason"]) == (False, reason)
+    assert advice["empty_windows"]
+
+
+def test_an_applied_setback_is_not_the_occupants_choice(play):
+    echoes = [(16, "office/heat", 18.9), (40, "office/heat", 18.9), (70, "office/heat", 21.1)]
+    result = play([*resting(), *echoes], until=75)
+    applied = result.advice("office", at(60))
+    assert (applied["heat_setpoint"], applied["applied_from"]) == (21, 18.9)
+    assert applied["empty_windows"][0]["setback_from"] == 19
+    assert all(advice["setback_recommended"] for advice in result.timeline("office")[-4:])
+    assert result.advice("office")["heat_setpoint"] == 21
+    assert "applied_from" not in result.advice("office")
+
+
+@pytest.mark.parametrize(("topic", "value"), [("hall/door", True), ("hall/heat", 22)])
+def test_a_declared_vacancy_needs_no_sensor_and_ends_when_someone_shows(play, topic, value):
+    extra = '[zones.hall]\nvacant = "2026-11-10/2026-11-12"'
+    result = play([*resting(), (20, topic, value)], until=6 * HOUR, extra=extra, days=0)
+    declared = result.advice("hall", at(15))
+    assert declared["setback_recommended"]
+    assert declared["empty_windows"][0]["source"] == "declared"
+    assert declared["empty_windows"][0]["setback_from"] == 18
+    assert not result.advice("hall", at(20))["setback_recommended"]
+    assert result.advice("hall")["empty_windows"] == []
+
+
+def test_a_declared_vacancy_expires_and_yields_to_comfortable_dates(play):
+    extra = '[zones.hall]\nvacant = "2026-11-10/2026-11-11"\ncomfortable = 2026-11-11'
+    result = play(resting(), until=4 * HOUR, extra=extra, days=0)
+    assert result.advice("hall", at(0))["empty_windows"][0]["end"] == ms(4 * HOUR)
+    assert result.advice("hall")["empty_windows"] == []
+
+
+def test_a_window_that_recovery_would_fill_is_not_worth_it(play):
+    extra = "[zones.hall]\nvacant = 2026-11-10"
+    advice = play(resting(2 * HOUR), until=2.25 * HOUR, extra=extra, days=0).advice("hall")
+    assert advice["setback_reason"] == "window too short to be worth it"
+    assert not advice["empty_windows"][0]["worthwhile"]
+
+
+def test_a_paused_zone_gets_no_window(play):
+    extra = "[zones.office]\npaused = true\nvacant = 2026-11-10"
+    advice = play(resting(), until=15, extra=extra).advice("office")
+    assert (advice["abstain_reason"], advice["empty_windows"]) == ("advice is paused", [])
+
+
+def test_bad_payloads_are_counted_and_change_nothing(play):
+    bad = ["NaN", "1e999", "{", "-327.68", "9" * 2_000_000, "[" * 5000, "warm"]
+    noise = [(5, topic, text) for topic in ("office/heat", "office/occupied") for text in bad]
+    clean, noisy = play(resting(), until=30, days=0), play(resting() + noise, until=30, days=0)
+    assert noisy.rejected == len(noise)
+    assert noisy.messages == clean.messages

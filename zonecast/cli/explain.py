@@ -19,5 +19,5 @@ def run(arguments: Namespace) -> None:
         print_json(zone)
         return
     print(printable(f"{zone['zone']}: {zone['state']}"))
-    for line in (*(f"! {alarm}." for alarm in zone["attention"]), *zone["explanation"]):
-        print(f"  {printable(line)}")
+    for sentence in zone["explanation"]:
+        print(f"  {printable(sentence)}")

@@ -9,6 +9,7 @@ from zonecast import __version__
 from zonecast.gateway.view import SiteView
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, Advice
 from zonecast.inference.status import ZoneStatus
+from zonecast.readings import MAIN_LINK
 
 REUSE_S = 30
 ZONES_PER_TURN = 100
@@ -28,6 +29,7 @@ _occupancy_of = msgspec.json.Decoder(_OccupancyForecast).decode
 
 def site_summary(site: SiteView) -> dict[str, Any]:
     place, values, links = site.settings.site, site.site_values(), site.links()
+    down = [name for name, is_up in links.items() if not is_up]
     return {
         "name": place.name,
         "timezone": place.timezone,
@@ -37,9 +39,9 @@ def site_summary(site: SiteView) -> dict[str, Any]:
         "now": round(site.now() * 1000),
         "revision": site.revision,
         "attention": [
-            *site.problems(),
+            *(problem.removesuffix(".") for problem in site.problems()),
             *(text for key, text in SITE_ALARMS.items() if values.get(key)),
-            *(f"The link to {name} is down" for name, is_up in links.items() if not is_up),
+            *(f"The link to {name} is down" for name in down if name != MAIN_LINK),
         ],
         "links": links,
         "outbox_pending": site.outbox_pending(),
@@ -49,7 +51,9 @@ def site_summary(site: SiteView) -> dict[str, Any]:
 
 async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, devices = site.zone_status(zone), site.devices(zone)
-    past, explanation = await asyncio.gather(site.past(zone), site.explain(zone))
+    past, explanation = None, ["The first forecast has not been made yet."]
+    if status.advice:  # until then both would wait, for hours if the clock is not set
+        past, explanation = await site.past(zone), await site.explain(zone)
     return {
         **_advice(status, site.now()),
         **status.values,

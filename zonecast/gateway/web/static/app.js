@@ -58,7 +58,7 @@ function show(site, view) {
   shown = view;
   format.useSite(site);
   document.title = [view.zone, site.name, "zonecast"].filter(Boolean).join(" · ");
-  fill(byId("clock"), format.clock());
+  fill(byId("clock"), format.dayAndTime(site.now));
   fill(byId("about"),
     `zonecast ${site.version} · model ${site.model} · times in ${site.timezone} · `,
     make("a", { href: "api/zones" }, "API"), " · ", make("a", { href: "metrics" }, "Metrics"));

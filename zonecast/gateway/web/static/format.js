@@ -11,26 +11,24 @@ let formats;
 
 export function useSite(site) {
   if (site.timezone !== place.timezone) {
-    const format = (options, locale) =>
-      new Intl.DateTimeFormat(locale, { timeZone: site.timezone, ...options });
-    const clock = { hour: "numeric", minute: "2-digit" };
+    // The 24-hour clock, as in the daemon's own sentences.
+    const format = (options) =>
+      new Intl.DateTimeFormat("en", { timeZone: site.timezone, hourCycle: "h23", ...options });
     formats = {
-      time: format({ timeStyle: "short" }),
-      weekday: format({ weekday: "short" }, "en"),
+      time: format({ hour: "2-digit", minute: "2-digit" }),
+      weekday: format({ weekday: "short" }),
       date: format({ dateStyle: "short" }),
-      zoned: format({ ...clock, timeZoneName: "short" }),
-      digits: format({ ...clock, hourCycle: "h23" }, "en"),
     };
   }
   place = site;
 }
 
 export const now = () => place.now;
+export const stepStart = () => Math.floor(now() / STEP) * STEP;
 export const weekday = (ms) => formats.weekday.format(ms);
 export const time = (ms) => formats.time.format(ms);
 export const dayAndTime = (ms) => `${weekday(ms)} ${time(ms)}`;
-export const clock = () => `${weekday(now())} ${formats.zoned.format(now())}`;
-export const hourAndMinute = (ms) => formats.digits.format(ms).split(":").map(Number);
+export const hourAndMinute = (ms) => time(ms).split(":").map(Number);
 
 /** The time, with its weekday unless it is today. */
 export const moment = (ms) =>
@@ -54,7 +52,7 @@ const withUnit = (text) => `${text}\u00a0°${place.temperature_unit}`;
 
 export const inSiteUnit = (celsius) => (isFahrenheit() ? celsius * 1.8 + 32 : celsius);
 export const number = known((value, digits = 0) =>
-  value.toLocaleString(undefined, { minimumFractionDigits: digits, maximumFractionDigits: digits }));
+  digits ? value.toFixed(digits) : Math.round(value).toLocaleString("en"));
 export const percent = known((share, digits = 0) => `${number(share * 100, digits)}%`);
 export const temperature = known((celsius) => withUnit(number(inSiteUnit(celsius), 1)));
 export const degrees = known((celsius) => withUnit(number(celsius * (isFahrenheit() ? 1.8 : 1), 2)));
@@ -63,7 +61,7 @@ export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function setpoints(from, to) {
-  if (from != null && to != null) return `${number(inSiteUnit(from), 1)} – ${temperature(to)}`;
+  if (from != null && to != null) return `${number(inSiteUnit(from), 1)}–${temperature(to)}`;
   return temperature(from ?? to);
 }
 

@@ -18,8 +18,7 @@ export function showHeatMap(newZones) {
 }
 
 function draw() {
-  const start = Math.floor(format.now() / format.STEP) * format.STEP;
-  const timeline = new Timeline(start, start + format.DAY);
+  const timeline = new Timeline(format.stepStart(), format.stepStart() + format.DAY);
   const found = matchingZones();
   const shown = found.slice(0, rowLimit);
   const total = format.count(zones.length, "zone");
@@ -52,7 +51,7 @@ const row = (zone, timeline) =>
       zone.attention.length > 0 &&
         make("b.flag", { role: "img", title: zone.attention.join(". ") }, "!"),
       make("bdi", {}, zone.zone)),
-    make("span.state", { title: zone.abstain_reason || zone.setback_reason }, statePill(zone)),
+    make("span.state", { title: zone.setback_reason }, statePill(zone)),
     make("span.reading", {}, format.temperature(zone.temperature)),
     strip(zone, timeline));
 

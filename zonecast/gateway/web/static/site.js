@@ -8,7 +8,7 @@ import { attention, pill, scorecard, tile, zoneAddress } from "./parts.js";
 const NAMES_SHOWN = 6;
 
 export function showSite(site, zones) {
-  const items = [...site.attention.map(format.capitalised), ...zoneAlarms(zones)];
+  const items = [...site.attention, ...zoneAlarms(zones)];
   fill(byId("site-name"), site.name);
   fill(byId("site-attention"),
     items.length ? attention(items) : make("p.calm", {}, "Nothing needs attention."));

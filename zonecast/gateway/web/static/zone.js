@@ -10,7 +10,6 @@ const SETPOINTS = [
   { kind: "cool", name: "Cooling", signal: "cool_setpoint", key: "to" },
 ];
 const CHANCE_SCALE = { low: 0, high: 1, marks: [0, 0.5, 1], label: format.percent, place: Number };
-const DEVICE_TONES = { ok: "good", "not heard yet": "quiet" };
 
 const occupancyChart = new Chart(byId("occupancy"));
 const setpointChart = new Chart(byId("setpoints"));
@@ -19,7 +18,7 @@ const setpointChart = new Chart(byId("setpoints"));
 export function showZone(name, zone) {
   fill(byId("zone-name"), make("bdi", {}, name));
   fill(byId("zone-state"), zone.state && statePill(zone));
-  fill(byId("zone-reason"), format.capitalised(zone.error || zone.abstain_reason || zone.setback_reason || ""));
+  fill(byId("zone-reason"), format.capitalised(zone.error || zone.setback_reason || ""));
   byId("zone-body").hidden = Boolean(zone.error);
   if (zone.error) return;
   fill(byId("zone-attention"), zone.attention.length > 0 && attention(zone.attention));
@@ -42,7 +41,7 @@ function tiles(zone) {
         `set to ${format.setpoints(zone.heat_setpoint, zone.cool_setpoint)}`),
     tile("Predicted setpoints", format.setpoints(zone.predicted_from, zone.predicted_to),
       source(zone.predicted_from ?? zone.predicted_to, zone.setpoint_source, "no setpoint is known")),
-    tile("Chance of someone there", format.percent(zone.p_occupied),
+    tile("Chance of occupancy", format.percent(zone.p_occupied),
       source(zone.p_occupied, zone.occupancy_source, "presence is not known")),
     tile(zone.state === "expired" ? "Advice ended" : "Advice holds until",
       zone.ts ? format.moment(zone.valid_until) : format.UNKNOWN,
@@ -51,16 +50,16 @@ function tiles(zone) {
 }
 
 function showCharts({ past, forecast, empty_windows }) {
-  const timeline = new Timeline(past.t0, past.t0 + 2 * format.DAY);
+  const timeline = new Timeline(format.stepStart() - format.DAY, format.stepStart() + format.DAY);
   const starts = Array.from({ length: (2 * format.DAY) / format.STEP }, (_, step) =>
-    past.t0 + step * format.STEP);
+    timeline.start + step * format.STEP);
   const at = (values, t0, ms) => values?.[(ms - t0) / format.STEP];
-  const happened = (signal) => starts.map((ms) => at(past.happened[signal], past.t0, ms));
+  const happened = (signal) => starts.map((ms) => at(past?.happened[signal], past?.t0, ms));
   const predicted = (key) =>
-    starts.map((ms) => at(past.predicted[key], past.t0, ms) ?? at(forecast?.[key], forecast?.t0, ms));
+    starts.map((ms) => at(past?.predicted[key], past?.t0, ms) ?? at(forecast?.[key], forecast?.t0, ms));
   const isEmpty = (ms) =>
     ms < forecast?.t0
-      ? at(past.predicted.empty, past.t0, ms)
+      ? at(past?.predicted.empty, past?.t0, ms)
       : empty_windows?.some(({ start, end }) => start < ms + format.STEP && ms < end);
 
   const occupancy = [
@@ -77,7 +76,7 @@ function showCharts({ past, forecast, empty_windows }) {
       { kind, label: `${name} setpoint`, values: happened(signal) },
       {
         kind: `${kind}.predicted`,
-        label: "predicted, 80% interval",
+        label: "Predicted, 80% interval",
         values: predicted(key),
         low: predicted(`${key}_low`),
         high: predicted(`${key}_high`),
@@ -128,7 +127,9 @@ function devices(list) {
   if (!list.length) return note("No device has been heard yet.");
   const rows = list.map((device) => [
     [make("bdi", {}, device.device), " ", make("span.note", {}, `on ${device.link}`)],
-    pill(format.capitalised(device.state), DEVICE_TONES[device.state] ?? "bad"),
+    device.state === "ok"
+      ? pill("OK", "good")
+      : pill(format.capitalised(device.state), device.state === "not heard yet" ? "quiet" : "bad"),
     format.ago(device.last_heard),
     Object.entries(device.values)
       .map(([signal, value]) => `${signal.replaceAll("_", " ")} ${format.reading(value, signal)}`)

@@ -77,6 +77,10 @@ class Sheet:
         return InputError(f"{place}: {cause}")
 
 
+class EncodingError(InputError):
+    """The file's bytes are not text in the encoding that it was opened with."""
+
+
 def column_key(name: str) -> str:
     """Fold a header: 'Heat Setpoint ' and 'heatSetpoint' are both 'heat_setpoint'."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", name))
@@ -116,7 +120,7 @@ def open_table(
                 yield _open_text(path, text, is_column)
         except UnicodeError:
             name = encoding.removesuffix("-sig").upper()
-            raise InputError(
+            raise EncodingError(
                 f"{path} is not {name} text; save it as 'CSV UTF-8' or as .xlsx"
             ) from None
         except (gzip.BadGzipFile, EOFError, zlib.error):
@@ -126,25 +130,31 @@ def open_table(
 def _open_text(path: Path, text: io.TextIOBase, is_column: Callable[[str], bool]) -> Sheet:
     head = list(islice(iter(partial(text.readline, _LONGEST_HEADER), ""), HEADER_WITHIN_ROWS))
 
-    def fit(separator: str) -> tuple[int, int]:
+    def fits(separator: str) -> list[tuple[int, int]]:
         rows = (next(csv.reader([line[:4096]], delimiter=separator)) for line in head)
-        return max((_header_fit(cells, is_column) for cells in rows), default=(0, 0))
+        return [(0, 0), *(_header_fit(cells, is_column) for cells in rows)]
 
-    separator = max(_SEPARATORS, key=fit)
-    return _split(path, separator, _csv_rows(path, chain(head, text), separator), is_column)
+    separator = max(_SEPARATORS, key=lambda separator: max(fits(separator)))
+    by_line = fits(separator)
+    rows = _csv_rows(path, chain(head, text), separator, by_line.index(max(by_line)))
+    return _split(path, separator, rows, is_column)
 
 
-def _csv_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _csv_rows(path: Path, lines: Iterable[str], separator: str, header_line: int) -> Iterator[Row]:
     # Strict, or one stray quote would swallow the rest of the file as a cell.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number = 1
-    try:
-        for cells in reader:
-            yield number, cells
+    while True:
+        try:
+            for cells in reader:
+                yield number, cells
+                number = reader.line_num + 1
+            return
+        except csv.Error as error:
+            if reader.line_num >= header_line:  # a title need not be CSV
+                cause = f"a quote is misplaced or never closed, or this is not CSV ({error})"
+                raise InputError(f"{path}, row {number}: {cause}") from None
             number = reader.line_num + 1
-    except csv.Error as error:
-        cause = f"a quote is misplaced or never closed, or this is not CSV ({error})"
-        raise InputError(f"{path}, row {number}: {cause}") from None
 
 
 def _open_workbook(
@@ -157,7 +167,10 @@ def _open_workbook(
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         if wanted and wanted not in names:
             raise InputError(f"{path} has no sheet {wanted!r}{suggestion(wanted, names)}")
-        grids = {name: book.get_sheet_by_name(name) for name in ([wanted] if wanted else names)}
+        grids = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([wanted] if wanted else names)
+        }
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error})") from None
     sheets = {

@@ -8,6 +8,9 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from zonecast.errors import InputError
+from zonecast.tables import EncodingError
+
 if TYPE_CHECKING:
     from zonecast.config.points import Point
     from zonecast.history import SpooledHistory
@@ -51,7 +54,10 @@ def open_history(
     for field in fields(ReadOptions):
         if (given := getattr(arguments, field.name, None)) is not None:
             options[field.name] = given
-    history = read_history(source, timezone, points, **options)
+    try:
+        history = read_history(source, timezone, points, **options)
+    except EncodingError as error:
+        raise InputError(f"{error}, or pass --encoding (Excel's are cp1252 and utf-16)") from None
     if not getattr(arguments, "dry_run", False):  # which prints them itself
         for note in history.left_out:
             print(f"zonecast: left out {note}", file=sys.stderr)

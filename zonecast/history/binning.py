@@ -17,19 +17,11 @@ _SAMPLES_AT_ONCE = 1 << 16
 
 
 class Binner:
-    def __init__(
-        self,
-        series: Sequence[Series],
-        zones: Sequence[str],
-        rhythm: Rhythm,
-        steps: Ints,
-        events: Flags,
-    ) -> None:
-        """`events` flags motion that is only ever 1: each sample is a moment, not a state."""
+    def __init__(self, series: Sequence[Series], zones: Sequence[str], rhythm: Rhythm) -> None:
         signals = [one.signal for one in series]
         self._zone_count = len(zones)
-        self._holds = np.where(steps == ON_CHANGE, TIME_MASK, steps)
-        self._events = events
+        self._holds = np.where(rhythm.steps == ON_CHANGE, TIME_MASK, rhythm.steps)
+        self._events = rhythm.events
         self._installed = (rhythm.first[:, None] - DAY_S) // BIN_S
         self._removed = (rhythm.last[:, None] + DAY_S) // BIN_S
         self._any_moment = np.isin(signals, ANY_MOMENT)

@@ -6,9 +6,9 @@ from math import inf, nan
 
 import numpy as np
 
-from zonecast.bins import Flags
 from zonecast.history.catalogue import Series
 from zonecast.history.options import ReadOptions
+from zonecast.history.rhythm import ON_CHANGE, Rhythm
 from zonecast.history.spool import TIME_BITS, Samples
 from zonecast.inference.silence import SHORTEST_LIMIT_S, Silence
 from zonecast.inference.tracks import DUPLICATE_S
@@ -35,18 +35,17 @@ class _Device:
 class Lapses:
     """Extra samples: NaN where a value lapses, and the value again when its device is heard."""
 
-    def __init__(
-        self, series: Sequence[Series], carried: Flags, events: Flags, options: ReadOptions
-    ) -> None:
+    def __init__(self, series: Sequence[Series], rhythm: Rhythm, options: ReadOptions) -> None:
         self._options = options
         self._found: dict[int, float] = {}
         self._devices: dict[str, _Device] = {}
         self._tracks: list[_Track] = []
         for number, one in enumerate(series):
             device = self._devices.setdefault(one.device, _Device())
-            latches = one.signal is Signal.MOTION and not events[number]
+            carried = rhythm.steps[number] == ON_CHANGE and bool(one.zones)
+            latches = carried and one.signal is Signal.MOTION and not rhythm.events[number]
             self._tracks.append(_Track(number, one.signal, device, latches))
-            if carried[number]:
+            if carried:
                 device.tracks.append(self._tracks[-1])
 
     def find(self, batches: Iterable[Samples], end: int) -> Samples:
@@ -99,7 +98,7 @@ class Lapses:
             if track.signal is Signal.OCCUPIED or (track.latches and track.held):
                 track.held = nan
             else:
-                self._note(track, now, track.held if track.signal is not Signal.MOTION else 0)
+                self._note(track, now, 0 if track.signal is Signal.MOTION else track.held)
                 track.restored = now
 
     def _unlatch(self, track: _Track, now: float) -> None:

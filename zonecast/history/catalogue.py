@@ -110,7 +110,7 @@ class Catalogue:
         found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
         for zone, signal, point in self._targets(origin):
             given = self._unit if signal in TEMPERATURES else ""
-            stated = origin.unit or given or (point.unit if point else "")
+            stated = origin.unit or (point and point.unit) or given
             unit = unit_of(signal, stated)
             if unit is None or unit in ENERGY_UNITS:
                 self.unreadable_units[f"{origin.key} in {stated}"] = None

@@ -8,12 +8,12 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 from math import isnan
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from zonecast.bins import History
 from zonecast.errors import InputError
+from zonecast.files import replacing
 from zonecast.history.memo import Memo
 from zonecast.signals import Mode, Signal
 from zonecast.tables import escape_cell
@@ -26,15 +26,11 @@ def write_history(history: History, path: Path, timezone: str | None = None) -> 
     """Write CSV, gzipped if `path` ends in .gz, and return how many rows it has."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path}: a history is written as CSV; end the name in .csv or .csv.gz")
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: there is no such folder")
     signals = sorted(history.signals)
     # Without a byte-order mark, Excel misreads names that are not ASCII.
     encoding = "utf-8" if "".join(history.zones).isascii() else "utf-8-sig"
     count = 0
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        draft.touch(0o600)
+    with replacing(path) as draft:
         binary = gzip.GzipFile(draft, "wb", 3) if path.suffix.lower() == ".gz" else draft.open("wb")
         with io.TextIOWrapper(binary, encoding, newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -42,7 +38,6 @@ def write_history(history: History, path: Path, timezone: str | None = None) -> 
             for rows in _rows(history, signals, load_timezone(timezone) if timezone else UTC):
                 writer.writerows(rows)
                 count += len(rows)
-        draft.replace(path)
     return count
 
 

@@ -56,7 +56,8 @@ class Intake:
         if (zoneless := good & self._zoneless[series]).any():
             cause = "has no zone; only outdoor_temperature can be the whole site's"
             raise InputError(f"{self.source}, {place(int(zoneless.argmax()))} {cause}")
-        kept = np.where(good, values.clip(*map(float, PLAUSIBLE[signal])), np.nan)
+        low, high = PLAUSIBLE[signal]
+        kept = np.where(good, values.clip(low, high), np.nan)
         self.spool.add(Samples.of(series, times, kept).take(good | (values == UNAVAILABLE)))
 
     def leave_out(self, what: str, count: int, first: str) -> None:

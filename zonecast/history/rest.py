@@ -61,7 +61,9 @@ async def connect(url: URL, options: ReadOptions) -> AsyncIterator["RestClient"]
     except OSError:
         raise InputError(f"{options.ca_file}: cannot read a PEM certificate from it") from None
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=tls), timeout=aiohttp.ClientTimeout(_TIMEOUT_S)
+        connector=aiohttp.TCPConnector(ssl=tls),
+        timeout=aiohttp.ClientTimeout(_TIMEOUT_S),
+        trust_env=url.scheme == "https" and not is_loopback(url.host or ""),
     ) as session:
         yield RestClient(session, url)
 

@@ -41,7 +41,7 @@ class SpooledHistory:
         self._series = series = intake.catalogue.series
         self._counts = self._tally.counts[: len(series)]
         filled = list(compress(series, self._counts))
-        for one in compress(series, self._counts == 0):
+        for one in compress(series, self._counts == 0):  # an empty column is no sensor
             one.zones = []
         self.zones = tuple(sorted({zone for one in filled for zone in one.zones} - {SITE}))
         self.zones = self.zones or tuple(sorted(intake.catalogue.zones))
@@ -50,26 +50,17 @@ class SpooledHistory:
         self.signals = frozenset(one.signal for one in filled)
         self._days = self._without_strays()
 
-        rhythm = Rhythm(len(series), map(self._spool.read, self._batches()))
-        signals = [one.signal for one in series]
-        self._steps = rhythm.steps(signals, options.sampling)
-        self._check_conflicts(rhythm.conflicts)
-        # A sampled value is the start of its step, so an hourly table ends on the hour.
-        whole_bins = self._steps * (self._steps % BIN_S == 0) * (rhythm.last % BIN_S == 0)
-        self.first_bin = int(rhythm.first.min()) // BIN_S
-        self.end_bin = int((rhythm.last + np.maximum(whole_bins - 1, 0)).max()) // BIN_S + 1
-
-        carried = (self._steps == ON_CHANGE) & (self._counts > 0)
-        events = (
-            carried & np.equal(signals, Signal.MOTION) & (self._tally.least[: len(series)] == 1)
-        )
-        if carried.any():
-            lapses = Lapses(series, carried, events, options)
-            batches = map(self._spool.read, self._batches())
-            self._spool.add(lapses.find(batches, self.end_bin * BIN_S))
+        signals = np.array([one.signal for one in series])
+        least = self._tally.least[: len(series)]
+        self._rhythm = rhythm = Rhythm(signals, least, self._samples(), options.sampling)
+        self._check_conflicts(signals)
+        self.first_bin, self.end_bin = rhythm.bins().start, rhythm.bins().stop
+        if (rhythm.steps[self._counts > 0] == ON_CHANGE).any():
+            lapses = Lapses(series, rhythm, options)
+            self._spool.add(lapses.find(self._samples(), self.end_bin * BIN_S))
             self._spool.flush()
         self._days = range(self._days.start, (self.end_bin - 1) // BINS_PER_DAY + 1)
-        self._binner = Binner(series, self.zones, rhythm, self._steps, events)
+        self._binner = Binner(series, self.zones, rhythm)
 
     def blocks(self) -> Iterator[Block]:
         newest = Samples.joined([])
@@ -107,17 +98,19 @@ class SpooledHistory:
         extent = f"{round(least, 2):g} to {round(most, 2):g}{_UNITS.get(signal, '')}"
         rhythms = [
             f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
-            for step in np.unique(self._steps[chosen]).tolist()
+            for step in np.unique(self._rhythm.steps[chosen]).tolist()
         ]
         facts = [where, f"{self._counts[chosen].sum():,} values", extent, " or ".join(rhythms)]
         if signal is Signal.MODE:
             facts.remove(extent)
         return f"  {signal.key:<20} {', '.join(facts)}"
 
-    def _check_conflicts(self, conflicts: Ints) -> None:
+    def _check_conflicts(self, signals: Ints) -> None:
         """Of two values for one time the later row holds, but many such mean a misread table."""
-        brief = np.isin([one.signal for one in self._series], ANY_MOMENT)
-        counted = ~(brief & (self._steps == ON_CHANGE))  # on and off within a minute is normal
+        brief, conflicts = np.isin(signals, ANY_MOMENT), self._rhythm.conflicts
+        counted = ~(
+            brief & (self._rhythm.steps == ON_CHANGE)
+        )  # on and off within a minute is normal
         if (count := conflicts[counted].sum()) > max(self._counts[counted].sum() / 5, 10):
             worst = self._series[int((conflicts * counted).argmax())]
             raise InputError(
@@ -145,6 +138,9 @@ class SpooledHistory:
                 f"(the first: {date_of(strays[0])})"
             )
         return kept
+
+    def _samples(self) -> Iterator[Samples]:
+        return map(self._spool.read, self._batches())
 
     def _batches(self) -> Iterator[range]:
         """Cut the days into runs that are small enough to hold."""

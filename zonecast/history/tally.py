@@ -102,5 +102,5 @@ def _advice(series: Series) -> str:
     read, likely = "FC" if series.unit == "F" else "CF"
     return (
         f"looks like °{likely}, but is read as °{read}; pass --unit {likely}, "
-        "or give the unit in the column's name or the points list"
+        "or correct the unit in the column's name or the points list"
     )

@@ -4,11 +4,13 @@ import gzip
 import json
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from io import BufferedIOBase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zonecast.cli.history_options import add_history_options, open_history
 from zonecast.cli.options import add_calendar_options, check_outputs
+from zonecast.files import replacing
 
 if TYPE_CHECKING:
     from zonecast.bins import History
@@ -42,13 +44,8 @@ def run(arguments: Namespace) -> None:
     from zonecast.models.bundle import BASE_BUNDLE, load_bundle
     from zonecast.training.backtest import check_history
     from zonecast.training.backtest_report import backtest_report
-    from zonecast.training.summary import (
-        findings,
-        listings,
-        summarise,
-        summarise_zones,
-        zones_listing,
-    )
+    from zonecast.training.listings import findings, listings, zones_listing, zones_over_limits
+    from zonecast.training.summary import summarise, summarise_zones
 
     check_outputs([arguments.forecasts, arguments.report], [arguments.history, arguments.model])
     calendar = Calendar(arguments.timezone, arguments.country)
@@ -65,11 +62,14 @@ def run(arguments: Namespace) -> None:
     )
     if arguments.report:
         title = f"What zonecast would have said about {Path(arguments.history).name}"
-        arguments.report.write_text(backtest_report(title, scope, scores), encoding="utf-8")
+        with replacing(arguments.report) as draft:
+            draft.write_text(backtest_report(title, scope, scores), encoding="utf-8")
     if arguments.json:
         print(json.dumps({"bundle": bundle.version, **site, "zones": zones}, indent=2))
         return
-    print("\n".join([scope, *findings(site)]), *listings(site), sep="\n\n")
+    print(
+        "\n".join([scope, *findings(site), *zones_over_limits(zones)]), *listings(site), sep="\n\n"
+    )
     if len(zones) > MOST_ZONES_PRINTED:
         print("\n--report and --json give the figures for each zone.")
     elif len(zones) > 1 and listings(site):
@@ -88,7 +88,8 @@ def _backtest(
     with ExitStack() as stack:
         write = None
         if path := arguments.forecasts:
-            file = stack.enter_context(path.open("wb"))
+            draft = stack.enter_context(replacing(path))
+            file: BufferedIOBase = stack.enter_context(draft.open("wb"))
             if path.suffix.lower() == ".gz":
                 file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
             write = ForecastsWriter(file, history.zones, calendar).write

@@ -65,7 +65,7 @@ def _train_simulated(
     arguments: Namespace, methods: "dict[Task, str]"
 ) -> tuple["Bundle", list[object]]:
     from zonecast.inference.methods import DEFAULT_METHOD
-    from zonecast.training.summary import listings
+    from zonecast.training.listings import listings
     from zonecast.training.train import fit_simulated
 
     if arguments.histories or set(methods.values()) != {DEFAULT_METHOD}:

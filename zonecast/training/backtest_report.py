@@ -9,17 +9,15 @@ from zonecast.inference.contracts import ZoneRules
 from zonecast.inference.scorecard import ratio
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 from zonecast.training.charts import Axis, calendar_chart, line_chart
+from zonecast.training.listings import findings, listings, zones_listing, zones_over_limits
 from zonecast.training.report import Html, details, element, grid, heading, page, paragraph, table
 from zonecast.training.scores import Scores, Sums
 from zonecast.training.summary import (
     SETPOINT_BASELINES,
     TARGETS,
     Figures,
-    findings,
-    listings,
     summarise,
     summarise_zones,
-    zones_listing,
 )
 
 MOST_ZONES_DRAWN = 500
@@ -29,6 +27,7 @@ _LEAD_EDGES = np.array([0, 1, 4, *range(FULL_FORECAST_EVERY, STEPS + 1, FULL_FOR
 _LEAD_HOURS = (_LEAD_EDGES[:-1] + 1 + _LEAD_EDGES[1:]) / 2 / BINS_PER_HOUR
 _LEAD_AXIS = Axis(range(0, 25, 4), title="hours ahead")
 _SHARES = (0, 0.25, 0.5, 0.75, 1)
+_TENTHS = np.linspace(0, 1, 11)
 _OUTCOMES = {
     "empty": "var(--empty)",
     "occupied": "var(--occupied)",
@@ -71,11 +70,12 @@ def backtest_report(title: str, scope: str, scores: Scores) -> Html:
         paragraph(scope),
         heading("The whole site"),
         *_section(scores, slice(None), site),
-        heading("Zones"),
-        table(overview.header, rows),
-        *sections,
         heading("Terms"),
         *(paragraph(element("b", f"{term}. "), meaning) for term, meaning in _TERMS.items()),
+        heading("Zones"),
+        *map(paragraph, zones_over_limits(zones)),
+        table(overview.header, rows),
+        *sections,
     )
 
 
@@ -138,8 +138,8 @@ def _calendars(scores: Scores, zones: slice) -> list[Html]:
         calendar_chart(
             caption,
             scores.span,
-            np.nan_to_num(np.rint(ratio(flags.sum(axis=0), known.sum(axis=0)) * 4), nan=-1),
-            {f"{n:.0%}": f"color-mix(in srgb, {colour} {n:.0%}, var(--empty))" for n in _SHARES},
+            np.nan_to_num(np.rint(ratio(flags.sum(axis=0), known.sum(axis=0)) * 10), nan=-1),
+            {f"{n:.0%}": f"color-mix(in srgb, {colour} {n:.0%}, var(--empty))" for n in _TENTHS},
         )
         for caption, flags, colour in (
             ("Share of zones occupied", occupied > 0, "var(--occupied)"),

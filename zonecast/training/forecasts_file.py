@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,9 +36,7 @@ class _Numbers:
 
 
 class ForecastsWriter:
-    def __init__(
-        self, file: IO[bytes] | io.BufferedIOBase, zones: Sequence[str], calendar: Calendar
-    ) -> None:
+    def __init__(self, file: io.BufferedIOBase, zones: Sequence[str], calendar: Calendar) -> None:
         self._file, self._calendar = file, calendar
         self._zones = np.array([_quoted(escape_cell(zone)).encode() for zone in zones])
         self._chances, self._degrees = _Numbers(4, 1), _Numbers(2, 99)

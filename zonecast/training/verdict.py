@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from zonecast.models.bundle import Task
-from zonecast.training.summary import SETPOINT_BASELINES, TARGETS, Figures, Listing, show
+from zonecast.training.listings import Listing, show
+from zonecast.training.summary import SETPOINT_BASELINES, TARGETS, Figures
 
 CLEAR_GAIN = 0.01
 """The share of the error that a new model must remove to count as better."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import SupportsFloat
 
 from zonecast.training import report
+from zonecast.training.listings import Listing, show
 from zonecast.training.studies.split import SplitBuilding
-from zonecast.training.summary import Listing, show
 
 
 def cell(value: SupportsFloat, style: str) -> str:

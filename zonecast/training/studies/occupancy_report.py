@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from zonecast.training import report
+from zonecast.training.listings import Listing
 from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, Doubles
 from zonecast.training.studies.listings import cell, shown, split_listing
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
@@ -15,7 +16,6 @@ from zonecast.training.studies.occupancy_study import (
     Interval,
     OccupancyStudy,
 )
-from zonecast.training.summary import Listing
 
 RULE = (
     "Each zone's day is forecast once, at midnight. The study's rule recommends windows of an hour "

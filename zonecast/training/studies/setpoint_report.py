@@ -8,6 +8,7 @@ import numpy as np
 from zonecast.bins import Floats
 from zonecast.inference.studies.setpoints import CLOCK, FEATURES, MEASURED
 from zonecast.training import report
+from zonecast.training.listings import LEAD_NAMES, Listing
 from zonecast.training.studies import setpoint_plots
 from zonecast.training.studies.listings import cell, shown, split_listing
 from zonecast.training.studies.own_forecasts import LEADS
@@ -19,7 +20,7 @@ from zonecast.training.studies.setpoint_models import (
     outliers,
 )
 from zonecast.training.studies.setpoint_study import Errors, SetpointStudy, Trial, name_at
-from zonecast.training.summary import LEAD_NAMES, TARGETS, Listing
+from zonecast.training.summary import TARGETS
 
 UNEQUAL_INPUTS = (
     "zonecast and hold see past setpoints; mlp and gbt do not. As in the study, mlp and gbt see "

@@ -15,7 +15,7 @@ NODE_RED, GATEWAY, OWN = "node-red", "thingsboard-gateway", "zonecast"
 
 
 def measure(parts, round_count, reuse):
-    table, sites = building.simulated_history(), WORK / "sites"
+    table, sites = building.simulated(), WORK / "sites"
     if not reuse:
         shutil.rmtree(sites, ignore_errors=True)
     if not (site := sites / "full").exists():

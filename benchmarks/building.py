@@ -35,9 +35,8 @@ SIGNALS = (
 )
 
 
-def simulated_history():
-    first_bin = START_BIN - HISTORY_BINS
-    table = simulate_building(ZONES, Calendar("UTC"), first_bin, HISTORY_BINS, 8, list(WORK_KINDS))
+def simulated(zones=ZONES, first_bin=START_BIN - HISTORY_BINS, bins=HISTORY_BINS):
+    table = simulate_building(zones, Calendar("UTC"), first_bin, bins, 8, list(WORK_KINDS))
     for signal in set(Signal) - set(SIGNALS):
         table.values[..., signal] = np.nan
     table.values[:, DEVICES - 5 * ZONES :, Signal.POWER] = np.nan

@@ -41,7 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     # numpy's thread pool would only spin: zonecast's arrays are small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+        words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+        arguments = build_parser(words[0]).parse_args(words)
+        return int(arguments.run(arguments) or 0)
     except ZonecastError as error:
         return _fail(str(error), error.exit_code)
     except ModuleNotFoundError as error:
@@ -58,7 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _dispatch(argv: list[str]) -> int:
+def build_parser(chosen: str) -> argparse.ArgumentParser:
+    """Only the chosen command is imported, which keeps start-up quick."""
     parser = argparse.ArgumentParser(
         prog="zonecast", description="Setpoint and empty-room forecasts for a building."
     )
@@ -66,12 +69,11 @@ def _dispatch(argv: list[str]) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        if argv[:1] == [name]:  # importing only this one keeps start-up quick
+        if name == chosen:
             module = import_module(f"zonecast.cli.{'import_' if name == 'import' else name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv or ["--help"])
-    return int(arguments.run(arguments) or 0)
+    return parser
 
 
 def _fail(message: str, code: int) -> int:

@@ -57,6 +57,16 @@ def test_the_steady_clicks_of_a_dial_are_not_a_sampled_table(read):
     assert set(bins(read(LONG + log("heat_setpoint", *clicks)), "heat_setpoint")) == {21}
 
 
+def test_a_sensor_that_repeats_only_its_motion_stays_idle_in_between(read):
+    visits = [(240 * visit + 5 * n, int(n < 9)) for visit in range(4) for n in range(10)]
+    assert bins(read(LONG + log("motion", *visits)), "motion")[:16] == [1] * 3 + [0] * 13
+
+
+def test_a_history_can_be_cut_at_a_day(read):
+    history = read(LONG + log("co2", (0, 500), (DAY, 600)), since=MONDAY.date().replace(day=20))
+    assert bins(history, "co2") == [600]
+
+
 def test_a_few_cells_in_a_long_sampled_table_are_not_carried(read):
     rows = [f"{at(15 * n)},lab,500,{'0' * (n < 2)},{'0' * (n < 1)}" for n in range(96)]
     history = read("\n".join(["time,zone,co2,occupied,motion", *rows]))

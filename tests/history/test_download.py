@@ -28,7 +28,7 @@ TELEMETRY = {
 
 @pytest.fixture(autouse=True)
 def _operator(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("THINGSBOARD_USERNAME", USERNAME)
     monkeypatch.setenv("THINGSBOARD_PASSWORD", PASSWORD)
     monkeypatch.delenv("THINGSBOARD_API_KEY", raising=False)

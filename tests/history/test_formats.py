@@ -40,10 +40,22 @@ def assert_is_the_wide_table(history):
         f"{A},20,0,18,1\n{B},21.5,1,,\n",
         f"time,zone,signal,value,unit\n{A},101,temperature,68,°F\n{B},101,Temperature,21.5,C\n"
         f"{A},101,occupied,no,\n{B},101,occupied,yes,\n{A},hall,occupied,yes,\n",
+        f"date,time,room,sensor,value\nMon,{A},101,temperature,20\n,{B},101,temperature,21.5\n"
+        f",{A},101,occupied,0\n,{B},101,occupied,1\n,{A},hall,occupied,1\n",
         "Timestamp;Entity Name;Temperature;Occupied\n2026-01-19 08:15:00;101;21,5;true\n"
         "2026-01-19 08:00:00;hall;18;true\n2026-01-19 08:00:00;101;20;false\n",
     ],
-    ids=["wide", "titled", "units", "appended", "spaces", "by zone", "long", "ThingsBoard"],
+    ids=[
+        "wide",
+        "titled",
+        "units",
+        "appended",
+        "spaces",
+        "by zone",
+        "long",
+        "sensors",
+        "ThingsBoard",
+    ],
 )
 def test_each_layout_of_the_table_reads_alike(read, text):
     assert_is_the_wide_table(read(text))
@@ -139,7 +151,7 @@ climate.living_room,heat_cool,2026-01-19T08:20:00.412Z,22,idle,25,20,
 climate.living_room,cool,2026-01-19T08:45:00.000Z,26,cooling,,,24
 binary_sensor.living_room_occupancy,off,2026-01-19T08:00:00.000Z
 binary_sensor.living_room_occupancy,on,2026-01-19T08:33:00.000Z
-sun.sun,above_horizon,2026-01-19T08:50:00.000Z
+sensor.washer_mode,cotton,2026-01-19T08:50:00.000Z
 """
 
 
@@ -154,7 +166,7 @@ def test_home_assistants_entities_are_placed_by_their_names(read):
     assert bins(history, "humidity") == [40, 40, None, None]
     assert bins(history, "occupied") == [0, 0, 1, 1]
     assert history.left_out == [
-        "names that match no zone or history_device: 'sensor.plug_7', 'sun.sun'"
+        "names that match no zone or history_device: 'sensor.plug_7', 'sensor.washer_mode'"
     ]
 
 

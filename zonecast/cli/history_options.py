@@ -32,7 +32,12 @@ def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
     add("--zone", metavar="NAME", help="the zone of a file with no zone column")
     add("--sheet", metavar="NAME", help="the sheet of a workbook with several tables")
     add("--encoding", type=_encoding, help="of a CSV file that is not UTF-8, such as cp1252")
-    add("--since", type=date.fromisoformat, metavar="DATE", help="download from this day on")
+    add(
+        "--since",
+        type=date.fromisoformat,
+        metavar="DATE",
+        help="only from this day on, as in 2026-01-31",
+    )
     add("--ca-file", type=Path, metavar="FILE", help="the CA of ThingsBoard's certificate")
     add("--allow-plaintext", action="store_true", help="log in to ThingsBoard over http://")
 
@@ -60,7 +65,7 @@ def open_history(
         raise InputError(f"{error}, or pass --encoding (Excel's are cp1252 and utf-16)") from None
     if not getattr(arguments, "dry_run", False):  # which prints them itself
         for note in history.left_out:
-            print(f"zonecast: left out {note}", file=sys.stderr)
+            print(f"zonecast: {history.source}: left out {note}", file=sys.stderr)
     return history
 
 

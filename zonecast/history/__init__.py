@@ -32,7 +32,7 @@ def read_history(
 def _read_file(
     path: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
 ) -> SpooledHistory:
-    intake = Intake(path, points, options)
+    intake = Intake(path, timezone, points, options)
     layout = HistoryFile(Path(path), timezone, options, intake).read()
     options = replace(options, sampling=options.sampling or layout.sampling)
     return SpooledHistory(intake, layout.title, timezone, options)
@@ -47,7 +47,7 @@ def _download(
     from zonecast.history.rest import server_url
 
     url = server_url(address)
-    intake = Intake(str(url), points, options)
+    intake = Intake(str(url), timezone, points, options)
     with kept_pages(url, options) as pages:
-        asyncio.run(Download(pages, timezone, options, intake).run(url))
+        asyncio.run(Download(pages, options, intake).run(url))
         return SpooledHistory(intake, "ThingsBoard", timezone, options)

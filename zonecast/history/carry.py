@@ -38,10 +38,10 @@ class Lapses:
     def __init__(self, series: Sequence[Series], rhythm: Rhythm, options: ReadOptions) -> None:
         self._options = options
         self._found: dict[int, float] = {}
-        self._devices: dict[str, _Device] = {}
+        self._devices: dict[tuple[str, ...], _Device] = {}
         self._tracks: list[_Track] = []
         for number, one in enumerate(series):
-            device = self._devices.setdefault(one.device, _Device())
+            device = self._devices.setdefault((one.device, *one.zones), _Device())
             carried = rhythm.steps[number] == ON_CHANGE and bool(one.zones)
             latches = carried and one.signal is Signal.MOTION and not rhythm.events[number]
             self._tracks.append(_Track(number, one.signal, device, latches))

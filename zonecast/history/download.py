@@ -2,13 +2,14 @@
 
 import asyncio
 import hashlib
+import os
 import sqlite3
 import sys
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -32,7 +33,7 @@ from zonecast.timebase import DAY_S
 PAGE_POINTS = 5000
 PAGES_KEPT_DAYS = 7
 _DEVICES_AT_ONCE = 4
-_BEFORE_THINGSBOARD = date(2015, 1, 1)
+_BEFORE_THINGSBOARD_MS = int(datetime(2015, 1, 1, tzinfo=UTC).timestamp()) * 1000
 
 
 class _Id(msgspec.Struct):
@@ -62,7 +63,7 @@ class _Point(msgspec.Struct, gc=False):
 def kept_pages(url: URL, options: ReadOptions) -> Iterator[sqlite3.Connection]:
     """Keep pages on disk until the history has been read whole, so that a new run resumes."""
     name = hashlib.sha256(f"{url} {options.since}".encode()).hexdigest()[:16]
-    folder = options.download_dir or Path.home() / ".cache" / "zonecast"
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "zonecast")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for old in folder.glob("download-*.db"):
         if old.stat().st_mtime < time.time() - PAGES_KEPT_DAYS * DAY_S:
@@ -82,16 +83,11 @@ def kept_pages(url: URL, options: ReadOptions) -> Iterator[sqlite3.Connection]:
 
 
 class Download:
-    def __init__(
-        self, pages: sqlite3.Connection, timezone: tzinfo, options: ReadOptions, intake: Intake
-    ) -> None:
+    def __init__(self, pages: sqlite3.Connection, options: ReadOptions, intake: Intake) -> None:
         self._pages = pages
         self._options = options
         self._intake = intake
-        since = datetime.combine(
-            options.since or _BEFORE_THINGSBOARD, datetime.min.time(), timezone
-        )
-        self._start_ms = max(int(since.timestamp()), 0) * 1000
+        self._start_ms = max(intake.since * 1000, _BEFORE_THINGSBOARD_MS)
         self._end_ms = int(time.time()) * 1000
 
     async def run(self, url: URL) -> None:

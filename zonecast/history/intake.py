@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date, datetime, time, tzinfo
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from zonecast.bins import Floats, Ints
 from zonecast.config.points import Point
 from zonecast.errors import InputError, suggestion
 from zonecast.history.catalogue import MOST_SERIES, SITE, Catalogue, Origin
-from zonecast.history.cells import UNAVAILABLE
+from zonecast.history.cells import BLANK, UNAVAILABLE
 from zonecast.history.options import ReadOptions
 from zonecast.history.spool import Samples, Spool
 from zonecast.history.tally import Place, Tally
@@ -19,8 +20,14 @@ _NAMES_SHOWN = 5
 
 
 class Intake:
-    def __init__(self, source: str, points: Sequence[Point] | None, options: ReadOptions) -> None:
+    def __init__(
+        self, source: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
+    ) -> None:
         self.source = source
+        self.since = int(
+            datetime.combine(options.since or date(1970, 1, 2), time(), timezone).timestamp()
+        )
+        """Unix seconds before which nothing is wanted."""
         self.catalogue = Catalogue(points, options)
         self.spool = Spool()
         self.tally = Tally()
@@ -52,6 +59,7 @@ class Intake:
     def add(self, series: Ints, times: Ints, values: Floats, unit: str, place: Place) -> None:
         """Take values of one signal that were read in `unit`."""
         signal = self.catalogue.series[series[0]].signal
+        values = np.where(times < self.since, BLANK, values)
         good = self.tally.add(signal, unit, series, values, place)
         if (zoneless := good & self._zoneless[series]).any():
             cause = "has no zone; only outdoor_temperature can be the whole site's"

@@ -20,13 +20,10 @@ class ReadOptions:
     """For a file with no zone column."""
     sheet: str | None = None
     encoding: str = "utf-8-sig"
+    since: date | None = None
 
     silent_after_s: float | None = None
     motion_limit_s: float = 6 * 3600
 
-    since: date | None = None
-    """The first day to download from ThingsBoard."""
-    download_dir: Path | None = None
-    """Where an unfinished download waits; by default, ~/.cache/zonecast."""
     ca_file: Path | None = None
     allow_plaintext: bool = False

@@ -8,7 +8,7 @@ from zonecast.bins import Floats, Ints
 from zonecast.history.options import Sampling
 from zonecast.history.spool import TIME_MASK, Samples
 from zonecast.inference.silence import SETTLED
-from zonecast.signals import Signal
+from zonecast.signals import ANY_MOMENT, Signal
 from zonecast.timebase import BIN_S
 
 STEPS_S = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1200, 1800, 3600])
@@ -36,6 +36,8 @@ class Rhythm:
         self.conflicts = np.zeros(series_count, np.int64)
         """Samples that differ from another of the same series and second."""
         self._gaps = np.zeros((series_count, _OFF_STEP + 1), np.int64)
+        self._idle_gaps = np.zeros_like(self._gaps)
+        self._is_state = np.isin(signals, ANY_MOMENT)
         self._repeats = np.zeros(series_count, np.int64)
         newest = Samples.joined([])
         for batch in batches:
@@ -69,6 +71,10 @@ class Rhythm:
             hits * steps > (self.last.max() - self.first.min()) / 10,
             (hits * steps > (self.last - self.first) / 100) | (steps >= _SLOWER_THAN_CLICKS_S),
         )
+        # A sensor may repeat "motion" steadily, and yet say "idle" only once.
+        idle = self._idle_gaps.sum(axis=1)
+        idle_hits = self._idle_gaps[np.arange(len(idle)), on_step.argmax(axis=1)]
+        sampled &= (idle < 2) | (4 * idle_hits >= idle)
         if 2 * gaps[sampled].sum() > gaps.sum():  # a few values in a sampled table follow it
             usual = np.bincount(steps[sampled], gaps[sampled]).argmax()
             lone = (gaps == 0) & ~np.isin(signals, list(SETTLED))
@@ -85,8 +91,9 @@ class Rhythm:
         follows = gaps > 0
         follows[starts[1:] - 1] = False
         cells = series * (_OFF_STEP + 1) + _STEP_OF_GAP.take(gaps, mode="clip")
-        counts = np.bincount(cells[follows], minlength=self._gaps.size)
-        self._gaps += counts.reshape(self._gaps.shape)
+        idle = follows & (samples.values[:-1] == 0) & self._is_state[series]
+        for counts, counted in ((self._gaps, follows), (self._idle_gaps, idle)):
+            counts += np.bincount(cells[counted], minlength=counts.size).reshape(counts.shape)
         self._repeats += np.bincount(series[follows & same], minlength=len(self._repeats))
 
 

@@ -19,6 +19,7 @@ from zonecast.inference.calendar import date_of
 from zonecast.signals import ANY_MOMENT, TEMPERATURES, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
+MOST_ZONES = 10_000
 STRAY_GAP_DAYS = 180
 STRAY_DAYS = 3
 _SAMPLES_AT_ONCE = 400_000
@@ -35,7 +36,7 @@ class SpooledHistory:
     def __init__(self, intake: Intake, kind: str, timezone: tzinfo, options: ReadOptions) -> None:
         self.left_out = intake.finish()
         """A phrase for each kind of thing that was read but not used."""
-        self._source, self._kind = intake.source, kind
+        self.source, self._kind = intake.source, kind
         self._timezone = timezone
         self._spool, self._tally = intake.spool, intake.tally
         self._series = series = intake.catalogue.series
@@ -47,6 +48,8 @@ class SpooledHistory:
         self.zones = self.zones or tuple(sorted(intake.catalogue.zones))
         if not self.zones:
             raise InputError(f"{intake.source} has outdoor temperatures, but no zone")
+        if len(self.zones) > MOST_ZONES:
+            raise InputError(f"{intake.source} names over {MOST_ZONES:,} zones; check that column")
         self.signals = frozenset(one.signal for one in filled)
         self._days = self._without_strays()
 
@@ -82,7 +85,7 @@ class SpooledHistory:
         days = (self.end_bin - self.first_bin) / BINS_PER_DAY
         return "\n".join(
             [
-                f"{self._source}: {self._kind}",
+                f"{self.source}: {self._kind}",
                 f"From {start} to {end}, {self._timezone} ({days:,.1f} days)",
                 f"Zones ({len(self.zones):,}): {some_of(self.zones)}",
                 *(self._describe_signal(signal) for signal in sorted(self.signals)),
@@ -114,7 +117,7 @@ class SpooledHistory:
         if (count := conflicts[counted].sum()) > max(self._counts[counted].sum() / 5, 10):
             worst = self._series[int((conflicts * counted).argmax())]
             raise InputError(
-                f"{self._source}: {count:,} values differ from another for the same zone and time, "
+                f"{self.source}: {count:,} values differ from another for the same zone and time, "
                 f"such as {worst.key!r} of {worst.device!r}; give each row its time of day, "
                 "and tell the rows apart with a 'zone' or 'device' column"
             )

@@ -47,12 +47,12 @@ class TimeReader:
 
         A time in the hour that autumn repeats comes back negated, as its first occurrence.
         """
-        text = _tidy(cell)
-        if not re.search(r"\d", text):
-            return NO_TIME
-        if (moment := _from_number(text)) is None and (moment := _from_iso(text)):
+        if moment := _from_iso(cell):
             self._swappable |= not moment.tzinfo and moment.month != moment.day <= 12
-        moment = moment or self._from_words(text)
+        elif re.search(r"\d", text := _tidy(cell)):
+            moment = _from_number(text) or _from_iso(text.upper()) or self._from_words(text)
+        else:
+            return NO_TIME
         if self._swappable and self._ordered:
             # A spreadsheet set to the other order converts, wrongly, only the days up to the 12th.
             raise ValueError("is not written like earlier dates, so day and month may be swapped")
@@ -142,7 +142,7 @@ def _from_number(text: str) -> datetime | None:
     if not re.fullmatch(r"\d{1,19}([.,]\d+)?(e\+\d\d)?", text):
         return None
     if re.fullmatch(r"20\d{6}(\d{4}(\d\d)?)?", text):
-        return _from_iso(f"{text[:8]}t{text[8:] or '00'}")
+        return _from_iso(f"{text[:4]}-{text[4:6]}-{text[6:8]}T{text[8:] or '00'}")
     number = float(text.replace(",", "."))
     if 30_000 < number < 80_000:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
@@ -152,9 +152,10 @@ def _from_number(text: str) -> datetime | None:
 
 
 def _from_iso(text: str) -> datetime | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text.upper())
-    return None
+    try:
+        return datetime.fromisoformat(text) if text[4:5] == "-" else None
+    except ValueError:
+        return None
 
 
 def _readings(text: str) -> dict[DateOrder, date]:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from zonecast.devices.words import UNKNOWN
+from zonecast.devices.words import STATES, UNKNOWN
 from zonecast.history.catalogue import SITE, Origin, signal_named, zone_and_signal
 from zonecast.history.formats.layout import Layout
-from zonecast.signals import Signal
+from zonecast.signals import TEMPERATURES, Signal
 from zonecast.tables import Row, Sheet, clean_cell, column_key
 
 # What is worked out for a thermostat, and the columns that it comes from.
@@ -17,6 +17,11 @@ _THERMOSTAT = {
     Signal.COOL_SETPOINT: "temperature or target_temp_high",
     Signal.HEATING: "hvac_action",
     Signal.COOLING: "hvac_action",
+}
+# Not power, which may be W or kW, nor a mode or a battery, which may be a washer's or a phone's.
+_TOLD_BY_NAME = {
+    "sensor": (*TEMPERATURES, Signal.HUMIDITY, Signal.CO2),
+    "binary_sensor": STATES,
 }
 _ATTRIBUTES = ("current_temperature", "temperature", "target_temp_low", "target_temp_high")
 
@@ -50,7 +55,7 @@ class HomeAssistant(Layout):
         if signal_named(name)[0] is Signal.OUTDOOR_TEMPERATURE:
             return Origin(entity, key, SITE, Signal.OUTDOOR_TEMPERATURE, sole=True)
         found = zone_and_signal(name)
-        if found is None or found[1] is Signal.POWER:  # the file does not say W or kW
+        if found is None or found[1] not in _TOLD_BY_NAME.get(domain, ()):
             return Origin(entity, key, None, None, sole=True)
         return Origin(entity, key, *found, sole=True)
 

@@ -27,6 +27,7 @@ _ROLES = {
     "unit": ("unit", "units"),
 }
 _KNOWN = frozenset(chain(_MOMENTS, ["date", "time"], *_ROLES.values()))
+_WITH_DATE = re.compile(r"\d[-/]\d+[-/]\d|\d{9}")
 _CLOCK = re.compile(r"_(utc|local|ms|s)$")
 
 
@@ -43,6 +44,8 @@ class HistoryTable(Layout):
         super().__init__(sheet, _find_time(sheet), list(roles.values()))
         if "key" in roles and value is not None:
             self.value_columns = [value]
+        if self._first and _WITH_DATE.search(self._first[0][1][self.time_columns[-1]]):
+            self.time_columns = self.time_columns[-1:]
         self.in_utc = any(sheet.columns[at].endswith("_utc") for at in self.time_columns)
         self._roles = list(roles)
         self._zone = zone or self.file_name
@@ -54,14 +57,15 @@ class HistoryTable(Layout):
         key = named.get("key", self.header[column])
         zone = named.get("zone", named.get("device", self._zone))
         signal, unit = signal_named(key)
-        if self._zones_in_header:
+        if sole := column_key(key) in _ROLES["value"]:
+            signal, unit = signal_named(named.get("device", ""))
+        elif self._zones_in_header:
             if signal is Signal.OUTDOOR_TEMPERATURE:
                 zone = SITE
             elif found := zone_and_signal(key):
                 zone, signal, unit = found
         if not unit and signal not in (*ANY_MOMENT, Signal.MODE):
             unit = named.get("unit") or (self.units[column] if self.units else "")
-        sole = column_key(key) in _ROLES["value"]
         return Origin(named.get("device") or zone, key, zone, signal, unit, sole)
 
 
@@ -75,9 +79,8 @@ def _find_roles(sheet: Sheet) -> dict[str, int]:
     label = roles.pop("label", None)
     if label is not None and not roles.keys() & {"zone", "device"}:
         roles["device"] = label
-    if "value" not in roles:
+    if "value" not in roles:  # a wide table
         roles.pop("key", None)
-    if "key" not in roles:  # in a wide table, one unit cannot be that of every column
         roles.pop("unit", None)
     return roles
 

@@ -108,7 +108,7 @@ def test_listening_finds_quiet_devices_and_guesses_their_zones(discover, tmp_pat
     climate = {"type": "climate", "features": [{"name": "current_heating_setpoint"}]}
     listed = [
         {"friendly_name": "Coordinator", "definition": None},
-        zigbee("Office 101 radiator valve 2", climate, {"name": "battery"}),
+        zigbee("Office 101 radiator valve 2", {"name": "occupancy"}, climate, {"name": "battery"}),
         zigbee("office_101/front door", {"name": "contact"}),
         zigbee("Outdoor sensor", {"name": "temperature"}, {"name": "humidity"}),
         zigbee("Lab probe", {"name": "temperature", "endpoint": "l1"}),

@@ -202,11 +202,11 @@ def test_a_door_is_still_a_door_after_a_restart(bench_of):
     assert [channel.signal.key for channel in bench.router.channels] == ["door_open"]
 
 
-def test_zigbee_fields_are_read_with_their_polarity(bench_of):
+def test_zigbee_fields_keep_their_polarity_and_a_thermostats_away_flag_is_no_sensor(bench_of):
     bench = bench_of("1,,z/a/valve,,,zigbee2mqtt\n1,door_open,z/door,,,zigbee2mqtt")
     valve = {"local_temperature": 20.5, "device_temperature": 35, "humidity": None}
     valve |= {"current_heating_setpoint": 21, "system_mode": "auto", "running_state": "heat"}
-    bench.send("z/a/valve", valve | {"window_open": True})
+    bench.send("z/a/valve", valve | {"window_open": True, "occupancy": False})
     bench.send("z/a/valve/set", {"current_heating_setpoint": 5})
     bench.send("z/door/contact", True)
     assert {key: number for (_, key), number in bench.values.items()} == {

@@ -1,6 +1,8 @@
 """`zonecast run` against the real Z-Wave JS server."""
 
+import json
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.daemon import Daemon
 from tests.support.zwave import ZwaveNetwork
 from zonecast.cli import main
 from zonecast.config.points import load_points
+from zonecast.gateway.recording import read_recording
 
 OFFICE = "zonecast/test/Office"
 SIGNALS = {"temperature", "heat_setpoint", "mode", "window_open", "motion"}
@@ -42,6 +45,15 @@ def advice_after(daemon, dashboard, action, signal, expected):
     return wait_for(shown, f"{signal} to be {expected}")
 
 
+def check_that_a_recording_replays(daemon):
+    recording, out = daemon.folder / "traffic.jsonl", daemon.folder / "out.jsonl"
+    daemon.command("record", recording, "--seconds", 4)
+    until = datetime.fromtimestamp(max(m.time for m in read_recording(recording)) + 1000, UTC)
+    daemon.command("replay", recording, "--out", out, "--until", until.isoformat())
+    *_, last = (json.loads(m.payload) for m in read_recording(out) if m.topic == OFFICE)
+    assert (last["heat_setpoint"], last["window_open"]) == (15, 1)
+
+
 def test_a_discovered_network_drives_the_advice_and_outlives_a_restart_of_its_server(tmp_path):
     with (
         ZwaveNetwork(tmp_path) as network,
@@ -71,3 +83,4 @@ def test_a_discovered_network_drives_the_advice_and_outlives_a_restart_of_its_se
         advice_after(daemon, dashboard, network.open_window, "window_open", 1)
         assert daemon.metric("messages_rejected_total") == 0
         assert daemon.stop() == 0
+        check_that_a_recording_replays(daemon)

@@ -46,8 +46,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     listens = not (arguments.recording or arguments.zwave_dump or arguments.zway)
     writes = arguments.out or not arguments.json
-    needs_site = listens or (writes and arguments.config != Path("site.toml"))
-    settings = load_settings(arguments.config) if needs_site or arguments.config.exists() else None
+    has_site = arguments.config != Path("site.toml") or arguments.config.exists()
+    settings = load_settings(arguments.config) if listens or (writes and has_site) else None
     inventory = Inventory()
     failures = _listen(arguments, settings, inventory) if settings and listens else {}
     _read_lists(arguments, settings, inventory)
@@ -85,7 +85,7 @@ def _read_lists(arguments: Namespace, settings: Settings | None, inventory: Inve
             inventory.hear(message)
     if arguments.zwave_dump:
         servers = list(settings.zwave_js) if settings else []
-        if len(servers) > 1 and not (arguments.link or arguments.json):
+        if len(servers) > 1 and not arguments.link:
             raise InputError(f"say which server the dump is from: --link {' or '.join(servers)}")
         link = arguments.link or (servers[0] if servers else "zwave")
         inventory.hear(Message(time.time(), "", frame_of_dump(arguments.zwave_dump), link=link))

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -158,6 +159,7 @@ def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterato
         yield Point(signal=signal, **text)
 
 
+@lru_cache(maxsize=64)
 def _dialect(text: str) -> str:
     letters = re.sub(r"\W|_", "", text.casefold())
     known = {name.replace("-", ""): name for name in ("", *DIALECTS)}
@@ -167,21 +169,21 @@ def _dialect(text: str) -> str:
     return known[letters]
 
 
-def _signals(text: str, dialect: str) -> list[Signal | None]:
+@lru_cache(maxsize=256)
+def _signals(text: str, dialect: str) -> tuple[Signal | None, ...]:
     if not text and dialect:
-        return [None]
-    if text in SIGNALS:
-        return [SIGNALS[text]]
+        return (None,)
     one = not dialect or (column_key(text) in SIGNALS and ANY_SIGNAL not in text)
     words = [text] if one else re.findall(r"[^\s,;]+", text) or [text]
     for word in words:
         if column_key(word) not in SIGNALS and not (dialect and word == ANY_SIGNAL):
             hint = suggestion(word, SIGNALS) or f"; choose from {', '.join(SIGNALS)}"
             raise _CellError("signal", f"{word!r} is not a signal{hint}")
-    return [SIGNALS.get(column_key(word)) for word in words]
+    return tuple(SIGNALS.get(column_key(word)) for word in words)
 
 
-def _unit(text: str, signals: list[Signal | None]) -> str:
+@lru_cache(maxsize=256)
+def _unit(text: str, signals: tuple[Signal | None, ...]) -> str:
     if text in ("", "-"):
         return ""
     fitting = [name for name, unit in UNITS.items() if {None, *unit.signals} & {*signals}]

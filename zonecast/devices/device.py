@@ -58,19 +58,21 @@ class _Tap(msgspec.Struct, gc=False):
     measured_at: float = 0.0
 
 
-class Device:
-    __slots__ = (
-        *("identity", "_taps", "address", "description", "link"),
-        *("location", "name", "points", "slots", "status"),
-    )
+class Device(msgspec.Struct, eq=False):
+    link: str
+    address: str
+    points: Sequence[Point] = ()
+    """The rows that name it."""
+    name: str = ""
+    location: str = ""
+    description: str = ""
+    status: str = ""
+    identity: str = ""
+    """Tells it from other hardware at the same address."""
+    slots: Slots = {}
+    _taps: list[_Tap] = []
 
-    def __init__(self, link: str, address: str, points: Sequence[Point] = ()) -> None:
-        self.link = link
-        self.address = address
-        self.points = points
-        self.name = self.location = self.description = self.status = self.identity = ""
-        self.slots: Slots = {}
-        self._taps: list[_Tap] = []
+    def __post_init__(self) -> None:
         self._add_taps()
 
     @property
@@ -183,13 +185,13 @@ class Device:
             unit = _unstated_scale(signal, number, held, tap.point.unit if tap else "")
         if unit not in UNITS or signal not in UNITS[unit].signals:
             return None  # such as humidity in g/m³, or a gas meter
-        value: float | None = UNITS[unit].convert(number)
-        if slot.kind is Kind.ENERGY and value is not None:
+        value = UNITS[unit].convert(number)
+        if slot.kind is Kind.ENERGY:
             held.meter = held.meter or Meter()
-            value = held.meter.count(value, report.measured_at or report.time, report.restated)
-        if value is not None:
-            plausible(value, signal)
-            held.unit = unit
+            kw = held.meter.count(value, report.measured_at or report.time, report.restated)
+            return kw and plausible(kw, signal)
+        plausible(value, signal)
+        held.unit = unit
         return value
 
     def _readings(

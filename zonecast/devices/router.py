@@ -18,7 +18,7 @@ from zonecast.devices.zigbee2mqtt import Zigbee2Mqtt
 from zonecast.devices.zwave_js import ZwaveJs
 from zonecast.devices.zwave_js_ui import ZwaveJsUi, value_topic
 from zonecast.devices.zway import Zway, level_topic
-from zonecast.readings import Channel, Event, Message, Rejected
+from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
 from zonecast.signals import Signal
 
 DIALECT_CLASSES: dict[str, type[Dialect]] = {
@@ -28,7 +28,7 @@ DIALECT_CLASSES: dict[str, type[Dialect]] = {
     ZIGBEE2MQTT: Zigbee2Mqtt,
 }
 
-WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", "weather")
+WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", WEATHER_LINK)
 WEATHER_TOPIC = "$zonecast/weather"
 
 _MAX_ROUTES = 250_000
@@ -50,7 +50,7 @@ class Router:
         weather = Topic()
         weather.values = (Value(WEATHER, "value", ""),)
         self._routes: dict[str, dict[str, Handler]] = defaultdict(dict)
-        self._routes[WEATHER.link][WEATHER_TOPIC] = weather.read
+        self._routes[WEATHER_LINK][WEATHER_TOPIC] = weather.read
 
     @property
     def channels(self) -> Sequence[Channel]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from zonecast.devices.payloads import number, shown
 from zonecast.signals import PRESENCE, Mode, Signal
@@ -43,6 +43,7 @@ MODE_WORDS = {
 }
 
 
+@lru_cache(maxsize=64)
 def folded(text: str) -> str:
     """'Fan only', 'fan_only' and 'fanOnly' are one word."""
     return re.sub(r"[^a-z0-9]", "", text.lower())

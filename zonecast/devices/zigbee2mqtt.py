@@ -12,12 +12,11 @@ from zonecast.devices.payloads import MAX_LIST_BYTES, number, parse, shown, time
 from zonecast.devices.slots import MODE_CODES, ON, ROOT, Kind, Slot
 from zonecast.devices.words import MODE_WORDS, folded, state
 from zonecast.readings import Event, Message, Rejected
-from zonecast.signals import Signal
+from zonecast.signals import PRESENCE, Signal
 
 _FIELDS = {
     "local_temperature": Slot(Kind.TEMPERATURE),
     "temperature": Slot(Kind.TEMPERATURE, variant=1),
-    "outdoor_temperature": Slot(Kind.OUTDOOR),
     "humidity": Slot(Kind.HUMIDITY),
     "co2": Slot(Kind.CO2),
     "occupied_heating_setpoint": Slot(Kind.SETPOINT, variant=1),
@@ -34,7 +33,7 @@ _FIELDS = {
     "power": Slot(Kind.POWER),
     "energy": Slot(Kind.ENERGY),
 }
-_DEGREES = (Kind.TEMPERATURE, Kind.OUTDOOR, Kind.SETPOINT)
+_DEGREES = (Kind.TEMPERATURE, Kind.SETPOINT)
 _WORDS = {
     Kind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
     | {"on": ON, "sleep": ON},
@@ -107,7 +106,7 @@ class Zigbee2Mqtt(Dialect):
                 device.description = f"{product.model} {product.description}".strip()
                 device.status = "removed" if listed.disabled else ""
                 for expose in _flattened(product.exposes):
-                    if slot := _FIELDS.get(expose.name or ""):
+                    if (slot := _FIELDS.get(expose.name or "")) and not _is_away_flag(device, slot):
                         device.declare(slot._replace(endpoint=expose.endpoint or ROOT))
         # The list is complete, so any other name is a group, or has been given up.
         self.bridges.discard(prefix)
@@ -125,7 +124,7 @@ class Zigbee2Mqtt(Dialect):
         report = Report(message.time, time_of(document, message.time), message.retain, cached=True)
         events: list[Event] = []
         for field, slot in _fields_of(device).items():
-            if (raw := document.get(field)) is not None:
+            if (raw := document.get(field)) is not None and not _is_away_flag(device, slot):
                 events += _take(device, field, slot, raw, report)
         if not (message.retain or self.is_replaying(device, message.time)):
             events += device.liveness()
@@ -143,8 +142,20 @@ def _fields_of(device: Device) -> Mapping[str, Slot]:
 
 
 def _flattened(exposes: list[_Expose]) -> Iterator[_Expose]:
+    """A thermostat's own fields come first, since they decide what the others mean."""
     for expose in exposes:
-        yield from expose.features if expose.type == "climate" else [expose]
+        if expose.type == "climate":
+            yield from expose.features
+    yield from exposes
+
+
+def _is_away_flag(device: Device, slot: Slot) -> bool:
+    """A thermostat's `occupancy` is its home or away setting, unless the points list says not."""
+    return (
+        slot.kind is Kind.MOTION
+        and any(other.kind is Kind.SETPOINT for other in device.slots)
+        and not any(point.signal in PRESENCE for point in device.points)
+    )
 
 
 def _take(device: Device, field: str, slot: Slot, raw: Any, report: Report) -> list[Event]:

@@ -33,6 +33,11 @@ class Meaning(NamedTuple):
     variant: int = 0
     codes: Codes | None = None
 
+    def read(self, raw: object) -> float | None:
+        if self.codes is None:
+            return number(raw)
+        return self.codes[raw if isinstance(raw, bool) else number(raw)]
+
 
 def _meter_key(rate_type: int, scale: int) -> int:
     return rate_type * 65_536 + scale * 256 + 1
@@ -104,9 +109,7 @@ def take(
         device.declare(slot, unit)
         return []
     try:
-        value: float | None = float(raw) if meaning.codes and type(raw) is bool else number(raw)
-        if meaning.codes and value is not None:
-            value = meaning.codes[value]
+        value = meaning.read(raw)
     except (ValueError, OverflowError, KeyError):
         return [Rejected(device.address, f"{slot.kind.name.lower()}: {shown(raw)} is no value")]
     return [] if value is None else device.take(slot, value, report, unit)

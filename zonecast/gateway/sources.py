@@ -8,9 +8,9 @@ from typing import NoReturn, Protocol
 import structlog
 
 from zonecast.config.model import Broker, Settings
-from zonecast.devices.router import WEATHER, Router
+from zonecast.devices.router import Router
 from zonecast.gateway.link import MqttLink
-from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
+from zonecast.readings import LINK_TOPIC, MAIN_LINK, WEATHER_LINK, Message
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class Sources:
         if settings.weather.open_meteo:
             from zonecast.gateway.weather import WeatherLink
 
-            name = WEATHER.link
+            name = WEATHER_LINK
             on_state = partial(self._state_changed, name)
             self.links[name] = WeatherLink(settings, self._receiver(name), on_state, clock)
 

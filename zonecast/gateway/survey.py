@@ -9,11 +9,8 @@ from typing import NamedTuple
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
-from zonecast.devices.router import WEATHER, Router
-from zonecast.readings import Channel, Liveness, Message, Reading
+from zonecast.readings import WEATHER_LINK, Channel, Event, Liveness, Reading
 from zonecast.signals import SETPOINTS, Signal
-
-LISTEN_S = 5.0
 
 
 class Survey(NamedTuple):
@@ -42,7 +39,9 @@ def describe_zones(
     outdoors = any(Signal.OUTDOOR_TEMPERATURE in given for given in signals.values())
     if not (outdoors or settings.weather.open_meteo):
         lines.append("No outdoor temperature: forecasts go on without it.")
-    if unused := sorted(s.key for s in signals[""] if s is not None and s is not WEATHER.signal):
+    if unused := sorted(
+        s.key for s in signals[""] if s is not None and s is not Signal.OUTDOOR_TEMPERATURE
+    ):
         lines.append(f"Rows with no zone feed no zone's advice: {', '.join(unused)}.")
     return lines
 
@@ -70,15 +69,14 @@ def _prospects(signals: Collection[Signal | None], nobody_sleeps: bool) -> Itera
 
 
 class _Hearing:
-    def __init__(self, router: Router) -> None:
-        self._router = router
+    def __init__(self) -> None:
         self.values: dict[tuple[str, str], dict[Signal, float]] = defaultdict(dict)
         self.alive: dict[tuple[str, str], bool] = {}
         self.controllers: dict[str, bool] = {}
         self.refused: dict[str, str] = {}
 
-    def take(self, message: Message) -> None:
-        for event in self._router.decode(message):
+    def take(self, events: Iterable[Event]) -> None:
+        for event in events:
             if isinstance(event, Reading):
                 if not isnan(event.value):
                     channel = event.channel
@@ -91,20 +89,22 @@ class _Hearing:
                 self.alive |= {(event.link, name): event.alive for name in event.devices}
 
 
-async def survey_devices(
-    settings: Settings, points: Sequence[Point], seconds: float = LISTEN_S
-) -> Survey:
+async def survey_devices(settings: Settings, points: Sequence[Point], seconds: float) -> Survey:
     """Try each device link, and listen. The lines include those of `describe_zones`."""
+    # `check --offline` should not wait for these.
+    from zonecast.devices.router import Router
     from zonecast.gateway.listening import failure, listen
 
     router = Router(points)
-    hearing = _Hearing(router)
-    failures = await listen(settings, router.subscriptions, hearing.take, seconds)
+    hearing = _Hearing()
+    failures = await listen(
+        settings, router.subscriptions, lambda m: hearing.take(router.decode(m)), seconds
+    )
     if settings.weather.open_meteo:
         from zonecast.gateway.weather import WeatherLink
 
         weather = WeatherLink(settings, lambda *_: None, lambda _: None, time.time)
-        failures[WEATHER.link] = await failure(weather.ask())
+        failures[WEATHER_LINK] = await failure(weather.ask())
     zones = {(point.link, point.topic): point.zone for point in points if point.dialect}
     zones |= {(channel.link, channel.device): channel.zone for channel in router.channels}
     heard, dead, silent = [], [], []

@@ -11,9 +11,10 @@ import structlog
 from yarl import URL
 
 from zonecast.config.model import Settings
-from zonecast.devices.router import WEATHER, WEATHER_TOPIC
+from zonecast.devices.router import WEATHER_TOPIC
 from zonecast.gateway.connection import LinkError, OnMessage
 from zonecast.gateway.fetch import fetch
+from zonecast.readings import WEATHER_LINK
 from zonecast.timebase import HOUR_S
 
 CACHE_FILE = "weather.json"
@@ -100,7 +101,7 @@ class WeatherLink:
             await self.ask()
         except LinkError as error:
             if not self._failing:
-                log.warning("link_down", link=WEATHER.link, cause=str(error))
+                log.warning("link_down", link=WEATHER_LINK, cause=str(error))
             self._failing = True
         else:
             self._failing = False

@@ -20,6 +20,7 @@ from zonecast.devices.discovery.found import Found
 from zonecast.devices.discovery.zones import one_line
 from zonecast.devices.router import Router
 from zonecast.errors import InputError
+from zonecast.files import replacing
 from zonecast.readings import MAIN_LINK
 from zonecast.signals import Signal
 from zonecast.tables import clean_cell, column_key, escape_cell, open_table
@@ -93,8 +94,9 @@ def _additions(
             continue
         places = {_key(point.link, point.topic) for point in device.points}
         new = [point for point in device.points if is_new(point)]
-        additions.listed += not places.isdisjoint(zone_of)
-        additions.removed += places.isdisjoint(zone_of) and not new
+        is_listed = any(place in zone_of for place in places)
+        additions.listed += is_listed
+        additions.removed += not (is_listed or new)
         if not all(_survives_a_table(point.topic + point.field) for point in new):
             additions.unwritable.append(device.address)
             continue
@@ -145,10 +147,8 @@ def _write(path: Path, exists: bool, added: list[dict[str, str]]) -> None:
     columns = [column_key(name) for name in header]
     rows = [cells + [""] * (len(header) - len(cells)) for cells in rows]
     rows += ([cells.get(column, "") for column in columns] for cells in added)
-    draft = path.resolve().with_name(f".{path.name}.new")
-    with draft.open("w", encoding=encoding, newline="") as file:
+    path.touch()  # so that a new list gets the usual permissions, and the daemon's user can read it
+    with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as file:
+        shutil.copymode(path, draft)
         table = csv.writer(file, delimiter=separator, lineterminator="\n")
         table.writerows([*preamble, header, *rows])
-    if exists:
-        shutil.copymode(path, draft)
-    draft.replace(path.resolve())

@@ -19,10 +19,6 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY
 POINTS = {"telemetryDataPoints": "200:1,6000:60"}
 
 
-def on_telemetry(fate):
-    return lambda publish: fate if publish.topic == wire.TELEMETRY else None
-
-
 async def produce_for(site, seconds):
     for _ in range(seconds // 5):
         site.tick()
@@ -149,7 +145,8 @@ async def test_an_unannounced_limit_lowers_the_pace_and_loses_nothing(tmp_path, 
         await server.start()
         await site.settle(3600)
         assert not site.missing()
-        assert 0 < len(server.refusals) < len(server.on(wire.TELEMETRY)) / 4
+        assert server.refusals
+        assert len(server.attempts) < 25
         assert not site.uplink.dropped
 
 

@@ -87,7 +87,8 @@ class Site:
         """Produce the ticks that led up to now."""
         for before in reversed(range(count)):
             self.tick(self.now() - before * BIN_S)
-            await self.uplink.flush()
+            if before % 16 == 0:
+                await self.uplink.flush()
 
     def device(self, zone):
         return self.server.devices.get(device_name("maple", zone) if zone else "gateway")

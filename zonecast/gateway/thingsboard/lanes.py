@@ -43,6 +43,8 @@ class Lanes:
         self._forecast_ts: dict[str, int] = {}
         self._held: set[Row] = set()
         """The durable rows in memory: waiting, in flight or resting."""
+        self._resting: dict[Row, asyncio.TimerHandle] = {}
+        self._rests_since_delivery = 0
         self._loading: asyncio.Task[None] | None = None
         self._look_for_backlog = True
 
@@ -88,6 +90,10 @@ class Lanes:
         self.delivered += sum(row.durable for row in rows)
         self._held.difference_update(rows)
         self.spool.remove(rows)
+        if self._rests_since_delivery > 2:  # it was the server, and not those rows
+            for row in list(self._resting):
+                self._end_rest(row)
+        self._rests_since_delivery = 0
 
     def put_back(self, urgency: Urgency, rows: Sequence[Row]) -> None:
         """Rows that were not acknowledged go first again, unless newer ones have come since."""
@@ -101,7 +107,8 @@ class Lanes:
     def rest(self, row: Row) -> None:
         """Keep a row that fails again and again out of the others' way, for ever longer."""
         delay = min(2 ** min(row.failures, 20), LONGEST_REST_S)
-        asyncio.get_running_loop().call_later(delay, self._end_rest, row)
+        self._resting[row] = asyncio.get_running_loop().call_later(delay, self._end_rest, row)
+        self._rests_since_delivery += 1
 
     def set_aside(self, row: Row, reason: str) -> None:
         row.failures += 1
@@ -173,6 +180,7 @@ class Lanes:
         self.changed.set()
 
     def _end_rest(self, row: Row) -> None:
+        self._resting.pop(row).cancel()
         if row in self._held:
             self.put_back(Urgency.BACKLOG, [row])
 
@@ -185,12 +193,12 @@ class Lanes:
 
         for lanes in self.waiting.values():
             self._discard(lanes, is_erased)
-        self._held -= set(filter(is_erased, self._held))
+        self._held -= {row for row in self._held if is_erased(row)}
         self._newest = {zone: row for zone, row in self._newest.items() if not is_erased(row)}
 
     def _discard(self, lanes: dict[str, list[Row]], unwanted: Callable[[Row], bool]) -> None:
         for zone, rows in list(lanes.items()):
-            self._held.difference_update(filter(unwanted, rows))
+            self._held.difference_update(row for row in rows if unwanted(row))
             if kept := [row for row in rows if not unwanted(row)]:
                 lanes[zone] = kept
             else:

@@ -48,6 +48,7 @@ class Roster:
         for zone in zones:
             self.want(zone)
             self._to_ask[zone] = None
+        self._channel.wake()
 
     def reconnect(self, zone: str) -> None:
         """The zone's device is gone, or has another name."""

@@ -137,8 +137,9 @@ class Session:
         elif not topic.startswith(wire.OWN_RPC_RESPONSE):
             self._on_message(topic, payload)
         elif announced := limits.parse_limits(payload):
-            self._announced.set()
             if announced.gateway_rate_limits is None:
-                self._connection.close(limits.NOT_A_GATEWAY)
+                # paho would deadlock if it were closed from within its own callback.
+                asyncio.get_running_loop().call_soon(self._connection.close, limits.NOT_A_GATEWAY)
             else:
                 self._channel.budget.announce(announced)
+            self._announced.set()

@@ -24,6 +24,7 @@ MAX_UNSAVED_ROWS = 4000
 """What memory keeps while the disk takes nothing."""
 
 _MAX_UNDELETED_ROWS = 20_000
+_GATHERED_ROWS = 1000
 _RETRY_S = 10.0
 # A delivered row that outlives a crash is merely sent again, so a few can wait for company.
 _DELETE_FEW_AFTER_S, _DELETE_MANY_AFTER_S, _MANY = 60.0, 2.0, 50
@@ -42,7 +43,7 @@ class Spool:
         self._unsaved: dict[Row, None] = {}
         self._removed: set[int] = set()
         self._set_aside: list[tuple[Row, str]] = []
-        self._last_id = 0
+        self._last_id = self._added = 0
         self._next_save: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._failing = False
@@ -63,6 +64,7 @@ class Spool:
         for row in rows:
             if row.durable:
                 self._unsaved[row] = None
+                self._added += 1
                 self.pending += 1
         self._save_soon()
 
@@ -134,6 +136,11 @@ class Spool:
         return self._next_save
 
     async def _save_in_turn(self) -> None:
+        # A tick's rows come over many turns of the loop, and are written together.
+        first, seen = self._added, -1
+        while seen < self._added < first + _GATHERED_ROWS:
+            seen = self._added
+            await asyncio.sleep(0)
         async with self._turn:
             self._next_save = None
             await self._save()

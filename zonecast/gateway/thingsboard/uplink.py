@@ -111,7 +111,6 @@ class Uplink:
     def _reconnect(self, zone: str) -> None:
         if self._session:
             self._session.roster.reconnect(zone)
-        self._lanes.look_again()
 
     def _override(self, overrides: dict[str, ZoneSettings]) -> None:
         zones = set(self._site.zones)

@@ -11,15 +11,14 @@ _FULL_TICKS_PER_DAY = 8
 _ARRIVALS_PER_DAY = 6
 """Each may cost a withdrawal. It is the one guess in the sum."""
 
-_ADVICE_KEYS, _SOURCE_KEYS, _SITE_COUNTS = 5, 2, 4
+_ADVICE_KEYS, _SOURCE_KEYS, _SITE_KEYS = 5, 2, 5
 _OCCUPANCY_SCORES, _SETPOINT_SCORES = 5 * len(SCORE_DAYS), 2 * len(SCORE_DAYS)
 
 
 def points_per_month(signals_by_zone: Mapping[str, Set[Signal]]) -> int:
-    """For a month of 31 days. The empty zone's signals count in every zone."""
-    shared = signals_by_zone.get("", set())
-    zones = sum(_zone_day({*signals, *shared}) for zone, signals in signals_by_zone.items() if zone)
-    site = len(SITE_ALARMS) + _SITE_COUNTS + _OCCUPANCY_SCORES + _SETPOINT_SCORES
+    """For a month of 31 days."""
+    zones = sum(map(_zone_day, signals_by_zone.values()))
+    site = len(SITE_ALARMS) + _SITE_KEYS + _OCCUPANCY_SCORES + _SETPOINT_SCORES
     return DAYS_PER_MONTH * (zones + site * BINS_PER_DAY)
 
 

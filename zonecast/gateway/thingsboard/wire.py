@@ -34,7 +34,7 @@ SOFTWARE_RESPONSE = "v2/sw/response/"
 SOFTWARE_ERROR = "v2/fw/error"
 
 # What the server's filter takes for markup or a template, and what only looks like an escape.
-_NOT_PLAIN = re.compile(r"[<>\x00-\x1f\x7f-\x9f\ufffe\uffff]|\{(?=\{)|%(?=[0-9A-F]{2})")
+_NOT_PLAIN = re.compile(r"[<>\x00-\x1f\x7f-\x9f\ufffe\uffff]|\{(?=\{)|%(?=[0-9A-Fa-f]{2})")
 
 
 class Reason(IntEnum):

@@ -1,6 +1,9 @@
 """The reader behind the commands, and the examples in its manual page."""
 
+import os
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -41,6 +44,13 @@ def test_options_settle_what_a_file_leaves_open(zonecast):
         assert (code, cause in error) == (2, True)
         arguments += fix
     assert re.search("From 2026-02-01 08:00.*20 to 20 °C", zonecast(*arguments)[1], re.DOTALL)
+
+
+def test_a_dry_run_prints_on_a_terminal_that_has_only_ascii(zonecast):
+    save(Path("h.csv"), "time,temperature\n2026-01-19 08:00,21\n")
+    command = [sys.executable, "-m", "zonecast", "import", "h.csv", "--dry-run"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert b"21 to 21" in output
 
 
 def test_a_fault_in_the_last_row_leaves_stored_state_untouched(zonecast):

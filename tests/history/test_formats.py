@@ -90,14 +90,14 @@ def test_the_points_list_maps_devices_and_keys_to_zone_signal_and_unit(read, poi
     points = points_of(
         "lab,heat_setpoint,TRV 7,target,F",
         "lab,window_open,TRV 7,shut,inverted",
-        "hall,,Multi 2,,,,zigbee2mqtt/multi2,zigbee2mqtt",
+        "hall,,Multi 2,,F,,zigbee2mqtt/multi2,zigbee2mqtt",
         ",outdoor_temperature,Roof,temperature,C",
     )
     history = read(
         f"""
         Timestamp;Entity Name;target;shut;temperature;rssi
         {A};TRV 7;68;true;;-70
-        {A};Multi 2;;;19;
+        {A};Multi 2;;;66.2;
         {A};Roof;;;-4;
         {A};Freezer;;;-18;
         """,

@@ -1,6 +1,7 @@
 """The `zonecast` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,8 @@ _EXTRAS = {
 def main(argv: Sequence[str] | None = None) -> int:
     # numpy's thread pool would only spin: zonecast's arrays are small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale has no °
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
         arguments = build_parser(words[0]).parse_args(words)

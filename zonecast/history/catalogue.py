@@ -108,9 +108,8 @@ class Catalogue:
     def add(self, origin: Origin) -> list[tuple[int, str]]:
         """Return the number of each series that an origin feeds, and the unit to read it in."""
         found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
-        for zone, signal, point in self._targets(origin):
-            given = self._unit if signal in TEMPERATURES else ""
-            stated = origin.unit or (point and point.unit) or given
+        for zone, signal, listed in self._targets(origin):
+            stated = origin.unit or listed or (self._unit if signal in TEMPERATURES else "")
             unit = unit_of(signal, stated)
             if unit is None or unit in ENERGY_UNITS:
                 self.unreadable_units[f"{origin.key} in {stated}"] = None
@@ -132,7 +131,8 @@ class Catalogue:
             return name
         return self._zones.get(name, self._zones.get(_folded(name)))
 
-    def _targets(self, origin: Origin) -> list[tuple[str, Signal, Point | None]]:
+    def _targets(self, origin: Origin) -> list[tuple[str, Signal, str]]:
+        """Return each zone and signal that an origin feeds, and the points list's unit for it."""
         zone, key = self._zone(origin.zone), column_key(origin.key)
         of_device = self._by_device.get(origin.device.casefold(), [])
         by_key = [p for p in of_device if p.history_key and column_key(p.history_key) == key]
@@ -144,14 +144,13 @@ class Catalogue:
             for point in keyless
             if point.signal is not None and (origin.sole or point.signal is origin.signal)
         ]
-        if targets := [(p.zone, p.signal, p) for p in matched if p.signal is not None]:
-            return list(targets)
-        if origin.signal is None or any(p.signal is origin.signal for p in of_device):
+        if targets := [(p.zone, p.signal, p.unit) for p in matched if p.signal is not None]:
+            return targets
+        if (signal := origin.signal) is None or any(p.signal is signal for p in of_device):
             return []
-        zones = [point.zone for point in keyless if point.signal is None]
-        if not zones and zone is not None:
-            zones = [zone]
-        return [(name, origin.signal, None) for name in zones]
+        if whole := [point for point in keyless if point.signal is None]:
+            return [(p.zone, signal, unit_of(signal, p.unit) or "") for p in whole]
+        return [] if zone is None else [(zone, signal, "")]
 
 
 def _folded(zone: str) -> str:

@@ -87,7 +87,7 @@ class Intake:
             (self._keys, "signal or history_key", set(SIGNALS)),
         ):
             if names := [name for name, used in met.items() if not used]:
-                hints = (suggestion(name, known) for name in names[:_NAMES_SHOWN])
+                hints = (suggestion(name, known - met.keys()) for name in names[:_NAMES_SHOWN])
                 hint = next(filter(None, hints), "")
                 notes.append(f"names that match no {what}: {some_of(names)}{hint}")
         if units := list(self.catalogue.unreadable_units):

@@ -4,16 +4,21 @@ from typing import NamedTuple
 
 from zonecast.inference.calendar import Calendar, date_of
 
-SATURDAY, SUNDAY = 5, 6
+MONDAY, FRIDAY, SATURDAY, SUNDAY = 0, 4, 5, 6
+YEAR_END = (
+    {(12, 21): 0.2, (12, 22): 0.4, (12, 23): 0.7}
+    | {(12, day): 1 for day in range(24, 32)}
+    | {(1, 1): 1, (1, 2): 0.7, (1, 3): 0.5, (1, 4): 0.4, (1, 5): 0.3}
+)
 
 
 class DayFacts(NamedTuple):
     weekday: int
-    holiday: bool
-    bridge: bool
+    holiday: bool = False
+    bridge: bool = False
     """A working day between two days off."""
-    year_end: bool
-    """24 December to 2 January, when many places close."""
+    year_end: float = 0
+    """1 from 24 December to 1 January, when many places close, and less on the days around."""
 
     @property
     def day_off(self) -> bool:
@@ -31,6 +36,6 @@ def day_facts(calendar: Calendar, day: int) -> DayFacts:
         for near in (day - 1, day, day + 1)
     )
     when = date_of(day)
-    year_end = not (1, 2) < (when.month, when.day) < (12, 24)
+    year_end = YEAR_END.get((when.month, when.day), 0)
     bridge = before and after and not this
     return DayFacts(when.weekday(), calendar.is_holiday(day), bridge, year_end)

@@ -17,13 +17,23 @@ FULL_TICKS_PER_DAY = BINS_PER_DAY // FULL_FORECAST_EVERY
 _BINS_KEPT = 128  # a day of 25 hours, and the bin before it
 
 
-class Settled(NamedTuple):
-    """Yesterday's forecast from this hour. All are [zone, step], and `codes` has a term too."""
+def outcome_of(occupied: Floats) -> Codes:
+    return (occupied > 0).view(np.int8) - np.isnan(occupied).view(np.int8)
 
-    codes: Codes
+
+class Outcomes(NamedTuple):
+    """What happened, [zone, step]."""
+
     known: Flags
     occupied: Flags
     arrival: Flags
+
+
+class Settled(NamedTuple):
+    """Yesterday's forecast from this hour, as it was entered, and what came of it."""
+
+    codes: Codes
+    outcomes: Outcomes
 
 
 class Ledger(Learner):
@@ -48,7 +58,7 @@ class Ledger(Learner):
         if (skipped := min(bin_number - self.last_bin - 1, _BINS_KEPT)) > 0:
             self.outcomes[:, np.arange(bin_number - skipped, bin_number) % _BINS_KEPT] = UNKNOWN
         self.last_bin = bin_number
-        self.latest[:] = np.where(np.isnan(occupied), UNKNOWN, occupied > 0)
+        self.latest[:] = outcome_of(occupied)
         return self._settle() if self.on_full_tick else None
 
     def enter(self, codes: Codes, forecast: Flags, zones: slice = slice(None)) -> None:
@@ -72,4 +82,5 @@ class Ledger(Learner):
         issued[:] = -1
         occupied = outcomes[:, 1:] == OCCUPIED
         arrival = occupied & (outcomes[:, :-1] == EMPTY)
-        return Settled(self.codes[:, self._row], outcomes[:, 1:] != UNKNOWN, occupied, arrival)
+        known = outcomes[:, 1:] != UNKNOWN
+        return Settled(self.codes[:, self._row], Outcomes(known, occupied, arrival))

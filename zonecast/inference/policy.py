@@ -1,9 +1,4 @@
-"""Turns chances of occupancy into empty windows that keep each zone's two risk limits.
-
-Every bin of a forecast gets a level: the lowest threshold that would put it in a window. Counting
-outcomes by level tells what each threshold would have done, and the highest one that would have
-kept both limits is used. Nothing here assumes that the chances are calibrated.
-"""
+"""Turns any method's chances of occupancy into empty windows that keep two risk limits."""
 
 import numpy as np
 
@@ -11,159 +6,147 @@ from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.contracts import ZoneRules
 from zonecast.inference.learner import Learner
-from zonecast.inference.ledger import EMPTY, FULL_TICKS_PER_DAY, Codes, Ledger, Settled
-from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, NEAR_STEPS, STEPS
-
-THRESHOLDS = np.geomspace(0.001, 0.2, 39, dtype=np.float32)
-NEVER = len(THRESHOLDS)
-"""The level of a bin that no threshold puts in a window."""
-
-BANDS = (slice(0, 1), slice(1, NEAR_STEPS), slice(NEAR_STEPS, STEPS))
-"""Steps that share a threshold. The coming bin's is also that of the hour which opens a window."""
-NOW = 0
-BINS, CONFLICTS, ARRIVALS = range(3)
+from zonecast.inference.ledger import (
+    EMPTY,
+    FULL_TICKS_PER_DAY,
+    OCCUPIED,
+    UNKNOWN,
+    Codes,
+    Ledger,
+    Outcomes,
+    Settled,
+)
+from zonecast.inference.thresholds import BANDS, NEVER, THRESHOLDS, Thresholds, level_of
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 HALF_LIFE_DAYS = 30
-CONFLICT_AIM = np.array([0.8, 0.7, 0.7], np.float32)[:, None]
-"""Share of the limit to steer for, by band. Errors far ahead come in runs, and need more room."""
-ARRIVAL_AIM = 0.93
-TRUST = np.array([4, 20, 20], np.float32)[:, None]
-"""Conflicts that must have been expected before a lower count is half believed."""
-DOUBT = np.array([0, 2, 4], np.float32)[:, None]
-"""Conflicts charged to every threshold, so that far windows have to be earned."""
-PRIOR_ARRIVALS = 4
-REPAYMENT = 2
-"""How far an aim is lowered for each point by which the advice as issued overshot it."""
+SMALL_HOURS = range(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
+SLEPT_IN = 0.1
+"""A zone that is occupied for more than this share of the small hours is slept in."""
+BEDTIME, DAWN = 23 * BINS_PER_HOUR, 6 * BINS_PER_HOUR
+OVERNIGHT_WEIGHT = 2
+"""At night, a zone that is slept in gets only its first hour, whose chances count this much more."""
 
-_DECAY = 0.5 ** (1 / (HALF_LIFE_DAYS * FULL_TICKS_PER_DAY))
+NOW = 0
+"""The band of the coming bin."""
+
 _BAND_OF_STEP = np.repeat(np.arange(len(BANDS)), [band.stop - band.start for band in BANDS])
-_HOUR = np.arange(1, BINS_PER_HOUR + 1, dtype=np.float32)
-_PRIOR = np.float32(PRIOR_ARRIVALS) * (THRESHOLDS > 0.004) / np.float32((THRESHOLDS > 0.004).sum())
+_BINS_AT_RISK = np.arange(1, BINS_PER_HOUR + 1, dtype=np.float32)
+
+
+class Advised(Learner):
+    """What was said of one bin when it began."""
+
+    def __init__(self, zone_count: int) -> None:
+        self.p = np.full(zone_count, np.nan, np.float32)
+        self.level = np.full(zone_count, NEVER, np.int8)
+        self.empty = np.zeros(zone_count, np.bool_)
 
 
 class RiskPolicy(Learner):
     """Call `observe` for each closed bin, then `recommend` with the forecast issued at its end."""
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self._calendar = calendar
         self.ledger = Ledger(zone_count, calendar, terms=2)
-        self.by_level = np.zeros((zone_count, len(BANDS), 3, NEVER + 1), np.float32)
-        """Decayed counts of bins, conflicts and arrivals."""
-        self.as_issued = np.zeros((zone_count, len(BANDS), 3), np.float32)
-        """The same counts for the bins that were recommended."""
-        self.advised_bin = -1
-        self.coming = np.tile(np.array([NEVER, False], np.int8), (zone_count, 1))
-        """Level of `advised_bin`, and whether it was recommended."""
-        self.previous = self.coming.copy()
-        """The same for the last closed bin."""
-        self.forecast_given = np.zeros(zone_count, bool)
-        defaults = ZoneRules()
-        self.set_limits(
-            np.full(zone_count, defaults.conflict_limit, np.float32),
-            np.full(zone_count, defaults.arrival_limit, np.float32),
-        )
+        self.thresholds = Thresholds(zone_count)
+        self.closed, self.coming = Advised(zone_count), Advised(zone_count)
+        self.small_hours = np.zeros((zone_count, 2), np.float32)
+        """Decayed counts of those that were occupied and those that were known."""
+        rules, zones = ZoneRules(), np.ones(zone_count, np.float32)
+        self.set_limits(zones * rules.conflict_limit, zones * rules.arrival_limit)
 
     def set_limits(self, conflict: Floats, arrival: Floats) -> None:
-        self._conflict_aim = conflict[:, None, None] * CONFLICT_AIM
-        self._arrival_aim = arrival[:, None, None] * ARRIVAL_AIM
+        self._limits = conflict, arrival
+        self._safe: Codes | None = None
 
     @property
     def threshold(self) -> Floats:
         """[zone]: the highest chance of occupancy at which the coming bin counts as empty."""
-        level = self._highest_safe_levels()[:, NOW]
+        level = self._safe_levels()[:, NOW]
         return np.where(level < 0, np.float32(0), THRESHOLDS[level])
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
-        was_empty = self.ledger.latest == EMPTY
-        settled = self.ledger.observe(bin_number, occupied)
-        if self.advised_bin == bin_number:
-            self.previous[:] = self.coming
-            known = (self.forecast_given & ~np.isnan(occupied))[:, None]
-            there = known & (occupied > 0)[:, None]
-            outcome = Settled(self.coming[:, None], known, there, there & was_empty[:, None])
-            self._count(NOW, outcome, weight=1)
-        else:
-            self.previous[:] = NEVER, False
-        if settled is not None:
-            # Only evidence displaces evidence: an outage forgets nothing.
-            decay = (_DECAY ** settled.known.mean(axis=1, dtype=np.float32))[:, None, None]
-            self.by_level *= decay[..., None]
-            self.as_issued *= decay
-            for band, steps in enumerate(BANDS[1:], 1):
-                times_forecast = (steps.stop - steps.start) * FULL_TICKS_PER_DAY / BINS_PER_DAY
-                self._count(band, Settled(*(x[:, steps] for x in settled)), 1 / times_forecast)
+        self._safe = None
+        known, there = ~np.isnan(occupied), occupied > 0
+        unbroken = bin_number == self.ledger.last_bin + 1
+        said = self.closed = self.coming if unbroken else Advised(len(occupied))
+        self.coming = Advised(len(occupied))
+        if (counted := known & ~np.isnan(said.p)).any():
+            outcomes = np.array([known, there, there & (self.ledger.latest == EMPTY)]) & counted
+            level, p, empty = said.level[:, None], np.fmax(said.p, 0)[:, None], said.empty[:, None]
+            self.thresholds.count(NOW, level, p, empty, Outcomes(*outcomes[..., None]), weight=1)
+        if (settled := self.ledger.observe(bin_number, occupied)) is not None:
+            self._learn_from(settled)
+        if self._calendar.day_and_slot(bin_number)[1] in SMALL_HOURS:
+            self.small_hours[known] *= 0.5 ** (1 / (HALF_LIFE_DAYS * len(SMALL_HOURS)))
+            self.small_hours += np.array([there, known]).T
 
     def recommend(self, p: Floats, allowed: Flags) -> Flags:
-        """Flag the bins inside empty windows, [zone, step]. Repeating the call changes nothing."""
-        steps = p.shape[1]
-        p = np.where(allowed, p, np.inf)
-        safe = self._highest_safe_levels()
-        first_hour, level_now = self._current_window(p, safe[:, NOW])
+        """Flag the bins inside empty windows, [zone, step]. Repeating the call changes nothing.
 
-        level = _level_of(p)
-        level[:, 0] = NEVER
+        Bins that are not `allowed` count as advice withheld, so they cannot dilute conflict.
+        """
+        issued_bin, steps = self.ledger.last_bin + 1, p.shape[1]
+        safe, overnight = self._safe_levels(), self._overnight(issued_bin, steps)
+        # A zone that is silent abstains, so its advice is not issued and must not be learned from.
+        heard = (self.ledger.latest != UNKNOWN) & ~np.isnan(p[:, 0])
+        self.coming.p[:] = np.where(heard, p[:, 0], np.nan)
+        p = np.where(allowed, p, np.nan)
+
+        level = level_of(p)
+        level[overnight] = level[:, 0] = NEVER
         empty = level <= safe[:, _BAND_OF_STEP[:steps]]
+        first_hour, self.coming.level[:] = self._current_window(p, overnight, safe[:, NOW, None])
         empty[:, :BINS_PER_HOUR] |= first_hour
         under_way = np.logical_and.accumulate(empty, axis=1)
         empty = under_way | (_for_an_hour((~empty).view(np.int8)) == 0)
 
-        self.advised_bin = self.ledger.last_bin + 1
-        self.coming[:, 0], self.coming[:, 1] = level_now, empty[:, 0]
-        self.forecast_given[:] = ~np.isnan(p[:, 0])
+        self.coming.empty[:] = empty[:, 0] & heard
         if steps == STEPS and self.ledger.on_full_tick:
-            self.ledger.enter(np.stack([_for_an_hour(level), empty], 2), self.forecast_given)
+            self.ledger.enter(np.stack([_for_an_hour(level), empty], 2), heard)
         return empty
 
-    def _current_window(self, p: Floats, safe: Codes) -> tuple[Flags, Codes]:
+    def _safe_levels(self) -> Codes:
+        if self._safe is None:
+            self._safe = self.thresholds.highest_safe(*self._limits, self._slept_in)
+        return self._safe
+
+    def _overnight(self, issued_bin: int, steps: int) -> Flags:
+        """Bins in which whoever comes home stays until morning, so that one miss is many."""
+        slot = self._calendar.span(issued_bin, steps).slot
+        return np.outer(self._slept_in, (slot >= BEDTIME) | (slot < DAWN))
+
+    @property
+    def _slept_in(self) -> Flags:
+        occupied, known = self.small_hours.T
+        return np.greater(occupied, SLEPT_IN * known)
+
+    def _current_window(self, p: Floats, overnight: Flags, safe: Codes) -> tuple[Flags, Codes]:
         """The first hour of the window that is open now, and the level of its first bin.
 
         The threshold bounds the chance of an arrival per bin, which adds up over the hour. A new
         window needs the whole hour; one that is under way goes on while its next bin is safe.
         """
-        needed = np.maximum.accumulate(_level_of(p[:, :BINS_PER_HOUR] / _HOUR), axis=1)
-        needed[self.ledger.latest != EMPTY] = NEVER
+        weight = np.where(overnight[:, :BINS_PER_HOUR], OVERNIGHT_WEIGHT, 1 / _BINS_AT_RISK)
+        needed = np.maximum.accumulate(level_of(p[:, :BINS_PER_HOUR] * weight), axis=1)
+        needed[self.ledger.latest == OCCUPIED] = NEVER
         to_go_on, to_open = needed[:, 0], needed[:, -1]
-        previous_level, was_open = self.previous.T
-        is_open = (was_open != 0) | (to_open <= safe)
-        level = np.maximum(to_go_on, np.minimum(previous_level, to_open))
-        return is_open[:, None] & (needed <= safe[:, None]), level
-
-    def _count(self, band: int, outcome: Settled, weight: float) -> None:
-        level, recommended = outcome.codes[..., 0], outcome.codes[..., 1] != 0
-        cell = level + np.arange(len(level))[:, None] * (NEVER + 1)
-        for kind, happened in enumerate((outcome.known, outcome.occupied, outcome.arrival)):
-            counts = self.by_level[:, band, kind]
-            counts += weight * np.bincount(cell[happened], None, counts.size).reshape(counts.shape)
-            self.as_issued[:, band, kind] += weight * (happened & recommended).sum(axis=1)
-
-    def _highest_safe_levels(self) -> Codes:
-        """[zone, band], and -1 where no threshold keeps the limits."""
-        totals = self.by_level.cumsum(axis=3)
-        bins, conflicts, arrivals = (totals[:, :, kind, :NEVER] for kind in range(3))
-        all_arrivals = totals[:, :, ARRIVALS, NEVER:] + PRIOR_ARRIVALS
-        # A short record may have been lucky, so it is raised towards what the chances implied.
-        expected = (self.by_level[:, :, BINS, :NEVER] * THRESHOLDS).cumsum(axis=2)
-        likely = conflicts + np.maximum(expected - conflicts, 0) * TRUST / (TRUST + expected)
-        met = likely * (arrivals + 1) / (conflicts + 1) + _PRIOR.cumsum()
-
-        issued = self.as_issued[..., None]
-        conflict_aim = _repaying(
-            self._conflict_aim, issued[:, :, CONFLICTS], issued[:, :, BINS] + 200
+        is_open = self.closed.empty[:, None] | (to_open[:, None] <= safe)
+        return is_open & (needed <= safe), np.maximum(
+            to_go_on, np.minimum(self.closed.level, to_open)
         )
-        arrival_aim = _repaying(self._arrival_aim, issued[:, :, ARRIVALS], all_arrivals)
-        safe = likely + DOUBT + _PRIOR.cumsum() <= conflict_aim * (
-            bins + (_PRIOR / THRESHOLDS).cumsum()
-        )
-        safe &= met <= arrival_aim * all_arrivals
-        highest: Codes = (safe * np.arange(1, NEVER + 1, dtype=np.int8)).max(axis=2) - 1
-        return highest
 
-
-def _repaying(aim: Floats, failures: Floats, trials: Floats) -> Floats:
-    return aim - REPAYMENT * np.maximum(failures / trials - aim, 0)
-
-
-def _level_of(p: Floats) -> Codes:
-    return np.searchsorted(THRESHOLDS, p).astype(np.int8)
+    def _learn_from(self, settled: Settled) -> None:
+        # Only evidence displaces evidence: an outage forgets nothing.
+        days = settled.outcomes.known.mean(axis=1, dtype=np.float32) / FULL_TICKS_PER_DAY
+        self.thresholds.fade(0.5 ** (days / HALF_LIFE_DAYS))
+        for band, steps in list(enumerate(BANDS))[NOW + 1 :]:
+            level, empty = settled.codes[:, steps].transpose(2, 0, 1)
+            times_forecast = (steps.stop - steps.start) * FULL_TICKS_PER_DAY / BINS_PER_DAY
+            outcomes = Outcomes(*(flags[:, steps] for flags in settled.outcomes))
+            p = THRESHOLDS.take(level, mode="clip")
+            self.thresholds.count(band, level, p, empty != 0, outcomes, 1 / times_forecast)
 
 
 def _for_an_hour(level: Codes) -> Codes:

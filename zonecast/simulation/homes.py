@@ -14,8 +14,8 @@ class Household:
         self.day_off = (diary.weekday >= 5) | diary.holiday
         self.wake = rng.normal(6.9, 0.7) + rng.uniform(0.3, 2) * self.day_off + diary.scatter(0.3)
         self.bed = rng.normal(22.9, 0.8) + diary.scatter(diary.between(0.2, 0.8))
-        together = self._trips(diary.between(2, 14), 2) | self._trips(rng.uniform(1, 4), 8)
-        together |= self._trips(rng.choice([0.1, 0.1, 1.5]), 30) | self._outings()
+        together = self._trips(diary.between(1, 12), 2) | self._trips(rng.uniform(1, 3), 7)
+        together |= self._trips(diary.between(0.02, 1), 30) | self._outings()
         people = rng.choice([1, 2, 3, 4], p=[0.4, 0.4, 0.12, 0.08])
         self.at_home = np.any([~self._out() for _ in range(people)], axis=0) & ~together
 
@@ -78,7 +78,7 @@ class Household:
         diary = self.diary
         gone = diary.spells(per_year, nights, whole_weeks=0.3 if nights > 5 else 0)
         gone |= (diary.weekday == 5) & diary.on_days(per_year / 200)
-        gone |= diary.year_end & diary.sometimes(0.1)
-        leave, back = (diary.rng.normal(hour, 3.5, diary.days).clip(5, 23.9) for hour in (12, 17))
+        gone |= (diary.year_end == 1) & diary.sometimes(0.1)
+        leave, back = (diary.rng.normal(hour, 3.5, diary.days).clip(5, 27) for hour in (12, 18))
         leave[1:][gone[:-1]] = 0
         return diary.stays(gone, leave, 24 + back)

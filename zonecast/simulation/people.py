@@ -68,10 +68,10 @@ def as_sensed(presence: Floats, seed: int) -> Floats:
     rng = np.random.default_rng(seed)
     sensed = presence.copy()
 
-    def lose(readings: Floats, per_year: float, mean_bins: float) -> None:
+    def lose(readings: Floats, per_year: float, mean_bins: float, shown: float = np.nan) -> None:
         for _ in range(rng.poisson(per_year * len(readings) / (365 * BINS_PER_DAY))):
             start = rng.integers(len(readings))
-            readings[start : start + 1 + int(rng.exponential(mean_bins))] = np.nan
+            readings[start : start + 1 + int(rng.exponential(mean_bins))] = shown
 
     by_motion = rng.random() < 0.3
     for zone in sensed.T:
@@ -82,6 +82,8 @@ def as_sensed(presence: Floats, seed: int) -> Floats:
             zone[:] = np.convolve(zone, np.ones(3))[: len(zone)] > 0
         lose(zone, rng.choice([1, 30]), 6)
         lose(zone, 1, 4 * BINS_PER_DAY)
+    # A dead logger that goes on saying "empty" cannot be told from a closure.
+    lose(sensed, rng.choice([0, 2]), 3 * BINS_PER_DAY, 0)
     lose(sensed, 4, BINS_PER_DAY)
     lose(sensed, 0.5, 30 * BINS_PER_DAY)
     return sensed

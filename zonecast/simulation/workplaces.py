@@ -14,18 +14,23 @@ class Workplace:
         weekend = [[5, 6], [6], [4, 5]][rng.choice(3, p=[0.93, 0.04, 0.03])]
         # Regional holidays and company closures are in no calendar that the site names.
         self.holiday = diary.holiday & diary.on_days(rng.choice([1, 0.7], p=[0.75, 0.25]))
-        self.holiday |= diary.on_days(diary.between(1, 10) / 365)
+        self.holiday |= diary.on_days(diary.between(0.5, 8) / 365)
         self.closed = np.isin(diary.weekday, weekend) | self.holiday
-        self.closed |= diary.spells(rng.choice([0.1, 1]), 7, whole_weeks=0.6)
+        self.shut = diary.spells(rng.choice([0.1, 1]), 7, whole_weeks=0.6)
+        self.shut |= diary.spells(diary.between(0.3, 5), 1.5)
+        self.closed |= self.shut
+        # Some places, such as universities, work on days off, and more so before deadlines.
+        self.zeal = rng.choice([-6, -4, -2.2], p=[0.4, 0.3, 0.3]) + diary.drift(0.9, 25)
+        self.zeal += diary.scatter(0.5) - 9 * self.shut - 2 * diary.year_end
         self.turnout = (
             diary.drift(rng.uniform(0.1, 0.7), diary.between(3, 30))
             + diary.scatter(0.25)
-            - rng.uniform(0.3, 2.5) * diary.bridge
-            - rng.choice([0.5, 2, 3.5, 6]) * diary.year_end
+            - rng.uniform(0.3, 4) * diary.bridge
+            - rng.choice([1, 3, 5, 8]) * diary.year_end
         )
         self.start = rng.normal(8.6, 0.7) + diary.drift(rng.uniform(0.05, 0.3), 40)
         self.terms = diary.eras(diary.between(50, 150))
-        self.recess = diary.spells(3.5, 25, whole_weeks=0.8) | diary.year_end
+        self.recess = diary.spells(3.5, 25, whole_weeks=0.8) | (diary.year_end > 0)
         hour = rng.choice([6, 6.5, 7.5, 18, 20]) + diary.by_era(diary.eras(120), 0.5)
         self.cleaning_hour = hour + diary.scatter(diary.between(0.08, 0.4))
         self.cleaned = ~self.closed & diary.on_days(rng.choice([0, 0, 0.3, 0.7, 0.95]))
@@ -94,18 +99,21 @@ class Workplace:
         own = diary.drift(diary.rng.uniform(0.1, 0.8), diary.between(2, 25))
         weekly = diary.by_weekday(self.terms, diary.between(0.05, 0.5))
         level = 1.2 * chance_of(1.6 + self.turnout) * np.exp(own + weekly)
-        return level * np.where(self.closed, diary.between(0.003, 0.1), 1)
+        on_days_off = 0.5 * diary.on_days(chance_of(self.zeal + 1)) + diary.between(0.001, 0.03)
+        return level * np.where(self.closed, on_days_off, 1)
 
     def _worker(self) -> Flags:
         diary, rng = self.diary, self.diary.rng
         eras = diary.eras(diary.between(70, 700))
-        part_time = diary.sometimes(0.35)
-        keenness = rng.normal(1 if part_time else 2.8, 0.8) + self.turnout
+        part_time = diary.sometimes(0.3)
+        keenness = rng.normal(1 if part_time else 3.2, 0.9) + self.turnout
         keenness += diary.by_weekday(eras, rng.uniform(1, 3.5) if part_time else 0.5)
         keenness += diary.by_era(eras, 0.6) + diary.drift(rng.uniform(0.2, 1.2), 15)
         on_leave = diary.spells(rng.uniform(2, 5), 9, whole_weeks=0.6)
         on_leave |= diary.spells(rng.uniform(2, 10), 2) | diary.spells(0.2, 60)
-        present = diary.on_days(chance_of(keenness)) & ~self.closed & ~on_leave
+        zeal = self.zeal + rng.normal(0, 1.8) + diary.drift(1, 15) + diary.by_weekday(eras, 0.5)
+        zeal += self.holiday * (diary.weekday < 5) * rng.uniform(0, 1.5)
+        present = diary.on_days(chance_of(np.where(self.closed, zeal, keenness))) & ~on_leave
 
         spread = diary.between(0.12, 1.1)
         start = self.start + rng.normal(0, 0.8) + diary.by_era(eras, rng.choice([0.3, 0.6, 1.5]))
@@ -117,6 +125,8 @@ class Workplace:
         early = diary.on_days(diary.between(0.02, 0.2)) * rng.uniform(1, 5, diary.days)
         lunch = self.start + rng.normal(3.7, 0.4) + diary.scatter(diary.between(0.1, 0.7))
         start += diary.scatter(spread) + late
+        start += self.closed * rng.exponential(diary.between(0.5, 3), diary.days)
+        end -= self.closed * diary.scatter(1.2)
         end += diary.scatter(diary.between(0.25, 1.3)) - early
 
         lunch_end = lunch + rng.uniform(0.1, 0.7) * rng.lognormal(0, 0.4, diary.days)
@@ -124,10 +134,8 @@ class Workplace:
         away |= diary.visits(diary.between(0.1, 1.6), start, end, diary.between(0.6, 1.8))
         away |= diary.visits(diary.between(0.1, 4), start, end, 0.12)
         away |= self._timetable(rng.choice([0, 0.05, 0.15]))
-        overtime = diary.between(0.004, 0.2) * np.exp(diary.drift(1, 10)) * ~on_leave
-        extra = diary.visits(overtime * self.closed, 9, 19, 2.5)
-        extra |= diary.visits(overtime * present / 2, end, end + 3, 1.5)
-        return diary.stays(present, start, end) & ~away | extra
+        overtime = diary.between(0.002, 0.1) * np.exp(diary.drift(1, 10)) * present
+        return diary.stays(present, start, end) & ~away | diary.visits(overtime, end, end + 3, 1.5)
 
     def _timetable(self, booked: float) -> Flags:
         """Weekly sessions, which fill a share of the day and change with the term."""

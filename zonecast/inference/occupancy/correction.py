@@ -6,15 +6,14 @@ from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.learner import Learner
 from zonecast.inference.ledger import FULL_TICKS_PER_DAY, Ledger, Settled
-from zonecast.inference.occupancy.odds import chance_of
+from zonecast.inference.occupancy.odds import chance_of, pack, unpack
 from zonecast.timebase import STEPS
 
 BANDS = (slice(0, 4), slice(4, 24), slice(24, STEPS))
 HALF_LIFE_DAYS = 60
-STIFFNESS = np.array([30, 150, 600], np.float32)
+STIFFNESS = np.array([100, 500, 2000], np.float32)
 """Evidence that halves the pull back to the network, by band. Far steps repeat one another."""
 TERMS = 3
-CODES_PER_LOGIT = 12
 
 _BAND_OF_STEP = np.repeat(np.arange(len(BANDS)), [band.stop - band.start for band in BANDS])
 _DECAY = 0.5 ** (1 / (HALF_LIFE_DAYS * FULL_TICKS_PER_DAY))
@@ -38,16 +37,15 @@ class Correction(Learner):
         return chance_of(log_odds[..., 0] + (weights * _terms(log_odds)).sum(axis=2))
 
     def remember(self, zones: slice, log_odds: Floats, forecast: Flags) -> None:
-        codes = np.rint(log_odds * CODES_PER_LOGIT).clip(-127, 127).astype(np.int8)
-        self.ledger.enter(codes, forecast, zones)
+        self.ledger.enter(pack(log_odds), forecast, zones)
 
     def _learn(self, settled: Settled) -> None:
         """One Newton step on the decayed log loss, with a ridge that does not decay."""
-        log_odds = settled.codes / np.float32(CODES_PER_LOGIT)
+        log_odds, (known, occupied, _) = unpack(settled.codes), settled.outcomes
         chance, terms = self.apply(slice(None), log_odds), _terms(log_odds)
-        error = (settled.occupied - chance) * settled.known
-        spread = chance * (1 - chance) * settled.known
-        forgotten = (1 - _DECAY) * settled.known.mean(axis=1, dtype=np.float32)[:, None, None]
+        error = (occupied - chance) * known
+        spread = chance * (1 - chance) * known
+        forgotten = (1 - _DECAY) * known.mean(axis=1, dtype=np.float32)[:, None, None]
         for band, steps in enumerate(BANDS):
             across = terms[:, steps].transpose(0, 2, 1)
             curvature, weights = self.curvature[:, band], self.weights[:, band, :, None]

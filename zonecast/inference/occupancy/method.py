@@ -4,9 +4,13 @@ import numpy as np
 
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.contracts import Method
+from zonecast.inference.contracts import Influence, Method
 from zonecast.inference.occupancy.correction import Correction
-from zonecast.inference.occupancy.features import FEATURES, Evidence, Habits
+from zonecast.inference.occupancy.explanation import ablations
+from zonecast.inference.occupancy.features import FEATURES, Evidence, Tick
+from zonecast.inference.occupancy.habits import Habits
+from zonecast.inference.occupancy.odds import chance_of
+from zonecast.inference.occupancy.profiles import USUAL
 from zonecast.models.bundle import Model
 from zonecast.signals import Signal
 from zonecast.timebase import STEPS
@@ -32,20 +36,41 @@ class OccupancyMethod(Method):
     def forecast(self, steps: int) -> Floats:
         full_tick = self.correction.ledger.on_full_tick
         computed = STEPS if full_tick else steps
-        known, zone_features = self.habits.ever_known, self.habits.recent.features()
+        known, tick = self.habits.ever_known, Tick(self.habits)
         chances = np.empty((len(known), computed), np.float32)
         chunk = ROWS_AT_ONCE // computed
         for first in range(0, len(known), chunk):
             zones = slice(first, first + chunk)
-            log_odds = self._log_odds(self.habits.evidence(zones, computed, zone_features))
+            log_odds = self._log_odds(tick.evidence(zones, computed))
             chances[zones] = self.correction.apply(zones, log_odds)
             if full_tick:
                 self.correction.remember(zones, log_odds, known[zones])
         chances[~known] = np.nan
         return chances[:, :steps]
 
+    def explain(self, zone: int, steps: range) -> list[Influence]:
+        if not steps or not self.habits.ever_known[zone]:
+            return []
+        only = slice(zone, zone + 1)
+
+        def mean_chance(evidence: Evidence) -> float:
+            return float(self.correction.apply(only, self._log_odds(evidence))[0, steps].mean())
+
+        evidence = Tick(self.habits).evidence(only, steps.stop)
+        actual = mean_chance(evidence)
+        influences = [
+            Influence(phrase, actual - mean_chance(without))
+            for phrase, without in ablations(self.habits, evidence, zone, steps)
+        ]
+        uncorrected = float(chance_of(self._log_odds(evidence)[0, steps, 0]).mean())
+        phrase = (
+            f"this zone's record with past forecasts, without which it would be {uncorrected:.0%}"
+        )
+        influences.append(Influence(phrase, actual - uncorrected))
+        return sorted(influences, key=lambda influence: -abs(influence.effect))
+
     def _log_odds(self, evidence: Evidence) -> Floats:
         """The network's and the profile's, [zone, step, 2]."""
         rows = evidence.rows()
         network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(rows.shape[:2])
-        return np.stack([network.clip(-10, 10), rows[..., 0]], axis=2)
+        return np.stack([network.clip(-10, 10), evidence.curves[:, USUAL]], axis=2)

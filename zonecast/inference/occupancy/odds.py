@@ -1,10 +1,12 @@
-"""Between chances and log-odds."""
+"""Chances, log-odds, and log-odds packed into a byte."""
 
 import numpy as np
 
 from zonecast.bins import Floats
+from zonecast.inference.ledger import Codes
 
 FLOOR = 0.002
+CODES_PER_LOGIT = 16
 
 
 def logit(chance: Floats) -> Floats:
@@ -14,3 +16,11 @@ def logit(chance: Floats) -> Floats:
 
 def chance_of(log_odds: Floats) -> Floats:
     return 1 / (1 + np.exp(-log_odds))
+
+
+def pack(log_odds: Floats) -> Codes:
+    return np.rint(log_odds * CODES_PER_LOGIT).clip(-127, 127).astype(np.int8)
+
+
+def unpack(codes: Codes) -> Floats:
+    return codes * np.float32(1 / CODES_PER_LOGIT)

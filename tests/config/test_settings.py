@@ -7,6 +7,7 @@ import pytest
 from tests.support import office
 from zonecast.cli import main
 from zonecast.config.model import ZoneSettings
+from zonecast.config.sections import parse
 from zonecast.config.settings import load_settings
 from zonecast.inference.rules import rules_for
 
@@ -83,13 +84,8 @@ def test_a_mistyped_variable_is_named(tmp_path, capsys, monkeypatch):
 
 def test_thingsboard_can_tighten_the_sites_limits_but_not_loosen_them(tmp_path):
     settings = load_settings(office.write_site(tmp_path, "[zones.office]\npaused = true"))
-    remote = ZoneSettings(
-        paused=False,
-        conflict_limit=0.3,
-        arrival_limit=0.05,
-        nobody_sleeps=True,
-        vacant="2027-02-01",
-    )
+    wishes = {"paused": False, "conflict_limit": 0.3, "arrival_limit": 0.05, "nobody_sleeps": True}
+    remote = parse(ZoneSettings, wishes | {"vacant": "2027-02-01"})
     rules = rules_for(settings, "office", remote)
     assert (rules.conflict_limit, rules.arrival_limit) == (0.02, 0.05)
     assert (rules.paused, rules.nobody_sleeps) == (True, False)

@@ -17,7 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from tests.support.broker import wait_for
 from tests.support.shown_site import ZONES, shown_site
-from zonecast.config.model import Settings
+from zonecast.config.model import Settings, Site
 from zonecast.gateway.home_assistant import announcements
 
 MANUAL = (Path(__file__).parents[2] / "docs/home-assistant.md").read_text(encoding="utf-8")
@@ -124,7 +124,7 @@ def home(published):
 
 
 def test_nothing_is_announced_unless_asked_for():
-    assert announcements(Settings(site={"name": "maple", "timezone": "UTC"}), ["101"]) == []
+    assert announcements(Settings(Site("maple", "UTC")), ["101"]) == []
 
 
 def test_every_zone_is_a_device_on_a_topic_that_discovery_takes(published):

@@ -9,8 +9,9 @@ from getpass import getpass
 from pathlib import Path
 
 from zonecast.cli.options import add_site_option
+from zonecast.config.model import Settings
 from zonecast.config.points import zones_of
-from zonecast.config.settings import Settings, load_settings
+from zonecast.config.settings import load_settings
 from zonecast.devices.discovery.dumps import frame_of_dump
 from zonecast.devices.discovery.inventory import Inventory
 from zonecast.devices.discovery.listing import Additions, add_devices

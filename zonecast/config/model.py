@@ -1,166 +1,71 @@
 """What a site file may hold."""
 
-import re
 import ssl
-from datetime import date
-from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 from urllib.parse import unquote, urlsplit
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SecretStr,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from msgspec import Meta, field
 
+from zonecast.config.sections import Secret, Section, text
+from zonecast.config.values import (
+    MQTT_PORTS,
+    DateRanges,
+    MqttUrl,
+    OptionalPath,
+    OptionalSecret,
+    OptionalText,
+    Share,
+    SitePath,
+    TimeZone,
+    is_loopback,
+    matching,
+    one_of,
+)
 from zonecast.errors import InputError
 from zonecast.readings import MAIN_LINK, WEATHER_LINK
-from zonecast.timebase import HOUR_S, load_timezone
-
-MAX_DATE_RANGES = 200
-_ALL_DEFAULTS: Any = {}
-_PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
+from zonecast.timebase import HOUR_S
 
 
-def _beside_site_file(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context or ".") / path.expanduser()
-
-
-def _as_ranges(entries: Any) -> Any:
-    """Take a date, a [first, last] pair or "first/last", each alone or in a list."""
-    if isinstance(entries, str):
-        entries = [entry.strip() for entry in entries.split(",") if entry.strip()]
-    ranges = []
-    for entry in entries if isinstance(entries, list | tuple) else [entries]:
-        ends = entry.split("/") if isinstance(entry, str) else entry
-        ends = ends if isinstance(ends, list | tuple) else [ends]
-        try:
-            days = [date.fromisoformat(str(end).strip()) for end in ends]
-        except ValueError:
-            days = []
-        if len(days) not in (1, 2) or days[0] > days[-1]:
-            raise ValueError('write dates as "2027-12-24", or "2027-12-24/2028-01-02" for a range')
-        ranges.append((days[0], days[-1]))
-    return ranges
-
-
-SitePath = Annotated[Path, AfterValidator(_beside_site_file)]
-DateRanges = Annotated[
-    tuple[tuple[date, date], ...], BeforeValidator(_as_ranges), Field(max_length=MAX_DATE_RANGES)
-]
-Share = Annotated[float, Field(gt=0, le=0.5)]
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        str_strip_whitespace=True,
-        validate_default=True,
-        hide_input_in_errors=True,
-        defer_build=True,
-    )
-
-    def secret(self, key: str) -> str | None:
-        """Read a secret given as `key` or `key_file`. Only commands that connect need to."""
-        if (path := getattr(self, f"{key}_file")) is None:
-            given: SecretStr | None = getattr(self, key)
-            return (given.get_secret_value() or None) if given else None
-        try:
-            return str(path.read_text(encoding="utf-8-sig")).strip() or None
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", "it is not UTF-8 text")
-            raise InputError(f"{path}: cannot read this {key}_file: {cause}") from None
-
-
-class Site(Section):
-    name: str = Field(min_length=1, max_length=60)
-    timezone: str
-    country: str | None = None
+class Site(Section, frozen=True):
+    name: Annotated[str, matching(".{1,60}", "should be 1 to 60 characters on one line")]
+    timezone: TimeZone
+    country: OptionalText = None
     points: SitePath = Path("points.csv")
     state_dir: SitePath = Path("state")
-    model: SitePath | None = None
-    temperature_unit: Literal["C", "F"] = "C"
-    retention_days: int = Field(400, ge=35, le=3660)
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_timezone(cls, name: str) -> str:
-        try:
-            return load_timezone(name).key
-        except InputError as error:
-            raise ValueError(str(error)) from None
-
-    @field_validator("temperature_unit", mode="before")
-    @classmethod
-    def _unit_letter(cls, unit: Any) -> str:
-        return str(unit).strip(" °").upper()
+    model: OptionalPath = None
+    temperature_unit: Annotated[str, one_of("C", "F")] = "C"
+    retention_days: Annotated[int, Meta(ge=35, le=3660)] = 400
 
 
-class Broker(Section):
-    url: SecretStr = SecretStr("mqtt://127.0.0.1:1883")
-    """Secret, since it may hold a password."""
-    username: str | None = None
-    password: SecretStr | None = None
-    password_file: SitePath | None = None
-    client_id: str | None = None
-    ca_file: SitePath | None = None
-    cert_file: SitePath | None = None
-    key_file: SitePath | None = None
-    version: Literal["3.1.1", "5"] = "3.1.1"
-    keepalive_s: int = Field(30, ge=1, le=600)
+class Broker(Section, frozen=True):
+    url: MqttUrl = Secret("mqtt://127.0.0.1:1883")
+    username: OptionalText = None
+    password: OptionalSecret = None
+    password_file: OptionalPath = None
+    client_id: OptionalText = None
+    ca_file: OptionalPath = None
+    cert_file: OptionalPath = None
+    key_file: OptionalPath = None
+    version: Annotated[str, one_of("3.1.1", "5")] = "3.1.1"
+    keepalive_s: Annotated[int, Meta(ge=1, le=600)] = 30
 
-    @field_validator("url")
-    @classmethod
-    def _mqtt_url(cls, url: SecretStr) -> SecretStr:
-        try:
-            parts = urlsplit(url.get_secret_value().strip())
-            usable = parts.scheme in _PORTS and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise ValueError('write it as "mqtt://HOST:1883", or "mqtts://HOST:8883" for TLS')
-        return SecretStr(parts.geturl())
-
-    @field_validator("version", mode="before")
-    @classmethod
-    def _version_text(cls, version: Any) -> str:
-        return str(version).removesuffix(".0")
-
-    @model_validator(mode="after")
-    def _certificates_need_tls(self) -> Self:
+    def __post_init__(self) -> None:
         if (self.ca_file or self.cert_file) and not self.tls:
             raise ValueError('certificates are given, but url does not start with "mqtts://"')
-        return self
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url.get_secret_value()).hostname or ""
+        return urlsplit(self.url).hostname or ""
 
     @property
     def port(self) -> int:
-        parts = urlsplit(self.url.get_secret_value())
-        return parts.port or _PORTS[parts.scheme]
+        parts = urlsplit(self.url)
+        return parts.port or MQTT_PORTS[parts.scheme]
 
     @property
     def tls(self) -> bool:
-        return _PORTS[urlsplit(self.url.get_secret_value()).scheme] == _PORTS["mqtts"]
+        return MQTT_PORTS[urlsplit(self.url).scheme] == MQTT_PORTS["mqtts"]
 
     @property
     def address(self) -> str:
@@ -178,30 +83,29 @@ class Broker(Section):
         return context
 
     def login(self) -> tuple[str | None, str | None]:
-        parts = urlsplit(self.url.get_secret_value())
+        parts = urlsplit(self.url)
         return (
             self.username or unquote(parts.username or "") or None,
             self.secret("password") or unquote(parts.password or "") or None,
         )
 
 
-class ThingsBoard(Broker):
-    url: SecretStr
-    version: Literal["5"] = "5"
-    token: SecretStr | None = None
-    token_file: SitePath | None = None
+class ThingsBoard(Broker, frozen=True):
+    url: MqttUrl
+    version: Annotated[str, one_of("5")] = "5"
+    token: OptionalSecret = None
+    token_file: OptionalPath = None
     allow_plaintext: bool = False
-    outbox_max_mb: float = Field(256, ge=0.1)
+    outbox_max_mb: Annotated[float, Meta(ge=0.1, le=1_000_000)] = 256
     model_updates: bool = True
 
-    @model_validator(mode="after")
-    def _no_token_in_clear(self) -> Self:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if not (self.tls or self.allow_plaintext or is_loopback(self.host)):
             raise ValueError(
                 f"the token and occupancy would go to {self.host} unencrypted; "
                 'use "mqtts://", or set allow_plaintext = true on a network that you trust'
             )
-        return self
 
     def login(self) -> tuple[str | None, str | None]:
         if token := self.secret("token"):
@@ -214,48 +118,37 @@ class ThingsBoard(Broker):
         return username, password
 
 
-class ZwaveServer(Section):
-    url: str
-
-    @field_validator("url")
-    @classmethod
-    def _websocket_url(cls, url: str) -> str:
-        if not re.fullmatch(r"wss?://[^\s@]+", url):
-            raise ValueError('write it as "ws://HOST:3000"')
-        return url
+class ZwaveServer(Section, frozen=True):
+    url: Annotated[str, matching(r"wss?://[^\s@]+", 'write it as "ws://HOST:3000"')]
 
 
-class Weather(Section):
+class Weather(Section, frozen=True):
     open_meteo: bool = False
-    latitude: float | None = Field(None, ge=-90, le=90)
-    longitude: float | None = Field(None, ge=-180, le=180)
-    url: str = "https://api.open-meteo.com/v1/forecast"
+    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
+    url: Annotated[str, text] = "https://api.open-meteo.com/v1/forecast"
 
-    @model_validator(mode="after")
-    def _needs_a_place(self) -> Self:
+    def __post_init__(self) -> None:
         if self.open_meteo and None in (self.latitude, self.longitude):
             raise ValueError("open_meteo needs latitude and longitude")
-        return self
 
 
-class Http(Section):
-    listen: str = "127.0.0.1:9464"
+class Http(Section, frozen=True):
+    listen: Annotated[
+        str, matching("(.+:[0-9]{1,5})?", 'write it as "HOST:PORT", such as "127.0.0.1:9464"')
+    ] = "127.0.0.1:9464"
     """Empty turns the page, the API and the metrics off."""
-    password: SecretStr | None = None
-    password_file: SitePath | None = None
+    password: OptionalSecret = None
+    password_file: OptionalPath = None
 
-    @model_validator(mode="after")
-    def _private_or_protected(self) -> Self:
-        if not self.listen:
-            return self
-        if not re.fullmatch(r".+:[0-9]{1,5}", self.listen) or self.port > 65_535:
-            raise ValueError('write listen as "HOST:PORT", such as "127.0.0.1:9464"')
-        if not (is_loopback(self.host) or self.password or self.password_file):
+    def __post_init__(self) -> None:
+        if self.listen and self.port > 65_535:
+            raise ValueError("the port in listen may be 65535 at most")
+        if self.listen and not (is_loopback(self.host) or self.password or self.password_file):
             raise ValueError(
                 f"listening on {self.host} would show anyone there which rooms are empty; "
                 'set password or password_file, or listen on "127.0.0.1:9464"'
             )
-        return self
 
     @property
     def host(self) -> str:
@@ -272,15 +165,17 @@ class Http(Section):
         return password
 
 
-class HomeAssistant(Section):
+class HomeAssistant(Section, frozen=True):
     discovery: bool = False
-    prefix: str = Field("homeassistant", pattern=r"^[^+#\x00]+$")
+    prefix: Annotated[str, matching(r"[^+#\0]+", "should be a topic without + or #")] = (
+        "homeassistant"
+    )
 
 
-class Devices(Section):
-    silent_after_hours: float | None = Field(None, gt=0)
+class Devices(Section, frozen=True):
+    silent_after_hours: Annotated[float, Meta(gt=0, le=10_000)] | None = None
     """By default each device's limit is learned."""
-    motion_limit_hours: float = Field(6, ge=1)
+    motion_limit_hours: Annotated[float, Meta(ge=1, le=10_000)] = 6
 
     def limits_s(self) -> dict[str, Any]:
         """Both limits in seconds, as live windows and the history reader take them."""
@@ -290,7 +185,7 @@ class Devices(Section):
         }
 
 
-class ZoneSettings(Section):
+class ZoneSettings(Section, frozen=True):
     """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
 
     paused: bool | None = None
@@ -301,38 +196,36 @@ class ZoneSettings(Section):
     vacant: DateRanges = ()
 
 
-class AdviceSettings(Section):
+class AdviceSettings(Section, frozen=True):
     paused: bool = False
     conflict_limit: Share = 0.02
     arrival_limit: Share = 0.15
     nobody_sleeps: bool = False
     comfortable: DateRanges = ()
     vacant: DateRanges = ()
-    setback_c: float = Field(2, gt=0, le=5)
-    lowest_c: float = Field(18, ge=13, le=24)
-    highest_c: float = Field(28, ge=22, le=35)
-    severe_cold_c: float = Field(-15, ge=-70, le=15)
+    setback_c: Annotated[float, Meta(gt=0, le=5)] = 2
+    lowest_c: Annotated[float, Meta(ge=13, le=24)] = 18
+    highest_c: Annotated[float, Meta(ge=22, le=35)] = 28
+    severe_cold_c: Annotated[float, Meta(ge=-70, le=15)] = -15
 
 
-class Settings(Section):
+class Settings(Section, frozen=True):
     site: Site
-    mqtt: Broker = _ALL_DEFAULTS
-    brokers: dict[str, Broker] = {}
-    zwave_js: dict[str, ZwaveServer] = {}
-    weather: Weather = _ALL_DEFAULTS
+    mqtt: Broker = Broker()
+    brokers: dict[str, Broker] = field(default_factory=dict)
+    zwave_js: dict[str, ZwaveServer] = field(default_factory=dict)
+    weather: Weather = Weather()
     thingsboard: ThingsBoard | None = None
-    http: Http = _ALL_DEFAULTS
-    home_assistant: HomeAssistant = _ALL_DEFAULTS
-    devices: Devices = _ALL_DEFAULTS
-    advice: AdviceSettings = _ALL_DEFAULTS
-    zones: dict[str, ZoneSettings] = {}
+    http: Http = Http()
+    home_assistant: HomeAssistant = HomeAssistant()
+    devices: Devices = Devices()
+    advice: AdviceSettings = AdviceSettings()
+    zones: dict[str, ZoneSettings] = field(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _distinct_links(self) -> Self:
+    def __post_init__(self) -> None:
         names = [MAIN_LINK, "thingsboard", WEATHER_LINK, *self.brokers, *self.zwave_js]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the link name {taken!r} is taken; give that link another name")
-        return self
 
     @property
     def device_brokers(self) -> dict[str, Broker]:

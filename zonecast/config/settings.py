@@ -4,45 +4,25 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, get_origin
 
-from pydantic import ValidationError
-
-from zonecast.config.model import Section, Settings
-from zonecast.errors import InputError, suggestion
-
-__all__ = ["Settings", "describe_errors", "load_settings"]
+from zonecast.config.model import Settings
+from zonecast.config.sections import Key, SettingError, fields_of, folded, parse, section_in
+from zonecast.errors import InputError
 
 MAX_BYTES = 4 * 2**20
 _PREFIX = "ZONECAST_"
 
-Key = tuple[str, ...]
-
 
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
-    table = _known_keys(_read(path), Settings, f"{path}: ")
-    origins = dict(_apply_environment(table, environment))
+    table = _read(path)
+    variables = dict(_apply_environment(table, environment))
     try:
-        return Settings.model_validate(table, context=path.absolute().parent)
-    except ValidationError as error:
-        raise InputError(f"{path}: {describe_errors(error, origins)}") from None
-
-
-def describe_errors(error: ValidationError, origins: Mapping[Key, str] = {}) -> str:
-    """Name each wrong key and its fix, but never its value: that may be a secret."""
-    sentences = []
-    for problem in error.errors():
-        key = tuple(str(part) for part in problem["loc"])
-        place = ".".join(key) + (f" (from {origins[key]})" if key in origins else "")
-        if problem["type"] == "missing":
-            under = f" under [{'.'.join(key[:-1])}]" if key[:-1] else " as a section"
-            sentences.append(f"{place} is missing; add it{under}")
-        elif problem["type"] in ("model_type", "dict_type"):
-            sentences.append(f"{place} should be a section; write [{place}] on a line of its own")
-        else:
-            cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
-            sentences.append(f"{place}: {cause}" if place else cause)
-    return ". ".join(sentences)
+        return parse(Settings, table, path.absolute().parent)
+    except SettingError as error:
+        key = tuple(map(folded, error.key))
+        place = variables.get(key, path)
+        raise InputError(f"{place}: {_misplaced(key) or error}") from None
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -62,61 +42,36 @@ def _read(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _section_of(annotation: Any) -> type[Section] | None:
-    kinds = (annotation, *get_args(annotation))
-    return next((k for k in kinds if isinstance(k, type) and issubclass(k, Section)), None)
-
-
-def _known_keys(table: Any, section: type[Section], place: str) -> Any:
-    """Spell keys as the model does, and refuse those that it lacks."""
-    if not isinstance(table, dict):
-        return table
-    known = {}
-    for written, value in table.items():
-        key = written.strip().lower().replace("-", "_")
-        if key not in section.model_fields:
-            raise InputError(f"{place}{written} is not a setting{_hint(key, section)}")
-        if key in known:
-            raise InputError(f"{place}{key} is given twice; remove one")
-        annotation = section.model_fields[key].annotation
-        if (inner := _section_of(annotation)) is None:
-            known[key] = value
-        elif get_origin(annotation) is dict and isinstance(value, dict):
-            known[key] = {n: _known_keys(v, inner, f"{place}{key}.{n}.") for n, v in value.items()}
-        else:
-            known[key] = _known_keys(value, inner, f"{place}{key}.")
-    return known
-
-
-def _hint(key: str, section: type[Section]) -> str:
-    homes = (
-        f"; it belongs under [{name}]"
-        for name, field in Settings.model_fields.items()
-        if get_origin(field.annotation) is not dict
-        and key in getattr(_section_of(field.annotation), "model_fields", ())
-    )
-    choices = f"; choose from {', '.join(section.model_fields)}"
-    return next(homes, "") or suggestion(key, section.model_fields) or choices
+def _misplaced(key: Key) -> str:
+    """Say so if a key is a setting, but of another section than the one that it is in."""
+    homes = [
+        name
+        for name, field in fields_of(Settings).items()
+        if (section := section_in(field.type))
+        and get_origin(field.type) is not dict
+        and key[-1:] in [(own,) for own in fields_of(section)]
+    ]
+    if len(key) > 2 or not homes or key[0] in homes:
+        return ""
+    return f"{'.'.join(key)} is not a setting; it belongs under [{'] or ['.join(homes)}]"
 
 
 def _apply_environment(
     table: dict[str, Any], environment: Mapping[str, str]
 ) -> Iterator[tuple[Key, str]]:
-    """Lay `ZONECAST_SECTION__KEY` variables over the file, yielding each key and its variable."""
+    """Lay `ZONECAST_SECTION__KEY` variables over the file, yielding the keys that each makes."""
     for variable, value in sorted(environment.items()):
         if not (variable.startswith(_PREFIX) and "__" in variable):
             continue
-        *sections, key = variable.removeprefix(_PREFIX).lower().split("__")
-        nested: Any = {key: value}
-        for name in reversed(sections):
-            nested = {name: nested}
-        _known_keys(nested, Settings, f"{variable}: ")
-        target, path = table, []
-        for name in sections:
-            path.append(next((known for known in target if known.lower() == name), name))
-            if not isinstance(target := target.setdefault(path[-1], {}), dict):
-                raise InputError(f"{variable}: {'.'.join(path)} is not a section")
+        *sections, key = path = variable.removeprefix(_PREFIX).lower().split("__")
+        target = table
+        for depth, name in enumerate(sections, 1):
+            if (written := next((k for k in target if folded(k) == name), name)) not in target:
+                yield tuple(path[:depth]), variable
+            if not isinstance(target := target.setdefault(written, {}), dict):
+                raise InputError(f"{variable}: {written} is not a section")
         # A secret from the environment replaces the file's in either of its two forms.
-        target.pop(f"{key}_file", None)
+        for written in [k for k in target if folded(k) in (key, f"{key}_file")]:
+            del target[written]
         target[key] = value
-        yield (*path, key), variable
+        yield tuple(path), variable

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import structlog
+from msgspec.structs import asdict, replace
 
 from zonecast import __version__
 from zonecast.config.model import Settings
@@ -187,8 +188,8 @@ class Daemon:
         except (InputError, OSError) as error:
             log.error("reload_refused", cause=str(error), effect="the old files stay in force")
             return
-        settings = current.model_copy(update={k: getattr(read, k) for k in RELOADED_SECTIONS})
-        if others := [key for key, value in read if value != getattr(settings, key)]:
+        settings = replace(current, **{key: getattr(read, key) for key in RELOADED_SECTIONS})
+        if others := [key for key in asdict(read) if getattr(read, key) != getattr(settings, key)]:
             log.warning("restart_needed", sections=others)
         await site.work_off()
         site.replace_engine(settings, points, site.engine.now)

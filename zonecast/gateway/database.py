@@ -25,9 +25,11 @@ def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
     path.touch(mode=0o600)
     database = sqlite3.connect(path, timeout=10, check_same_thread=False)
     try:
+        if not path.stat().st_size:
+            database.execute("PRAGMA auto_vacuum = INCREMENTAL")
         database.executescript(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-            "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000;"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "PRAGMA journal_size_limit = 8000000;"
             "PRAGMA cache_size = -256; PRAGMA secure_delete = FAST;"
         )
         _migrate(database, path, migrations)

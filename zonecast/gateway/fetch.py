@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import aiohttp
 from yarl import URL
 
-from zonecast.config.model import is_loopback
+from zonecast.config.values import is_loopback
 from zonecast.gateway.connection import ANSWER_TIMEOUT_S, LinkError
 
 

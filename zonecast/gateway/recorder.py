@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from math import inf
 
+from msgspec.structs import replace
+
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
@@ -31,9 +33,8 @@ async def record(
             out.write(message)
 
     # A broker allows a client id only once, and the daemon may be running with it.
-    brokers = {n: b.model_copy(update={"client_id": None}) for n, b in settings.brokers.items()}
-    main = settings.mqtt.model_copy(update={"client_id": None})
-    settings = settings.model_copy(update={"mqtt": main, "brokers": brokers})
+    brokers = {name: replace(broker, client_id=None) for name, broker in settings.brokers.items()}
+    settings = replace(settings, mqtt=replace(settings.mqtt, client_id=None), brokers=brokers)
     sources = Sources(settings, router, write, time.time)
     for link in sources.links:
         write(Message(time.time(), LINK_TOPIC, b"down", link=link))

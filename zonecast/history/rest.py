@@ -13,7 +13,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from zonecast.config.model import is_loopback
+from zonecast.config.values import is_loopback
 from zonecast.errors import InputError, ZonecastError
 from zonecast.history.options import ReadOptions
 

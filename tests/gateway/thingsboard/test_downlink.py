@@ -9,6 +9,7 @@ from structlog.testing import capture_logs
 from tests.support.thingsboard.site import linked
 from tests.support.thingsboard.virtual_time import in_virtual_time
 from zonecast.config.model import ZoneSettings
+from zonecast.config.sections import parse
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.calls import MAX_CALLS_A_MINUTE
 
@@ -24,7 +25,7 @@ async def test_shared_attributes_apply_at_once_and_hold_after_a_restart_offline(
         server.set_shared("maple 1", {"paused": "true", "arrival_limit": 0.1, "colour": "red"})
         server.set_shared("maple 1", {"vacant": "2027-12-24/2028-01-02", "comfortable": []})
         await moment()
-        holiday = [(date(2027, 12, 24), date(2028, 1, 2))]
+        holiday = ((date(2027, 12, 24), date(2028, 1, 2)),)
         expected = {"1": ZoneSettings(paused=True, arrival_limit=0.1, vacant=holiday)}
         assert site.overrides == expected
         server.stop()
@@ -63,7 +64,7 @@ async def test_a_wrong_attribute_changes_nothing_and_is_reported_once(tmp_path, 
         server.set_shared("maple 1", valid)
         server.set_shared("maple 1", {key: wrong, "nobody_sleeps": True})
         await asyncio.sleep(600)
-        assert site.overrides == {"1": ZoneSettings(**valid, nobody_sleeps=True)}
+        assert site.overrides == {"1": parse(ZoneSettings, valid | {"nobody_sleeps": True})}
         (error,) = site.device("1").history("settings_error")
         assert error.startswith(key)
         await site.restart()

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from tests.support.thingsboard.server import ThingsBoard
 from tests.support.thingsboard.virtual_time import now, until
 from zonecast.config.model import Settings
+from zonecast.config.sections import parse
 from zonecast.gateway.model_store import ModelStore
 from zonecast.gateway.thingsboard.uplink import Uplink
 from zonecast.gateway.thingsboard.wire import device_name
@@ -20,7 +21,7 @@ FORECAST = json.dumps({"t0": 0, "step_s": BIN_S, "p_occupied": [0.125] * 96}).en
 def site_settings(folder, server, **thingsboard):
     link = {"url": server.url, "token": getattr(server, "token", "any")} | thingsboard
     table = {"site": {"name": "maple", "timezone": "UTC"}, "thingsboard": link}
-    return Settings.model_validate(table, context=folder)
+    return parse(Settings, table, folder)
 
 
 class Site:

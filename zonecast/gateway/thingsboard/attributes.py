@@ -7,15 +7,14 @@ from typing import Any
 
 import msgspec
 import structlog
-from pydantic import ValidationError
 
 from zonecast.config.model import ZoneSettings
-from zonecast.config.settings import describe_errors
+from zonecast.config.sections import SettingError, fields_of, parse
 from zonecast.files import write_durably
 from zonecast.gateway.thingsboard import wire
 
 ATTRIBUTES_FILE = "thingsboard.json"
-KEYS = tuple(ZoneSettings.model_fields)
+KEYS = tuple(fields_of(ZoneSettings))
 GATHER_S = 0.2
 """A connection brings every zone's attributes at once, and they are applied together."""
 
@@ -100,7 +99,7 @@ class Attributes:
             self._apply_soon()
 
     def _settings(self, zone: str) -> ZoneSettings:
-        return ZoneSettings.model_validate(self._records[zone].attributes)
+        return parse(ZoneSettings, self._records[zone].attributes)
 
     def _apply_soon(self) -> None:
         self._unsaved = True
@@ -136,7 +135,7 @@ class Attributes:
 
 def _error(attributes: Mapping[str, Any]) -> str:
     try:
-        ZoneSettings.model_validate(attributes)
-    except ValidationError as error:
-        return describe_errors(error)
+        parse(ZoneSettings, attributes)
+    except SettingError as error:
+        return str(error)
     return ""

@@ -5,7 +5,7 @@ import hmac
 
 from aiohttp import hdrs, web
 
-from zonecast.config.model import is_loopback
+from zonecast.config.values import is_loopback
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

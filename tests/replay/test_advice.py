@@ -102,9 +102,13 @@ def test_motion_alone_gives_no_night_window_where_people_may_sleep(play, nobody_
 
 @pytest.mark.parametrize(
     ("topic", "value", "reason"),
-    [("office/temperature", 16, "room too cold"), ("outdoors", -16, "severe cold outdoors")],
+    [
+        ("office/temperature", 16, "room too cold"),
+        ("outdoors", -16, "severe cold outdoors"),
+        ("office/mode", "off", "thermostat is off"),
+    ],
 )
-def test_cold_stops_the_setback_but_not_the_window(play, topic, value, reason):
+def test_what_stops_a_setback_leaves_the_window(play, topic, value, reason):
     advice = play([*resting(), (5, topic, value)], until=15).advice("office")
     assert (advice["setback_recommended"], advice["setback_reason"]) == (False, reason)
     assert advice["empty_windows"]

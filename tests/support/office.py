@@ -12,6 +12,7 @@ zone,signal,topic,field,unit
 office,occupied,office/occupied,,
 office,heat_setpoint,office/heat,,
 office,temperature,office/temperature,,
+office,mode,office/mode,,
 office,window_open,office/window,,
 office,door_open,office/door,,
 office,battery,office/battery,,

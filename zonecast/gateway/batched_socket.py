@@ -1,4 +1,4 @@
-"""A socket that makes one system call each way per wake-up."""
+"""Few wake-ups, and one system call each way for each: they cost more than parsing does."""
 
 import socket
 import ssl
@@ -9,6 +9,33 @@ from paho.mqtt.client import Client
 
 READ_BYTES = 2**15
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
+
+_PAUSES_S = (*[0.0] * 6, 0.001, 0.002, 0.004, 0.008, 0.014)
+_USUAL_IN_FLIGHT = 20
+_TIMES_TO_BE_SURE = 5
+
+
+class Pace:
+    """Lets messages gather between reads, for as long as no queue builds up at the broker.
+
+    A broker sends only so many messages before it wants them acknowledged. A batch of that size
+    shows a queue, so reading goes on at once, and then slows down step by step.
+    """
+
+    def __init__(self) -> None:
+        self._step = self._largest = self._times_largest = 0
+
+    def pause_after(self, batch: int, size: int, after_pause: bool) -> float:
+        if after_pause and batch:
+            self._times_largest = self._times_largest + 1 if batch == self._largest else 0
+        self._largest = max(self._largest, batch)
+        # A broker that was given a lower limit than the usual one reaches it time after time.
+        at_own_limit = after_pause and self._times_largest >= _TIMES_TO_BE_SURE
+        if batch >= _USUAL_IN_FLIGHT or at_own_limit or size >= READ_BYTES:
+            self._step = 0
+        elif self._step < len(_PAUSES_S) - 1:
+            self._step += 1
+        return _PAUSES_S[self._step]
 
 
 class BatchedSocket:

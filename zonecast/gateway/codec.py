@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 T = TypeVar("T")
+_PackedArray = tuple[str, tuple[int, ...], list[memoryview]]
+_PIECE = 2**16
 
 
 class DamagedRecordError(Exception):
@@ -26,16 +28,24 @@ def unpack(blob: bytes, kind: type[T]) -> T:
 
 
 def pack_array(array: NDArray[Any]) -> bytes:
-    # All first bytes, then all second bytes: numbers of one size then compress far better.
-    planes = np.ascontiguousarray(array).reshape(-1).view(np.uint8).reshape(-1, array.itemsize).T
-    return pack((array.dtype.str, array.shape, planes.tobytes()))
+    """Compress in pieces, so that a large array is never copied whole."""
+    pieces = [zlib.compress(piece.T.tobytes(), 1) for piece in _pieces(array)]
+    return msgspec.msgpack.encode((array.dtype.str, array.shape, pieces))
 
 
 def unpack_array(blob: bytes) -> NDArray[Any]:
-    dtype, shape, data = unpack(blob, tuple[str, tuple[int, ...], memoryview])
     with _as_damage():
-        planes = np.frombuffer(data, np.uint8).reshape(np.dtype(dtype).itemsize, -1)
-        return planes.T.copy().view(dtype).reshape(shape)
+        dtype, shape, pieces = msgspec.msgpack.decode(blob, type=_PackedArray)
+        array = np.empty(shape, dtype)
+        for piece, packed in zip(_pieces(array), pieces, strict=True):
+            piece.T[:] = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(piece.T.shape)
+        return array
+
+
+def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
+    """Views of [number, byte]. All first bytes, then all second bytes, compress far better."""
+    numbers = array.reshape(-1).view(np.uint8).reshape(-1, array.itemsize)
+    return (numbers[start : start + _PIECE] for start in range(0, len(numbers), _PIECE))
 
 
 @contextmanager

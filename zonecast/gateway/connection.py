@@ -12,16 +12,10 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import Broker
 from zonecast.errors import ZonecastError
-from zonecast.gateway.batched_socket import READ_BYTES, BatchedClient, BatchedSocket
+from zonecast.gateway.batched_socket import READ_BYTES, BatchedClient, BatchedSocket, Pace
 
 ANSWER_TIMEOUT_S = 15
 
-# Waking up costs more than a message does, so messages may gather for a moment. A broker sends
-# only so many before it wants them acknowledged (20, for mosquitto). A batch that comes near that,
-# or is the largest yet, shows a queue at the broker, and reading then goes on without a pause.
-_GATHER_S = 0.012
-_HURRY_S = 0.05
-_FULL_BATCH = 20
 _SHORTEST_QUEUE = 100
 
 OnMessage = Callable[[str, bytes, bool], None]
@@ -44,9 +38,8 @@ class Connection:
         self._answers: dict[int, asyncio.Future[Any]] = {}
         self._accepted = self._loop.create_future()
         self._ended = asyncio.Event()
-        self._pause: asyncio.TimerHandle | None = None
-        self._hurry_until = 0.0
-        self._batch = self._largest_batch = 0
+        self._pace = Pace()
+        self._batch = 0
         self._reading = False
         self._filters: Sequence[str] = ()
         self._retained = 0
@@ -186,24 +179,17 @@ class Connection:
             for qos in (0, 1):
                 self._client.subscribe([(name, qos) for name in self._filters])
 
-    def _read(self) -> None:
+    def _read(self, after_pause: bool = False) -> None:
         if (socket := self._socket) is None:
             return
-        gathered, self._pause = self._pause is not None, None
         size = self._read_packets(socket)
         if self._socket is None:
             return
-        if gathered:
-            self._largest_batch = min(max(self._largest_batch, self._batch, 1), _FULL_BATCH)
-        if size >= READ_BYTES // 2 or self._batch >= (
-            self._largest_batch if gathered else _FULL_BATCH
-        ):
-            self._hurry_until = self._loop.time() + _HURRY_S
-        if size and self._loop.time() > self._hurry_until:
-            if not gathered:
+        if size and (pause_s := self._pace.pause_after(self._batch, size, after_pause)):
+            if not after_pause:
                 self._loop.remove_reader(socket.fileno())
-            self._pause = self._loop.call_later(_GATHER_S, self._read)
-        elif gathered:
+            self._loop.call_later(pause_s, self._read, True)
+        elif after_pause:
             self._loop.add_reader(socket.fileno(), self._read)
 
     def _read_packets(self, socket: BatchedSocket) -> int:

@@ -84,7 +84,7 @@ class Replay:
     def _publish(self, publication: Publication) -> None:
         engine = self.engine
         if publication.zone and publication.kind is not Kind.READINGS:
-            status = engine.core.zone(publication.zone).status()
+            status = engine.core.zone(publication.zone).status(publication.forecast)
             self._write(Message(engine.now, *zone_message(self._site, status), retain=True))
         if engine.settings.thingsboard:
             topic, payload = telemetry(self._site, publication)

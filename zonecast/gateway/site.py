@@ -78,7 +78,7 @@ class Site:
         if self.uplink:
             self.uplink.submit([publication])
         if publication.zone and publication.kind is not Kind.READINGS:
-            self._retain([self._message(self.zone(publication.zone))])
+            self._retain([self._message(self.zone(publication.zone), publication.forecast)])
         self.revision += 1
 
     async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -189,8 +189,8 @@ class Site:
                 self._retain([self._message(zone)])
                 await asyncio.sleep(0)
 
-    def _message(self, zone: Zone) -> Retained:
-        return zone_message(self.engine.settings.site.name, zone.status())
+    def _message(self, zone: Zone, forecast: bytes | None = None) -> Retained:
+        return zone_message(self.engine.settings.site.name, zone.status(forecast))
 
     def _retain(self, messages: Iterable[Retained]) -> None:
         for topic, payload in messages:

@@ -7,7 +7,7 @@ import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.contracts import Abstention
+from zonecast.inference.contracts import VALUE, Abstention
 from zonecast.inference.publication import Advice, EmptyWindow, Value
 from zonecast.inference.reports import ZoneReport
 from zonecast.signals import Mode
@@ -52,7 +52,7 @@ def advise(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> Advice
     windows = _windows(report, moment, limits)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
     obstacle = _obstacle(current, moment, limits)
-    predicted_from, predicted_to = report.predicted
+    predicted_from, predicted_to = report.setpoints[:, VALUE, 0].tolist()
     return Advice(
         valid_until=moment.now_ms + VALID_S * 1000,
         setback_recommended=not obstacle,
@@ -135,6 +135,7 @@ def _obstacle(current: EmptyWindow | None, moment: Moment, limits: AdviceSetting
         return moment.disturbance or ABSTAIN_REASONS[moment.abstention] or "no empty window now"
     can_cool = not isnan(moment.own_to) and moment.mode != Mode.HEAT
     obstacles = {
+        "thermostat is off": moment.mode == Mode.OFF,
         "severe cold outdoors": moment.outdoor_c < limits.severe_cold_c,
         "room too cold": moment.room_c < limits.lowest_c - PAST_LIMIT_C,
         "room too hot": can_cool and moment.room_c > limits.highest_c + PAST_LIMIT_C,

@@ -8,7 +8,7 @@ from zonecast.bins import Flags, unknown
 from zonecast.config.model import AdviceSettings
 from zonecast.inference.alarms import BINS_TO_RAISE, Alarms
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.contracts import VALUE, Abstention, Outlook, ZoneRules
+from zonecast.inference.contracts import Abstention, Outlook, ZoneRules
 from zonecast.inference.forecaster import Forecaster
 from zonecast.inference.learner import Learner
 from zonecast.inference.publication import SCORE_DAYS
@@ -17,7 +17,6 @@ from zonecast.inference.reports import (
     Report,
     Values,
     ZoneReport,
-    encode_forecast,
     known,
     readings_of,
     rows_of,
@@ -89,18 +88,16 @@ class Analyst(Learner):
             k + end: v for end, d in periods.items() for k, v in scorecard.site_figures(d).items()
         }
         abstention, rates = forecaster.abstention(heard=True), forecaster.recovery.rates.tolist()
-        predicted = outlook.setpoints[:, :, VALUE, 0].tolist()
         zones = [
             ZoneReport(
                 outlook.issued_bin,
                 outlook.p_occupied[zone],
-                tuple(predicted[zone]),
+                outlook.setpoints[zone],
                 outlook.proposed[zone],
                 Abstention(abstention[zone]),
                 bool(forecaster.occupied[zone] > 0),
                 outlook.load_kw[zone],
                 tuple(rates[zone]),
-                encode_forecast(outlook, zone),
                 flags,
                 scores[zone],
                 readings,

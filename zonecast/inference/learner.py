@@ -34,7 +34,7 @@ class Learner:
 
         State that `saved` lacks, as after a change of model, stays new too.
         """
-        kept = rows >= 0
+        kept = [(zone, row) for zone, row in enumerate(rows.tolist()) if row >= 0]
         for key, owner, name in self._slots():
             if key not in saved:
                 continue
@@ -42,7 +42,8 @@ class Learner:
             if isinstance(current, int):
                 setattr(owner, name, type(current)(stored))
             elif stored.shape[1:] == current.shape[1:]:
-                current[kept] = stored[rows[kept]]
+                for zone, row in kept:  # one by one, so that no second copy is made
+                    current[zone] = stored[row]
 
     def _slots(self, prefix: str = "") -> Iterator[tuple[str, "Learner", str]]:
         for name, value in vars(self).items():

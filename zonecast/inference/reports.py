@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from zonecast.bins import Flags, Floats
-from zonecast.inference.contracts import Abstention, Outlook
+from zonecast.inference.contracts import Abstention
 from zonecast.inference.publication import Forecast
 from zonecast.inference.windows import ClosedBin
 from zonecast.signals import ANY_MOMENT, Mode, Signal
@@ -27,8 +27,8 @@ class ZoneReport:
 
     issued_bin: int
     p_occupied: Floats
-    predicted: tuple[float, float]
-    """From and to, for the coming bin."""
+    setpoints: Floats
+    """[target, estimate, step]"""
     proposed: Flags
     """Steps in a forecast empty window, which stands unless the zone abstains."""
     abstention: Abstention
@@ -36,11 +36,15 @@ class ZoneReport:
     was_occupied: bool
     load_kw: Floats
     recovery_rates: tuple[float, float]
-    forecast: bytes
     flags: Values
     """Alarms, and where each forecast comes from."""
     scores: Values
     readings: Values
+
+    def forecast(self) -> bytes:
+        """As JSON, which is made when it is asked for: it is larger than the arrays."""
+        series = _series(self.p_occupied[None], 3) + _series(self.setpoints.reshape(6, -1), 2)
+        return msgspec.json.encode(Forecast(self.issued_bin * BIN_S * 1000, BIN_S, *series))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +52,6 @@ class Report:
     zones: list[ZoneReport]
     readings_bin: int
     scores: Values
-
-
-def encode_forecast(outlook: Outlook, zone: int) -> bytes:
-    chances = _series(outlook.p_occupied[zone][None], 3)
-    setpoints = _series(outlook.setpoints[zone].reshape(6, -1), 2)
-    return msgspec.json.encode(
-        Forecast(outlook.issued_bin * BIN_S * 1000, BIN_S, *chances, *setpoints)
-    )
 
 
 def readings_of(closed: ClosedBin) -> list[Values]:

@@ -59,7 +59,7 @@ class Zone:
         values = self._issue(self._advise(report, now)) | changed
         if in_full:
             values |= report.scores
-        return Publication(self.name, Kind.ADVICE, self.issued_ms, values, report.forecast)
+        return Publication(self.name, Kind.ADVICE, self.issued_ms, values, report.forecast())
 
     def notice(self, change: Change, now: float) -> Publication | None:
         """Take in an event, and return new advice if the event changes it."""
@@ -90,11 +90,14 @@ class Zone:
         kind = Kind.WITHDRAWAL if withdrawn else Kind.ADVICE
         return Publication(self.name, kind, self.issued_ms, values)
 
-    def status(self) -> ZoneStatus:
+    def status(self, forecast: bytes | None = None) -> ZoneStatus:
+        """`forecast` saves encoding again the one that has just been published."""
         if (report := self.report) is None:
             return ZoneStatus(self.name, None, None, None, {})
         values = report.readings | self.flags | report.scores
-        return ZoneStatus(self.name, self.issued_ms, self.advice, report.forecast, values)
+        return ZoneStatus(
+            self.name, self.issued_ms, self.advice, forecast or report.forecast(), values
+        )
 
     def _advise(self, report: ZoneReport, now: float) -> Advice:
         current = self._windows.current

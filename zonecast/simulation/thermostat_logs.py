@@ -26,7 +26,7 @@ def as_logged(building: Table, seed: int) -> Table:
         zone[:, [s for s in Signal if s not in SETPOINTS and rng.random() < 0.5]] = np.nan
         for _ in range(rng.poisson(rng.choice([0.01, 0.1]) * len(zone) / BINS_PER_DAY)):
             start = rng.integers(len(zone))
-            zone[start : start + 1 + int(rng.lognormal(2.5, 1.5))] = np.nan
+            zone[start : start + 1 + int(rng.lognormal(2.8, 1.7))] = np.nan
     return Table(building.zones, building.first_bin, values)
 
 

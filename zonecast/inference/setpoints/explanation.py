@@ -52,7 +52,7 @@ def influences(model: Model, past: Past, horizon: Horizon, steps: range) -> list
         blind = replace(past, readings=readings)
         without[phrase] = mean_forecast(*poll(model, blind, horizon, chosen))
 
-    target, forecast = "heating" if past.sign[0] > 0 else "cooling", mean_forecast(ballot, terms)
+    target, forecast = ("heating", "cooling")[past.target[0]], mean_forecast(ballot, terms)
     return [
         Influence(f"for {target}, {phrase}", forecast - other)
         for phrase, other in without.items()

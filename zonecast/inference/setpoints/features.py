@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zonecast.bins import Flags, Floats
+from zonecast.inference.contracts import COOL, HEAT
 from zonecast.inference.setpoints.horizon import AGES, Horizon
 from zonecast.inference.setpoints.memory import Past
 from zonecast.inference.setpoints.precedents import RECENT_DAYS, SAME, Precedents
@@ -30,6 +31,7 @@ SERIES_FEATURES = (
     *_each("recent_drift", _LAGS),
     *_each("stays", _LAGS),
     *_each("at_held", _WINDOWS),
+    *_each("known", _WINDOWS),
     *_each("mean_oddness", _WINDOWS),
     *_each("level", ["low", "usual", "high"]),
     *_each("change_due", ["15min", "1h"]),
@@ -43,7 +45,9 @@ SERIES_FEATURES = (
     "is_cooling",
     *_each("hour", ["sin", "cos"]),
     *_each("weekday", ["sin", "cos"]),
-    *_each("off", ["now", "tomorrow"]),
+    *_each("off", ["today", "tomorrow"]),
+    *_each("holiday", ["today", "tomorrow"]),
+    *_each("keeps_holiday", ["today", "tomorrow"]),
     "temperature",
     "humidity",
     "outdoor_temperature",
@@ -84,7 +88,7 @@ _WHOLE_DAY = _AHEAD[:, -1:].copy()
 def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floats, Floats]:
     """Give `SERIES_FEATURES`, [series, feature], and `DAY_FEATURES`, [series, age, feature]."""
     before, after, profile = precedents.before, precedents.after, precedents.profile[:, None]
-    latest, then = past.days[:, -1:], before[..., -1:]
+    latest, then = precedents.latest, before[..., -1:]
     gaps, oddities = np.abs(before - latest), np.abs(after - profile)
     gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME, _BEHIND)
     oddness = _size(oddities @ _AHEAD)
@@ -114,7 +118,7 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
         return np.asarray((trust[:, None] @ values)[:, 0], np.float32)
 
     rows = np.arange(len(gap))
-    last_change = -1 - precedents.held_for % (BINS_PER_DAY - 1)
+    last_change = -1 - precedents.last_change % (BINS_PER_DAY - 1)
     changed_then = np.abs(before[rows, :, last_change] - before[rows, :, last_change - 1]) > SAME
     series = _join(
         over_days(gap),
@@ -123,6 +127,7 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
         _size(np.abs(latest - profile)[:, 0] @ _BEHIND),
         *_persistence(past),
         _share(np.abs(latest[:, 0]) <= SAME, _BEHIND),
+        _share(past.known[:, -1], _BEHIND) - 1,
         over_days(oddness),
         _signed(precedents.levels),
         over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME),
@@ -133,8 +138,9 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
         over_days(changed_then[..., None]),
         known_after.mean(axis=1),
         np.log1p(past.silence[:, None]) / 3,
-        past.sign[:, None] < 0,
+        past.target[:, None] == COOL,
         np.tile(_time(horizon), (len(gap), 1)),
+        2 * past.keeps_holidays[:, None] * horizon.holiday,
         _readings(past),
     )
     return series, days
@@ -163,11 +169,11 @@ def _persistence(past: Past) -> tuple[Floats, Floats, Floats]:
 def _time(horizon: Horizon) -> list[float]:
     angles = (horizon.hour_angle, horizon.weekday_angle)
     waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
-    return [*waves, horizon.off_now, horizon.off_tomorrow]
+    return [*waves, *horizon.off, *horizon.holiday]
 
 
 def _readings(past: Past) -> Floats:
-    reading, heats = past.readings.T, past.sign > 0
+    reading, heats = past.readings.T, past.target == HEAT
     indoor, outdoor = reading[Signal.TEMPERATURE], reading[Signal.OUTDOOR_TEMPERATURE]
     mode = reading[Signal.MODE]
     columns = [

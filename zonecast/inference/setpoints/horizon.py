@@ -32,8 +32,10 @@ class Horizon:
     """[age]"""
     hour_angle: float
     weekday_angle: float
-    off_now: bool
-    off_tomorrow: bool
+    off: Flags
+    """Today and tomorrow: a weekend or a public holiday."""
+    holiday: Flags
+    """Today and tomorrow: a public holiday on a working day."""
 
 
 def horizon_after(calendar: Calendar, last_bin: int) -> Horizon:
@@ -41,7 +43,8 @@ def horizon_after(calendar: Calendar, last_bin: int) -> Horizon:
     today = int(span.day[0])
     days = np.arange(today - AGES[-1], today + 3)
     holidays = [calendar.is_holiday(day) for day in days.tolist()]
-    off = ((days - today + span.weekday[0]) % 7 >= SATURDAY) | holidays
+    weekend = (days - today + span.weekday[0]) % 7 >= SATURDAY
+    off = weekend | holidays
     day = span.day - days[0]
     other_kind = off[day, None] != off[day[:, None] - AGES]
     clock = span.day * BINS_PER_DAY + span.slot
@@ -53,6 +56,6 @@ def horizon_after(calendar: Calendar, last_bin: int) -> Horizon:
         other_kind_now=other_kind[0],
         hour_angle=angle[0],
         weekday_angle=2 * np.pi * span.weekday[0] / 7,
-        off_now=off[day[0]],
-        off_tomorrow=off[day[0] + 1],
+        off=off[day[0] : day[0] + 2],
+        holiday=(off & ~weekend)[day[0] : day[0] + 2],
     )

@@ -16,8 +16,10 @@ RECENT_DAYS = 15
 
 @dataclass(frozen=True, slots=True)
 class Precedents:
-    """Temperatures are signed °C from the held setpoint."""
+    """Temperatures are signed °C from the held setpoint. Gaps are filled from `profile`."""
 
+    latest: Floats
+    """[series, 1, slot]: the last 24 hours."""
     before: Floats
     """[series, age, slot]: the 24 hours up to this time of day on each earlier day."""
     after: Floats
@@ -30,28 +32,35 @@ class Precedents:
     """[series, 3]: the low, usual and high setpoint of recent days."""
     previous: Floats
     """[series]: the setpoint before the last change."""
+    last_change: Ints
+    """[series]: bins since that setpoint was last seen."""
     held_for: Ints
-    """[series]: bins since the last change."""
+    """[series]: how many of those bins are known."""
 
 
 def line_up(past: Past) -> Precedents:
     count = len(past.held)
-    after, known_after = past.days[:, -AGES], past.known[:, -AGES]
-    recent = past.days[:, -RECENT_DAYS:].reshape(count, -1)
-    recent_known = past.known[:, -RECENT_DAYS:].reshape(count, -1)
-    backwards = recent[:, ::-1]
-    differs = np.abs(backwards) > SAME
+    known_after = past.known[:, -AGES]
+    by_slot = past.days[:, -AGES].transpose(0, 2, 1)
+    profile = _quantiles(by_slot, known_after.transpose(0, 2, 1), [0.5])[..., 0]
+    days = np.where(past.known, past.days, profile[:, None])
+
+    newest_first = days[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
+    known = past.known[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
+    differs = (np.abs(newest_first) > SAME) & known
     differs[:, -1] = True
-    held_for = differs.argmax(axis=1)
+    last_change = differs.argmax(axis=1)
     return Precedents(
-        before=past.days[:, -AGES - 1],
-        after=after,
+        latest=days[:, -1:],
+        before=days[:, -AGES - 1],
+        after=days[:, -AGES],
         known_before=past.known[:, -AGES - 1],
         known_after=known_after,
-        profile=_quantiles(after.transpose(0, 2, 1), known_after.transpose(0, 2, 1), [0.5])[..., 0],
-        levels=_quantiles(recent, recent_known, [0.02, 0.5, 0.98]),
-        previous=backwards[np.arange(count), held_for],
-        held_for=held_for,
+        profile=profile,
+        levels=_quantiles(newest_first, known, [0.02, 0.5, 0.98]),
+        previous=past.days.reshape(count, -1)[np.arange(count), -1 - last_change],
+        last_change=last_change,
+        held_for=(known & (np.arange(known.shape[1]) < last_change[:, None])).sum(axis=1),
     )
 
 

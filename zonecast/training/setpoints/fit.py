@@ -24,7 +24,8 @@ BATCH = 256
 
 # Each round simulates one new building per country, so little is held in memory at once.
 BASE_ROUNDS = 10
-COUNTRIES = ("DE", "US", "GB", "CA", "FR", "JP", "AU")
+COUNTRIES = ("AR", "CO", "JP", "LK", "PH", "TH", "US")
+"""Most of these have many public holidays to learn from."""
 KINDS = ("home", "home", "living room", "home", "office", "home", "bedroom", "shared office")
 ZONES, DAYS = 120, 56
 EXAMPLES_PER_BUILDING = 7000

@@ -11,12 +11,18 @@ from zonecast.training.export import Layer
 
 MEAN_DECAY, SQUARE_DECAY = 0.9, 0.99
 WEIGHT_DECAY = 0.03
+NEW_INPUT_PACE = 30
+"""Speeds up inputs that have no weights yet, which a short run would otherwise hardly learn."""
 
 
 class Network:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.layers = [(np.array(w, np.float32), np.array(b, np.float32)) for w, b in layers]
-        self._moments = [np.zeros((2, *p.shape), np.float32) for pair in self.layers for p in pair]
+        self._moments = [
+            [np.zeros((2, *p.shape), np.float32) for p in pair] for pair in self.layers
+        ]
+        used = self.layers[0][0].any(axis=1, keepdims=True)
+        self._input_pace = np.where(used, 1, NEW_INPUT_PACE).astype(np.float32)
         self._inputs: list[Floats] = []
         self._updates = 0
 
@@ -44,13 +50,19 @@ class Network:
         self._updates += 1
         for number in reversed(range(len(self.layers))):
             (weights, bias), inputs = self.layers[number], self._inputs[number]
-            slopes = inputs.T @ gradient, gradient.sum(axis=0)
+            weight_moments, bias_moments = self._moments[number]
+            weight_step = self._adam_step(inputs.T @ gradient, weight_moments)
+            bias -= rate * self._adam_step(gradient.sum(axis=0), bias_moments)
             if number:
                 gradient = gradient @ weights.T
                 gradient *= inputs > 0
-            weights *= 1 - rate * WEIGHT_DECAY
-            moments = self._moments[2 * number : 2 * number + 2]
-            for values, slope, (mean, square) in zip((weights, bias), slopes, moments, strict=True):
-                mean += (1 - MEAN_DECAY) * (slope - mean)
-                square += (1 - SQUARE_DECAY) * (slope * slope - square)
-                values -= rate * mean / (np.sqrt(square / (1 - SQUARE_DECAY**self._updates)) + 1e-7)
+            else:
+                weight_step *= self._input_pace
+            weights -= rate * (weight_step + WEIGHT_DECAY * weights)
+
+    def _adam_step(self, slope: Floats, moments: Floats) -> Floats:
+        mean, square = moments
+        mean += (1 - MEAN_DECAY) * (slope - mean)
+        square += (1 - SQUARE_DECAY) * (slope * slope - square)
+        step: Floats = mean / (np.sqrt(square / (1 - SQUARE_DECAY**self._updates)) + 1e-7)
+        return step

@@ -3,7 +3,7 @@ rule_files: [alerts.yaml]
 evaluation_interval: 5m
 
 tests:
-  - name: a healthy site with a short outage raises nothing
+  - name: a healthy site with a short outage and an erased zone raises nothing
     interval: 5m
     input_series:
       - {series: 'up{job="zonecast"}', values: 1x20 0 1x130}
@@ -14,7 +14,7 @@ tests:
       - {series: zonecast_messages_rejected_total, values: 0+2x150}
       - {series: zonecast_outbox_pending, values: 3x150}
       - {series: zonecast_outbox_delivered_total, values: 0+10x150}
-      - {series: 'zonecast_outbox_dropped_total{reason="full"}', values: 0x150}
+      - {series: 'zonecast_outbox_dropped_total{reason="forgotten"}', values: _x20 9+1x130}
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 0x150}
       - {series: 'zonecast_site_score{figure="conflict", days="7"}', values: 0.02x150}
       - {series: 'zonecast_site_score{figure="arrivals_met", days="7"}', values: 0.15x150}
@@ -35,7 +35,7 @@ tests:
       - {series: zonecast_messages_rejected_total, values: 0+20x150}
       - {series: zonecast_outbox_pending, values: 0+10x150}
       - {series: zonecast_outbox_delivered_total, values: 5x150}
-      - {series: 'zonecast_outbox_dropped_total{reason="full"}', values: 0+1x150}
+      - {series: 'zonecast_outbox_dropped_total{reason="outbox_full"}', values: 0+1x150}
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="too_cold"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="battery_low"}', values: 1x150}
@@ -61,13 +61,13 @@ tests:
   - name: the first dropped message alerts, for an hour
     interval: 5m
     input_series:
-      - {series: 'zonecast_outbox_dropped_total{instance="maple", reason="full"}', values: _x24 1x36}
+      - {series: 'zonecast_outbox_dropped_total{instance="maple", reason="outbox_full"}', values: _x24 1x36}
     alert_rule_test:
       - alertname: ZonecastOutboxDropping
         eval_time: 2h10m
         exp_alerts:
-          - exp_labels: {severity: critical, instance: maple, reason: full}
-            exp_annotations: {summary: "maple has dropped messages for ThingsBoard: full."}
+          - exp_labels: {severity: critical, instance: maple, reason: outbox_full}
+            exp_annotations: {summary: "maple has dropped messages for ThingsBoard: outbox_full."}
       - alertname: ZonecastOutboxDropping
         eval_time: 4h
         exp_alerts: []

@@ -53,10 +53,11 @@ groups:
           summary: Nothing from {{ $labels.instance }} is reaching ThingsBoard.
 
       - alert: ZonecastOutboxDropping
-        # A reason's counter may first appear already above zero, which increase() would miss.
+        # A reason's counter first appears already above zero, which increase() would miss.
         expr: >
-          increase(zonecast_outbox_dropped_total[1h]) > 0
-          or (zonecast_outbox_dropped_total > 0 unless zonecast_outbox_dropped_total offset 1h)
+          increase(zonecast_outbox_dropped_total{reason!="forgotten"}[1h]) > 0
+          or (zonecast_outbox_dropped_total{reason!="forgotten"} > 0
+            unless zonecast_outbox_dropped_total offset 1h)
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has dropped messages for ThingsBoard: {{ $labels.reason }}."

@@ -100,15 +100,16 @@ def test_every_series_that_a_rule_selects_is_exported(tmp_path):
     thingsboard = f'[thingsboard]\nurl = "mqtt://127.0.0.1:{free_port()}"\ntoken = "t"'
     with shown_site(tmp_path, thingsboard) as (daemon, _):
         families = list(text_string_to_metric_families(daemon.get("/metrics")[1]))
-    samples = [sample for family in families for sample in family.samples]
+    series = [(sample.name, sample.labels) for family in families for sample in family.samples]
+    series += [(f"{family.name}_total", {}) for family in families if family.type == "counter"]
     rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
     selectors = re.findall(r"(zonecast_\w+)({.*?})?", " ".join(rule["expr"] for rule in rules))
     assert selectors
     for name, matchers in selectors:
         wanted = re.findall(r'(\w+)=~?"(.*?)"', matchers)
         assert any(
-            sample.name == name and all(re.fullmatch(v, sample.labels[k]) for k, v in wanted)
-            for sample in samples
+            exported == name and all(re.fullmatch(v, labels[k]) for k, v in wanted)
+            for exported, labels in series
         ), name + matchers
 
 

@@ -2,8 +2,12 @@
 
 import csv
 import json
+import shutil
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from tests.support.broker import Listener, Mosquitto, wait_for
@@ -48,17 +52,28 @@ def write_office_hours(path):
     path.write_text("\n".join([header, *rows]))
 
 
+@cache
+def imported_state():
+    """A folder with the office's history imported, made once and removed at exit."""
+    kept = TemporaryDirectory()
+    folder = Path(kept.name)
+    write_points(folder)
+    write_office_hours(folder / "history.csv")
+    daemon = Daemon(folder, "mqtt://127.0.0.1", now=START.timestamp(), timezone=TIMEZONE)
+    daemon.command("import", folder / "history.csv")
+    return kept
+
+
 @contextmanager
 def shown_site(folder, extra="", site=""):
     """Yields the daemon and a client of its broker. The office is set back; the cellar is cold."""
     write_points(folder)
-    write_office_hours(folder / "history.csv")
     with (
         Mosquitto(folder) as broker,
         Listener(broker.port) as client,
         Daemon(folder, broker.url, extra, START.timestamp(), TIMEZONE, site) as daemon,
     ):
-        daemon.command("import", folder / "history.csv")
+        shutil.copytree(Path(imported_state().name) / "state", daemon.state_dir)
         daemon.set_time(START.timestamp())
         daemon.start()
         wait_for(lambda: daemon.get("/healthz")[0] == 200, "the broker link")

@@ -127,6 +127,7 @@ def test_a_keyboard_finds_a_zone_reads_its_charts_and_comes_back(page):
         page.keyboard.press("ArrowLeft")
     expect(page.locator("#occupancy .legend")).to_contain_text("Tue 16:00")
     expect(page.locator("#occupancy .legend")).to_contain_text("Someone was there yes")
+    expect(page.locator("#occupancy .plot .unknown")).to_have_count(1)  # while it was starting
     page.keyboard.press("Tab")
     page.keyboard.press("End")
     expect(page.locator("#setpoints .legend")).to_contain_text("Wed 20:45")
@@ -166,7 +167,7 @@ def test_an_arrival_shows_without_a_reload_and_so_does_a_stopped_daemon(browser,
     with shown_site(tmp_path) as (daemon, client), opened(browser, daemon.url) as page:
         row(page, "office").focus()
         client.publish("office/occupied", "true")
-        expect(row(page, "office")).to_contain_text("Comfort")
+        expect(row(page, "office")).to_contain_text("Normal")
         expect(row(page, "office")).to_be_focused()
 
         daemon.process.send_signal(signal.SIGTERM)
@@ -193,4 +194,4 @@ def test_a_large_new_site_with_its_broker_down_is_usable_behind_a_password(
             page.get_by_label("Find a zone").fill("447")
             page.keyboard.press("Enter")
             expect(page.locator("#devices")).to_contain_text("Link down")
-            expect(page.locator("#zone-scorecard")).to_have_text("No forecast has been scored yet.")
+            expect(page.locator("#zone-scorecard")).to_contain_text("Nothing is scored yet")

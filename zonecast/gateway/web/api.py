@@ -116,4 +116,4 @@ def _state(advice: Advice | None, now: float) -> str:
         return "expired"
     if advice.setback_recommended:
         return "set back"
-    return "abstaining" if advice.abstain_reason else "comfort"
+    return "abstaining" if advice.abstain_reason else "normal"

@@ -53,7 +53,8 @@ const withUnit = (text) => `${text}\u00a0°${place.temperature_unit}`;
 export const inSiteUnit = (celsius) => (isFahrenheit() ? celsius * 1.8 + 32 : celsius);
 export const number = known((value, digits = 0) =>
   digits ? value.toFixed(digits) : Math.round(value).toLocaleString("en"));
-export const percent = known((share, digits = 0) => `${number(share * 100, digits)}%`);
+export const percent = known((share) => `${number(share * 100)}%`);
+export const finePercent = known((share) => `${number(share * 100, 1)}%`);
 export const temperature = known((celsius) => withUnit(number(inSiteUnit(celsius), 1)));
 export const degrees = known((celsius) => withUnit(number(celsius * (isFahrenheit() ? 1.8 : 1), 2)));
 export const yesOrNo = known((value) => (value ? "yes" : "no"));

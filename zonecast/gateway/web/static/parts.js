@@ -66,11 +66,10 @@ export class Timeline {
   }
 }
 
-const share = (value) => format.percent(value, 1);
 const SCORES = [
-  ["Recommended time that was occupied", "conflict", share],
-  ["Arrivals that met a setback", "arrivals_met", share],
-  ["Empty time captured", "captured", share],
+  ["Recommended time that was occupied", "conflict", format.finePercent],
+  ["Arrivals that met a setback", "arrivals_met", format.finePercent],
+  ["Empty time captured", "captured", format.finePercent],
   ["Occupancy error (Brier)", "brier", (value) => format.number(value, 3), "schedule"],
   ["Setpoint error", "setpoint_mae", format.degrees, "hold"],
 ];
@@ -79,7 +78,7 @@ const SCORE_DAYS = [7, 28];
 
 export function scorecard(values) {
   const scored = SCORES.filter(([, key]) => SCORE_DAYS.some((days) => `${key}_${days}d` in values));
-  if (!scored.length) return note("No forecast has been scored yet.");
+  if (!scored.length) return note("Nothing is scored yet. Scoring starts after a zone’s first week.");
   const rows = scored.map(([label, key, show, baseline]) => [
     label,
     ...SCORE_DAYS.map((days) => {

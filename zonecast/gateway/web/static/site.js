@@ -5,7 +5,7 @@ import * as format from "./format.js";
 import { showHeatMap } from "./heatmap.js";
 import { attention, pill, scorecard, tile, zoneAddress } from "./parts.js";
 
-const NAMES_SHOWN = 6;
+const NAMES_SHOWN = 3;
 
 export function showSite(site, zones) {
   const items = [...site.attention, ...zoneAlarms(zones)];
@@ -27,10 +27,15 @@ function zoneAlarms(zones) {
   }
   return [...namesByAlarm].map(([alarm, names]) => {
     const links = names.map((name) => make("a", { href: zoneAddress(name), dir: "auto" }, name));
-    const list = make("span.names", {}, links);
-    if (names.length <= NAMES_SHOWN) return [alarm, list];
-    const summary = make("summary", {}, `${alarm}: ${format.count(names.length, "zone")}`);
-    return make("details", {}, summary, list);
+    const others = links.slice(NAMES_SHOWN);
+    return [
+      `${alarm}:`,
+      links.slice(0, NAMES_SHOWN),
+      others.length > 0 &&
+        make("details", {},
+          make("summary", {}, `${format.number(others.length)} more`),
+          make("div.names", {}, others)),
+    ];
   });
 }
 
@@ -43,9 +48,9 @@ function zoneTiles(zones) {
   const abstaining = inState("abstaining");
   return [
     tile("Set back now", format.number(inState("set back")),
-      `of ${format.count(zones.length, "zone")}${abstaining ? `, ${abstaining} abstaining` : ""}`),
-    tile("Empty in the next 24 h", format.percent(emptyMs / format.DAY / (zones.length || 1)),
-      `of all zone time, in ${format.count(windows.length, "window")}`),
+      `of ${format.count(zones.length, "zone")}${abstaining ? `, ${abstaining}\u00a0abstaining` : ""}`),
+    tile("Empty windows", format.number(windows.length),
+      `covering ${format.percent(emptyMs / format.DAY / (zones.length || 1))} of the next 24\u00a0h`),
   ];
 }
 

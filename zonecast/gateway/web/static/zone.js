@@ -18,7 +18,7 @@ const setpointChart = new Chart(byId("setpoints"));
 export function showZone(name, zone) {
   fill(byId("zone-name"), make("bdi", {}, name));
   fill(byId("zone-state"), zone.state && statePill(zone));
-  fill(byId("zone-reason"), format.capitalised(zone.error || zone.setback_reason || ""));
+  fill(byId("zone-reason"), format.capitalised(zone.error ?? zone.setback_reason ?? ""));
   byId("zone-body").hidden = Boolean(zone.error);
   if (zone.error) return;
   fill(byId("zone-attention"), zone.attention.length > 0 && attention(zone.attention));
@@ -41,7 +41,7 @@ function tiles(zone) {
         `set to ${format.setpoints(zone.heat_setpoint, zone.cool_setpoint)}`),
     tile("Predicted setpoints", format.setpoints(zone.predicted_from, zone.predicted_to),
       source(zone.predicted_from ?? zone.predicted_to, zone.setpoint_source, "no setpoint is known")),
-    tile("Chance of occupancy", format.percent(zone.p_occupied),
+    tile("Chance of occupancy", format.finePercent(zone.p_occupied),
       source(zone.p_occupied, zone.occupancy_source, "presence is not known")),
     tile(zone.state === "expired" ? "Advice ended" : "Advice holds until",
       zone.ts ? format.moment(zone.valid_until) : format.UNKNOWN,
@@ -62,13 +62,16 @@ function showCharts({ past, forecast, empty_windows }) {
       ? at(past?.predicted.empty, past?.t0, ms)
       : empty_windows?.some(({ start, end }) => start < ms + format.STEP && ms < end);
 
-  const occupancy = [
-    { kind: "occupied", label: "Someone was there", values: happened("occupied"), isState: true, show: format.yesOrNo },
-    { kind: "chance", label: "Forecast chance", values: predicted("p_occupied"), show: format.percent },
-  ];
-  const empty = { kind: "window", label: "Empty window", values: starts.map(isEmpty), isState: true, show: format.yesOrNo };
-  byId("occupancy").hidden = !knownValues(occupancy).length && !empty.values.some(Boolean);
-  occupancyChart.show(timeline, CHANCE_SCALE, [...occupancy, empty]);
+  const state = (kind, label, values) => ({ kind, label, values, isState: true, show: format.yesOrNo });
+  const [occupied, chances, empty] = [happened("occupied"), predicted("p_occupied"), starts.map(isEmpty)];
+  const unknown = starts.map((ms, step) => ms < format.stepStart() && occupied[step] == null);
+  byId("occupancy").hidden = [...occupied, ...chances].every((value) => value == null) && !empty.some(Boolean);
+  occupancyChart.show(timeline, CHANCE_SCALE, [
+    state("occupied", "Someone was there", occupied),
+    ...(unknown.includes(true) ? [state("unknown", "Not known", unknown)] : []),
+    { kind: "chance", label: "Forecast chance", values: chances, show: format.finePercent },
+    state("window", "Empty window", empty),
+  ]);
 
   const temperatures = [
     { kind: "room", label: "Room", values: happened("temperature") },
@@ -76,20 +79,19 @@ function showCharts({ past, forecast, empty_windows }) {
       { kind, label: `${name} setpoint`, values: happened(signal) },
       {
         kind: `${kind}.predicted`,
-        label: "Predicted, 80% interval",
+        label: `${name} forecast, 80% interval`,
         values: predicted(key),
         low: predicted(`${key}_low`),
         high: predicted(`${key}_high`),
       },
     ]),
   ].map((series) => ({ ...series, show: format.temperature }));
-  const celsius = knownValues(temperatures);
+  const celsius = temperatures
+    .flatMap(({ values, low, high }) => [values, low, high].flat())
+    .filter((value) => value != null);
   byId("setpoints").hidden = !celsius.length;
   if (celsius.length) setpointChart.show(timeline, temperatureScale(celsius), temperatures);
 }
-
-const knownValues = (series) =>
-  series.flatMap(({ values, low, high }) => [values, low, high].flat()).filter((value) => value != null);
 
 function temperatureScale(celsius) {
   const [least, most] = [Math.min(...celsius), Math.max(...celsius)].map(format.inSiteUnit);
@@ -112,7 +114,7 @@ function windows(list) {
       : "too short to be worth it",
     window.worthwhile ? format.moment(window.resume_at) : format.UNKNOWN,
     format.setpoints(window.restore_from, window.restore_to),
-    format.percent(window.expected_conflict, 1),
+    format.finePercent(window.expected_conflict),
     window.overlap_kwh == null ? format.UNKNOWN : `${format.number(window.overlap_kwh, 1)} kWh`,
   ]);
   const columns = ["When", "Set back to", "Restore at", "Restore to", "Expected conflict", "Usual load"];

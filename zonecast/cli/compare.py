@@ -27,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from zonecast.inference.calendar import Calendar
+    from zonecast.inference.methods import check_bundle
     from zonecast.models.bundle import BASE_BUNDLE, load_bundle
     from zonecast.training.studies.comparison import compare
     from zonecast.training.studies.results import as_json, as_page, as_text
@@ -35,6 +36,7 @@ def run(arguments: Namespace) -> None:
     check_outputs([arguments.report], [*sources, arguments.model])
     calendar = Calendar(arguments.timezone, arguments.country)
     bundle = load_bundle(arguments.model or BASE_BUNDLE)
+    check_bundle(bundle)
     names = [Path(source).name for source in sources]
     histories = {
         name if names.count(name) == 1 else source: open_history(

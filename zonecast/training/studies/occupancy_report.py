@@ -6,11 +6,10 @@ import numpy as np
 
 from zonecast.training import report
 from zonecast.training.listings import Listing
-from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, Doubles
+from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, DayScores, Doubles
 from zonecast.training.studies.listings import cell, shown, split_listing
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
 from zonecast.training.studies.occupancy_study import (
-    COMPARED,
     MIN_RESAMPLED_DAYS,
     OWN_ADVICE,
     Interval,
@@ -23,6 +22,7 @@ RULE = (
     f"{CONFLICT_LIMIT:.0%} conflict. The daemon never uses that rule: its own limits, on the last "
     "line, are stricter. kWh is metered load in recommended bins that were empty, not a saving."
 )
+_COMPARED = ("auprc", "conflict", "captured")
 _COLUMNS = {
     "auprc": ("AUPRC", ".3f"),
     "bins": ("bins", ",.0f"),
@@ -36,7 +36,7 @@ _COLUMNS = {
 
 def verdict(study: OccupancyStudy) -> str:
     """A study's model is advised only if its AUPRC is higher beyond the bootstrap's doubt."""
-    gaps = {b: gap["auprc"] for (a, b), gap in study.differences().items() if a == "zonecast"}
+    gaps = {b: gap for (a, b), gap in study.differences("auprc").items() if a == "zonecast"}
     best = min(gaps, key=lambda name: gaps[name].value)
     keep = "Empty windows: keep zonecast's model."
     if np.isnan(gaps[best].value):
@@ -83,38 +83,36 @@ def section(study: OccupancyStudy) -> Iterator[report.Html]:
         "conflict."
     )
     yield shown(split_listing(study.buildings))
-    for part, scores, listing in (
-        ("test", study.test, _differences),
-        ("validation", study.validation, _stability),
-    ):
-        if scores.resampled:
-            yield shown(listing(study))
-            yield report.paragraph(
-                f"Intervals hold 95% of {RESAMPLES} resamples of the {scores.day_count} {part} "
-                f"days, drawn in blocks of {scores.block_days}, the same for every model."
-            )
-        else:
-            yield report.paragraph(
-                f"A bootstrap of the {part} days needs {MIN_RESAMPLED_DAYS} of them, and this "
-                f"history gives {scores.day_count}."
-            )
+    yield report.heading("How sure these figures are")
+    yield report.paragraph(_resampling(study.test, "test"))
+    if study.test.resampled:
+        yield from (shown(_differences(study, measure)) for measure in _COMPARED)
+    yield report.paragraph(_resampling(study.validation, "validation"))
+    if study.validation.resampled:
+        yield shown(_stability(study))
 
 
-def _differences(study: OccupancyStudy) -> Listing:
-    differences = study.differences()
+def _resampling(scores: DayScores, part: str) -> str:
+    if not scores.resampled:
+        return f"A bootstrap needs {MIN_RESAMPLED_DAYS} {part} days, and has {scores.day_count}."
+    return (
+        f"The intervals below hold 95% of {RESAMPLES} resamples of the {scores.day_count} {part} "
+        f"days, drawn in blocks of {scores.block_days} and the same for every model."
+    )
+
+
+def _differences(study: OccupancyStudy, measure: str) -> Listing:
+    label, style = _COLUMNS[measure]
     rows = [
-        [f"{a} − {b}", *(_difference(gap, _COLUMNS[key][1]) for key, gap in gaps.items())]
-        for (a, b), gaps in differences.items()
+        [
+            f"{first} − {second}",
+            *(cell(figure, f"+{style}") for figure in gap),
+            "crosses zero" if gap.crosses_zero else "",
+        ]
+        for (first, second), gap in study.differences(measure).items()
     ]
-    header = ["", *(_COLUMNS[key][0] for key in COMPARED)]
-    return Listing("Differences between models, by paired block bootstrap", header, rows)
-
-
-def _difference(gap: Interval, style: str) -> str:
-    if np.isnan(gap).any():
-        return cell(gap.value, f"+{style}")
-    value, low, high = (cell(figure, f"+{style}") for figure in gap)
-    return f"{value} ({low} to {high}){' crosses zero' * gap.crosses_zero}"
+    header = ["", "difference", "low", "high", ""]
+    return Listing(f"Differences in {label}, by paired block bootstrap", header, rows)
 
 
 def _stability(study: OccupancyStudy) -> Listing:

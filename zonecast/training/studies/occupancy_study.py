@@ -27,7 +27,6 @@ MIN_DAYS = 7
 MIN_RESAMPLED_DAYS = 4
 """With fewer, a bootstrap's interval would be narrow only because there is so little to draw."""
 OWN_ADVICE = "zonecast_own_limits"
-COMPARED = ("auprc", "conflict", "captured")
 
 
 class Interval(NamedTuple):
@@ -68,10 +67,10 @@ class OccupancyStudy:
             for name, figures in self.figures.items()
         }
 
-    def differences(self) -> dict[tuple[str, str], dict[str, Interval]]:
+    def differences(self, measure: str) -> dict[tuple[str, str], Interval]:
         """The first model less the second, for every pair under the study's rule."""
         return {
-            (a, b): {k: Interval.of(self.figures[a][k] - self.figures[b][k]) for k in COMPARED}
+            (a, b): Interval.of(self.figures[a][measure] - self.figures[b][measure])
             for a, b in combinations(reversed(list(self.thresholds)), 2)
         }
 

@@ -15,9 +15,10 @@ from zonecast.training.studies.fitted import Progress
 LEADS = {"15min": 1, "24h": STEPS}
 """Bins from the last one seen to the one that is forecast."""
 
-WARM_UP_DAYS = 56
-"""For so long before the first scored forecast the core runs as in the daemon. The history before
-that is taken in as by `zonecast import`."""
+_WARM_UP_ZONE_DAYS = 2_000
+_WARM_UP_DAYS = (7, 56)
+"""For so long before the first scored forecast the core runs as in the daemon, least and most.
+The history before that is taken in as by `zonecast import`."""
 
 
 class OwnForecasts:
@@ -38,7 +39,8 @@ class OwnForecasts:
 
     def run(self, table: Table, calendar: Calendar, bundle: Bundle, progress: Progress) -> None:
         whole = self._midnights | {number - STEPS + 1 for number in self._setpoint_bins}
-        start = max(min(whole) - WARM_UP_DAYS * BINS_PER_DAY, table.first_bin)
+        days = int(np.clip(_WARM_UP_ZONE_DAYS // len(table.zones), *_WARM_UP_DAYS))
+        start = max(min(whole) - days * BINS_PER_DAY, table.first_bin)
         forecaster = Forecaster(len(table.zones), calendar, bundle)
         for _, near in ticks(table, forecaster, calendar, start):
             issued = near.issued_bin

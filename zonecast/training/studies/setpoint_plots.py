@@ -1,16 +1,16 @@
 """The setpoint study's plots."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from zonecast.bins import Ints
+from zonecast.bins import Floats, Ints
 from zonecast.inference.scorecard import ratio
 from zonecast.inference.studies.setpoints import FEATURES, MLP, TREES
 from zonecast.signals import Signal
-from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training import report
 from zonecast.training.studies.fitted import Part
 from zonecast.training.studies.setpoint_study import SetpointStudy, Trial
@@ -30,7 +30,7 @@ def figures(study: SetpointStudy, labels: Mapping[str, str]) -> Iterator[report.
     caption = "Training curves. The epoch or tree with the lowest validation loss is kept."
     yield report.figure(_curves({"mlp": study.models["mlp"].graphs[MLP], **trees}), caption)
     yield report.figure(_importances(trees), "Feature importances: shares of the trees' gain.")
-    yield _energy(study.buildings.values())
+    yield from (_energy(name, building) for name, building in study.buildings.items())
 
 
 def _panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
@@ -80,33 +80,27 @@ def _importances(trees: Mapping[str, Part]) -> Figure:
     return figure
 
 
-def _energy(buildings: Iterable[SplitBuilding]) -> report.Html:
-    days, hours, energy = map(np.concatenate, zip(*map(_energy_by_bin, buildings), strict=True))
-    if np.isnan(energy).all():
-        return report.paragraph("The energy proxy needs temperature and outdoor_temperature.")
+def _energy(name: str, building: SplitBuilding) -> report.Html:
+    table = building.table
+    gap = table.values[..., Signal.OUTDOOR_TEMPERATURE] - table.values[..., Signal.TEMPERATURE]
+    if np.isnan(gap).all():
+        return report.paragraph(f"The energy proxy needs temperature, in and outdoors, in {name}.")
+    span = building.calendar.span(table.first_bin, len(gap))
     figure, ((by_hour, by_day),) = _panels(1, 2, 2.8, width_ratios=(1, 2))
-    by_hour.bar(np.arange(24), _mean_by(hours, energy, 24) * BINS_PER_HOUR)
+    by_hour.bar(np.arange(24), _mean_by(span.slot // BINS_PER_HOUR, gap))
     by_hour.set(title="by hour", xlabel="local hour", ylabel="E per zone (relative)")
-    dates = np.arange(days.min(), days.max() + 1).astype("datetime64[D]")
-    by_day.bar(dates, _mean_by(days - days.min(), energy, len(dates)) * BINS_PER_DAY, width=0.9)
+    dates = np.arange(span.day[0], span.day[-1] + 1).astype("datetime64[D]")
+    by_day.bar(dates, 24 * _mean_by(span.day - span.day[0], gap), width=0.9)
     by_day.set(title="by day")
     by_day.tick_params(axis="x", labelrotation=30)
     return report.figure(
         figure,
-        "The energy proxy E = K·(T_out − T_in)·Δt, with K = 1 and Δt in hours. It is relative and "
-        "not metered. Below zero a zone loses heat; above zero it gains heat.",
+        f"The energy proxy E = K·(T_out − T_in)·Δt in {name}, with K = 1 and Δt in hours. It is "
+        "relative and not metered. Below zero a zone loses heat; above zero it gains heat.",
     )
 
 
-def _energy_by_bin(building: SplitBuilding) -> tuple[Ints, Ints, Any]:
-    """Each bin's local day and hour, and its E as the mean of the zones."""
-    table = building.table
-    span = building.calendar.span(table.first_bin, len(table.values))
-    gap = table.values[..., Signal.OUTDOOR_TEMPERATURE] - table.values[..., Signal.TEMPERATURE]
-    mean_gap = ratio(np.nansum(gap, axis=1), (~np.isnan(gap)).sum(axis=1))
-    return span.day, span.slot // BINS_PER_HOUR, mean_gap / BINS_PER_HOUR
-
-
-def _mean_by(groups: Ints, values: Any, count: int) -> Any:
-    known = ~np.isnan(values)
-    return ratio(*(np.bincount(groups[known], weights, count) for weights in (values[known], None)))
+def _mean_by(groups: Ints, values: Floats) -> Any:
+    """The mean of the known values, [bin, zone], in each group of bins."""
+    sums, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    return ratio(np.bincount(groups, sums), np.bincount(groups, counts))

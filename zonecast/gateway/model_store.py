@@ -71,7 +71,8 @@ class ModelStore:
         try:
             return _load_checked(self._staged)
         except InputError as error:
-            raise InputError(str(error).removeprefix(f"{self._staged}: ")) from None
+            cause = str(error).replace(str(self._staged), "package")  # it goes to ThingsBoard
+            raise InputError(cause) from None
 
     def install(self, key: str, title: str, version: str) -> None:
         update = Update(key, title, version, hashlib.sha256(key.encode()).hexdigest()[:16] + ".zip")

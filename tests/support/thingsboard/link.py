@@ -32,6 +32,7 @@ class Link(asyncio.Protocol):
         self.subscriptions = set()
         self._buffer = bytearray()
         self._packet_id = 0
+        self._is_dead = False
         self._on_ack = {}
 
     @property
@@ -46,15 +47,17 @@ class Link(asyncio.Protocol):
         self.server.links.remove(self)
 
     def data_received(self, data):
-        if self.server.faults.silent:
+        self._is_dead |= self.server.faults.silent  # a stream cannot go on after a gap
+        if self._is_dead:
             return
         self._buffer += data
         while self.is_open and (head := packets.next_frame(self._buffer)):
             first, start, size = head
+            if len(self._buffer) < start + size:
+                return
             if size > self.server.max_payload:
                 self.server.refusals.append("size")
                 self.disconnect(0x81)
-            if len(self._buffer) < start + size or not self.is_open:
                 return
             body = Reader(self._buffer[start : start + size])
             del self._buffer[: start + size]

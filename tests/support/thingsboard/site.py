@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import asynccontextmanager
 
+from tests.support.forecasting import base_bundle
 from tests.support.thingsboard.server import ThingsBoard
 from tests.support.thingsboard.virtual_time import now, until
 from zonecast.config.model import Settings
@@ -32,7 +33,8 @@ class Site:
         self.settings = site_settings(folder, server, **thingsboard)
         self.zones = tuple(map(str, range(zones)) if isinstance(zones, int) else zones)
         self.produced, self.overrides, self.forecasts_asked = [], {}, []
-        self.uplink = self.models = self.bundle = self.history = self._task = None
+        self.uplink = self.models = self.history = self._task = None
+        self.bundle = base_bundle()
 
     def open(self):
         self.models = ModelStore(self.settings)

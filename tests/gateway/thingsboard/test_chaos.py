@@ -1,0 +1,160 @@
+"""Seeded faults against the real process. All that it queued must end up at the server, intact."""
+
+import json
+import random
+import time
+from collections import Counter
+from contextlib import closing, suppress
+
+import pytest
+
+from tests.support import office
+from tests.support.broker import Listener, Mosquitto, wait_for
+from tests.support.daemon import Daemon
+from tests.support.thingsboard import Fate, Faults, running_thingsboard
+from zonecast.gateway.thingsboard.outbox import OUTBOX_FILE, Outbox
+from zonecast.inference.publication import Advice
+from zonecast.timebase import BIN_S
+
+FAULTS = ("kill", "kill in a tick", "broker restart", "server restart", "cut", "silence")
+FAULTS += ("queue failure", "rate refusal", "lost acks", "close after storing")
+
+
+class Chaos:
+    def __init__(self, daemon, broker, listener, tb, seed):
+        self.daemon, self.broker, self.listener, self.tb = daemon, broker, listener, tb
+        self.chance = random.Random(seed)
+        self.queued = set()
+        """Device, time, key and value of all that was ever seen in the outbox."""
+        self.never_queued = set()
+        """Advice that a kill caught between the local broker and the outbox."""
+
+    def inflict(self, fault):
+        tb, chance = self.tb, self.chance
+        with suppress(AssertionError):  # after many faults, the next attempt may be far off
+            wait_for(lambda: tb.links_of(tb.gateway), timeout=8)
+        fates = {
+            "queue failure": Fate("queue"),
+            "rate refusal": Fate("rate"),
+            "lost acks": Fate(acks=0),
+            "close after storing": Fate(ack_wait_s=5),
+            "kill": Fate("lost"),
+        }
+        tb.faults.fate = lambda publish: fates.get(fault) if "telemetry" in publish.topic else None
+        tb.faults.silent = fault == "silence"
+        if fault == "server restart":
+            tb.do(tb.stop)
+        self.use_the_office()
+        if fault in ("kill in a tick", "cut"):
+            self.wait_until_all_is_safe()
+            due = (self.daemon.now() // BIN_S + 1) * BIN_S
+            self.daemon.set_time(due)
+            self.use_the_office()  # a message makes the tick start at once
+            time.sleep(chance.uniform(0, 0.05))
+        else:
+            self.daemon.tick()
+            self.wait_until_all_is_safe()
+        self.end(fault)
+        tb.faults = Faults()
+
+    def end(self, fault):
+        if fault.startswith("kill"):
+            self.daemon.kill()
+            time.sleep(0.3)  # for the broker to pass on what it was sent
+            self.never_queued |= self.unsafe() if fault == "kill in a tick" else set()
+            self.tb.faults = Faults()
+            self.daemon.start()
+        elif fault == "broker restart":
+            self.broker.stop()
+            self.broker.start()
+        elif fault == "server restart":
+            self.tb.do(self.tb.start)
+        elif fault in ("cut", "close after storing") or self.chance.random() < 0.8:
+            self.tb.do(self.tb.cut)  # otherwise the daemon must notice by itself
+
+    def use_the_office(self):
+        values = office.AT_REST | {"office/occupied": self.chance.random() < 0.3}
+        for topic, value in values.items():
+            with suppress(RuntimeError):  # the broker is still coming back
+                self.listener.publish(topic, json.dumps(value))
+
+    def issued(self):
+        """The advice that was heard on the local broker."""
+        return {
+            fact
+            for zone in ("office", "hall")
+            for message in self.listener.on(f"zonecast/test/{zone}")
+            for fact in facts(f"test {zone}", message["ts"], message)
+            if fact[2] in Advice.__struct_fields__
+        }
+
+    def received(self):
+        found = set()
+        for publish in list(self.tb.publishes):
+            if "telemetry" in publish.topic:
+                entries = publish.json[publish.device] if publish.device else publish.json
+                for entry in entries:
+                    found |= facts(publish.device or "gateway", entry["ts"], entry["values"])
+        return found
+
+    def stored(self):
+        return self.tb.do(
+            lambda: {
+                (device.name, ts, key, json.dumps(value))
+                for device in self.tb.devices.values()
+                for key, series in device.series.items()
+                for ts, value in series.items()
+                if key != "forecast"
+            }
+        )
+
+    def unsafe(self):
+        issued = self.issued()
+        with closing(Outbox(self.daemon.state_dir / OUTBOX_FILE, 2**40)) as outbox:
+            for row in outbox.read(10**6, 2**60, (), ()):
+                device = f"test {row.zone}" if row.zone else "gateway"
+                self.queued |= facts(device, row.ts, json.loads(b"{%b}" % row.body))
+        return issued - self.queued - self.stored() - self.never_queued
+
+    def wait_until_all_is_safe(self):
+        wait_for(lambda: not self.unsafe(), "issued advice to be queued")
+
+
+def facts(device, ts, values):
+    return {(device, ts, key, json.dumps(value)) for key, value in values.items()}
+
+
+def messages(found):
+    return len({(device, ts) for device, ts, *_ in found})
+
+
+@pytest.mark.parametrize("count", [len(FAULTS), pytest.param(200, marks=pytest.mark.accept)])
+def test_nothing_queued_is_lost_or_corrupted(tmp_path, count):
+    (tmp_path / "points.csv").write_text(office.POINTS)
+    faults = random.Random(6).sample(FAULTS * (count // len(FAULTS)), count)
+    with (
+        Mosquitto(tmp_path) as broker,
+        Listener(broker.port, "zonecast/#") as listener,
+        running_thingsboard() as tb,
+    ):
+        uplink = f'[thingsboard]\nurl = "{tb.url}"\ntoken = "{tb.token}"'
+        with Daemon(tmp_path, broker.url, uplink, office.EVENING.timestamp()) as daemon:
+            tb.clock = daemon.now
+            daemon.command("import", office.write_history(tmp_path))
+            chaos = Chaos(daemon.start(), broker, listener, tb, seed=6)
+            for number, fault in enumerate(faults):
+                tb.mode = ("new", "old")[number % 2]
+                chaos.inflict(fault)
+            tb.do(tb.cut)
+            wait_for(lambda: not daemon.metric("outbox_pending"), "the outbox to drain", 120)
+            assert daemon.stop() == 0
+        stored, issued = chaos.stored(), chaos.issued() - chaos.never_queued
+        times = Counter(fact[:3] for fact in chaos.received())
+    print(
+        f"\n{count} faults, {len(tb.attempts)} connections: {messages(chaos.queued)} messages seen "
+        f"queued, {messages(stored)} stored, {messages(chaos.never_queued)} killed before queueing"
+    )
+    assert messages(chaos.queued) > count * 2
+    assert not (chaos.queued | issued) - stored
+    assert [place for place, versions in times.items() if versions > 1] == []
+    assert not daemon.events("outbox_rows_dropped") + daemon.events("outbox_row_set_aside")

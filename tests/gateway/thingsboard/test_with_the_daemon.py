@@ -1,0 +1,165 @@
+"""The real process against the double: what operators do in ThingsBoard, and what they see."""
+
+import json
+from html.parser import HTMLParser
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support import office
+from tests.support.broker import Listener, Mosquitto, wait_for
+from tests.support.bundles import scaled, with_graphs
+from tests.support.daemon import Daemon
+from tests.support.thingsboard import running_thingsboard
+from tests.support.thingsboard.dashboard import check_dashboard, render
+from tests.support.thingsboard.tenant import Device
+from zonecast.cli import main
+from zonecast.gateway.thingsboard.dashboard import build_dashboard
+from zonecast.models.bundle import save_bundle
+
+MORE_POINTS = "office,motion,office/motion,,\noffice,cool_setpoint,office/cool,,\n"
+MORE_VALUES = {"office/motion": False, "office/cool": 25}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """An office in the evening, two ticks after its start, with a setback in force."""
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "points.csv").write_text(office.POINTS + MORE_POINTS)
+    with Mosquitto(folder) as broker, Listener(broker.port) as devices, running_thingsboard() as tb:
+        uplink = f'[thingsboard]\nurl = "{tb.url}"\ntoken = "{tb.token}"'
+        with Daemon(folder, broker.url, uplink, office.EVENING.timestamp()) as daemon:
+            tb.clock = daemon.now
+            daemon.command("import", office.write_history(folder, 15))
+            daemon.start()
+            for topic, value in (office.AT_REST | MORE_VALUES).items():
+                devices.publish(topic, json.dumps(value))
+            wait_for(lambda: daemon.metric("messages_received_total") >= 8, "the readings")
+            due = [daemon.tick() for _ in range(2)][-1] * 1000
+            wait_for(lambda: max(tb.gateway.series.get("zones", [0])) >= due, "the tick")
+            wait_for(lambda: not daemon.metric("outbox_pending"), "delivery")
+            yield SimpleNamespace(daemon=daemon, tb=tb, office=tb.devices["test office"])
+
+
+def widgets_of(dashboard):
+    parts = dashboard["configuration"]
+    for widget in parts["widgets"].values():
+        (source,) = widget["config"]["datasources"]
+        yield parts["entityAliases"][source["entityAliasId"]]["alias"], widget
+
+
+def shown(site, devices=None, unit="C", later_s=0):
+    """Every widget's output, by its alias and title."""
+    by_alias = {"Gateways": [site.tb.gateway], "Zone": [site.office], "Zones": [site.office]}
+    now_ms = (site.daemon.now() + later_s) * 1000
+    return {
+        (alias, widget["config"]["title"]): render(widget, devices or by_alias[alias], now_ms)
+        for alias, widget in widgets_of(build_dashboard("test", unit))
+    }
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(str(html))
+        self.close()
+
+    def handle_starttag(self, tag, _attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_dashboard_shows_the_advice_that_the_daemon_has_published(site):
+    widgets = shown(site)
+    assert not {"NaN", "undefined", "null", "Invalid"} & set(Page(widgets).text.split())
+    (row,) = widgets["Zones", "Zones"]
+    assert (row["Advice"], row["Temperature"], row["From"]) == ("<b>Set back</b>", *["21.0 °C"] * 2)
+    assert Page(widgets["Gateways", "Gateways"][0]["Set back"]).text == "1"
+    assert "19.0 °C" in Page(widgets["Zones", "Coming empty windows"]).text
+    forecast = widgets["Zone", "The next 24 hours"]
+    assert Page(forecast).tags.count("polyline") == 3
+    assert "NaN" not in forecast
+    assert widgets["Zone", "People: forecast and fact"]["Occupied"][-1][1] == 0
+    assert shown(site, unit="F")["Zones", "Zones"][0]["Temperature"] == "69.8 °F"
+
+
+def test_the_dashboard_does_not_show_old_advice_as_current(site):
+    widgets = shown(site, later_s=3600)
+    (row,) = widgets["Zones", "Zones"]
+    assert (row["Advice"][:7], row["Temperature"], row["Someone there"]) == ("Expired", "", "")
+    assert widgets["Zones", "Coming empty windows"][0]["Next 24 hours"] == ""
+    assert "out of date" in widgets["Zone", "The next 24 hours"]
+    assert "Not reporting" in widgets["Gateways", "Gateways"][0]["Zones"]
+
+
+def test_the_dashboard_keeps_names_as_text_and_copes_with_no_data(site):
+    name = "<img src=x> {{1+1}} ${entityName} @if (a) & 会议室"
+    odd = Device(name, series={"settings_error": {1: name}, "alarm_too_cold": {1: True}})
+    widgets = shown(site, [odd])
+    assert not any(mark in str(widgets) for mark in ("<img", "{{", "${", "@", "NaN", "undefined"))
+    assert Page(widgets["Zones", "Zones"][0]["Zone"]).text == name
+    assert Page(widgets["Zones", "Alarms"]).text == f"{name}The room is too cold{name}"
+
+
+def test_a_pause_from_thingsboard_withdraws_the_setback_until_it_is_deleted(site):
+    tb = site.tb
+    tb.do(tb.set_shared, "test office", {"paused": True, "conflict_limit": 7})
+    wait_for(lambda: site.office.latest("setback_recommended") is False, "the withdrawal")
+    assert "paused" in site.office.latest("abstain_reason")
+    tb.do(tb.delete_shared, "test office", ["paused", "conflict_limit"])
+    wait_for(lambda: site.office.latest("abstain_reason") == "", "advice")
+
+
+def test_a_vacancy_declared_in_thingsboard_gives_a_window_with_no_presence_sensor(site):
+    tb, hall = site.tb, site.tb.devices["test hall"]
+    tb.do(tb.set_shared, "test hall", {"vacant": "2026-11-10/2026-11-12"})
+    assert wait_for(lambda: hall.latest("empty_windows"), "a window")[0]["source"] == "declared"
+
+
+def test_calls_explain_and_forecast(site):
+    calls = [site.tb.do(site.tb.call, "test office", m) for m in ("explain", "forecast_now")]
+    explained, forecast = (wait_for(lambda call=call: call.reply, "a reply") for call in calls)
+    assert explained["explanation"]
+    wait_for(lambda: forecast["ts"] in site.office.series["forecast"], "the new forecast")
+
+
+def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path):
+    tb, newer = site.tb, with_graphs("occupancy", scaled(1))
+    before = tb.gateway.latest("model_version")
+    save_bundle(newer, tmp_path / "newer.zip")
+    tb.do(tb.assign_software, (tmp_path / "newer.zip").read_bytes())
+    wait_for(lambda: tb.gateway.latest("sw_state") in ("UPDATED", "FAILED"), "the update", 120)
+    assert tb.gateway.latest("sw_error") == ""
+    wait_for(lambda: tb.gateway.latest("model_version") == newer.version, "the new model")
+    site.daemon.command("rollback")
+    wait_for(lambda: tb.gateway.latest("model_version") == before, "the old model")
+
+
+def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
+    site.tb.do(site.tb.set_shared, "test office", {"paused": "maybe"})
+    wait_for(lambda: site.office.latest("settings_error"), "the objection")
+    dashboard = build_dashboard()
+    for alias, widget in widgets_of(dashboard):
+        keys = widget["config"]["datasources"][0]["dataKeys"]
+        used = {key["name"] for key in keys if key["type"] == "timeseries"}
+        device = site.tb.gateway if alias == "Gateways" else site.office
+        assert not used - device.series.keys()
+    (only_gateways,) = dashboard["configuration"]["filters"].values()
+    key = only_gateways["keyFilters"][0]["key"]["key"]
+    assert [d for d in site.tb.devices.values() if key in d.series] == [site.tb.gateway]
+
+
+def test_the_command_writes_a_dashboard_whose_parts_all_exist(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["dashboard"]) == 0
+    assert main(["dashboard", "-c", str(office.write_site(tmp_path)), "--out", "test.json"]) == 0
+    for file, title in [("zonecast-dashboard.json", "zonecast"), ("test.json", "zonecast test")]:
+        dashboard = json.loads((tmp_path / file).read_text())
+        check_dashboard(dashboard)
+        assert dashboard["title"] == title
+    dashboard["configuration"]["entityAliases"].popitem()
+    with pytest.raises(AssertionError, match="dangling alias"):
+        check_dashboard(dashboard)

@@ -1,0 +1,35 @@
+"""`zonecast dashboard`."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from zonecast.config.settings import load_settings
+from zonecast.gateway.thingsboard.dashboard import build_dashboard
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-c",
+        "--config",
+        type=Path,
+        metavar="SITE.toml",
+        help="show only this site's zones, in its temperature unit (default: all zones, in °C)",
+    )
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("zonecast-dashboard.json"),
+        metavar="FILE.json",
+        help="where to write it (default: %(default)s)",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.config:
+        site = load_settings(arguments.config).site
+        dashboard = build_dashboard(site.name, site.temperature_unit)
+    else:
+        dashboard = build_dashboard()
+    arguments.out.write_text(json.dumps(dashboard, indent=2) + "\n", encoding="utf-8")
+    print(f"Wrote {arguments.out}. In ThingsBoard, choose Dashboards, +, Import dashboard.")

@@ -1,0 +1,17 @@
+function advice(zone) {
+  if (!known(zone.valid_until)) return "No advice yet";
+  if (expired(zone)) return text(`Expired ${new Date(Number(zone.valid_until)).toLocaleString()}`);
+  if (yes(zone.setback_recommended)) return "<b>Set back</b>";
+  return text(`No setback: ${zone.abstain_reason || zone.setback_reason}`);
+}
+
+function windows(zone) {
+  if (expired(zone)) return "";
+  const coming = (json(zone.empty_windows) || []).filter((each) => each.end > Date.now());
+  const lines = coming.map((each) => {
+    const setbacks = [each.setback_from, each.setback_to].filter(known).map(degrees).join(" to ");
+    const notes = [each.source === "declared" && "declared", each.worthwhile ? setbacks : "too short to be worthwhile"];
+    return text([`${when(each.start)} – ${when(each.end)}`, ...notes].filter(Boolean).join(", "));
+  });
+  return lines.join("<br>") || "None";
+}

@@ -7,7 +7,7 @@ RUN python -m venv --without-pip /opt/zonecast \
     && pip --python /opt/zonecast install --no-cache-dir --only-binary :all: .
 
 FROM python:3.13-slim-bookworm
-RUN useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin zonecast \
+RUN useradd --uid 10001 --home-dir /var/lib/zonecast --no-create-home --shell /usr/sbin/nologin zonecast \
     && install --directory --owner zonecast --mode 700 /var/lib/zonecast
 COPY --from=build /opt/zonecast /opt/zonecast
 ENV PATH=/opt/zonecast/bin:$PATH \

@@ -15,7 +15,7 @@ services:
       ZONECAST_THINGSBOARD__TOKEN_FILE: /run/secrets/thingsboard-token
     secrets: [thingsboard-token]
     read_only: true
-    tmpfs: [/tmp]
+    tmpfs: [/tmp, /var/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     stop_grace_period: 30s

@@ -3,7 +3,7 @@
 import base64
 import json
 import socket
-from contextlib import closing
+from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from urllib.parse import quote, urlencode
 
@@ -134,6 +134,26 @@ def test_a_malformed_request_leaves_no_password_in_the_log(locked):
         connection.sendall(f"GET / HTTP/1.1\r\nAuthorization : {basic(PASSWORD)}\r\n\r\n".encode())
         assert b" 400 " in connection.recv(100)
     assert basic(PASSWORD) not in locked.log()
+
+
+def test_an_endless_request_is_refused_and_idle_ones_hold_nobody_up(daemon):
+    with ExitStack() as stack:
+        address = "127.0.0.1", daemon.port
+        idle = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(20)]
+        idle[0].sendall(b"GET /".ljust(32 * 2**10 + 1, b"x"))
+        assert b" 431 " in idle[0].recv(100)
+        assert request(daemon, "/healthz", "HEAD").status == 200
+
+
+def test_an_open_connection_does_not_spoil_a_stop(tmp_path):
+    write_points(tmp_path)
+    with (
+        Daemon(tmp_path, f"mqtt://127.0.0.1:{free_port()}").start() as daemon,
+        socket.create_connection(("127.0.0.1", daemon.port)),
+    ):
+        daemon.get("/healthz")
+        assert daemon.stop() == 0
+        assert "Traceback" not in daemon.log()
 
 
 def test_a_taken_port_is_a_sentence(tmp_path):

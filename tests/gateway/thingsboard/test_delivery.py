@@ -35,19 +35,32 @@ def on_poison(fate):
 
 @in_virtual_time
 async def test_after_an_outage_withdrawals_go_first_then_current_advice_then_the_backlog(tmp_path):
-    async with linked(tmp_path, zones=30, down=True) as (site, server):
-        await site.past_ticks(50)
+    async with linked(tmp_path, zones=100, down=True) as (site, server):
+        await site.past_ticks(10)
         await asyncio.sleep(1)
-        site.submit(site.advice("17", kind=Kind.WITHDRAWAL))
+        site.submit(site.advice("77", kind=Kind.WITHDRAWAL))
         newest = {each.zone: each.ts for each in site.produced if each.kind != Kind.READINGS}
         await server.start()
         await site.settle()
         sent = [publish for publish in server.on(wire.TELEMETRY) if advice_times(publish)]
-        assert sent[0].device == "maple 17"
-        assert {p.device[6:]: advice_times(p) for p in sent[:30]} == {
+        assert sent[0].device == "maple 77"
+        assert {p.device[6:]: advice_times(p) for p in sent[:100]} == {
             zone: [newest[zone]] for zone in site.zones
         }
         assert not site.missing()
+
+
+@in_virtual_time
+async def test_after_a_restart_the_backlog_waits_for_the_first_advice(tmp_path):
+    async with linked(tmp_path, down=True) as (site, server):
+        await site.past_ticks(10)
+        await site.restart()
+        await server.start()
+        await asyncio.sleep(5)
+        site.tick()
+        await site.settle(1)
+        first = [advice_times(publish) for publish in server.on(wire.TELEMETRY)[:3]]
+        assert first == [[site.produced[-1].ts]] * 3
 
 
 @in_virtual_time

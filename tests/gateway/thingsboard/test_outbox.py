@@ -180,11 +180,13 @@ async def test_a_row_that_rots_on_disk_is_never_sent(tmp_path, file):
         await site.stop()
         execute(file, "UPDATE queue SET body = substr(body, 1, 12) WHERE id = 2")
         execute(file, "UPDATE queue SET body = zeroblob(40) WHERE id = 3")
+        execute(file, "UPDATE queue SET zone = CAST(x'ff' AS TEXT) WHERE id = 4")
+        execute(file, "UPDATE queue SET ts = ts - 1 WHERE id = 5")
         site.start()
         await server.start()
         await site.settle()
-        assert site.missing() == site.produced[1:3]
-        assert site.uplink.dropped == {"damaged": 2}
+        assert site.missing() == site.produced[1:5]
+        assert site.uplink.dropped == {"damaged": 4}
 
 
 @in_virtual_time

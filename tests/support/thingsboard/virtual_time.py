@@ -5,6 +5,7 @@ Sockets and threads stay real. Both ends of each socket must be on this loop.
 
 import asyncio
 import functools
+import random
 import selectors
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -59,6 +60,7 @@ def in_virtual_time(test):
             with (
                 patch("paho.mqtt.client.time_func", clock),
                 patch("zonecast.gateway.reconnect.time", SimpleNamespace(monotonic=clock)),
+                patch("zonecast.gateway.reconnect.random", random.Random(6)),
             ):
                 runner.run(test(*arguments, **fixtures))
         assert not crashes

@@ -27,16 +27,17 @@ class Courier:
 
     def send(self, urgency: Urgency) -> bool:
         """Send a lane's rows, and say whether less urgent ones may follow."""
-        lanes = self._lanes.waiting[urgency]
+        lanes, is_done = self._lanes.waiting[urgency], True
         for zone in list(lanes):
             if zone not in self._roster.ready:
                 self._roster.want(zone, first=urgency == Urgency.WITHDRAWAL)
+                is_done = is_done and not self._roster.is_coming(zone)
                 continue
             while zone in lanes and self._send_batch(urgency, lanes[zone]):
                 pass
             if zone and zone in lanes:  # the gateway's own device has limits of its own
                 return False
-        return True
+        return is_done
 
     def _send_batch(self, urgency: Urgency, lane: list[Row]) -> bool:
         """Say whether there was room."""

@@ -22,6 +22,9 @@ PAGE_ROWS_PER_ZONE = 8
 CLOCK_TOLERANCE_S = 60
 """A backlog row from further in the future waits: it would freeze ThingsBoard's latest values."""
 
+FIRST_ADVICE_WAIT_S = 30
+"""After a start, the backlog waits this long at most for the advice that is to go before it."""
+
 LONGEST_REST_S = 3600
 
 
@@ -47,6 +50,11 @@ class Lanes:
         self._rests_since_delivery = 0
         self._loading: asyncio.Task[None] | None = None
         self._look_for_backlog = True
+        self._awaited: set[str] = set()
+
+    def await_advice(self, zones: Iterable[str]) -> None:
+        self._awaited = set(zones) - self._newest.keys()
+        asyncio.get_running_loop().call_later(FIRST_ADVICE_WAIT_S, self._stop_awaiting)
 
     def submit(self, publications: Iterable[Publication]) -> None:
         added = []
@@ -56,6 +64,7 @@ class Lanes:
             rows = [Row(zone, ts, is_advice, len(values), wire.members(values))] if values else []
             if rows and is_advice:
                 self._newest[zone] = rows[0]
+                self._awaited.discard(zone)
             if publication.forecast:
                 self._forecast_ts[zone] = ts
                 body = wire.forecast_member(publication.forecast)
@@ -64,7 +73,7 @@ class Lanes:
             added += rows
         self._hold(added)
         self.spool.add(added)
-        self.look_again()
+        self.changed.set()
 
     def look_again(self) -> None:
         """Rows that were passed over may be deliverable now."""
@@ -90,10 +99,11 @@ class Lanes:
         self.delivered += sum(row.durable for row in rows)
         self._held.difference_update(rows)
         self.spool.remove(rows)
-        if self._rests_since_delivery > 2:  # it was the server, and not those rows
-            for row in list(self._resting):
-                self._end_rest(row)
-        self._rests_since_delivery = 0
+        if rows[0].zone:  # the gateway's own rows pass under other limits
+            if self._rests_since_delivery > 2:  # it was the server, and not those rows
+                for row in list(self._resting):
+                    self._end_rest(row)
+            self._rests_since_delivery = 0
 
     def put_back(self, urgency: Urgency, rows: Sequence[Row]) -> None:
         """Rows that were not acknowledged go first again, unless newer ones have come since."""
@@ -133,7 +143,8 @@ class Lanes:
 
     def turn_page(self, blocked: Collection[str]) -> None:
         """Fetch more of the backlog, if all that is left of this page is for blocked zones."""
-        if self._loading or any(zone not in blocked for zone in self.waiting[Urgency.BACKLOG]):
+        page = self.waiting[Urgency.BACKLOG]
+        if self._loading or self._awaited or any(zone not in blocked for zone in page):
             return
         if self._look_for_backlog and self.spool.pending != len(self._held):
             self.close_page()
@@ -154,6 +165,7 @@ class Lanes:
             for old in [r for r in lanes.get(zone, ()) if (r.is_advice, r.durable) in replaced]:
                 lanes[zone].remove(old)
                 self._held.discard(old)
+                self._look_for_backlog = True
                 # Advice that replaces an unsent withdrawal is just as urgent.
                 urgent |= lanes is withdrawals and old.is_advice
         lane = (withdrawals if urgent else current).setdefault(zone, [])
@@ -177,6 +189,10 @@ class Lanes:
             else:
                 self.set_aside(row, "damaged")
         self._look_for_backlog |= bool(rows)
+        self.changed.set()
+
+    def _stop_awaiting(self) -> None:
+        self._awaited.clear()
         self.changed.set()
 
     def _end_rest(self, row: Row) -> None:

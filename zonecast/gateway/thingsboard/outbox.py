@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import starmap
 from pathlib import Path
 
 import msgspec
@@ -93,8 +93,7 @@ class Outbox:
                     [_json(list(removed))],
                 ).rowcount
                 database.executemany(
-                    "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)",
-                    ((r.id, r.zone, r.ts, r.is_advice, r.points, _pack(r.body)) for r in added),
+                    "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)", map(_packed, added)
                 )
                 for row, cause in set_aside:
                     self._set_aside(row, cause)
@@ -113,24 +112,21 @@ class Outbox:
     ) -> list[Row]:
         """The oldest rows. One that is damaged has an empty body."""
         found = self._database.execute(
-            "SELECT * FROM queue WHERE ts <= ? AND zone NOT IN (SELECT value FROM json_each(?)) "
-            "AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY id",
-            [until_ms, _json(list(skip_zones)), _json(list(skip_ids))],
+            "SELECT id, CAST(zone AS BLOB), ts, is_advice, points, CAST(body AS BLOB) FROM queue "
+            "WHERE ts <= ? AND zone NOT IN (SELECT value FROM json_each(?)) "
+            "AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY id LIMIT ?",
+            [until_ms, _json(list(skip_zones)), _json(list(skip_ids)), limit],
         )
-        with closing(found):
-            return [
-                Row(sys.intern(zone), ts, bool(is_advice), points, _unpack(body), number)
-                for number, zone, ts, is_advice, points, body in islice(found, limit)
-            ]
+        return list(starmap(_unpacked, found))
 
     def take_erasures(self) -> list[Erasure]:
         """What other processes have erased since the last call."""
-        if not self._number("SELECT count(*) FROM forgotten"):
-            return []
-        with self._database as database:
-            found = database.execute("DELETE FROM forgotten RETURNING *").fetchall()
-        self.count = self._count()
-        return [Erasure(*erasure) for erasure in found]
+        found = self._database.execute("SELECT rowid, * FROM forgotten ORDER BY rowid").fetchall()
+        if found:
+            with self._database as database:
+                database.execute("DELETE FROM forgotten WHERE rowid <= ?", found[-1][:1])
+            self.count = self._count()
+        return [Erasure(*erasure) for _, *erasure in found]
 
     def _set_aside(self, row: Row, cause: str) -> None:
         newest = self._database.execute(
@@ -192,15 +188,22 @@ def _json(items: list[int] | list[str]) -> str:
     return msgspec.json.encode(items).decode()
 
 
-def _pack(body: bytes) -> bytes:
-    packer = zlib.compressobj(wbits=11, memLevel=4, zdict=_DICTIONARY)
-    return packer.compress(body) + packer.flush()
+def _packed(row: Row) -> tuple[object, ...]:
+    packer = zlib.compressobj(wbits=11, memLevel=4, zdict=_dictionary(row))
+    body = packer.compress(row.body) + packer.flush()
+    return row.id, row.zone, row.ts, row.is_advice, row.points, body
 
 
-def _unpack(packed: bytes) -> bytes:
-    unpacker = zlib.decompressobj(wbits=11, zdict=_DICTIONARY)
-    try:
-        body = unpacker.decompress(packed)
-    except (zlib.error, TypeError):
-        return b""
-    return body if unpacker.eof else b""
+def _unpacked(number: int, zone: bytes, ts: int, is_advice: int, points: int, body: bytes) -> Row:
+    name = sys.intern((zone or b"").decode(errors="replace"))
+    row = Row(name, ts, bool(is_advice), points, b"", number)
+    unpacker = zlib.decompressobj(wbits=11, zdict=_dictionary(row))
+    with suppress(zlib.error, TypeError):
+        whole = unpacker.decompress(body)
+        row.body = whole if unpacker.eof else b""
+    return row
+
+
+def _dictionary(row: Row) -> bytes:
+    """zlib verifies its dictionary too, so these columns come under the checksum."""
+    return _DICTIONARY + f"{row.zone} {row.points} {row.ts}".encode()

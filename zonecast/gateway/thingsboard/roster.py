@@ -14,6 +14,8 @@ from zonecast.gateway.thingsboard.channel import Channel
 from zonecast.gateway.thingsboard.wire import Reason
 
 LONGEST_RETRY_S = 30
+PATIENCE_S = 1.0
+"""How long less urgent rows wait for the answer to a zone's connect."""
 
 log = structlog.get_logger()
 
@@ -35,6 +37,7 @@ class Roster:
         self._to_ask: dict[str, None] = {}
         self._failures: Counter[str] = Counter()
         self._asked = 0
+        self._patience: asyncio.TimerHandle | None = None
 
     def want(self, zone: str, *, first: bool = False) -> None:
         if zone not in self._started:
@@ -42,6 +45,10 @@ class Roster:
             self._to_connect[zone] = None
         if first and zone in self._to_connect and next(iter(self._to_connect)) != zone:
             self._to_connect = {zone: None} | self._to_connect
+
+    def is_coming(self, zone: str) -> bool:
+        """Whether a zone that is not ready is worth waiting for."""
+        return zone not in self.blocked and (zone in self._to_connect or bool(self._patience))
 
     def ask(self, zones: Iterable[str]) -> None:
         """Read the zones' attributes. That also keeps ThingsBoard from giving them up as idle."""
@@ -76,6 +83,9 @@ class Roster:
             del self._to_connect[zone := next(iter(self._to_connect))]
             payload = msgspec.json.encode({"device": self._name_of(zone), "type": wire.PROFILE})
             self._channel.send(wire.CONNECT, payload, partial(self._connected, zone), own=False)
+            if self._patience:
+                self._patience.cancel()
+            self._patience = asyncio.get_running_loop().call_later(PATIENCE_S, self._lose_patience)
 
     def send_questions(self) -> None:
         if self._to_connect:
@@ -88,6 +98,10 @@ class Roster:
             question = {"id": self._asked, "device": self._name_of(zone), "client": False}
             payload = msgspec.json.encode(question | {"keys": KEYS})
             self._channel.send(wire.ATTRIBUTES_REQUEST, payload, lambda _: None, own=False)
+
+    def _lose_patience(self) -> None:
+        self._patience = None
+        self._channel.wake()
 
     def _retry(self, zone: str) -> None:
         if zone:

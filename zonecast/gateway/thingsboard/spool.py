@@ -4,9 +4,7 @@ Sending never waits for the disk, so a slow or full one holds up no advice.
 """
 
 import asyncio
-import math
 import sqlite3
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +16,6 @@ import structlog
 
 from zonecast.gateway.database import is_damage, set_aside
 from zonecast.gateway.thingsboard.outbox import Erasure, Outbox, Row
-from zonecast.timebase import DAY_S
 
 MAX_UNSAVED_ROWS = 4000
 """What memory keeps while the disk takes nothing."""
@@ -46,8 +43,7 @@ class Spool:
         self._last_id = self._added = 0
         self._next_save: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._failing = False
-        self._damaged_at = -math.inf
+        self._failing = self._was_damaged = False
         self.pending = 0
         self.dropped: Counter[str] = Counter()
         try:
@@ -57,8 +53,8 @@ class Spool:
 
     @property
     def in_trouble(self) -> bool:
-        """Nothing can be saved, or a damaged file was set aside within the last day."""
-        return self._failing or time.monotonic() - self._damaged_at < DAY_S
+        """Nothing can be saved, or a damaged file was set aside since the start."""
+        return self._failing or self._was_damaged
 
     def add(self, rows: Iterable[Row]) -> None:
         for row in rows:
@@ -212,7 +208,7 @@ class Spool:
         self._count_dropped("damaged", self.pending - len(self._unsaved))
         self.pending = len(self._unsaved)
         self._removed.clear()
-        self._damaged_at = time.monotonic()
+        self._was_damaged = True
         try:
             set_aside(self._path)
         except OSError as error:

@@ -88,6 +88,7 @@ class Uplink:
 
     async def run(self) -> NoReturn:
         self.zones_changed()
+        self._lanes.await_advice(self._site.zones)
         await keep_connected(LINK, self._connect)
 
     async def close(self) -> None:

@@ -7,6 +7,7 @@ from zonecast.inference.contracts import HEAT, VALUE
 from zonecast.inference.setpoints import SetpointMethod
 from zonecast.signals import Signal
 from zonecast.training.setpoints import fit, fit_setpoints
+from zonecast.training.setpoints.examples import draw_examples
 from zonecast.training.setpoints.voter import ranked_probability_score
 
 
@@ -64,6 +65,13 @@ def test_the_base_recipe_is_repeatable_and_blind_to_windows(monkeypatch):
     assert model.graphs == fitted().graphs != fitted(seed=1).graphs
     shut, opened = (after_a_last_bin(model, site, state).forecast(96) for state in (0, 1))
     np.testing.assert_array_equal(shut, opened)
+
+
+def test_every_input_has_a_name_in_the_manifest():
+    examples = next(draw_examples(airing_site(1, 1), UTC, 96, np.random.default_rng(0)))
+    assert examples.series.shape[-1] + examples.days.shape[-1] == len(
+        base_bundle().setpoints.features
+    )
 
 
 def test_a_history_without_setpoints_is_refused():

@@ -1,4 +1,9 @@
-"""The networks' inputs, each of about unit size. An unknown reading is 0."""
+"""The networks' inputs, each of about unit size. An unknown reading is 0.
+
+A day's *gap* is how far it was from the present in the hours before this time of day, and *unlike*
+is how often. Its *oddness* is how far it then went from the profile. *Drift* is how far the
+setpoint moves over a lag, and *stays* is how often the held level has lasted that long.
+"""
 
 from collections.abc import Iterable
 
@@ -193,11 +198,12 @@ def _readings(past: Past) -> Floats:
 
 
 def _size(degrees: Floats) -> Floats:
-    return np.log(degrees + 0.03) / 2 + 0.6
+    """An error on a log scale, so that a difference of two inputs is their ratio."""
+    return np.asarray(np.log(degrees + 0.03) / 2 + 0.6, np.float32)
 
 
 def _signed(degrees: Floats) -> Floats:
-    return np.arcsinh(2 * degrees) / 2
+    return np.asarray(np.arcsinh(2 * degrees) / 2, np.float32)
 
 
 def _share(flags: Flags, weights: Floats) -> Floats:

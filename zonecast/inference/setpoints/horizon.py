@@ -26,8 +26,7 @@ class Horizon:
     curves: Floats
     """[step, curve]: shapes over lead and time of day, of which a vote's score is a sum."""
     other_kind: Flags
-    """[step, 1 + age]: the step is on a day off and today, or the earlier day, is not; or the
-    reverse."""
+    """[step, 1 + age]: of the step and now, or the step and an earlier day, just one is off."""
     other_kind_now: Flags
     """[age]"""
     hour_angle: float

@@ -123,4 +123,4 @@ def to_units(degrees: Floats) -> NDArray[np.int16]:
 
 
 def to_degrees(units: NDArray[np.integer]) -> Floats:
-    return np.multiply(units, 1 / UNITS_PER_DEGREE, dtype=np.float32)
+    return units.astype(np.float32) * np.float32(1 / UNITS_PER_DEGREE)

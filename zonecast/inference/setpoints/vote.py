@@ -98,7 +98,8 @@ def weigh(ballot: Ballot, terms: Floats) -> Floats:
     scores += ballot.other_kind * terms[:, None, :, CURVES]
     scores[~ballot.known] = -np.inf
     scores -= scores.max(axis=2, keepdims=True)
-    return np.exp(scores, out=scores)
+    weights: Floats = np.exp(scores, out=scores)
+    return weights
 
 
 def quantiles(ballot: Ballot, terms: Floats, shares: Floats) -> Floats:

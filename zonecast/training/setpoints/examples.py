@@ -41,7 +41,7 @@ class Examples(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: Ints) -> "Examples":
-        return Examples(*(field[rows] for field in self))
+        return Examples._make(field[rows] for field in self)
 
 
 def draw_examples(

@@ -31,7 +31,7 @@ class Network:
         """Columns of `inputs` that are always 0 get no weight, so that no effect is invented."""
         sizes = pairwise([inputs.shape[1], *widths])
         weights = [rng.normal(0, rows**-0.5, (rows, columns)) for rows, columns in sizes]
-        weights[0] *= inputs.any(axis=0)[:, None]
+        weights[0] *= inputs.T.any(axis=1, keepdims=True)
         weights[-1] *= 0.1
         return cls([(matrix, np.zeros(matrix.shape[1])) for matrix in weights])
 

@@ -35,13 +35,16 @@ class Settled(NamedTuple):
     codes: Codes
     outcomes: Outcomes
 
+    def of(self, index: slice | tuple[slice, slice]) -> "Settled":
+        return Settled(self.codes[index], Outcomes(*(flags[index] for flags in self.outcomes)))
+
 
 class Ledger(Learner):
     def __init__(self, zone_count: int, calendar: Calendar, terms: int) -> None:
         self._calendar = calendar
         self.last_bin = -1
         self.outcomes = np.full((zone_count, _BINS_KEPT), UNKNOWN, np.int8)
-        self.issued = np.full((zone_count, FULL_TICKS_PER_DAY), -1, np.int64)
+        self.issued = np.full((zone_count, FULL_TICKS_PER_DAY), -1, np.int32)
         self.codes = np.zeros((zone_count, FULL_TICKS_PER_DAY, STEPS, terms), np.int8)
 
     @property
@@ -61,10 +64,10 @@ class Ledger(Learner):
         self.latest[:] = outcome_of(occupied)
         return self._settle() if self.on_full_tick else None
 
-    def enter(self, codes: Codes, forecast: Flags, zones: slice = slice(None)) -> None:
+    def enter(self, codes: Codes, forecast: Flags) -> None:
         """Keep this full tick's codes, [zone, step, term], for the zones that have a forecast."""
-        self.codes[zones, self._row] = codes
-        self.issued[zones, self._row] = np.where(forecast, self.last_bin + 1, -1)
+        self.codes[:, self._row] = codes
+        self.issued[:, self._row] = np.where(forecast, self.last_bin + 1, -1)
 
     @property
     def _row(self) -> int:

@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.chunks import chunks, part_of
 from zonecast.inference.contracts import ZoneRules
 from zonecast.inference.learner import Learner
 from zonecast.inference.ledger import (
@@ -16,16 +17,13 @@ from zonecast.inference.ledger import (
     Outcomes,
     Settled,
 )
+from zonecast.inference.sleep import Sleep
 from zonecast.inference.thresholds import BANDS, NEVER, THRESHOLDS, Thresholds, level_of
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 HALF_LIFE_DAYS = 30
-SMALL_HOURS = range(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
-SLEPT_IN = 0.1
-"""A zone that is occupied for more than this share of the small hours is slept in."""
-BEDTIME, DAWN = 23 * BINS_PER_HOUR, 6 * BINS_PER_HOUR
-OVERNIGHT_WEIGHT = 2
-"""At night, a zone that is slept in gets only its first hour, whose chances count this much more."""
+OVERNIGHT_WEIGHTS = np.array([1, 2, 2, 2], np.float32)
+"""At night a zone that is slept in gets only the first hour, whose later chances count double."""
 
 NOW = 0
 """The band of the coming bin."""
@@ -47,12 +45,10 @@ class RiskPolicy(Learner):
     """Call `observe` for each closed bin, then `recommend` with the forecast issued at its end."""
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
-        self._calendar = calendar
         self.ledger = Ledger(zone_count, calendar, terms=2)
         self.thresholds = Thresholds(zone_count)
         self.closed, self.coming = Advised(zone_count), Advised(zone_count)
-        self.small_hours = np.zeros((zone_count, 2), np.float32)
-        """Decayed counts of those that were occupied and those that were known."""
+        self.sleep = Sleep(zone_count, calendar)
         rules, zones = ZoneRules(), np.ones(zone_count, np.float32)
         self.set_limits(zones * rules.conflict_limit, zones * rules.arrival_limit)
 
@@ -77,10 +73,9 @@ class RiskPolicy(Learner):
             level, p, empty = said.level[:, None], np.fmax(said.p, 0)[:, None], said.empty[:, None]
             self.thresholds.count(NOW, level, p, empty, Outcomes(*outcomes[..., None]), weight=1)
         if (settled := self.ledger.observe(bin_number, occupied)) is not None:
-            self._learn_from(settled)
-        if self._calendar.day_and_slot(bin_number)[1] in SMALL_HOURS:
-            self.small_hours[known] *= 0.5 ** (1 / (HALF_LIFE_DAYS * len(SMALL_HOURS)))
-            self.small_hours += np.array([there, known]).T
+            for zones in chunks(len(occupied)):
+                _learn_from(settled.of(zones), part_of(self.thresholds, zones))
+        self.sleep.observe(bin_number, occupied)
 
     def recommend(self, p: Floats, allowed: Flags) -> Flags:
         """Flag the bins inside empty windows, [zone, step]. Repeating the call changes nothing.
@@ -88,7 +83,7 @@ class RiskPolicy(Learner):
         Bins that are not `allowed` count as advice withheld, so they cannot dilute conflict.
         """
         issued_bin, steps = self.ledger.last_bin + 1, p.shape[1]
-        safe, overnight = self._safe_levels(), self._overnight(issued_bin, steps)
+        safe, overnight = self._safe_levels(), self.sleep.overnight(issued_bin, steps)
         # A zone that is silent abstains, so its advice is not issued and must not be learned from.
         heard = (self.ledger.latest != UNKNOWN) & ~np.isnan(p[:, 0])
         self.coming.p[:] = np.where(heard, p[:, 0], np.nan)
@@ -96,9 +91,10 @@ class RiskPolicy(Learner):
 
         level = level_of(p)
         level[overnight] = level[:, 0] = NEVER
-        empty = level <= safe[:, _BAND_OF_STEP[:steps]]
+        empty: Flags = level <= safe[:, _BAND_OF_STEP[:steps]]
         first_hour, self.coming.level[:] = self._current_window(p, overnight, safe[:, NOW, None])
         empty[:, :BINS_PER_HOUR] |= first_hour
+        # A window that is under way may have less than an hour left. All others need one.
         under_way = np.logical_and.accumulate(empty, axis=1)
         empty = under_way | (_for_an_hour((~empty).view(np.int8)) == 0)
 
@@ -109,18 +105,12 @@ class RiskPolicy(Learner):
 
     def _safe_levels(self) -> Codes:
         if self._safe is None:
-            self._safe = self.thresholds.highest_safe(*self._limits, self._slept_in)
+            terms = (*self._limits, self.sleep.slept_in)
+            self._safe = np.empty((len(terms[0]), len(BANDS)), np.int8)
+            for zones in chunks(len(self._safe)):
+                part = part_of(self.thresholds, zones)
+                self._safe[zones] = part.highest_safe(*(term[zones] for term in terms))
         return self._safe
-
-    def _overnight(self, issued_bin: int, steps: int) -> Flags:
-        """Bins in which whoever comes home stays until morning, so that one miss is many."""
-        slot = self._calendar.span(issued_bin, steps).slot
-        return np.outer(self._slept_in, (slot >= BEDTIME) | (slot < DAWN))
-
-    @property
-    def _slept_in(self) -> Flags:
-        occupied, known = self.small_hours.T
-        return np.greater(occupied, SLEPT_IN * known)
 
     def _current_window(self, p: Floats, overnight: Flags, safe: Codes) -> tuple[Flags, Codes]:
         """The first hour of the window that is open now, and the level of its first bin.
@@ -128,25 +118,25 @@ class RiskPolicy(Learner):
         The threshold bounds the chance of an arrival per bin, which adds up over the hour. A new
         window needs the whole hour; one that is under way goes on while its next bin is safe.
         """
-        weight = np.where(overnight[:, :BINS_PER_HOUR], OVERNIGHT_WEIGHT, 1 / _BINS_AT_RISK)
+        weight = np.where(overnight[:, :BINS_PER_HOUR], OVERNIGHT_WEIGHTS, 1 / _BINS_AT_RISK)
         needed = np.maximum.accumulate(level_of(p[:, :BINS_PER_HOUR] * weight), axis=1)
         needed[self.ledger.latest == OCCUPIED] = NEVER
         to_go_on, to_open = needed[:, 0], needed[:, -1]
         is_open = self.closed.empty[:, None] | (to_open[:, None] <= safe)
-        return is_open & (needed <= safe), np.maximum(
-            to_go_on, np.minimum(self.closed.level, to_open)
-        )
+        level = np.maximum(to_go_on, np.minimum(self.closed.level, to_open))
+        return is_open & (needed <= safe), level
 
-    def _learn_from(self, settled: Settled) -> None:
-        # Only evidence displaces evidence: an outage forgets nothing.
-        days = settled.outcomes.known.mean(axis=1, dtype=np.float32) / FULL_TICKS_PER_DAY
-        self.thresholds.fade(0.5 ** (days / HALF_LIFE_DAYS))
-        for band, steps in list(enumerate(BANDS))[NOW + 1 :]:
-            level, empty = settled.codes[:, steps].transpose(2, 0, 1)
-            times_forecast = (steps.stop - steps.start) * FULL_TICKS_PER_DAY / BINS_PER_DAY
-            outcomes = Outcomes(*(flags[:, steps] for flags in settled.outcomes))
-            p = THRESHOLDS.take(level, mode="clip")
-            self.thresholds.count(band, level, p, empty != 0, outcomes, 1 / times_forecast)
+
+def _learn_from(settled: Settled, thresholds: Thresholds) -> None:
+    # Only evidence displaces evidence: an outage forgets nothing.
+    days = settled.outcomes.known.mean(axis=1, dtype=np.float32) / FULL_TICKS_PER_DAY
+    thresholds.fade(0.5 ** (days / HALF_LIFE_DAYS))
+    for band, steps in enumerate(BANDS[NOW + 1 :], NOW + 1):
+        codes, outcomes = settled.of(np.s_[:, steps])
+        level, advised = codes[..., 0], codes[..., 1] != 0
+        times_forecast = (steps.stop - steps.start) * FULL_TICKS_PER_DAY / BINS_PER_DAY
+        p = THRESHOLDS.take(level, mode="clip")
+        thresholds.count(band, level, p, advised, outcomes, 1 / times_forecast)
 
 
 def _for_an_hour(level: Codes) -> Codes:

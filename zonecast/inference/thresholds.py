@@ -23,8 +23,8 @@ BINS, CONFLICTS, ARRIVALS, EXPECTED = range(4)
 CONFLICT_AIM = np.array([[0.75], [0.7], [0.7]], np.float32)
 """Share of the limit to steer for, by band. Errors far ahead come in runs, and need more room."""
 ARRIVAL_AIM = 0.95
-TRUST = np.array([[2], [6], [6]], np.float32)
-"""Conflicts that must have been expected before a lower count is half believed, by band."""
+LUCK = np.array([[2.5], [8], [8]], np.float32)
+"""Expected conflicts, by band, beyond which a cleaner record is less and less put down to luck."""
 DOUBT = np.array([[0], [1], [1.5]], np.float32)
 """Conflicts charged to every threshold, by band, so that far windows have to be earned."""
 DOUBT_IF_SLEPT_IN = np.array([[0], [6], [16]], np.float32)
@@ -36,10 +36,12 @@ REPAYMENT = 3
 GRACE_BINS = 50
 """Keeps one early conflict from looking like a large overshoot."""
 
-# A new zone starts from four calibrated arrivals, spread over the thresholds that matter.
-PRIOR_ARRIVALS = 4
-_PRIOR_CONFLICTS = PRIOR_ARRIVALS * (THRESHOLDS / THRESHOLDS[-1]) ** 0.8
-_PRIOR_BINS = 3 * _PRIOR_CONFLICTS / np.maximum(THRESHOLDS, 0.01)
+# A new zone starts from a made-up, calibrated record, so that one miss does not close its windows.
+PRIOR_ARRIVALS, LASTING_PRIOR_ARRIVALS = 16, 6
+PRIOR_CONFLICTS = 4
+_PRIOR_SHARE = (THRESHOLDS / THRESHOLDS[-1]) ** 0.8
+"""The share of those that each threshold lets through."""
+_PRIOR_BINS = 3 * PRIOR_CONFLICTS * _PRIOR_SHARE / np.maximum(THRESHOLDS, 0.01)
 
 
 def level_of(p: Floats) -> Codes:
@@ -50,9 +52,11 @@ def level_of(p: Floats) -> Codes:
 class Thresholds(Learner):
     def __init__(self, zone_count: int) -> None:
         self.by_level = np.zeros((zone_count, len(BANDS), 4, NEVER + 1), np.float32)
-        """Decayed counts of bins, conflicts, arrivals, and the conflicts that the chances implied."""
+        """Decayed counts of bins, conflicts, arrivals, and conflicts that the chances implied."""
         self.as_issued = np.zeros((zone_count, len(BANDS), 3), np.float32)
         """The first three counts again, for the bins that were recommended."""
+        self.prior_arrivals = np.full(zone_count, PRIOR_ARRIVALS, np.float32)
+        """They fade, or they would hide the record of a zone that few people enter."""
 
     def count(
         self, band: int, level: Codes, p: Floats, advised: Flags, outcomes: Outcomes, weight: float
@@ -67,16 +71,19 @@ class Thresholds(Learner):
     def fade(self, kept: Floats) -> None:
         self.by_level *= kept[:, None, None, None]
         self.as_issued *= kept[:, None, None]
+        self.prior_arrivals[:] = np.maximum(self.prior_arrivals * kept, LASTING_PRIOR_ARRIVALS)
 
     def highest_safe(self, conflict_limit: Floats, arrival_limit: Floats, slept_in: Flags) -> Codes:
         """Levels as [zone, band], with -1 where no threshold keeps both limits."""
         totals = self.by_level.cumsum(axis=3).transpose(2, 0, 1, 3)
         bins, conflicts, arrivals, expected = totals[..., :NEVER]
-        all_arrivals = totals[ARRIVALS, ..., NEVER:] + PRIOR_ARRIVALS
+        prior_arrivals = self.prior_arrivals[:, None, None]
+        all_arrivals = totals[ARRIVALS, ..., NEVER:] + prior_arrivals
         # A short record may have been lucky, so it is raised towards what the chances implied.
-        likely = conflicts + np.maximum(expected - conflicts, 0) * TRUST / (TRUST + expected)
-        likely += _PRIOR_CONFLICTS
-        met = arrivals + (likely - conflicts) * (arrivals + ARRIVALS_PER_CONFLICT) / (conflicts + 1)
+        unseen = np.maximum(expected - conflicts, 0) * (LUCK / (LUCK + expected)) ** 2
+        arrivals_per_conflict = (arrivals + ARRIVALS_PER_CONFLICT) / (conflicts + 1)
+        met = arrivals + (unseen + prior_arrivals * _PRIOR_SHARE) * arrivals_per_conflict
+        in_conflict = conflicts + unseen + PRIOR_CONFLICTS * _PRIOR_SHARE
 
         advised, conflicted, arrived = self.as_issued.transpose(2, 0, 1)[..., None]
         conflict_aim = _repaying(
@@ -84,7 +91,7 @@ class Thresholds(Learner):
         )
         arrival_aim = _repaying(arrival_limit[:, None, None] * ARRIVAL_AIM, arrived / all_arrivals)
         doubt = np.where(slept_in[:, None, None], DOUBT_IF_SLEPT_IN, DOUBT)
-        safe = likely + doubt <= conflict_aim * (bins + _PRIOR_BINS)
+        safe = in_conflict + doubt <= conflict_aim * (bins + _PRIOR_BINS)
         safe &= met <= arrival_aim * all_arrivals
         highest: Codes = (safe * np.arange(1, NEVER + 1, dtype=np.int8)).max(axis=2) - 1
         return highest

@@ -1,9 +1,11 @@
 """Whole local days to write simulated stays into, and random processes that run over days."""
 
+from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Ints
 from zonecast.inference.calendar import Calendar
@@ -21,7 +23,7 @@ class Diary:
         self.rng = np.random.default_rng(seed)
         self.days = days
         facts = [day_facts(calendar, first_day + day) for day in range(days)]
-        self.weekday = np.array([day.weekday for day in facts])
+        self.weekday: Ints = np.array([day.weekday for day in facts])
         self.holiday = np.array([day.holiday for day in facts])
         self.bridge = np.array([day.bridge for day in facts])
         self.year_end = np.array([day.year_end for day in facts])
@@ -33,8 +35,8 @@ class Diary:
     def sometimes(self, chance: float) -> bool:
         return self.rng.random() < chance
 
-    def on_days(self, chance: ArrayLike) -> Flags:
-        return self.rng.random(self.days) < np.asarray(chance)
+    def on_days(self, chance: Daily | float) -> Flags:
+        return np.less(self.rng.random(self.days), chance)
 
     def scatter(self, spread: float) -> Daily:
         """Day-to-day noise, with the odd far-out day."""
@@ -50,10 +52,10 @@ class Diary:
         return np.cumsum(self.on_days(1 / mean_days))
 
     def by_era(self, eras: Ints, spread: float) -> Daily:
-        return self.rng.normal(0, spread, eras[-1] + 1)[eras]
+        return self.rng.normal(0, spread, int(eras[-1]) + 1)[eras]
 
     def by_weekday(self, eras: Ints, spread: float) -> Daily:
-        return self.rng.normal(0, spread, (eras[-1] + 1, 7))[eras, self.weekday]
+        return self.rng.normal(0, spread, (int(eras[-1]) + 1, 7))[eras, self.weekday]
 
     def spells(self, per_year: float, mean_days: float, *, whole_weeks: float = 0) -> Flags:
         """Runs of days, such as vacations. A share of them fill weeks from a Saturday on."""
@@ -68,12 +70,14 @@ class Diary:
             inside[max(start, 0) : max(start + length, 0)] = True
         return inside
 
-    def stays(self, days: Flags, start: ArrayLike, end: ArrayLike) -> Flags:
+    def stays(self, days: Flags, start: Daily | float, end: Daily | float) -> Flags:
         """The bins that one stay on each of `days` touches."""
         offset = np.arange(self.days) * 24
         return self._touched((offset + start)[days], (offset + end)[days])
 
-    def visits(self, per_day: ArrayLike, start: ArrayLike, end: ArrayLike, hours: float) -> Flags:
+    def visits(
+        self, per_day: Daily | float, start: Daily | float, end: Daily | float, hours: float
+    ) -> Flags:
         """The bins touched by visits that begin at random, mostly midway from start to end."""
         day = np.repeat(np.arange(self.days), self.rng.poisson(per_day, self.days))
         first, last = (np.broadcast_to(edge, self.days)[day] for edge in (start, end))
@@ -91,5 +95,5 @@ class Diary:
         return np.cumsum(changes[:size]) > 0
 
 
-def chance_of(logit: ArrayLike) -> Daily:
-    return 1 / (1 + np.exp(-np.asarray(logit)))
+def anyone(people: Iterable[Flags]) -> Flags:
+    return reduce(np.logical_or, people)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.simulation.diary import Diary, chance_of
+from zonecast.inference.occupancy.odds import chance_of
+from zonecast.simulation.diary import Diary, anyone
 
 
 class Household:
@@ -17,19 +18,20 @@ class Household:
         together = self._trips(diary.between(1, 12), 2) | self._trips(rng.uniform(1, 3), 7)
         together |= self._trips(diary.between(0.02, 1), 30) | self._outings()
         people = rng.choice([1, 2, 3, 4], p=[0.4, 0.4, 0.12, 0.08])
-        self.at_home = np.any([~self._out() for _ in range(people)], axis=0) & ~together
+        self.at_home = anyone(~self._out() for _ in range(people)) & ~together
 
     def home(self) -> Flags:
         return self.at_home
 
     def bedroom(self) -> Flags:
         diary = self.diary
-        by_day = diary.visits(diary.between(0.3, 5), self.wake, self.bed, diary.between(0.1, 1))
+        by_day = diary.visits(diary.between(0.05, 5), self.wake, self.bed, diary.between(0.1, 1))
         return self.at_home & (self._asleep() | by_day)
 
     def living_room(self) -> Flags:
         diary, rng = self.diary, self.diary.rng
-        used = diary.visits(diary.between(1, 14), self.wake, self.bed, diary.between(0.15, 1.5))
+        hours = diary.between(0.15, 4)
+        used = diary.visits(diary.between(1, 14), self.wake - 1, self.bed, hours)
         evening = self.bed - rng.uniform(2, 6) + diary.scatter(0.7)
         used |= diary.stays(diary.on_days(rng.uniform(0.4, 1)), evening, self.bed)
         used |= diary.stays(diary.on_days(rng.random()), self.wake, self.wake + 0.7)
@@ -43,6 +45,12 @@ class Household:
             end = start + diary.between(0.2, 1.2) * rng.lognormal(0, 0.4, diary.days)
             used |= diary.stays(diary.on_days(rng.uniform(0.5, 1)), start, end)
         return self.at_home & used
+
+    def spare_room(self) -> Flags:
+        diary = self.diary
+        per_day = diary.between(0.1, 3) * np.where(self.day_off, diary.between(0.5, 3), 1)
+        used = diary.visits(per_day, self.wake + 1, self.bed, diary.between(0.3, 3))
+        return self.at_home & ~self._asleep() & used
 
     def _asleep(self) -> Flags:
         return ~self.diary.stays(self.diary.on_days(1), self.wake, self.bed)

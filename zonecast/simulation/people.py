@@ -26,6 +26,7 @@ HOME_KINDS: dict[str, Callable[[Household], Flags]] = {
     "bedroom": Household.bedroom,
     "living room": Household.living_room,
     "kitchen": Household.kitchen,
+    "spare room": Household.spare_room,
 }
 KINDS = (*WORK_KINDS, *HOME_KINDS)
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.simulation.diary import Daily, Diary, chance_of
+from zonecast.inference.occupancy.odds import chance_of
+from zonecast.simulation.diary import Daily, Diary, anyone
 
 
 class Workplace:
@@ -40,7 +41,7 @@ class Workplace:
 
     def shared_office(self) -> Flags:
         people = [self._worker() for _ in range(int(self.diary.between(2, 9)))]
-        return np.any([*people, self._callers()], axis=0)
+        return anyone(people) | self._callers()
 
     def meeting_room(self) -> Flags:
         diary = self.diary
@@ -98,7 +99,7 @@ class Workplace:
         diary = self.diary
         own = diary.drift(diary.rng.uniform(0.1, 0.8), diary.between(2, 25))
         weekly = diary.by_weekday(self.terms, diary.between(0.05, 0.5))
-        level = 1.2 * chance_of(1.6 + self.turnout) * np.exp(own + weekly)
+        level: Daily = 1.2 * chance_of(1.6 + self.turnout) * np.exp(own + weekly)
         on_days_off = 0.5 * diary.on_days(chance_of(self.zeal + 1)) + diary.between(0.001, 0.03)
         return level * np.where(self.closed, on_days_off, 1)
 

@@ -17,11 +17,11 @@ from zonecast.simulation.people import as_sensed, simulate_presence
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 SITE_PLANS: tuple[tuple[float, dict[str, int]], ...] = (
-    (0.43, {"office": 9, "shared office": 6, "meeting room": 2, "break room": 2, "store room": 1}),
-    (0.17, {"lecture room": 6, "shared office": 2, "office": 1, "meeting room": 1}),
-    (0.20, {"home": 1}),
-    (0.12, {"bedroom": 2, "living room": 1, "kitchen": 1}),
-    (0.08, {"shop": 2, "shift room": 2, "store room": 1, "break room": 1}),
+    (0.42, {"office": 9, "shared office": 6, "meeting room": 2, "break room": 2, "store room": 1}),
+    (0.16, {"lecture room": 6, "shared office": 2, "office": 1, "meeting room": 1}),
+    (0.19, {"home": 1}),
+    (0.16, {"bedroom": 3, "living room": 3, "kitchen": 2, "spare room": 1}),
+    (0.07, {"shop": 2, "shift room": 2, "store room": 1, "break room": 1}),
 )
 """Each kind of site's share of the population, and the mix of its rooms."""
 SITE_SIZES = (1, 2, 3, 4, 5, 6, 11)

@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.chunks import chunks, part_of
 from zonecast.inference.learner import Learner
 from zonecast.inference.ledger import FULL_TICKS_PER_DAY, Ledger, Settled
 from zonecast.inference.occupancy.odds import chance_of, pack, unpack
@@ -29,20 +30,21 @@ class Correction(Learner):
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
         if (settled := self.ledger.observe(bin_number, occupied)) is not None:
-            self._learn(settled)
+            for zones in chunks(len(occupied)):
+                part_of(self, zones)._learn(settled.of(zones))
 
-    def apply(self, zones: slice, log_odds: Floats) -> Floats:
+    def apply(self, log_odds: Floats) -> Floats:
         """Turn the network's and the profile's log-odds, [zone, step, 2], into chances."""
-        weights = self.weights[zones][:, _BAND_OF_STEP[: log_odds.shape[1]]]
+        weights = self.weights[:, _BAND_OF_STEP[: log_odds.shape[1]]]
         return chance_of(log_odds[..., 0] + (weights * _terms(log_odds)).sum(axis=2))
 
-    def remember(self, zones: slice, log_odds: Floats, forecast: Flags) -> None:
-        self.ledger.enter(pack(log_odds), forecast, zones)
+    def remember(self, log_odds: Floats, forecast: Flags) -> None:
+        self.ledger.enter(pack(log_odds), forecast)
 
     def _learn(self, settled: Settled) -> None:
         """One Newton step on the decayed log loss, with a ridge that does not decay."""
         log_odds, (known, occupied, _) = unpack(settled.codes), settled.outcomes
-        chance, terms = self.apply(slice(None), log_odds), _terms(log_odds)
+        chance, terms = self.apply(log_odds), _terms(log_odds)
         error = (occupied - chance) * known
         spread = chance * (1 - chance) * known
         forgotten = (1 - _DECAY) * known.mean(axis=1, dtype=np.float32)[:, None, None]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from zonecast.inference.chunks import part_of
 from zonecast.inference.day_types import DayFacts
 from zonecast.inference.ledger import OCCUPIED, UNKNOWN
 from zonecast.inference.occupancy.features import GROUPS, Evidence, Tick
@@ -35,7 +36,8 @@ def ablations(
 def _without_time_of_day(
     habits: Habits, evidence: Evidence, zone: int, steps: range
 ) -> tuple[str, Evidence]:
-    week = [habits.profiles.expect(DayFacts(weekday)).curves[zone] for weekday in range(7)]
+    profiles = part_of(habits.profiles, slice(zone, zone + 1))
+    week = [profiles.expect(DayFacts(weekday)).curves[0] for weekday in range(7)]
     all_week = chance_of(unpack(np.hstack(week))).mean(axis=1, keepdims=True)
     then = chance_of(evidence.curves[0, USUAL, steps]).mean()
     phrase = (

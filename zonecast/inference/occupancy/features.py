@@ -84,7 +84,8 @@ class Evidence(NamedTuple):
         start = occupied + (1 - occupied - empty) * chance_of(self.curves[:, USUAL, :1])
         # p[k] = p[k-1] * (1 - arrival - departure) + arrival, solved for all steps at once.
         memory = np.maximum(1 - arrival - departure, 0.05).cumprod(axis=1, dtype=np.float64)
-        return np.minimum(memory * (start + (arrival / memory).cumsum(axis=1)), 1, dtype=np.float32)
+        chain: Floats = (memory * (start + (arrival / memory).cumsum(axis=1))).astype(np.float32)
+        return np.minimum(chain, 1)
 
 
 class Tick:

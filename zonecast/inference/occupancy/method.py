@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.chunks import chunks, part_of
 from zonecast.inference.contracts import Influence, Method
 from zonecast.inference.occupancy.correction import Correction
 from zonecast.inference.occupancy.explanation import ablations
@@ -16,7 +17,7 @@ from zonecast.signals import Signal
 from zonecast.timebase import STEPS
 
 GRAPH = "occupancy.onnx"
-ROWS_AT_ONCE = 1536
+ROWS_AT_ONCE = 1152
 """Bounds the memory that a forecast needs, however large the site."""
 
 
@@ -35,16 +36,16 @@ class OccupancyMethod(Method):
 
     def forecast(self, steps: int) -> Floats:
         full_tick = self.correction.ledger.on_full_tick
+        # The correction learns from whole days, however few steps are wanted.
         computed = STEPS if full_tick else steps
         known, tick = self.habits.ever_known, Tick(self.habits)
         chances = np.empty((len(known), computed), np.float32)
-        chunk = ROWS_AT_ONCE // computed
-        for first in range(0, len(known), chunk):
-            zones = slice(first, first + chunk)
+        for zones in chunks(len(known), ROWS_AT_ONCE // computed):
+            correction = part_of(self.correction, zones)
             log_odds = self._log_odds(tick.evidence(zones, computed))
-            chances[zones] = self.correction.apply(zones, log_odds)
+            chances[zones] = correction.apply(log_odds)
             if full_tick:
-                self.correction.remember(zones, log_odds, known[zones])
+                correction.remember(log_odds, known[zones])
         chances[~known] = np.nan
         return chances[:, :steps]
 
@@ -52,9 +53,10 @@ class OccupancyMethod(Method):
         if not steps or not self.habits.ever_known[zone]:
             return []
         only = slice(zone, zone + 1)
+        correction = part_of(self.correction, only)
 
         def mean_chance(evidence: Evidence) -> float:
-            return float(self.correction.apply(only, self._log_odds(evidence))[0, steps].mean())
+            return float(correction.apply(self._log_odds(evidence))[0, steps].mean())
 
         evidence = Tick(self.habits).evidence(only, steps.stop)
         actual = mean_chance(evidence)
@@ -63,9 +65,7 @@ class OccupancyMethod(Method):
             for phrase, without in ablations(self.habits, evidence, zone, steps)
         ]
         uncorrected = float(chance_of(self._log_odds(evidence)[0, steps, 0]).mean())
-        phrase = (
-            f"this zone's record with past forecasts, without which it would be {uncorrected:.0%}"
-        )
+        phrase = f"how past forecasts turned out here, which corrects the model's {uncorrected:.0%}"
         influences.append(Influence(phrase, actual - uncorrected))
         return sorted(influences, key=lambda influence: -abs(influence.effect))
 

@@ -15,7 +15,7 @@ def logit(chance: Floats) -> Floats:
 
 
 def chance_of(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    return np.reciprocal(1 + np.exp(-log_odds))
 
 
 def pack(log_odds: Floats) -> Codes:

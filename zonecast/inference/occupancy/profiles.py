@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from zonecast.bins import Floats
+from zonecast.inference.chunks import chunks, part_of
 from zonecast.inference.day_types import FRIDAY, MONDAY, SUNDAY, DayFacts
 from zonecast.inference.learner import Learner
 from zonecast.inference.ledger import EMPTY, OCCUPIED, UNKNOWN, Codes
 from zonecast.inference.occupancy.odds import logit, pack
 from zonecast.inference.occupancy.slot_means import SlotMeans
+from zonecast.timebase import BINS_PER_DAY
 
 USED_BINS = 3
 """Occupied bins that make a day one on which the zone was used, and not just cleaned."""
@@ -67,9 +69,13 @@ class Profiles(Learner):
 
     def expect(self, day: DayFacts) -> Expectation:
         summary = self._summary(day)
-        curves = [pack(logit(curve)) for _, curve in self._curves(day, summary["use"])]
+        use = summary["use"]
+        curves = np.empty((len(use), len(CURVES), BINS_PER_DAY), np.int8)
+        for zones in chunks(len(use)):
+            for at, (_, curve) in enumerate(part_of(self, zones)._curves(day, use[zones])):
+                curves[zones, at] = pack(logit(curve))
         columns = np.broadcast_arrays(*summary.values())
-        return Expectation(np.stack(curves, axis=1), np.hstack(columns, dtype=np.float32))
+        return Expectation(curves, np.hstack(columns, dtype=np.float32))
 
     def _summary(self, day: DayFacts) -> dict[str, Floats]:
         kind, weekday = int(day.day_off), day.acts_as

@@ -55,5 +55,5 @@ class Runs(Learner):
         }
 
     def _class(self) -> Ints:
-        by_length = LENGTH_CLASSES.searchsorted(self.lengths[:, 0], "right")
+        by_length: Ints = LENGTH_CLASSES.searchsorted(self.lengths[:, 0], "right")
         return 2 * by_length + (self.last_known == OCCUPIED)

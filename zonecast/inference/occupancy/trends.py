@@ -10,7 +10,7 @@ from zonecast.inference.occupancy.odds import logit
 from zonecast.inference.occupancy.slot_means import blur
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
-HALF_LIVES_H = (0.25, 1, 4, 16, 72, 336)
+HALF_LIVES_H: tuple[float, ...] = (0.25, 1, 4, 16, 72, 336)
 HOURS, DAYS = slice(0, 3), slice(3, None)
 """The half-lives that tell of the last hours, and those that tell of the last days."""
 SEEN, EXPECTED, KNOWN, ARRIVALS = range(4)
@@ -83,7 +83,7 @@ class Trends(Learner):
     def _mean_of_peers(self, values: Floats) -> Floats:
         reporting = self._reporting
         peers = np.maximum(self._sum_of_peers(reporting), 1)
-        return (self._sum_of_peers((values.T * reporting).T).T / peers).T
+        return np.divide(self._sum_of_peers((values.T * reporting).T).T, peers).T
 
     def _sum_of_peers(self, values: Floats) -> Floats:
         totals = np.add.reduceat(values, self._sizes.cumsum() - self._sizes)

@@ -57,16 +57,18 @@ class Courier:
             return False
         self._lanes.take(urgency, zone, len(rows))
         topic, payload = wire.batch(device, [(row.ts, row.body) for row in sent])
-        on_answer = partial(self._answered, urgency, rows)
+        on_answer = partial(self._answered, urgency, rows, sent)
         self._channel.send(topic, payload, on_answer, own=not zone, points=points)
         return True
 
-    def _answered(self, urgency: Urgency, rows: list[Row], code: int | None) -> None:
+    def _answered(
+        self, urgency: Urgency, rows: list[Row], sent: list[Row], code: int | None
+    ) -> None:
         zone, lone = rows[0].zone, rows[0] if len(rows) == 1 else None
         # Only a plain broker says NO_SUBSCRIBER. Zones' rows wait there for a listener.
         if code == Reason.SUCCESS or (code == Reason.NO_SUBSCRIBER and not zone):
             self._roster.succeeded(zone)
-            self._lanes.acknowledge(rows)
+            self._lanes.acknowledge(sent)
         elif code in (Reason.PAYLOAD_INVALID, Reason.TOPIC_INVALID, Reason.NOT_UNDERSTOOD):
             if lone and (lone.failures or code != Reason.NOT_UNDERSTOOD):
                 self._lanes.set_aside(lone, "refused")

@@ -99,6 +99,11 @@ class Lanes:
         self.delivered += sum(row.durable for row in rows)
         self._held.difference_update(rows)
         self.spool.remove(rows)
+        for row in rows:
+            row.failures = 0
+        if newest := self.restatement(rows):  # it could not go with them
+            lane = self.waiting[Urgency.BACKLOG].setdefault(newest.zone, [])
+            lane[:] = [*(row for row in lane if row.durable), newest]
         if rows[0].zone:  # the gateway's own rows pass under other limits
             if self._rests_since_delivery > 2:  # it was the server, and not those rows
                 for row in list(self._resting):
@@ -109,7 +114,8 @@ class Lanes:
         """Rows that were not acknowledged go first again, unless newer ones have come since."""
         for row in reversed(rows):
             outdated = row.is_advice and row.ts < self._newest.get(row.zone, row).ts
-            if row.durable or row.ts == self._forecast_ts.get(row.zone):
+            is_newest = not outdated if row.is_advice else row.ts == self._forecast_ts.get(row.zone)
+            if row.durable or is_newest:
                 lanes = self.waiting[Urgency.BACKLOG if outdated else urgency]
                 lanes.setdefault(row.zone, []).insert(0, row)
         self.changed.set()
@@ -123,7 +129,8 @@ class Lanes:
     def set_aside(self, row: Row, reason: str) -> None:
         row.failures += 1
         self._held.discard(row)
-        self.spool.set_aside(row, reason)
+        if row.durable or not row.is_advice:  # a restatement's original has been counted
+            self.spool.set_aside(row, reason)
 
     def split(self, urgency: Urgency, row: Row) -> None:
         """Put back a row as two with half of its keys each. One key alone cannot be split."""
@@ -152,8 +159,8 @@ class Lanes:
             self._loading = asyncio.create_task(self._load(set(blocked)), name="outbox.read")
 
     def close_page(self) -> None:
-        """Leave the page to the spool, apart from rows whose failures are being counted."""
-        self._discard(self.waiting[Urgency.BACKLOG], lambda row: not row.failures)
+        """Leave the page to the spool, apart from what only memory knows."""
+        self._discard(self.waiting[Urgency.BACKLOG], lambda row: row.durable and not row.failures)
 
     def drop_zones_except(self, zones: Collection[str]) -> None:
         self._newest = {zone: row for zone, row in self._newest.items() if zone in zones}

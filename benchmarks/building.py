@@ -72,7 +72,7 @@ def prepare(folder, table):
 def prepare_copies(folder, original, table, count):
     """Make a site of `count` zones that repeat the original's, and what it has learned."""
     folder.mkdir(parents=True)
-    rows = np.arange(count) % ZONES
+    rows = np.arange(count) % len(table.zones)
     zones = tuple(f"{table.zones[row]}.{number}" for number, row in enumerate(rows))
     last_day = table.between(table.end_bin - BINS_PER_DAY, table.end_bin)
     devices = last_values(Table(zones, last_day.first_bin, last_day.values[:, rows]))

@@ -20,6 +20,7 @@ from tests.support.thingsboard.virtual_time import until
 from zonecast.config.points import load_points
 from zonecast.gateway.replay import replay
 from zonecast.gateway.thingsboard import wire
+from zonecast.gateway.thingsboard.session import HEARTBEAT_S
 from zonecast.history import read_history, write_history
 from zonecast.inference.publication import Kind, Publication
 from zonecast.simulation.traffic import messages_of, write_points
@@ -111,6 +112,12 @@ async def measure(folder, broker, day):
         uplink.submit([publication])
         await uplink.flush()
     print(f"Advice between ticks: {len(between)} a day, {cost.so_far()[2]:.0f} MB written")
+
+    cost = Cost()
+    for _ in range(5):
+        uplink.zones_changed()  # asks for all attributes, as a heartbeat does
+        await asyncio.sleep(2)
+    print(f"Heartbeats: {cost.so_far()[1] / 5 / HEARTBEAT_S:.3%} of a core")
 
     await site.stop()
     site.open()  # and not connected

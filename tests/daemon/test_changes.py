@@ -7,6 +7,7 @@ from contextlib import closing
 
 from tests.support import office
 from tests.support.broker import wait_for
+from tests.support.thingsboard import running_thingsboard
 
 
 def exported(daemon, *options):
@@ -105,3 +106,28 @@ def test_forget_erases_one_zones_past_for_good_and_keeps_its_devices(site):
     assert len(exported(daemon, "--zone", "hall")) == 10 * 96
     advice = site.tick()
     assert (advice["abstain_reason"], advice["heat_setpoint"]) == ("too little history", 21)
+
+
+def test_forget_also_covers_the_bin_that_was_open_when_the_daemon_stopped(site):
+    daemon = site.start_at_rest().daemon
+    daemon.stop()
+    daemon.set_time(office.at(24 * 60).timestamp())
+    daemon.command("forget", "office", "--before", "2026-11-11")
+    assert "temperature" not in site.restart()
+    assert exported(daemon, "--zone", "office") == []
+
+
+def test_thingsboards_pause_and_comfortable_dates_apply_without_waiting_for_a_tick(site):
+    with running_thingsboard() as server:
+        uplink = f'[thingsboard]\nurl = "{server.url}"\ntoken = "{server.token}"'
+        site.daemon.site_file.write_text(site.daemon.site_file.read_text() + uplink)
+        site.start_at_rest()
+        wait_for(lambda: "test office" in server.devices, "the zone's device")
+        for attributes, set_back in [
+            ({"paused": True}, False),
+            ({"paused": False}, True),
+            ({"comfortable": "2026-11-10"}, False),
+        ]:
+            server.do(server.set_shared, "test office", attributes)
+            site.wait_for_setback(wanted=set_back)
+        assert site.daemon.metric("ticks_total") == 1

@@ -15,7 +15,7 @@ def erase_before(
     store.database.execute("PRAGMA secure_delete = ON")
     store.zones.forget_before(zone_id, before_bin)
     blanks = [ClosedBin.blank(closed.number, 1) for closed in store.bins(ids, 0, before_bin)]
-    store.write_bins(ids, blanks, replace=True)
+    store.write_bins(ids, blanks, lambda _, blank: blank)
     memory.replace(memory.recall(bundle, now_bin))
     # Earlier snapshots linger in free pages and in the journal.
     store.database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")

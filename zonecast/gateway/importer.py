@@ -9,6 +9,7 @@ import numpy as np
 
 from zonecast.bins import History
 from zonecast.gateway.learning import Memory, history_bins
+from zonecast.gateway.store import stored_wins
 from zonecast.inference.windows import ClosedBin
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BINS_PER_DAY
@@ -48,7 +49,7 @@ def import_history(
     with store.database:
         store.zones.set_stale(ids, True)  # so that an interrupted import is learned at start-up
     recent = history_bins(history, zones, now_bin, np.maximum(known_from, kept_from))
-    store.write_bins(ids, progress("Storing", recent, kept), replace=False)
+    store.write_bins(ids, progress("Storing", recent, kept), stored_wins)
     older = history_bins(history, zones, kept_from, known_from)
     bins = chain(older, store.bins(ids, kept_from, now_bin))
     numbers = sorted({*numbers, *store.bin_numbers(now_bin)})

@@ -15,7 +15,7 @@ from zonecast.gateway.codec import DamagedRecordError
 from zonecast.gateway.database import is_damage, set_aside
 from zonecast.gateway.engine import Checkpoint, Tick
 from zonecast.gateway.learning import GENERATION, Memory, new_analyst
-from zonecast.gateway.store import STATE_FILE, Store
+from zonecast.gateway.store import STATE_FILE, Store, given_wins
 from zonecast.gateway.stored_history import StoredHistory
 from zonecast.inference.analyst import Analyst
 from zonecast.inference.contracts import ZoneRules
@@ -144,7 +144,11 @@ class Keeper:
             return
         with self._guard():
             store, newest = self._opened(), self._unsaved[-1].number
-            store.write_bins(self._enrolled(), self._unsaved, replace=True)
+            known_from = store.zones.forgotten_before(ids := self._enrolled())
+            for closed in self._unsaved:  # a bin that was open at a stop may be forgotten since
+                forgotten = closed.number < known_from
+                closed.values[forgotten] = closed.applied[forgotten] = np.nan
+            store.write_bins(ids, self._unsaved, given_wins)
             self._unsaved.clear()
             store.expire(newest - self._settings.site.retention_days * BINS_PER_DAY)
 

@@ -148,6 +148,7 @@ class Site:
 
     async def close(self) -> None:
         await self.in_thread(self.keeper.keep, [t.closed for t in self._due if t.closed])
+        self.keeper.needs_whole_checkpoint = True  # the stop may have cut a save short
         await self.save()
         if self.uplink:
             await self.uplink.close()

@@ -1,7 +1,7 @@
 """The site's state on disk: zones, closed bins, what has been learned, and the open bin."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +44,17 @@ _ROWS_BY_ID = "rows_by_id"
 _COLUMNS = len(Signal) + len(SETPOINTS)
 _BINS_PER_STEP = 256
 _END_OF_TIME = 2**62
+
+Merge = Callable[[Floats, Floats], Floats]
+"""Takes a bin's stored values and the given ones, and returns those to store."""
+
+
+def stored_wins(stored: Floats, given: Floats) -> Floats:
+    return np.where(np.isnan(stored), given, stored)
+
+
+def given_wins(stored: Floats, given: Floats) -> Floats:
+    return stored_wins(given, stored)
 
 
 class Snapshot(Mapping[str, NDArray[Any]]):
@@ -112,15 +123,14 @@ class Store:
                     yield ClosedBin(number, columns[:, : len(Signal)], columns[:, len(Signal) :])
             first_bin = rows[-1][0] + 1
 
-    def write_bins(self, ids: Ints, bins: Iterable[ClosedBin], *, replace: bool) -> None:
-        """Store bins. Without `replace`, only values that the store lacks are taken."""
+    def write_bins(self, ids: Ints, bins: Iterable[ClosedBin], merge: Merge) -> None:
         waiting = iter(bins)
         # In steps, so that a daemon on the same state never waits long.
         while step := list(islice(waiting, _BINS_PER_STEP)):
             with self.database:
                 self.database.execute("BEGIN IMMEDIATE")
                 for closed in step:
-                    self._write_bin(ids, closed, replace)
+                    self._write_bin(ids, closed, merge)
 
     def expire(self, before_bin: int) -> None:
         with self.database:
@@ -161,19 +171,19 @@ class Store:
             self.database.execute("INSERT INTO journal (core) VALUES (?)", (pack(checkpoint.core),))
             self.set_fact("router", pack(checkpoint.router))
 
-    def _write_bin(self, ids: Ints, closed: ClosedBin, replace: bool) -> None:
+    def _write_bin(self, ids: Ints, closed: ClosedBin, merge: Merge) -> None:
         run = self.database.execute
         row = run("SELECT columns FROM bins WHERE number = ?", (closed.number,)).fetchone()
         columns = _widened(unpack_array(row[0]) if row else unknown(_COLUMNS, 0), ids)
         stored, given = columns[:, ids], np.hstack([closed.values, closed.applied]).T
-        columns[:, ids] = given if replace else np.where(np.isnan(stored), given, stored)
+        columns[:, ids] = merge(stored, given)
         if np.isnan(columns).all():
             run("DELETE FROM bins WHERE number = ?", (closed.number,))
         elif not np.array_equal(columns[:, ids], stored, equal_nan=True):
             run("REPLACE INTO bins VALUES (?, ?)", (closed.number, pack_array(columns)))
 
 
-def _widened(columns: Floats, ids: Sequence[int] | Ints) -> Floats:
+def _widened(columns: Floats, ids: Ints) -> Floats:
     """Add unknown columns for zones that came after the bin was stored."""
     missing = int(np.max(ids)) + 1 - columns.shape[1]
     return np.hstack([columns, unknown(_COLUMNS, missing)]) if missing > 0 else columns

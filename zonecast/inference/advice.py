@@ -27,6 +27,7 @@ ABSTAIN_REASONS = {
     Abstention.SENSOR_STUCK: "presence sensor stuck or covered",
     Abstention.PAUSED: "advice is paused",
 }
+RECOVERING = "recovering before the window ends"
 _BIN_MS = BIN_S * 1000
 
 
@@ -38,6 +39,8 @@ class Moment:
     abstention: Abstention
     declared: Flags | None
     """Steps that are declared vacant."""
+    comfortable: Flags | None
+    """Steps that may have no window."""
     disturbance: str
     """Why the zone cannot be empty now, or ""."""
     own_from: float
@@ -46,6 +49,7 @@ class Moment:
     room_c: float
     outdoor_c: float
     was_set_back: bool
+    was_recovering: bool
 
 
 def advise(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> Advice:
@@ -80,6 +84,8 @@ def _windows(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> list
         empty = moment.declared if empty is None else empty | moment.declared
     if empty is None:
         return []
+    if moment.comfortable is not None:
+        empty = empty & ~moment.comfortable
     edges = np.flatnonzero(np.diff(empty, prepend=False, append=False)).tolist()
     now_step = moment.now_ms // _BIN_MS - report.issued_bin
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
@@ -98,7 +104,9 @@ def _window(
     setback_from, setback_to = setbacks(moment.own_from, moment.own_to, limits)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
     set_back_for = max(count - _lead(depths, report.recovery_rates, moment.mode, limits), 0)
-    under_way = moment.was_set_back and start <= moment.now_ms
+    under_way = start <= moment.now_ms and (moment.was_set_back or moment.was_recovering)
+    if under_way and moment.was_recovering and set_back_for < SHORTEST_SETBACK:
+        set_back_for = 0  # a window that ends a little later is no reason to stop recovering
     declared = moment.declared is not None and moment.declared[steps].any()
     return EmptyWindow(
         start=start,
@@ -140,7 +148,7 @@ def _obstacle(current: EmptyWindow | None, moment: Moment, limits: AdviceSetting
         "room too cold": moment.room_c < limits.lowest_c - PAST_LIMIT_C,
         "room too hot": can_cool and moment.room_c > limits.highest_c + PAST_LIMIT_C,
         "window too short to be worth it": not current.worthwhile,
-        "recovering before the window ends": moment.now_ms >= current.resume_at,
+        RECOVERING: moment.now_ms >= current.resume_at,
     }
     return next((reason for reason, holds in obstacles.items() if holds), "")
 

@@ -87,7 +87,7 @@ class Analyst(Learner):
         site = {
             k + end: v for end, d in periods.items() for k, v in scorecard.site_figures(d).items()
         }
-        abstention, rates = forecaster.abstention(heard=True), forecaster.recovery.rates.tolist()
+        abstention, rates = forecaster.abstention(lasting=True), forecaster.recovery.rates.tolist()
         zones = [
             ZoneReport(
                 outlook.issued_bin,

@@ -134,17 +134,17 @@ class Forecaster(Learner):
             on_baseline,
         )
 
-    def abstention(self, *, heard: bool = False) -> Ints:
+    def abstention(self, *, lasting: bool = False) -> Ints:
         """Each zone's `Abstention`. Of several reasons, the one set last here counts.
 
-        `heard` gives the reason that would remain if a silent sensor spoke again.
+        `lasting` leaves out those that may end at any moment: a silent sensor and a pause.
         """
         reasons = np.zeros(len(self.seen), np.int64)
         reasons[self.presence.known_bins < LEAST_HISTORY] = Abstention.LITTLE_HISTORY
         reasons[self.presence.stuck] = Abstention.SENSOR_STUCK
-        reasons[self.presence.silent & (not heard)] = Abstention.SENSOR_SILENT
+        reasons[self.presence.silent & (not lasting)] = Abstention.SENSOR_SILENT
         reasons[~self._senses_people()] = Abstention.NO_PRESENCE_SENSOR
-        reasons[self._paused] = Abstention.PAUSED
+        reasons[self._paused & (not lasting)] = Abstention.PAUSED
         return reasons
 
     def explain(self, zone: int, task: Task, steps: range) -> list[Influence]:

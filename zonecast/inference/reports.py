@@ -32,7 +32,7 @@ class ZoneReport:
     proposed: Flags
     """Steps in a forecast empty window, which stands unless the zone abstains."""
     abstention: Abstention
-    """Never `SENSOR_SILENT`: whether the sensor is heard is judged moment by moment."""
+    """Never a silent sensor or a pause, which are judged moment by moment."""
     was_occupied: bool
     load_kw: Floats
     recovery_rates: tuple[float, float]

@@ -1,5 +1,6 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
+from collections.abc import Sequence
 from datetime import date
 from math import isnan
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.advice import Moment, advise
+from zonecast.inference.advice import RECOVERING, Moment, advise
 from zonecast.inference.calendar import Calendar, date_of, day_of
 from zonecast.inference.contracts import Abstention, ZoneRules
 from zonecast.inference.publication import Advice, Kind, Publication
@@ -31,6 +32,7 @@ class ZoneMemory(msgspec.Struct, omit_defaults=True):
     disturbed_bin: int = 0
     disturbance: str = ""
     set_back: bool = False
+    recovering: bool = False
     cancelled: tuple[tuple[date, date], ...] = ()
     """Declared vacancies that someone has ended."""
 
@@ -101,13 +103,15 @@ class Zone:
 
     def _advise(self, report: ZoneReport, now: float) -> Advice:
         current = self._windows.current
-        declared = self._declared(report.issued_bin)
+        standing = [dates for dates in self.rules.vacant if dates not in self.memory.cancelled]
+        declared = self._steps_on([] if self.rules.paused else standing, report.issued_bin)
         disturbance = self._disturbance(report, declared is not None)
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
             max(int(now * 1000), self.issued_ms + 1),
             self._abstention(report),
             declared,
+            self._steps_on(self.rules.comfortable, report.issued_bin),
             disturbance,
             current(self.number, Signal.HEAT_SETPOINT),
             current(self.number, Signal.COOL_SETPOINT),
@@ -115,6 +119,7 @@ class Zone:
             current(self.number, Signal.TEMPERATURE),
             current(self.number, Signal.OUTDOOR_TEMPERATURE),
             self.memory.set_back,
+            self.memory.recovering,
         )
         advice = advise(report, moment, self._limits)
         arrived = self.memory.disturbance == _DISTURBANCES[Change.ARRIVAL]
@@ -126,6 +131,7 @@ class Zone:
         self.advice = advice
         self.issued_ms = advice.valid_until - VALID_S * 1000
         self.memory.set_back = advice.setback_recommended
+        self.memory.recovering = advice.setback_reason == RECOVERING
         if advice.setback_recommended:
             self._expect_echo(advice)
         return {k: v for k, v in msgspec.structs.asdict(advice).items() if v is not None}
@@ -162,16 +168,13 @@ class Zone:
         there = 1 in self._presence() or (is_declared and report.was_occupied)
         return _DISTURBANCES[Change.ARRIVAL] if there else ""
 
-    def _declared(self, first_bin: int) -> Flags | None:
-        standing = [dates for dates in self.rules.vacant if dates not in self.memory.cancelled]
-        if not standing or self.rules.paused:
+    def _steps_on(self, dates: Sequence[tuple[date, date]], first_bin: int) -> Flags | None:
+        if not dates:
             return None
         days = self._calendar.span(first_bin, STEPS).day
-        declared = np.zeros(STEPS, np.bool_)
-        for ranges, vacant in ((standing, True), (self.rules.comfortable, False)):
-            for first, last in ranges:
-                declared[(days >= day_of(first)) & (days <= day_of(last))] = vacant
-        return declared if declared.any() else None
+        within = [(days >= day_of(first)) & (days <= day_of(last)) for first, last in dates]
+        steps: Flags = np.logical_or.reduce(within)
+        return steps if steps.any() else None
 
     def _motion_is_stuck(self) -> bool:
         return any(track.stuck for track in self._windows.tracks(self.number, Signal.MOTION))

@@ -1,5 +1,6 @@
 """Why a zone has the advice that it has, in sentences with the real numbers."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from math import isnan
@@ -123,7 +124,7 @@ class Explainer:
         yield f"The occupant is expected to choose {' and '.join(parts)}."
         steps = range(4 * BINS_PER_HOUR)
         influences = self._forecaster.explain(zone.number, "setpoints", steps)[:INFLUENCES_SHOWN]
-        if moved := [f"{each.inputs} ({self._step(each.effect, '+')})" for each in influences]:
+        if moved := [f"{self._converted(i.inputs)} ({self._step(i.effect, '+')})" for i in influences]:
             yield f"What moved the setpoints of the next 4 hours: {'; '.join(moved)}."
 
     def _record(self, report: ZoneReport) -> Iterator[str]:
@@ -139,6 +140,9 @@ class Explainer:
 
     def _time(self, epoch_ms: int) -> str:
         return f"{datetime.fromtimestamp(epoch_ms / 1000, self._timezone):%a %H:%M}"
+
+    def _converted(self, phrase: str) -> str:
+        return re.sub(r"(-?[0-9.]+) °C", lambda found: self._degrees(float(found[1])), phrase)
 
     def _degrees(self, celsius: float) -> str:
         return self._step(celsius + (32 / 1.8 if self._unit == "F" else 0))

@@ -54,6 +54,10 @@ class Diary:
     def by_era(self, eras: Ints, spread: float) -> Daily:
         return self.rng.normal(0, spread, int(eras[-1]) + 1)[eras]
 
+    def upheavals(self) -> Daily:
+        """Hours by which a whole routine is moved, for the few whose schedule changes abruptly."""
+        return self.by_era(self.eras(self.between(15, 90)), 3 * self.sometimes(0.12)).clip(-5, 6)
+
     def by_weekday(self, eras: Ints, spread: float) -> Daily:
         return self.rng.normal(0, spread, (int(eras[-1]) + 1, 7))[eras, self.weekday]
 

@@ -61,7 +61,7 @@ class Household:
         eras = diary.eras(diary.between(80, 600))
         commutes = rng.choice([-4, 0, 1.5, 3], p=[0.2, 0.2, 0.25, 0.35]) + diary.by_era(eras, 1)
         commutes += diary.by_weekday(eras, diary.between(0.3, 2.5)) - 2 * diary.year_end
-        start = self.wake + rng.uniform(0.6, 2) + diary.by_era(eras, 0.5)
+        start = self.wake + rng.uniform(0.6, 2) + diary.by_era(eras, 0.5) + diary.upheavals()
         working = ~self.day_off
         if diary.sometimes(0.12):
             block = np.arange(diary.days) // rng.integers(3, 15)

@@ -30,6 +30,7 @@ class Workplace:
             - rng.choice([1, 3, 5, 8]) * diary.year_end
         )
         self.start = rng.normal(8.6, 0.7) + diary.drift(rng.uniform(0.05, 0.3), 40)
+        self.start += diary.upheavals() * diary.sometimes(0.4)
         self.terms = diary.eras(diary.between(50, 150))
         self.recess = diary.spells(3.5, 25, whole_weeks=0.8) | (diary.year_end > 0)
         hour = rng.choice([6, 6.5, 7.5, 18, 20]) + diary.by_era(diary.eras(120), 0.5)
@@ -79,7 +80,7 @@ class Workplace:
         eras = diary.eras(300)
         is_open = (rng.random(7) < [0.8, 0.95, 0.95, 0.95, 0.95, 0.7, 0.35])[diary.weekday]
         is_open &= ~(self.holiday & diary.sometimes(0.7)) & ~diary.spells(0.7, 10)
-        start = rng.choice([6, 8, 9, 10, 16]) + diary.by_era(eras, 0.7)
+        start = rng.choice([6, 8, 9, 10, 16]) + diary.by_era(eras, 0.7) + diary.upheavals()
         end = start + rng.uniform(5, 13) + diary.by_weekday(eras, diary.between(0.05, 1.5))
         spread = diary.between(0.02, 0.4)
         return diary.stays(is_open, start + diary.scatter(spread), end + diary.scatter(spread))
@@ -90,6 +91,7 @@ class Workplace:
         week = (np.arange(diary.days) + diary.weekday[0]) // 7
         shift = (rng.integers(3) + week * diary.sometimes(0.4)) % rng.integers(2, 4)
         start = rng.normal(6, 0.7) + 8 * shift + diary.scatter(diary.between(0.03, 0.3))
+        start += diary.upheavals()
         working = (~self.closed | diary.sometimes(0.3)) & diary.on_days(0.96)
         hours = rng.choice([8, 8, 12, 16, 24]) + 0.3 + diary.scatter(0.2)
         away = diary.visits(diary.between(0.1, 4), start, start + hours, 0.4)
@@ -119,6 +121,7 @@ class Workplace:
         spread = diary.between(0.12, 1.1)
         start = self.start + rng.normal(0, 0.8) + diary.by_era(eras, rng.choice([0.3, 0.6, 1.5]))
         start += diary.by_weekday(eras, 0.5 * spread) + diary.drift(0.5 * spread, 20)
+        start += diary.upheavals()
         end = start + rng.normal(7 if part_time else 8.8, 1) + diary.by_era(eras, 0.5)
         end += diary.by_weekday(eras, diary.between(0.1, 1)) + diary.drift(0.5, 12)
         end -= (diary.weekday == 4) * rng.exponential(0.8)

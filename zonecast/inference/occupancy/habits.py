@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zonecast.bins import Flags, Floats
+from zonecast.bins import Flags, Floats, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.day_types import DayFacts, day_facts
 from zonecast.inference.learner import Learner
@@ -14,6 +14,7 @@ from zonecast.inference.occupancy.profiles import CHANGES, USUAL, Expectation, P
 from zonecast.inference.occupancy.runs import Runs
 from zonecast.inference.occupancy.today import Today
 from zonecast.inference.occupancy.trends import DAYS, HOURS, Trends
+from zonecast.timebase import BINS_PER_DAY
 
 
 class Habits(Learner):
@@ -35,9 +36,11 @@ class Habits(Learner):
         return np.not_equal(self.runs.last_known, UNKNOWN)
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
+        # After two unknown days, the rest of a gap only lets the trends fade.
+        for skipped in range(self.next_bin or bin_number, bin_number)[: 2 * BINS_PER_DAY]:
+            self.observe(skipped, unknown(len(occupied)))
         if bin_number > self.next_bin:
-            self.runs.latest[:] = UNKNOWN
-            self.trends.skip(self.next_bin, bin_number - self.next_bin)
+            self.trends.fade(bin_number - self.next_bin)
             self._move_to(bin_number)
         slot = self.calendar.day_and_slot(bin_number)[1]
         chances = chance_of(unpack(self.expect(self.day(0)).curves[:, :, slot])).T

@@ -12,6 +12,8 @@ from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 JUDGED = ("usual", "fast", "slow", "weekly", "weekly_fast")
 NIGHT = slice(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
 HALF_LIFE_DAYS = 25
+LATELY_HALF_LIFE_DAYS = 1.5
+"""Short, so that a changed schedule shows in the errors at once."""
 
 
 class Today(Learner):
@@ -25,6 +27,8 @@ class Today(Learner):
         self.missed_days = np.zeros(zone_count, np.float32)
         """Days of use that were expected since the last one."""
         self.errors = np.zeros((zone_count, len(JUDGED)), np.float32)
+        self.errors_lately = self.errors.copy()
+        """Only of days of use: an absence is not a new schedule."""
         self.nights_occupied = np.zeros(zone_count, np.float32)
         self.days = np.zeros(zone_count, np.float32)
         """Decayed like the sums of errors and of nights."""
@@ -44,11 +48,13 @@ class Today(Learner):
         known, occupied = self.outcomes != UNKNOWN, self.outcomes == OCCUPIED
         share = known.mean(axis=1, dtype=np.float32)
         decay: Floats = 0.5 ** (share / HALF_LIFE_DAYS)
+        errors = np.empty_like(self.errors)
         for column, name in enumerate(JUDGED):
-            error = (
-                occupied - chance_of(unpack(expectation.curves[:, CURVES.index(name)]))
-            ) * known
-            self.errors[:, column] = decay * self.errors[:, column] + (error**2).mean(axis=1)
+            chances = chance_of(unpack(expectation.curves[:, CURVES.index(name)]))
+            errors[:, column] = ((occupied - chances) ** 2 * known).mean(axis=1)
+        self.errors[:] = decay[:, None] * self.errors + errors
+        self.errors_lately *= 0.5 ** ((share * self.used)[:, None] / LATELY_HALF_LIFE_DAYS)
+        self.errors_lately += errors * self.used[:, None]
         self.nights_occupied[:] = decay * self.nights_occupied + occupied[:, NIGHT].mean(axis=1)
         self.days[:] = decay * self.days + share
         self.missed_days += expectation.summary[:, USE] * share * (1 - year_end)
@@ -67,11 +73,13 @@ class Today(Learner):
         }
 
     def past_features(self) -> dict[str, Floats]:
-        usual, *others = self.errors.T + 0.02
-        return {
+        errors, lately = self.errors.T + 0.02, self.errors_lately.T + 0.02
+        features = {
             "slept_in": self.nights_occupied / (self.days + 0.2),
-            "error_usual": np.sqrt(usual / (self.days + 0.2)),
-        } | {
-            f"error_{name}": np.log(error / usual)
-            for name, error in zip(JUDGED[1:], others, strict=True)
+            "error_usual": np.sqrt(errors[0] / (self.days + 0.2)),
+            "error_usual_lately": np.sqrt(lately[0]),
         }
+        for column, name in enumerate(JUDGED[1:], 1):
+            features[f"error_{name}"] = np.log(errors[column] / errors[0])
+            features[f"error_{name}_lately"] = np.log(lately[column] / lately[0])
+        return features

@@ -29,9 +29,8 @@ class Trends(Learner):
         self.with_peers = np.zeros((zone_count, 3), np.float32)
         """Sums for the correlation of the zone's surprises with those of the other zones."""
 
-    def skip(self, first_bin: int, count: int) -> None:
-        self.sums *= _DECAY**count
-        self.surprises[:, (first_bin + np.arange(min(count, BINS_PER_DAY))) % BINS_PER_DAY] = 0
+    def fade(self, bins: int) -> None:
+        self.sums *= _DECAY**bins
 
     def observe(
         self, bin_number: int, seen: Flags, expected: Floats, known: Flags, arrived: Flags

@@ -43,6 +43,10 @@ class _VirtualLoop(asyncio.SelectorEventLoop):
         future.add_done_callback(self._thread_done)
         return future
 
+    async def shutdown_default_executor(self, *timeout):
+        self._skipper.threads_at_work += 1  # or its timeout would be skipped to
+        await super().shutdown_default_executor(*timeout)
+
     def _thread_done(self, _future):
         self._skipper.threads_at_work -= 1
 

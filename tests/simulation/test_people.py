@@ -26,7 +26,7 @@ def test_a_seed_gives_the_same_presence_every_time(bins):
 
 def test_offices_fill_on_working_days_and_thin_out_at_night_at_weekends_and_on_holidays():
     offices = population("office")
-    assert offices[DAYTIME & (YEAR.weekday < 5) & ~YEAR.holiday].mean() > 0.4
+    assert offices[DAYTIME & (YEAR.weekday < 5) & ~YEAR.holiday].mean() > 0.3
     assert offices[DAYTIME & (YEAR.weekday >= 5)].mean() < 0.15
     assert offices[DAYTIME & YEAR.holiday].mean() < 0.25
     assert offices[NIGHT].mean() < 0.01

@@ -96,7 +96,7 @@ class RiskPolicy(Learner):
         empty[:, :BINS_PER_HOUR] |= first_hour
         # A window that is under way may have less than an hour left. All others need one.
         under_way = np.logical_and.accumulate(empty, axis=1)
-        empty = under_way | (_for_an_hour((~empty).view(np.int8)) == 0)
+        empty &= under_way | (_for_an_hour((~empty).view(np.int8)) == 0)
 
         self.coming.empty[:] = empty[:, 0] & heard
         if steps == STEPS and self.ledger.on_full_tick:
@@ -105,11 +105,12 @@ class RiskPolicy(Learner):
 
     def _safe_levels(self) -> Codes:
         if self._safe is None:
-            terms = (*self._limits, self.sleep.slept_in)
-            self._safe = np.empty((len(terms[0]), len(BANDS)), np.int8)
-            for zones in chunks(len(self._safe)):
-                part = part_of(self.thresholds, zones)
-                self._safe[zones] = part.highest_safe(*(term[zones] for term in terms))
+            (conflict, arrival), slept_in = self._limits, self.sleep.slept_in
+            self._safe = np.empty((len(slept_in), len(BANDS)), np.int8)
+            for zones in chunks(len(slept_in)):
+                self._safe[zones] = part_of(self.thresholds, zones).highest_safe(
+                    conflict[zones], arrival[zones], slept_in[zones]
+                )
         return self._safe
 
     def _current_window(self, p: Floats, overnight: Flags, safe: Codes) -> tuple[Flags, Codes]:

@@ -40,7 +40,7 @@ class Diary:
 
     def scatter(self, spread: float) -> Daily:
         """Day-to-day noise, with the odd far-out day."""
-        return spread * self.rng.standard_t(4, self.days).clip(-6, 6)
+        return np.clip(self.rng.standard_t(4, self.days), -6, 6) * spread
 
     def drift(self, spread: float, memory_days: float) -> Daily:
         kernel = np.exp(-np.arange(4 * memory_days) / memory_days)

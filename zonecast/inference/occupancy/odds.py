@@ -15,7 +15,8 @@ def logit(chance: Floats) -> Floats:
 
 
 def chance_of(log_odds: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-log_odds))
+    chance: Floats = 1 / (1 + np.exp(-log_odds))
+    return chance
 
 
 def pack(log_odds: Floats) -> Codes:

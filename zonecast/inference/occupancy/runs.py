@@ -56,4 +56,4 @@ class Runs(Learner):
 
     def _class(self) -> Ints:
         by_length: Ints = LENGTH_CLASSES.searchsorted(self.lengths[:, 0], "right")
-        return 2 * by_length + (self.last_known == OCCUPIED)
+        return np.where(self.last_known == OCCUPIED, 2 * by_length + 1, 2 * by_length)

@@ -16,8 +16,8 @@ tests:
       - {series: zonecast_outbox_delivered_total, values: 0+10x150}
       - {series: 'zonecast_outbox_dropped_total{reason="forgotten"}', values: _x20 9+1x130}
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 0x150}
-      - {series: 'zonecast_site_score{figure="conflict", days="7"}', values: 0.02x150}
-      - {series: 'zonecast_site_score{figure="arrivals_met", days="7"}', values: 0.15x150}
+      - {series: 'zonecast_site_conflict{days="7"}', values: 0.02x150}
+      - {series: 'zonecast_site_arrivals_met{days="7"}', values: 0.15x150}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[12h])
         eval_time: 12h
@@ -39,8 +39,8 @@ tests:
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="too_cold"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="battery_low"}', values: 1x150}
-      - {series: 'zonecast_site_score{figure="conflict", days="7"}', values: 0.05x150}
-      - {series: 'zonecast_site_score{figure="arrivals_met", days="7"}', values: 0.4x150}
+      - {series: 'zonecast_site_conflict{days="7"}', values: 0.05x150}
+      - {series: 'zonecast_site_arrivals_met{days="7"}', values: 0.4x150}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 12h

@@ -84,11 +84,15 @@ groups:
           summary: "Zones at {{ $labels.instance }} with the alarm {{ $labels.alarm }}: {{ $value }}."
 
       - alert: ZonecastAdviceOftenWrong
-        # Twice the default conflict_limit and arrival_limit.
-        expr: >
-          zonecast_site_score{figure="conflict", days="7"} > 0.04
-          or zonecast_site_score{figure="arrivals_met", days="7"} > 0.3
+        expr: zonecast_site_conflict{days="7"} > 0.04
         for: 6h
-        labels: {severity: warning}
+        labels: {severity: warning, figure: conflict}
         annotations:
-          summary: The week's {{ $labels.figure }} at {{ $labels.instance }} is over twice its default limit.
+          summary: The week's conflict at {{ $labels.instance }} is over twice its default limit.
+
+      - alert: ZonecastAdviceOftenWrong
+        expr: zonecast_site_arrivals_met{days="7"} > 0.3
+        for: 6h
+        labels: {severity: warning, figure: arrivals_met}
+        annotations:
+          summary: The week's arrivals_met at {{ $labels.instance }} is over twice its default limit.

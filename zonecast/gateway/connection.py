@@ -12,7 +12,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import Broker
 from zonecast.errors import ZonecastError
-from zonecast.gateway.batched_socket import READ_BYTES, BatchedClient, BatchedSocket, Pace
+from zonecast.gateway.batching import READ_BYTES, BatchedClient, BatchedSocket, Pace
 
 ANSWER_TIMEOUT_S = 15
 
@@ -103,6 +103,7 @@ class Connection:
             reconnect_on_failure=False,
         )
         client.username_pw_set(*broker.login())
+        client.deliver = self._received
         client.max_inflight_messages = 0
         client.connect_timeout = ANSWER_TIMEOUT_S / 3
         if broker.tls:
@@ -123,7 +124,6 @@ class Connection:
             raise LinkError(f"cannot connect to {broker.address}: {cause}") from None
         opened: Any = client.socket()
         self._socket = opened
-        client.on_message = self._received
         client.on_connect = lambda _c, _u, _f, reason, _p: self._answered_connect(reason)
         client.on_publish = lambda _c, _u, mid, reason, _p: self._answered(mid, reason.value)
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._answered(mid, reasons)
@@ -166,8 +166,8 @@ class Connection:
         self.end_code = self.end_code or reason.value
         self._end(f"the connection to {self._broker.address} ended: {reason}")
 
-    def _received(self, _client: object, _userdata: object, message: MQTTMessage) -> None:
-        self._batch += message.qos
+    def _received(self, message: MQTTMessage) -> None:
+        self._batch += 1
         if message.retain:
             self._count_retained()
         self._on_message(message.topic, bytes(message.payload), message.retain)
@@ -185,7 +185,7 @@ class Connection:
         size = self._read_packets(socket)
         if self._socket is None:
             return
-        if size and (pause_s := self._pace.pause_after(self._batch, size, after_pause)):
+        if pause_s := self._pace.pause_after(self._batch, size):
             if not after_pause:
                 self._loop.remove_reader(socket.fileno())
             self._loop.call_later(pause_s, self._read, True)

@@ -1,6 +1,5 @@
 """The `SiteView` of a running site."""
 
-import asyncio
 from collections.abc import Mapping
 
 from zonecast.bins import Table
@@ -70,9 +69,9 @@ class LiveView:
         return [problem for problem, holds in problems.items() if holds]
 
     async def metrics(self) -> bytes:
-        from zonecast.gateway.metrics import render_metrics  # 3 MiB that only a scrape needs
+        from zonecast.gateway.metrics import render_metrics  # only a site that is scraped needs it
 
-        return await asyncio.to_thread(render_metrics, self._site, self, self.site_values())
+        return await render_metrics(self._site, self)
 
     async def past(self, zone: str) -> Past:
         async with self._site.busy:

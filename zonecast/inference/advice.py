@@ -11,7 +11,7 @@ from zonecast.inference.contracts import VALUE, Abstention
 from zonecast.inference.publication import Advice, EmptyWindow, Value
 from zonecast.inference.reports import ZoneReport
 from zonecast.signals import Mode
-from zonecast.timebase import BIN_S, BINS_PER_HOUR, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_HOUR, STEPS, VALID_S
 
 LONGEST_LEAD = 3 * BINS_PER_HOUR
 SHORTEST_SETBACK = 2
@@ -113,7 +113,8 @@ def _window(
         end=start + count * _BIN_MS,
         source="declared" if declared else "forecast",
         resume_at=start + set_back_for * _BIN_MS,
-        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK,
+        # A window that runs to the end of the forecast may be of any length.
+        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or steps.stop == STEPS,
         setback_from=_shown(setback_from),
         setback_to=_shown(setback_to),
         restore_from=_shown(moment.own_from),

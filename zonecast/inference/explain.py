@@ -1,13 +1,13 @@
 """Why a zone has the advice that it has, in sentences with the real numbers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from math import isnan
 
 from zonecast.inference.advice import ABSTAIN_REASONS
 from zonecast.inference.analyst import Analyst
-from zonecast.inference.contracts import Abstention
+from zonecast.inference.contracts import Abstention, Influence
 from zonecast.inference.forecaster import LEAST_HISTORY
 from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
 from zonecast.inference.reports import ZoneReport
@@ -16,6 +16,7 @@ from zonecast.signals import Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
 
 INFLUENCES_SHOWN = 3
+SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
 _BIN_MS = BIN_S * 1000
 
 
@@ -44,9 +45,11 @@ class Explainer:
             return
         verdict = "A setback is" if advice.setback_recommended else "No setback is"
         yield f"{verdict} recommended now: {advice.setback_reason}."
+        if zone.memory.disturbed_bin >= report.issued_bin:
+            yield "Windows that begin within the hour are withdrawn until the next forecast."
         if advice.empty_windows:
             yield from self._window(zone, report, advice.empty_windows[0])
-        elif not isnan(report.p_occupied[0]):
+        elif not (report.proposed.any() or isnan(report.p_occupied[0])):
             hours = report.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
             quietest = int(hours.argmin())
             start = (report.issued_bin + quietest * BINS_PER_HOUR) * _BIN_MS
@@ -113,19 +116,37 @@ class Explainer:
         if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
             first, end = (ms // _BIN_MS - report.issued_bin for ms in (window.start, window.end))
             steps, subject = range(first, end), "the window"
-        influences = self._forecaster.explain(zone.number, "occupancy", steps)[:INFLUENCES_SHOWN]
-        if moved := [f"{each.inputs} ({each.effect * 100:+.1f} points)" for each in influences]:
-            yield f"What moved the chance of occupancy over {subject}: {'; '.join(moved)}."
+        yield from self._influences(
+            f"the chance of occupancy over {subject}",
+            self._forecaster.explain(zone.number, "occupancy", steps),
+            SLIGHTEST_CHANCE,
+            lambda effect: f"{effect * 100:+.2f} points",
+        )
 
     def _setpoints(self, zone: Zone, advice: Advice) -> Iterator[str]:
         predicted = {"heating": advice.predicted_from, "cooling": advice.predicted_to}
         if not (parts := [f"{self._degrees(v)} for {k}" for k, v in predicted.items() if v]):
             return
         yield f"The occupant is expected to choose {' and '.join(parts)}."
-        steps = range(4 * BINS_PER_HOUR)
-        influences = self._forecaster.explain(zone.number, "setpoints", steps)[:INFLUENCES_SHOWN]
-        if moved := [f"{self._converted(i.inputs)} ({self._step(i.effect, '+')})" for i in influences]:
-            yield f"What moved the setpoints of the next 4 hours: {'; '.join(moved)}."
+        yield from self._influences(
+            "the setpoints of the next 4 hours",
+            self._forecaster.explain(zone.number, "setpoints", range(4 * BINS_PER_HOUR)),
+            SLIGHTEST_C,
+            lambda effect: self._step(effect, "+"),
+        )
+
+    def _influences(
+        self, subject: str, found: list[Influence], slightest: float, shown: Callable[[float], str]
+    ) -> Iterator[str]:
+        moved = [
+            f"{self._converted(each.inputs)} ({shown(each.effect)})"
+            for each in found[:INFLUENCES_SHOWN]
+            if abs(each.effect) >= slightest
+        ]
+        if moved:
+            yield f"What moved {subject}: {'; '.join(moved)}."
+        elif found:
+            yield f"No one input moves {subject} by much."
 
     def _record(self, report: ZoneReport) -> Iterator[str]:
         if report.flags["occupancy_source"] == "baseline":

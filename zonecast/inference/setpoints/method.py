@@ -14,7 +14,7 @@ from zonecast.inference.setpoints.vote import poll, quantiles
 from zonecast.models.bundle import Model
 from zonecast.timebase import STEPS
 
-SERIES_AT_ONCE = 14
+SERIES_AT_ONCE = 8
 """Bounds the memory that a forecast takes, whatever the site's size."""
 
 

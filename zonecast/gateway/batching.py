@@ -2,16 +2,20 @@
 
 import socket
 import ssl
+from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
-from paho.mqtt.client import Client
+from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
+from paho.mqtt.enums import MQTTErrorCode
 
 READ_BYTES = 2**15
+_PUBACK = b"\x40\x02"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-_PAUSES_S = (*[0.0] * 6, 0.001, 0.002, 0.004, 0.008, 0.014)
+_LONGEST_PAUSE_MS = 20
 _USUAL_IN_FLIGHT = 20
+_HEADROOM = 3
 _TIMES_TO_BE_SURE = 5
 
 
@@ -19,23 +23,24 @@ class Pace:
     """Lets messages gather between reads, for as long as no queue builds up at the broker.
 
     A broker sends only so many messages before it wants them acknowledged. A batch of that size
-    shows a queue, so reading goes on at once, and then slows down step by step.
+    shows a queue, and halves the pause. A batch with room to spare lengthens it a little.
     """
 
     def __init__(self) -> None:
-        self._step = self._largest = self._times_largest = 0
+        self._pause_ms = self._largest = self._times_largest = 0
 
-    def pause_after(self, batch: int, size: int, after_pause: bool) -> float:
-        if after_pause and batch:
-            self._times_largest = self._times_largest + 1 if batch == self._largest else 0
+    def pause_after(self, batch: int, size: int) -> float:
+        if not batch:
+            return 0
+        self._times_largest = self._times_largest + 1 if batch == self._largest else 0
         self._largest = max(self._largest, batch)
         # A broker that was given a lower limit than the usual one reaches it time after time.
-        at_own_limit = after_pause and self._times_largest >= _TIMES_TO_BE_SURE
+        at_own_limit = self._pause_ms and self._times_largest >= _TIMES_TO_BE_SURE
         if batch >= _USUAL_IN_FLIGHT or at_own_limit or size >= READ_BYTES:
-            self._step = 0
-        elif self._step < len(_PAUSES_S) - 1:
-            self._step += 1
-        return _PAUSES_S[self._step]
+            self._pause_ms //= 2
+        elif batch < _USUAL_IN_FLIGHT - _HEADROOM and self._pause_ms < _LONGEST_PAUSE_MS:
+            self._pause_ms += 1
+        return self._pause_ms / 1000
 
 
 class BatchedSocket:
@@ -95,6 +100,23 @@ class BatchedSocket:
 
 
 class BatchedClient(Client):
+    """paho, less what it spends on each message for threads, logs and per-topic callbacks.
+
+    These hooks are private to paho, which is why pyproject.toml bounds its minor version.
+    """
+
+    deliver: Callable[[MQTTMessage], None]
+
     def _create_socket(self) -> Any:
         wrapped: Any = super()._create_socket()
-        return BatchedSocket(wrapped)
+        batched = BatchedSocket(wrapped)
+        vars(self).update(_sock_recv=batched.recv, _handle_on_message=self.deliver)
+        self._send = batched.send
+        return batched
+
+    def _send_puback(self, mid: int) -> MQTTErrorCode:
+        self._send(_PUBACK + mid.to_bytes(2))
+        return MQTT_ERR_SUCCESS
+
+    def _easy_log(self, *_: Any) -> None:
+        pass

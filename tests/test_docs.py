@@ -1,0 +1,95 @@
+"""The manual's examples work, and it names everything that users can set or see."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support import office
+from zonecast.cli import build_parser, main
+from zonecast.config.model import Settings
+from zonecast.config.points import load_points
+from zonecast.config.sections import fields_of, parse, section_in
+from zonecast.inference.publication import SITE_ALARMS, EmptyWindow
+from zonecast.testing import replay
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "models" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def text_of(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def blocks(text, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", text, re.M | re.S)
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!\w+://)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+@each_page
+def test_examples_are_accepted(page, tmp_path):
+    text = page.read_text()
+    for script in blocks(text, "sh"):
+        for line in re.findall(r"^ *zonecast (.*)", script.replace("\\\n", " "), re.M):
+            words = shlex.split(re.split(r" [|>] ", line)[0], comments=True)
+            build_parser(words[0]).parse_args(words)
+    for example in blocks(text, "toml"):
+        table = tomllib.loads(example)
+        parse(Settings, table | {"site": {"name": "a", "timezone": "UTC"} | table.get("site", {})})
+    for example in blocks(text, "csv"):
+        if example.startswith("zone,signal"):
+            (tmp_path / "points.csv").write_text(example)
+            assert load_points(tmp_path / "points.csv")
+
+
+def test_the_example_site_is_valid():
+    assert main(["check", "--offline", "-c", str(ROOT / "config" / "site.toml")]) == 0
+
+
+def test_the_replay_example_passes_in_a_project_of_its_own(tmp_path):
+    text = text_of("replay.md")
+    office.write_site(tmp_path)
+    office.write_history(tmp_path)
+    (tmp_path / "evening.jsonl").write_text(blocks(text, "jsonl")[0])
+    (tmp_path / "test_example.py").write_text(blocks(text, "python")[0])
+    command = [sys.executable, "-m", "pytest", "-q"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "1 passed" in result.stdout, result.stdout
+
+
+def test_every_setting_is_described():
+    text = text_of("settings.md")
+    for name, field in fields_of(Settings).items():
+        assert f"`[{name}" in text
+        assert [key for key in fields_of(section_in(field.type)) if f"`{key}`" not in text] == []
+
+
+def test_every_published_key_is_described(tmp_path):
+    site = office.write_site(tmp_path, '[thingsboard]\nurl = "mqtts://tb.example.com"')
+    recording = office.write_recording(tmp_path, office.resting())
+    result = replay(recording, site, office.write_history(tmp_path), office.at(15))
+    advice, text = result.advice("office"), text_of("published-keys.md")
+    site_values = json.loads(result.messages[-1].payload)[0]["values"]
+    keys = {
+        *advice,
+        *advice["forecast"],
+        *site_values,
+        *SITE_ALARMS,
+        *EmptyWindow.__struct_fields__,
+    }
+    assert [key for key in keys if f"`{re.sub(r'_[0-9]+d$', '', key)}`" not in text] == []

@@ -1,6 +1,7 @@
 """`zonecast run`"""
 
 import signal
+import sys
 from argparse import ArgumentParser, Namespace
 
 from zonecast.cli.options import add_site_option
@@ -12,6 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during start-up must not end it
+    # structlog imports rich wherever that is installed: 9 MiB for tracebacks that are not used.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
 
     import asyncio
     from functools import partial

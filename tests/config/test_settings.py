@@ -37,6 +37,10 @@ def check(site_file):
         ("[zones.ofice]\npaused = true", ["zones.ofice", "did you mean 'office'"]),
         ('[zones.office]\nvacant = "01/02/2027"', ["zones.office.vacant", "2027-12-24"]),
         ('model = "absent"', ["absent", "bundle"]),
+        ('model = "~nobody-at-all/model"', ["site.model", "home folder"]),
+        ('state_dir = "points.csv"', ["site.state_dir", "not a folder"]),
+        (SERVER + 'key_file = "key"', ["thingsboard", "cert_file"]),
+        ('[zones.office]\n[zones."office "]', ["zones.office", "twice"]),
         ("x = " + "[" * 5000, ["nested"]),
     ],
 )
@@ -64,6 +68,14 @@ def test_a_site_file_from_windows_in_another_letter_case_is_the_same(tmp_path):
     other = tmp_path / "other.toml"
     other.write_bytes(b'\xef\xbb\xbf[Site]\r\nName = " test "\r\nTIMEZONE = "america/halifax"\r\n')
     assert load_settings(other) == load_settings(clean)
+
+
+def test_names_that_look_the_same_are_the_same(tmp_path):
+    site_file = tmp_path / "site.toml"
+    text = '[site]\nname = "Le\u00a0Cafe\u0301"\ntimezone = "UTC"\n[zones."Entre\u0301e"]'
+    site_file.write_text(text, encoding="utf-8")
+    settings = load_settings(site_file)
+    assert (settings.site.name, *settings.zones) == ("Le Caf\u00e9", "Entr\u00e9e")
 
 
 def test_the_environment_wins_and_secrets_may_come_from_files(tmp_path):

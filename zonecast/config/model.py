@@ -16,6 +16,7 @@ from zonecast.config.values import (
     OptionalSecret,
     OptionalText,
     Share,
+    SiteName,
     SitePath,
     TimeZone,
     is_loopback,
@@ -28,7 +29,7 @@ from zonecast.timebase import HOUR_S
 
 
 class Site(Section, frozen=True):
-    name: Annotated[str, matching(".{1,60}", "should be 1 to 60 characters on one line")]
+    name: SiteName
     timezone: TimeZone
     country: OptionalText = None
     points: SitePath = Path("points.csv")
@@ -53,6 +54,8 @@ class Broker(Section, frozen=True):
     def __post_init__(self) -> None:
         if (self.ca_file or self.cert_file) and not self.tls:
             raise ValueError('certificates are given, but url does not start with "mqtts://"')
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs its cert_file")
 
     @property
     def host(self) -> str:

@@ -13,6 +13,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 import msgspec
 
 from zonecast.errors import InputError, suggestion
+from zonecast.tables import clean_cell
 
 S = TypeVar("S", bound="Section")
 Key = tuple[str, ...]
@@ -99,8 +100,7 @@ def text(value: Any) -> str:
 
 def _read(kind: Any, value: Any, folder: Path, key: Key) -> Any:
     if (section := section_in(kind)) and get_origin(kind) is dict:
-        named = _as_table(value, key).items()
-        return {name: parse(section, table, folder, (*key, name)) for name, table in named}
+        return _named(section, value, folder, key)
     if section:
         return parse(section, value, folder, key)
     extras = get_args(kind)[1:] if get_origin(kind) is Annotated else ()
@@ -114,6 +114,16 @@ def _read(kind: Any, value: Any, folder: Path, key: Key) -> Any:
         raise SettingError(key, f": {cause}") from None
     except (ValueError, InputError) as error:
         raise SettingError(key, f": {error}") from None
+
+
+def _named(section: type[S], tables: Any, folder: Path, key: Key) -> dict[str, S]:
+    """The names are cleaned as the points list's are, so that the two files agree."""
+    sections: dict[str, S] = {}
+    for written, table in _as_table(tables, key).items():
+        if (name := clean_cell(written)) in sections:
+            raise SettingError((*key, name), " is given twice; remove one")
+        sections[name] = parse(section, table, folder, (*key, name))
+    return sections
 
 
 def _as_table(value: Any, key: Key) -> Mapping[str, Any]:

@@ -37,9 +37,8 @@ def _read(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise InputError(f"{path}: its values are nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f'{path}: {error}; write settings as key = "text", with straight quotes and / in paths'
-        ) from None
+        fix = 'write settings as key = "text", with straight quotes, plain spaces and / in paths'
+        raise InputError(f"{path}: {error}; {fix}") from None
 
 
 def _misplaced(key: Key) -> str:

@@ -1,5 +1,6 @@
 """A site's two files, read together."""
 
+import os
 from pathlib import Path
 
 from zonecast.config.model import Settings
@@ -13,12 +14,12 @@ def load_site(path: Path) -> tuple[Settings, tuple[Point, ...]]:
     settings = load_settings(path)
     points = load_site_points(settings)
     zones = zones_of(points)
-    if not zones:
-        raise InputError(f"{settings.site.points}: no row names a zone")
     if name := min(settings.zones.keys() - set(zones), default=None):
         raise InputError(
             f"{path}: zones.{name} is not a zone of the points list{suggestion(name, zones)}"
         )
+    if os.path.isfile(settings.site.state_dir):  # noqa: PTH113 (Path's raises where access is denied)
+        raise InputError(f"{path}: site.state_dir: {settings.site.state_dir} is not a folder")
     if settings.site.country:
         try:
             public_holidays(settings.site.country, 2026)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta
 
 from zonecast.config.sections import Secret, text
+from zonecast.tables import clean_cell
 from zonecast.timebase import load_timezone
 
 MAX_DATE_RANGES = 200
@@ -42,6 +43,12 @@ def matching(pattern: str, fix: str) -> Callable[[Any], str]:
     return read
 
 
+def _site_name(value: Any) -> str:
+    """It is part of topics and device names, so look-alike spellings must give the same."""
+    name = clean_cell(text(value)).replace("\N{NO-BREAK SPACE}", " ")
+    return matching(".{1,60}", "should be 1 to 60 characters on one line")(name)
+
+
 def _mqtt_url(value: Any) -> Secret:
     try:
         parts = urlsplit(text(value))
@@ -55,7 +62,10 @@ def _mqtt_url(value: Any) -> Secret:
 def _path(value: Any) -> Path | None:
     if "\0" in (written := text(value)) or not written:
         raise ValueError("should be the name of a file or folder")
-    return Path(written).expanduser()
+    try:
+        return Path(written).expanduser()
+    except RuntimeError:
+        raise ValueError("its ~ stands for no known home folder; write the whole path") from None
 
 
 def _date_ranges(entries: Any) -> tuple[tuple[date, date], ...]:
@@ -81,6 +91,7 @@ def _date_range(entry: Any) -> tuple[date, date]:
 
 OptionalText = Annotated[str | None, text]
 OptionalSecret = Annotated[Secret | None, lambda value: Secret(text(value))]
+SiteName = Annotated[str, _site_name]
 SitePath = Annotated[Path, _path]
 OptionalPath = Annotated[Path | None, _path]
 MqttUrl = Annotated[Secret, _mqtt_url]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, tzinfo
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import IO, Self
+from unicodedata import normalize
 
 import msgspec
 
@@ -15,6 +16,8 @@ from zonecast.readings import MAIN_LINK, Message
 
 MAX_LINE_CHARACTERS = 64 * 2**20
 """A Z-Wave JS server sends a whole network's state in one frame."""
+YEARS = range(1969, 2200)
+"""From the Unix epoch, since a gateway may record before its clock is set."""
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -53,7 +56,10 @@ def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
                 continue
             line = _typed_line(text, f"{path}, line {number}")
         time = line.time if line.time.tzinfo else line.time.replace(tzinfo=timezone)
-        yield Message(time.timestamp(), line.topic, line.payload.encode(), line.retain, line.link)
+        if time.year not in YEARS:
+            raise InputError(f"{path}, line {number}: the year {time.year} cannot be right")
+        topic = normalize("NFC", line.topic)  # as the points list's topics are
+        yield Message(time.timestamp(), topic, line.payload.encode(), line.retain, line.link)
 
 
 def _lines(path: Path) -> Iterator[str]:

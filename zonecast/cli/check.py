@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from zonecast.cli.options import add_site_option
+from zonecast.cli.options import add_site_option, duration_s
 from zonecast.errors import ZonecastError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
     parser.add_argument("--offline", action="store_true", help="stop after the files")
     parser.add_argument(
-        "--seconds", type=float, default=5, help="listen for devices this long (default: 5)"
+        "--seconds", type=duration_s, default=5, help="listen for devices this long (default: 5)"
     )
 
 

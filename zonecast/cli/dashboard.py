@@ -4,6 +4,7 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from zonecast.cli.options import check_outputs
 from zonecast.config.settings import load_settings
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
 
@@ -26,10 +27,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    if arguments.config:
-        site = load_settings(arguments.config).site
-        dashboard = build_dashboard(site.name, site.temperature_unit)
-    else:
-        dashboard = build_dashboard()
+    site = load_settings(arguments.config).site if arguments.config else None
+    check_outputs([arguments.out], [arguments.config, site.points] if site else [])
+    dashboard = build_dashboard(site.name, site.temperature_unit) if site else build_dashboard()
     arguments.out.write_text(json.dumps(dashboard, indent=2) + "\n", encoding="utf-8")
     print(f"Wrote {arguments.out}. In ThingsBoard, choose Dashboards, +, Import dashboard.")

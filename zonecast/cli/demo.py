@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from zonecast.cli.options import duration_s
 from zonecast.errors import InputError
 
 UNATTENDED_S = 20
@@ -17,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--seconds",
-        type=float,
+        type=duration_s,
         help=f"stop after this long (default: at Ctrl-C, or {UNATTENDED_S} s with no terminal)",
     )
     parser.add_argument("--port", type=int, help="of the status page (default: 9464 if it is free)")
@@ -35,6 +36,8 @@ def run(arguments: Namespace) -> None:
 
     if not (1 <= arguments.zones <= MAX_ZONES and 0 < arguments.speed <= MAX_SPEED):
         raise InputError(f"--zones takes 1 to {MAX_ZONES}, and --speed up to {MAX_SPEED}")
+    if not 0 <= (arguments.port or 0) <= 65_535:
+        raise InputError("--port takes 1 to 65535")
     configure_logs(logging.WARNING)
     seconds = arguments.seconds or (None if sys.stdout.isatty() else UNATTENDED_S)
     port, start_bin = arguments.port or stage.free_port(stage.USUAL_HTTP_PORT), stage.first_bin()

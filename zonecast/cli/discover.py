@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from getpass import getpass
 from pathlib import Path
 
-from zonecast.cli.options import add_site_option
+from zonecast.cli.options import add_site_option, duration_s
 from zonecast.config.model import Settings
 from zonecast.config.points import zones_of
 from zonecast.config.settings import load_settings
@@ -24,7 +24,7 @@ from zonecast.readings import MAIN_LINK, Message
 def add_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
     add = parser.add_argument
-    add("--seconds", type=float, default=10, help="how long to listen (default: %(default)s)")
+    add("--seconds", type=duration_s, default=10, help="how long to listen (default: %(default)s)")
     add("--topic", default="#", metavar="FILTER", help="listen only here, such as 'zwave/#'")
     add("--out", type=Path, metavar="POINTS.csv", help="the list to add to (default: the site's)")
     add("--json", action="store_true", help="print the devices, and write only to --out")
@@ -63,13 +63,11 @@ def run(arguments: Namespace) -> int:
         raise ZonecastError("; ".join(failed))
     if not devices and not arguments.json:
         fix = "listen for longer (--seconds), or read a controller's list (--zway, --zwave-dump)"
-        raise ZonecastError(f"found no device; {fix}")
+        raise ZonecastError(f"found no device; {fix}" if listens else "found no device there")
     return 0
 
 
 def _listen(arguments: Namespace, settings: Settings, inventory: Inventory) -> dict[str, str]:
-    if not 0 <= arguments.seconds < float("inf"):
-        raise InputError("--seconds should be 0 or more")
     *levels, last = arguments.topic.split("/")
     wildcards = [level for level in (*levels, last) if "+" in level or "#" in level]
     if not arguments.topic or "#" in levels or not set(wildcards) <= {"+", "#"}:

@@ -32,12 +32,7 @@ def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
     add("--zone", metavar="NAME", help="the zone of a file with no zone column")
     add("--sheet", metavar="NAME", help="the sheet of a workbook with several tables")
     add("--encoding", type=_encoding, help="of a CSV file that is not UTF-8, such as cp1252")
-    add(
-        "--since",
-        type=date.fromisoformat,
-        metavar="DATE",
-        help="only from this day on, as in 2026-01-31",
-    )
+    add("--since", type=_day, metavar="DATE", help="only from this day on, as in 2026-01-31")
     add("--ca-file", type=Path, metavar="FILE", help="the CA of ThingsBoard's certificate")
     add("--allow-plaintext", action="store_true", help="log in to ThingsBoard over http://")
 
@@ -67,6 +62,13 @@ def open_history(
         for note in history.left_out:
             print(f"zonecast: {history.source}: left out {note}", file=sys.stderr)
     return history
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a date; write it as 2026-01-31") from None
 
 
 def _encoding(name: str) -> str:

@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
+from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 from zonecast.errors import InputError
@@ -23,6 +25,13 @@ def add_calendar_options(parser: ArgumentParser, *, required: bool = True) -> No
         "--timezone", required=required, metavar="TZ", help="the building's, as in America/Halifax"
     )
     parser.add_argument("--country", metavar="CC", help="for public holidays, as in CA or CA-NS")
+
+
+def duration_s(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (seconds := float(text)) < inf:
+            return seconds
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:

@@ -4,14 +4,16 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from zonecast.cli.options import add_site_option, check_outputs
+from zonecast.cli.options import add_site_option, check_outputs, duration_s
 from zonecast.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("out", type=Path, metavar="OUT.jsonl", help="gzipped if it ends in .gz")
     add_site_option(parser)
-    parser.add_argument("--seconds", type=float, help="stop after this long (default: at Ctrl-C)")
+    parser.add_argument(
+        "--seconds", type=duration_s, help="stop after this long (default: at Ctrl-C)"
+    )
 
 
 def run(arguments: Namespace) -> None:

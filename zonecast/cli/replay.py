@@ -5,6 +5,7 @@ from pathlib import Path
 
 from zonecast.cli.history_options import add_history_options, open_history
 from zonecast.cli.options import add_site_option, check_outputs
+from zonecast.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def run(arguments: Namespace) -> None:
     from zonecast.config.site import load_site
     from zonecast.files import replacing
     from zonecast.gateway.logs import configure_logs
-    from zonecast.gateway.recording import RecordingWriter, read_recording
+    from zonecast.gateway.recording import YEARS, RecordingWriter, read_recording
     from zonecast.gateway.replay import replay
     from zonecast.timebase import load_timezone, parse_time
 
@@ -32,6 +33,8 @@ def run(arguments: Namespace) -> None:
     inputs = [arguments.recording, arguments.history, arguments.config, settings.site.points]
     check_outputs([arguments.out], inputs)
     until = parse_time(arguments.until, timezone) if arguments.until else None
+    if until and until >= parse_time(f"{YEARS.stop}-01-01", timezone):
+        raise InputError(f"--until {arguments.until}: that year cannot be right")
     history = arguments.history and open_history(
         arguments, arguments.history, timezone, points, **settings.devices.limits_s()
     )

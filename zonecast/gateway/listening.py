@@ -55,7 +55,7 @@ async def _listen_to_broker(
     async with Connection(broker, receive) as connection:
         if refused := await connection.subscribe(filters):
             raise LinkError(f"{broker.address} refused a subscription to {refused[0]!r}")
-        await asyncio.sleep(seconds if filters else 0)
+        await asyncio.sleep(max(seconds, _QUIET_S) if filters else 0)
         for _ in range(int(_LONGEST_RESTATEMENT_S / _QUIET_S)):
             if time.monotonic() - retained_at > _QUIET_S:
                 break

@@ -163,3 +163,48 @@ def test_bad_payloads_are_counted_and_change_nothing(play):
     clean, noisy = play(resting(), until=30, days=0), play(resting() + noise, until=30, days=0)
     assert noisy.rejected == len(noise)
     assert noisy.messages == clean.messages
+
+
+@pytest.mark.parametrize("values", [(19, "unavailable", 19), ("unavailable", 19)])
+def test_a_thermostat_that_drops_out_while_set_back_can_still_be_restored(play, values):
+    reports = [(minute, "office/heat", value) for minute, value in enumerate(values, 16)]
+    window = play([*resting(), *reports], until=60).advice("office")["empty_windows"][0]
+    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+
+
+def test_a_setback_that_was_applied_during_a_long_outage_does_not_deepen(play):
+    state = [(300, "office/heat", 19, "retained"), (300, "office/occupied", False, "retained")]
+    result = play([*resting(), link(16, "down"), link(300, "up"), *state], until=330)
+    window = result.advice("office")["empty_windows"][0]
+    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+
+
+@pytest.mark.parametrize(
+    "reports",
+    [resting(5), [(16 + 5 * n, "office/heat", (19, 21)[n % 2]) for n in range(8)]],
+    ids=["said twice", "restored by an automation"],
+)
+def test_devices_that_report_only_changes_are_not_taken_for_silent(play, reports):
+    advice = play([*resting(), *reports], until=5 * HOUR).advice("office")
+    assert not advice["alarm_device_silent"]
+    assert advice["empty_windows"][0]["setback_from"] == 19
+
+
+def test_after_a_long_outage_stillness_is_not_empty_until_motion_would_have_worn_off(play):
+    result = play(
+        [*resting(), (0, "office/motion", False), link(20, "down"), link(59, "up")],
+        until=2 * HOUR,
+        extra="[advice]\nnobody_sleeps = true",
+        points=MOTION_POINTS,
+        signal="motion",
+    )
+    set_back = [
+        advice["ts"] for advice in result.timeline("office") if advice["setback_recommended"]
+    ]
+    assert [ts for ts in set_back if ts >= ms(20)] == [ms(90), ms(105), ms(120)]
+
+
+def test_a_turn_of_the_dial_does_not_hide_an_arrival(play):
+    visit = [(20, "office/occupied", True), (21, "office/heat", 23), (22, "office/occupied", False)]
+    result = play([*resting(), *visit, link(23, "down")])
+    assert result.advice("office")["p_occupied"] == 1

@@ -42,6 +42,14 @@ def test_motion_that_never_clears_is_flagged_and_the_zone_abstains(play):
 
 
 def test_a_lost_link_is_no_alarm_for_each_device(play):
-    reports = [(minute, "office/occupied", False) for minute in (10, 20)]
+    reports = [(minute, "office/occupied", False) for minute in (10, 20, 25)]
     result = play([*resting(), *reports, link(30, "down")], until=300, days=0)
     assert not result.advice("office")["alarm_device_silent"]
+
+
+def test_a_listed_device_that_is_never_heard_is_silent_too(play):
+    points = "zone,signal,topic\noffice,occupied,office/pir\nhall,heat_setpoint,hall/heat\n"
+    result = play(resting(), until=25 * 60, points=points, days=0)
+    assert not result.advice("office", at(23 * 60))["alarm_device_silent"]
+    assert result.advice("office")["alarm_device_silent"]
+    assert not result.advice("hall")["alarm_device_silent"]

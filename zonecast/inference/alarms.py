@@ -44,9 +44,8 @@ def _conditions(closed: ClosedBin, limits: AdviceSettings) -> list[tuple[Flags, 
     room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
     own = closed.values[:, SETPOINTS]
     in_force = np.where(np.isnan(closed.applied), own, closed.applied)
-    works = (mode[:, None] == (Mode.HEAT, Mode.COOL)) | (np.isnan(mode) | (mode == Mode.AUTO))[
-        :, None
-    ]
+    either_way = np.isnan(mode) | (mode == Mode.AUTO)
+    works = either_way[:, None] | (mode[:, None] == (Mode.HEAT, Mode.COOL))
     shortfall = np.fmax(*np.where(works, (in_force - room[:, None]) * _TOWARDS_COMFORT, 0).T)
     effort = np.fmax(values[Signal.HEATING], values[Signal.COOLING])
     running = np.where(np.isnan(effort), shortfall > NEARLY_THERE_C, effort > 0)

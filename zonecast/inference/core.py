@@ -139,7 +139,8 @@ class Core:
         by_name = {zone.name: zone for zone in earlier.zones}
         for zone in self.zones:
             if old := by_name.get(zone.name):
-                zone.report, zone.advice, zone.issued_ms = old.report, old.advice, old.issued_ms
+                zone.report, zone.advice = old.report, old.advice
+                zone.flags, zone.issued_ms = old.flags, old.issued_ms
 
     def _notice(self, zone: int, change: Change, now: float) -> None:
         self._send(self.zones[zone].notice(change, now))

@@ -13,6 +13,8 @@ from zonecast.timebase import BIN_S
 UNSEEN_S = 60
 """How much of a bin may go unwatched before "nobody came" becomes "unknown"."""
 DUPLICATE_S = 60
+REPEATS_IN_A_RHYTHM = 3
+"""Fewer may be a gateway that has restarted and said everything again."""
 
 SAME_SETPOINT_C = 0.2
 ROUNDED_SETPOINT_C = 0.3
@@ -42,14 +44,17 @@ class Device(msgspec.Struct, eq=False):
     doubted: bool = True
     """Some of its values are out of force, so its next message must restore them."""
     unsaved: bool = False
+    repeats: int = 0
 
-    def hear(self, time: float, unchanged: bool = False) -> None:
+    def hear(self, time: float, unchanged: "Track | None" = None) -> None:
+        """`unchanged` is the track whose held value the device has just sent again."""
         if (silence := self.silence) is None:
             silence = self.silence = Silence(time, time)
-        rhythmic = unchanged and time - silence.last_heard >= DUPLICATE_S
+        gap_s = time - silence.last_heard
         silence.hear(time)
-        if rhythmic:
-            silence.repeats = True
+        if unchanged and not silence.repeats and gap_s >= DUPLICATE_S:
+            self.repeats += unchanged.repeats_unprompted
+            silence.repeats = self.repeats >= REPEATS_IN_A_RHYTHM
 
     def forget_presence(self) -> None:
         """After a blind spell, a presence state may have changed unreported."""
@@ -81,6 +86,11 @@ class Track(msgspec.Struct, eq=False):
     advised_until: float = 0.0
     applied: float = nan
     """The setback that the thermostat reports in place of `held`."""
+
+    @property
+    def repeats_unprompted(self) -> bool:
+        """Someone who keeps moving makes any sensor repeat itself, and a restore is a change."""
+        return isnan(self.applied) and not (self.held and self.signal in PRESENCE)
 
     def put(self, now: float, value: float) -> None:
         if not isnan(self.value):
@@ -146,6 +156,8 @@ class Track(msgspec.Struct, eq=False):
         if self._is_echo(value, now):
             self.applied = value
             return False
+        if isnan(value) and (now <= self.advised_until or not isnan(self.applied)):
+            return False  # the thermostat may come back set back, and `held` is what to restore
         # An automation's restore may come back rounded, and must not move the occupant's value.
         restored = not isnan(self.applied) and abs(value - self.held) <= ROUNDED_SETPOINT_C
         turned = not restored and abs(value - self.held) > SAME_SETPOINT_C

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isnan, nan
 
 from zonecast.bins import Floats, unknown
-from zonecast.inference.silence import SHORTEST_LIMIT_S
+from zonecast.inference.silence import SHORTEST_LIMIT_S, Silence
 from zonecast.inference.tracks import EVENTFUL, Change, Device, Track, combine
 from zonecast.readings import Channel, Liveness, Reading
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
@@ -50,6 +50,9 @@ class Windows:
         self.devices: dict[tuple[str, str], Device] = {}
         self.down_since: dict[str, float] = {}
         """By link. A link is up until it is reported down."""
+        self.blind_until: dict[str, float] = {}
+        """By link: the end of its last long outage."""
+        self._listening_since = now
         self._on_change = on_change
         self._silent_after_s = silent_after_s
         self._motion_limit_s = motion_limit_s
@@ -70,9 +73,7 @@ class Windows:
                 return
             track.measured_at = measured
         if is_news:
-            # Someone who keeps moving makes any sensor repeat itself.
-            unchanged = reading.value == track.held
-            device.hear(heard, unchanged and not (track.held and track.signal in PRESENCE))
+            device.hear(heard, track if reading.value == track.held else None)
             device.dead, device.controller = False, ""
         elif heard < now or device.silence is None:
             device.hear(heard)
@@ -103,9 +104,12 @@ class Windows:
         devices = [device for device in self.devices.values() if device.link == link]
         if not up:
             self.down_since.setdefault(link, now)
-        elif now - self.down_since.pop(link, now) > BLIND_SPELL_S:
+        elif (down_s := now - self.down_since.pop(link, now)) > BLIND_SPELL_S:
+            self.blind_until[link] = now
             for device in devices:
                 device.forget_presence()
+                for track in device.tracks:
+                    track.advised_until += down_s  # a setback may have been applied unheard
         self.refresh(devices, now)
 
     def refresh(self, devices: Iterable[Device], now: float) -> None:
@@ -137,7 +141,7 @@ class Windows:
 
     def skip_to(self, now: float) -> None:
         """Open a later bin, just after a `close`. The time between is unknown."""
-        self.open_bin = int(now // BIN_S)
+        self.open_bin, self._listening_since = int(now // BIN_S), now
         for device in self.devices.values():
             for track in device.tracks:
                 track.since = now
@@ -153,6 +157,16 @@ class Windows:
     def devices_in(self, zone: int) -> list[Device]:
         groups = self._groups[zone].values()
         return list(dict.fromkeys(track.device for tracks in groups for track in tracks))
+
+    def is_lost(self, device: Device) -> bool:
+        """Whether it is dead or silent. Behind a controller or link that is down, it is neither."""
+        if device.controller or device.link in self.down_since:
+            return False
+        if device.dead or device.silence:
+            return device.dead or device.silent
+        unheard = Silence(self._listening_since, self._listening_since)
+        limit_s = self._silent_after_s or min(unheard.limit(each.signal) for each in device.tracks)
+        return self.open_bin * BIN_S - self._listening_since > limit_s
 
     def current(self, zone: int, signal: Signal) -> float:
         value = combine(signal, [track.value for track in self.tracks(zone, signal)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from math import isnan
+from math import inf, isnan
 
 import msgspec
 import numpy as np
@@ -12,13 +12,14 @@ from zonecast.config.model import AdviceSettings
 from zonecast.inference.advice import RECOVERING, Moment, advise
 from zonecast.inference.calendar import Calendar, date_of, day_of
 from zonecast.inference.contracts import Abstention, ZoneRules
+from zonecast.inference.presence import MOTION_HOLD
 from zonecast.inference.publication import Advice, Kind, Publication
 from zonecast.inference.reports import Values, ZoneReport
 from zonecast.inference.status import ZoneStatus
 from zonecast.inference.tracks import Change
 from zonecast.inference.windows import Windows
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
-from zonecast.timebase import HOUR_S, STEPS, VALID_S
+from zonecast.timebase import BIN_S, HOUR_S, STEPS, VALID_S
 
 ECHO_S = VALID_S + 2 * HOUR_S
 """How long after its last issue a setback may still come back: a sleeping valve is slow."""
@@ -74,9 +75,10 @@ class Zone:
         elif change is Change.DOOR:
             return None
         if disturbance := _DISTURBANCES.get(change):
-            already_known = self.memory.disturbed_bin == open_bin and not self.rules.vacant
-            self.memory.disturbed_bin, self.memory.disturbance = open_bin, disturbance
-            if already_known:
+            already_disturbed = self.memory.disturbed_bin == open_bin
+            if change is Change.ARRIVAL or not already_disturbed:
+                self.memory.disturbed_bin, self.memory.disturbance = open_bin, disturbance
+            if already_disturbed and not self.rules.vacant:
                 return None
         return self.revise(now)
 
@@ -109,7 +111,7 @@ class Zone:
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
             max(int(now * 1000), self.issued_ms + 1),
-            self._abstention(report),
+            self._abstention(report, now),
             declared,
             self._steps_on(self.rules.comfortable, report.issued_bin),
             disturbance,
@@ -150,7 +152,7 @@ class Zone:
         windows, number = self._windows, self.number
         return [track.value for signal in PRESENCE for track in windows.tracks(number, signal)]
 
-    def _abstention(self, report: ZoneReport) -> Abstention:
+    def _abstention(self, report: ZoneReport, now: float) -> Abstention:
         if self.rules.paused:
             return Abstention.PAUSED
         if report.abstention is Abstention.NO_PRESENCE_SENSOR:
@@ -158,9 +160,18 @@ class Zone:
         if self._motion_is_stuck():
             return Abstention.SENSOR_STUCK
         presence = self._presence()
-        if not presence or (isnan(sum(presence)) and 1 not in presence):
+        unsure = isnan(sum(presence)) or self._may_have_missed_motion(now)
+        if not presence or (unsure and 1 not in presence):
             return Abstention.SENSOR_SILENT
         return report.abstention
+
+    def _may_have_missed_motion(self, now: float) -> bool:
+        """Motion at the end of an outage would still hold the zone occupied."""
+        windows = self._windows
+        return not windows.tracks(self.number, Signal.OCCUPIED) and any(
+            now - windows.blind_until.get(track.device.link, -inf) < MOTION_HOLD * BIN_S
+            for track in windows.tracks(self.number, Signal.MOTION)
+        )
 
     def _disturbance(self, report: ZoneReport, is_declared: bool) -> str:
         if self.memory.disturbed_bin >= report.issued_bin:
@@ -180,14 +191,9 @@ class Zone:
         return any(track.stuck for track in self._windows.tracks(self.number, Signal.MOTION))
 
     def _device_alarms(self, report: ZoneReport) -> Values:
-        # Devices behind a controller or link that is down are that one alarm, not many.
-        lost = (
-            (device.dead or device.silent)
-            and not (device.controller or device.link in self._windows.down_since)
-            for device in self._windows.devices_in(self.number)
-        )
+        devices = self._windows.devices_in(self.number)
         return {
-            "alarm_device_silent": any(lost),
+            "alarm_device_silent": any(map(self._windows.is_lost, devices)),
             "alarm_sensor_stuck": report.flags["alarm_sensor_stuck"] or self._motion_is_stuck(),
         }
 

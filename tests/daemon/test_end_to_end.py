@@ -205,6 +205,13 @@ def test_explain_gives_the_real_numbers(site):
     assert "What moved the chance of occupancy" in text
     assert "no presence sensor" in site.daemon.command("explain", "hall").stdout
 
+    site_file = site.daemon.site_file
+    site_file.write_text(site_file.read_text() + "[zones.hall]\nvacant = 2026-11-10")
+    site.daemon.reload()
+    text = site.daemon.command("explain", "hall").stdout
+    assert "declared vacant" in text
+    assert "Motion" not in text
+
 
 def test_the_demo_shows_advice_and_a_withdrawal():
     command = [sys.executable, "-m", "zonecast", "demo", "--port", str(free_port())]

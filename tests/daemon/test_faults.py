@@ -12,6 +12,7 @@ from tests.support.broker import Listener, wait_for
 from tests.support.daemon import Daemon
 from zonecast.errors import ZonecastError
 from zonecast.gateway.database import open_database
+from zonecast.gateway.store import Store
 
 HOUR_S = 3600
 
@@ -117,6 +118,7 @@ def test_a_clock_that_starts_in_1970_is_waited_for(site):
         lambda: site.daemon.get("/healthz")[0] == 503 and site.daemon.events("waiting_for_clock")
     )
     assert site.listener.messages == []
+    assert "not been made yet" in site.daemon.get("/api/zones/office")[1]
     site.daemon.set_time(office.at(2).timestamp())
     advice = wait_for(site.advice, "advice")
     assert office.ms(2) <= advice["ts"] < office.ms(15)
@@ -165,3 +167,16 @@ def test_an_upgrade_backs_up_before_it_migrates_and_a_downgrade_is_refused(tmp_p
         assert backup.execute("SELECT a FROM t").fetchall() == [(1,)]
     with pytest.raises(ZonecastError, match="newer zonecast"):
         open_database(path, formats)
+
+
+def test_a_setback_that_begins_or_ends_between_ticks_is_saved_at_once(site):
+    def saved_as_set_back():
+        with Store(site.daemon.state_dir) as store:
+            return store.checkpoint().core.zones["office"].set_back
+
+    site.start_at_rest()
+    wait_for(saved_as_set_back, "the setback to be saved", 20)
+    site.send("office/occupied", True)
+    wait_for(lambda: not saved_as_set_back(), "the arrival to be saved", 20)
+    site.daemon.kill()
+    assert site.restart()["setback_reason"] == "someone is there"

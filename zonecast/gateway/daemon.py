@@ -139,7 +139,7 @@ class Daemon:
         if real_now - self._last_poll >= POLL_EVERY_S:
             self._last_poll = real_now
             await self._follow_commands()
-        if real_now - self._last_save >= SAVE_EVERY_S:
+        if real_now - self._last_save >= SAVE_EVERY_S or site.has_unsaved_setback():
             self._last_save = real_now
             await site.save()
 

@@ -97,13 +97,14 @@ class Keeper:
         return False
 
     def report(self, tick: Tick, rules: Sequence[ZoneRules], sensed: Flags) -> Report:
-        self.keep([tick.closed] if tick.closed else [])
+        self._keep([tick.closed] if tick.closed else [])
         self.analyst.set_rules(rules, sensed)
         return self.analyst.report(tick.closed, tick.issued_bin)
 
-    def save(self, checkpoint: Checkpoint, *, is_whole: bool) -> None:
+    def save(self, checkpoint: Checkpoint, closed: Sequence[ClosedBin], *, is_whole: bool) -> None:
+        """`closed` are bins that await their tick, and which the checkpoint no longer holds."""
         self.needs_whole_checkpoint = True
-        self.keep([])
+        self._keep(closed)
         with self._guard():
             self._opened().write_checkpoint(checkpoint, is_whole=is_whole)
             self.needs_whole_checkpoint = self.cannot_write = False
@@ -137,7 +138,7 @@ class Keeper:
             self._store.database.close()
         self._store = None
 
-    def keep(self, bins: Sequence[ClosedBin]) -> None:
+    def _keep(self, bins: Sequence[ClosedBin]) -> None:
         """Store bins, and any that could not be stored before."""
         self._unsaved.extend(bins)
         if not self._unsaved:

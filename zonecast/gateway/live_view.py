@@ -6,7 +6,8 @@ from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.gateway.clock import EARLIEST, SLACK_S
 from zonecast.gateway.site import Site
-from zonecast.inference.explain import Explainer
+from zonecast.inference.explain import NO_FORECAST_YET, Explainer
+from zonecast.inference.recent import Recent
 from zonecast.inference.reports import Values
 from zonecast.inference.status import DeviceStatus, Past, ZoneStatus
 from zonecast.models.bundle import Bundle
@@ -74,11 +75,15 @@ class LiveView:
         return await render_metrics(self._site, self)
 
     async def past(self, zone: str) -> Past:
+        if not self._site.ticks:  # start-up is busy for as long as the clock is unset
+            return Recent(1).past(0)
         async with self._site.busy:
             return self._site.keeper.analyst.recent.past(self._site.zone(zone).number)
 
     async def explain(self, zone: str) -> list[str]:
         site = self._site
+        if not site.ticks:
+            return [NO_FORECAST_YET]
         async with site.busy:
             place = self.settings.site
             explainer = Explainer(site.keeper.analyst, place.timezone, place.temperature_unit)

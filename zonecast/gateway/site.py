@@ -55,6 +55,7 @@ class Site:
         self._due: deque[Tick] = deque()
         self._overrides: Mapping[str, ZoneSettings] = {}
         self._journalled_devices = 0
+        self._saved_setbacks: list[bool] = []
         self._must_restate = self._stopped = False
         saved = self.keeper.read_checkpoint()
         start = saved.core.saved_at if saved else max(clock.now(), EARLIEST)
@@ -102,7 +103,11 @@ class Site:
             now = self.engine.advance(self.clock.now())
             self._due = self._due or deque([Tick(now)])
         while self._due:
-            await self._tick(self._due.popleft())
+            await self._next_tick()
+
+    def has_unsaved_setback(self) -> bool:
+        """Whether one has begun or ended: a restart must know its echo, or who ended it."""
+        return self._setbacks() != self._saved_setbacks
 
     async def save(self) -> None:
         """Save the open bin: the devices that changed, or all once the changes outweigh them."""
@@ -112,7 +117,9 @@ class Site:
         self._journalled_devices += len(checkpoint.core.devices) + len(checkpoint.core.zones)
         if is_whole:
             self._journalled_devices = 0
-        await self.in_thread(self.keeper.save, checkpoint, is_whole=is_whole)
+        self._saved_setbacks = self._setbacks()
+        closed = [tick.closed for tick in self._due if tick.closed]
+        await self.in_thread(self.keeper.save, checkpoint, closed, is_whole=is_whole)
 
     async def relearn(self) -> None:
         await self.recall()
@@ -147,7 +154,6 @@ class Site:
         self._stopped = True
 
     async def close(self) -> None:
-        await self.in_thread(self.keeper.keep, [t.closed for t in self._due if t.closed])
         self.keeper.needs_whole_checkpoint = True  # the stop may have cut a save short
         await self.save()
         if self.uplink:
@@ -168,9 +174,10 @@ class Site:
         self._due.append(tick)
         self.woken.set()
 
-    async def _tick(self, tick: Tick) -> None:
-        engine, keeper = self.engine, self.keeper
+    async def _next_tick(self) -> None:
+        engine, keeper, tick = self.engine, self.keeper, self._due[0]
         report = await self.in_thread(keeper.report, tick, engine.rules, engine.core.sensed())
+        self._due.popleft()  # only now, so that a stop meanwhile still saves its bin
         self._note_facts()
         for zone, _ in enumerate(engine.core.adopt(report, tick.issued_at), 1):
             if zone % ZONES_PER_TURN == 0:
@@ -189,6 +196,9 @@ class Site:
             if zone.advice:
                 self._retain([self._message(zone)])
                 await asyncio.sleep(0)
+
+    def _setbacks(self) -> list[bool]:
+        return [zone.memory.set_back for zone in self.engine.core.zones]
 
     def _message(self, zone: Zone, forecast: bytes | None = None) -> Retained:
         return zone_message(self.engine.settings.site.name, zone.status(forecast))

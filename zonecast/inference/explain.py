@@ -17,6 +17,7 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
 
 INFLUENCES_SHOWN = 3
 SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
+NO_FORECAST_YET = "The first forecast has not been made yet."
 _BIN_MS = BIN_S * 1000
 
 
@@ -30,7 +31,7 @@ class Explainer:
     def explain(self, zone: Zone) -> list[str]:
         report, advice = zone.report, zone.advice
         if report is None or advice is None:
-            return ["The first forecast has not been made yet."]
+            return [NO_FORECAST_YET]
         return [
             *self._verdict(zone, report, advice),
             *self._occupancy(zone, report, advice),
@@ -57,10 +58,8 @@ class Explainer:
                 f"No hour of the next 24 qualifies as empty. The quietest starts at "
                 f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
             )
-        if (
-            not self._forecaster.sensed[zone.number, Signal.OCCUPIED]
-            and not zone.rules.nobody_sleeps
-        ):
+        sensed = self._forecaster.sensed[zone.number]
+        if sensed[Signal.MOTION] and not (sensed[Signal.OCCUPIED] or zone.rules.nobody_sleeps):
             yield "Motion sensors miss sleepers, so no night is forecast empty (see nobody_sleeps)."
         if zone.rules.comfortable:
             dates = ", ".join(f"{first} to {last}" for first, last in zone.rules.comfortable)

@@ -208,3 +208,12 @@ def test_a_turn_of_the_dial_does_not_hide_an_arrival(play):
     visit = [(20, "office/occupied", True), (21, "office/heat", 23), (22, "office/occupied", False)]
     result = play([*resting(), *visit, link(23, "down")])
     assert result.advice("office")["p_occupied"] == 1
+
+
+@pytest.mark.parametrize(("down_for", "has_left"), [(0.1, False), (10, True)])
+def test_a_retained_empty_undoes_an_arrival_only_if_leaving_could_be_missed(
+    play, down_for, has_left
+):
+    back = [link(40 + down_for, "up"), (40 + down_for, "office/occupied", False, "retained")]
+    result = play([*resting(), (20, "office/occupied", True), link(40, "down"), *back], until=120)
+    assert result.advice("office")["setback_recommended"] == has_left

@@ -27,6 +27,7 @@ class SavedTrack(msgspec.Struct, array_like=True, gc=False):
     advised: float
     advised_until: int
     applied: float
+    witnessed: bool = False
 
 
 class SavedDevice(msgspec.Struct, array_like=True, gc=False):
@@ -96,6 +97,7 @@ def _save_track(track: Track, zone: str, now: float) -> SavedTrack:
         track.advised,
         int(track.advised_until),
         track.applied,
+        track.witnessed,
     )
 
 
@@ -116,7 +118,7 @@ def _load_device(windows: Windows, device: Device, record: SavedDevice, saved_at
         track.value = old.held if old.in_force else nan
         track.latches |= old.latches
         track.advised, track.advised_until = old.advised, old.advised_until
-        track.applied = old.applied
+        track.applied, track.witnessed = old.applied, old.witnessed
         track.measured_at = -inf if old.measured_ago is None else saved_at - old.measured_ago
         if in_same_bin:
             track.area, track.known_s, track.seen = old.mean * old.known_s, old.known_s, old.seen

@@ -56,6 +56,12 @@ class Device(msgspec.Struct, eq=False):
             self.repeats += unchanged.repeats_unprompted
             silence.repeats = self.repeats >= REPEATS_IN_A_RHYTHM
 
+    def return_after(self, unheard_s: float) -> None:
+        """Allow for what it may have done while its link was down."""
+        for track in self.tracks:
+            track.witnessed &= unheard_s <= UNSEEN_S
+            track.advised_until += unheard_s
+
     def forget_presence(self) -> None:
         """After a blind spell, a presence state may have changed unreported."""
         self.unsaved = True
@@ -80,6 +86,8 @@ class Track(msgspec.Struct, eq=False):
     """When a mode last changed, or motion was last reported."""
     seen: bool = False
     """It was set at some moment of this bin, however brief."""
+    witnessed: bool = False
+    """It was heard being set, and its link has hardly been away since."""
     latches: bool = False
     stuck: bool = False
     advised: float = nan
@@ -112,10 +120,9 @@ class Track(msgspec.Struct, eq=False):
         if signal in SETPOINTS:
             turned = self._take_setpoint(value, now)
             return Change.DIAL if turned and is_news and not reading.by_mode else None
-        before, self.held = self.held, value
-        if value == before:
+        if value == self.held or (reading.restated and self._outranks(reading)):
             return None
-        self.set_at = now
+        self.held, self.set_at, self.witnessed = value, now, is_news
         if value != 1 or signal is Signal.MODE:
             return None
         self.seen |= is_news
@@ -137,6 +144,11 @@ class Track(msgspec.Struct, eq=False):
             return 1.0
         watched = known_s >= BIN_S - UNSEEN_S if self.signal in PRESENCE else known_s > 0
         return 0.0 if watched else nan
+
+    def _outranks(self, restated: Reading) -> bool:
+        """A broker may retain an "empty" of any age, if later reports were not retained."""
+        is_there = self.signal is Signal.OCCUPIED and self.held == 1 and self.witnessed
+        return is_there and restated.measured_at is None
 
     def _take_motion(self, reading: Reading, now: float, is_news: bool) -> Change | None:
         if (value := reading.value) != 1:

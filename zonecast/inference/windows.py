@@ -104,12 +104,12 @@ class Windows:
         devices = [device for device in self.devices.values() if device.link == link]
         if not up:
             self.down_since.setdefault(link, now)
-        elif (down_s := now - self.down_since.pop(link, now)) > BLIND_SPELL_S:
-            self.blind_until[link] = now
+        elif down_s := now - self.down_since.pop(link, now):
             for device in devices:
-                device.forget_presence()
-                for track in device.tracks:
-                    track.advised_until += down_s  # a setback may have been applied unheard
+                device.return_after(down_s)
+                if down_s > BLIND_SPELL_S:
+                    device.forget_presence()
+                    self.blind_until[link] = now
         self.refresh(devices, now)
 
     def refresh(self, devices: Iterable[Device], now: float) -> None:

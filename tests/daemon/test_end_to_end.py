@@ -206,10 +206,10 @@ def test_explain_gives_the_real_numbers(site):
     assert "no presence sensor" in site.daemon.command("explain", "hall").stdout
 
     site_file = site.daemon.site_file
-    site_file.write_text(site_file.read_text() + "[zones.hall]\nvacant = 2026-11-10")
+    site_file.write_text(site_file.read_text() + "[zones.hall]\nvacant = '2026-11-10/2026-11-20'")
     site.daemon.reload()
     text = site.daemon.command("explain", "hall").stdout
-    assert "declared vacant" in text
+    assert "declared vacant from Tue 20:00 to at least Wed 20:00" in text
     assert "Motion" not in text
 
 

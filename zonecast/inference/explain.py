@@ -13,7 +13,7 @@ from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
 from zonecast.inference.reports import ZoneReport
 from zonecast.inference.zone import Zone
 from zonecast.signals import Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
 
 INFLUENCES_SHOWN = 3
 SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
@@ -74,7 +74,8 @@ class Explainer:
         return reason
 
     def _window(self, zone: Zone, report: ZoneReport, window: EmptyWindow) -> Iterator[str]:
-        span = f"from {self._time(window.start)} to {self._time(window.end)}"
+        at_least = "at least " if window.end // _BIN_MS == report.issued_bin + STEPS else ""
+        span = f"from {self._time(window.start)} to {at_least}{self._time(window.end)}"
         if window.source == "declared":
             yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
         else:
@@ -98,7 +99,8 @@ class Explainer:
             if own is not None and setback is not None and own != setback:
                 yield (
                     f"{name} can go from {self._degrees(own)} to {self._degrees(setback)} until "
-                    f"{self._time(window.resume_at)}: the room {verb} {self._step(rate)} an hour "
+                    f"{at_least}{self._time(window.resume_at)}: "
+                    f"the room {verb} {self._step(rate)} an hour "
                     f"({'measured' if is_learned else 'a cautious guess until measured'})."
                 )
         if window.overlap_kwh:

@@ -11,7 +11,6 @@ from zonecast.history.options import ReadOptions
 from zonecast.history.rhythm import ON_CHANGE, Rhythm
 from zonecast.history.spool import TIME_BITS, Samples
 from zonecast.inference.silence import SHORTEST_LIMIT_S, Silence
-from zonecast.inference.tracks import DUPLICATE_S
 from zonecast.signals import PRESENCE, Signal
 
 
@@ -73,13 +72,12 @@ class Lapses:
             if quiet_s := time - silence.last_heard:
                 if quiet_s > soonest:
                     self._lapse(track.device, time)
-                silence.hear(time)
+                is_there = value == 1 and track.signal in PRESENCE
+                silence.hear(time, value == track.held and not is_there)
             if track.latches:
                 self._unlatch(track, time)
             if track.restored == time:
                 self._found.pop(number << TIME_BITS | time, None)
-            if value == track.held and quiet_s >= DUPLICATE_S:
-                silence.repeats |= not (value == 1 and track.signal in PRESENCE)
             track.held, track.reported = value, time
 
     def _lapse(self, device: _Device, now: int) -> None:

@@ -12,6 +12,9 @@ from zonecast.timebase import DAY_S, HOUR_S
 UNWATCHED_LIMIT_S = 3 * DAY_S
 SHORTEST_LIMIT_S = 2 * HOUR_S
 LONGEST_LIMIT_S = 7 * DAY_S
+_DUPLICATE_S = 60
+_REPEATS_IN_A_RHYTHM = 3
+"""Fewer may be a gateway that has restarted and said everything again."""
 _GAPS_ALLOWED = 5
 _STRETCH = 1.5
 _HALF_LIFE_S = 14 * DAY_S
@@ -38,8 +41,9 @@ class Silence(msgspec.Struct, gc=False):
     longest_gap: float = 0.0
     repeats: bool = False
     """It sends values that have not changed, so its silence cannot mean "no change"."""
+    repeats_heard: int = 0
 
-    def hear(self, time: float) -> None:
+    def hear(self, time: float, is_repeat: bool = False) -> None:
         gap = time - self.last_heard
         if gap <= 0:
             return
@@ -48,6 +52,9 @@ class Silence(msgspec.Struct, gc=False):
             gap = min(gap, _STRETCH * self.limit() / _GAPS_ALLOWED)
         self.longest_gap = max(gap, self.longest_gap * 0.5 ** (gap / _HALF_LIFE_S))
         self.last_heard = time
+        if is_repeat and gap >= _DUPLICATE_S:
+            self.repeats_heard += 1
+            self.repeats |= self.repeats_heard >= _REPEATS_IN_A_RHYTHM
 
     def limit(self, signal: Signal | None = None) -> float:
         """Seconds after `last_heard` for which the device's values, or one of them, still hold."""

@@ -12,9 +12,6 @@ from zonecast.timebase import BIN_S
 
 UNSEEN_S = 60
 """How much of a bin may go unwatched before "nobody came" becomes "unknown"."""
-DUPLICATE_S = 60
-REPEATS_IN_A_RHYTHM = 3
-"""Fewer may be a gateway that has restarted and said everything again."""
 
 SAME_SETPOINT_C = 0.2
 ROUNDED_SETPOINT_C = 0.3
@@ -44,17 +41,12 @@ class Device(msgspec.Struct, eq=False):
     doubted: bool = True
     """Some of its values are out of force, so its next message must restore them."""
     unsaved: bool = False
-    repeats: int = 0
 
     def hear(self, time: float, unchanged: "Track | None" = None) -> None:
         """`unchanged` is the track whose held value the device has just sent again."""
         if (silence := self.silence) is None:
             silence = self.silence = Silence(time, time)
-        gap_s = time - silence.last_heard
-        silence.hear(time)
-        if unchanged and not silence.repeats and gap_s >= DUPLICATE_S:
-            self.repeats += unchanged.repeats_unprompted
-            silence.repeats = self.repeats >= REPEATS_IN_A_RHYTHM
+        silence.hear(time, bool(unchanged and not silence.repeats and unchanged.repeats_unprompted))
 
     def return_after(self, unheard_s: float) -> None:
         """Allow for what it may have done while its link was down."""

@@ -115,8 +115,8 @@ class Zone:
             declared,
             self._steps_on(self.rules.comfortable, report.issued_bin),
             disturbance,
-            current(self.number, Signal.HEAT_SETPOINT),
-            current(self.number, Signal.COOL_SETPOINT),
+            self._own(Signal.HEAT_SETPOINT),
+            self._own(Signal.COOL_SETPOINT),
             current(self.number, Signal.MODE),
             current(self.number, Signal.TEMPERATURE),
             current(self.number, Signal.OUTDOOR_TEMPERATURE),
@@ -147,6 +147,12 @@ class Zone:
             for track in self._windows.tracks(self.number, signal):
                 track.advised, track.advised_until = setback, self.issued_ms / 1000 + ECHO_S
                 track.device.unsaved = True
+
+    def _own(self, setpoint: Signal) -> float:
+        """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""
+        own = self._windows.current(self.number, setpoint)
+        tracks = self._windows.tracks(self.number, setpoint)
+        return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
 
     def _presence(self) -> list[float]:
         windows, number = self._windows, self.number

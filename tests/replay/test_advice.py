@@ -217,3 +217,12 @@ def test_a_retained_empty_undoes_an_arrival_only_if_leaving_could_be_missed(
     back = [link(40 + down_for, "up"), (40 + down_for, "office/occupied", False, "retained")]
     result = play([*resting(), (20, "office/occupied", True), link(40, "down"), *back], until=120)
     assert result.advice("office")["setback_recommended"] == has_left
+
+
+@pytest.mark.parametrize(("second", "setback"), [(21, 19), (17, None)])
+def test_thermostats_that_disagree_get_no_common_setback(play, second, setback):
+    lines = [*resting(hall_heat=21), (0, "hall/radiator", second)]
+    points = POINTS + "hall,heat_setpoint,hall/radiator,,\n"
+    extra = '[zones.hall]\nvacant = "2026-11-10/2026-11-12"'
+    advice = play(lines, until=15, extra=extra, points=points, days=0).advice("hall")
+    assert advice["empty_windows"][0]["setback_from"] == setback

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from math import inf, isnan
+from math import inf, isnan, nan
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from zonecast.inference.presence import MOTION_HOLD
 from zonecast.inference.publication import Advice, Kind, Publication
 from zonecast.inference.reports import Values, ZoneReport
 from zonecast.inference.status import ZoneStatus
-from zonecast.inference.tracks import Change
+from zonecast.inference.tracks import ROUNDED_SETPOINT_C, Change
 from zonecast.inference.windows import Windows
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import BIN_S, HOUR_S, STEPS, VALID_S

@@ -51,7 +51,7 @@ def test_both_studies_run_beside_zonecast_and_fill_one_page(compare):
         *("crosses zero", "How stable", "&lt;b&gt;offices.csv"),
     ):
         assert words in page
-    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 5
+    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 6
     assert "The empty-window study: 100%" in progress
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from zonecast.training import report
 from zonecast.training.listings import Listing
 from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, DayScores, Doubles
-from zonecast.training.studies.listings import cell, shown, split_listing
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
 from zonecast.training.studies.occupancy_study import (
     MIN_RESAMPLED_DAYS,
@@ -15,6 +14,7 @@ from zonecast.training.studies.occupancy_study import (
     Interval,
     OccupancyStudy,
 )
+from zonecast.training.studies.report_parts import cell, new_figure, shown, split_listing
 
 RULE = (
     "Each zone's day is forecast once, at midnight. The study's rule recommends windows of an hour "
@@ -22,6 +22,7 @@ RULE = (
     f"{CONFLICT_LIMIT:.0%} conflict. The daemon never uses that rule: its own limits, on the last "
     "line, are stricter. kWh is metered load in recommended bins that were empty, not a saving."
 )
+_LABELS = {OWN_ADVICE: "zonecast, own limits"}
 _COMPARED = ("auprc", "conflict", "captured")
 _COLUMNS = {
     "auprc": ("AUPRC", ".3f"),
@@ -55,7 +56,7 @@ def verdict(study: OccupancyStudy) -> str:
 def headline(study: OccupancyStudy) -> Listing:
     rows = [
         [
-            "zonecast, own limits" if name == OWN_ADVICE else name,
+            _LABELS.get(name, name),
             *(cell(figures[key], style) for key, (_, style) in _COLUMNS.items()),
             cell(figures["threshold"], ".2f"),
         ]
@@ -72,6 +73,7 @@ def section(study: OccupancyStudy) -> Iterator[report.Html]:
     yield report.heading("The empty-window study")
     yield report.paragraph(RULE)
     yield shown(headline(study))
+    yield _plot(study)
     weights = zip(hybrid_members(), study.weights[0], strict=True)
     yield report.paragraph(
         f"The hybrid is {' + '.join(f'{weight:.1f} × {name}' for name, weight in weights)}. "
@@ -90,6 +92,21 @@ def section(study: OccupancyStudy) -> Iterator[report.Html]:
     yield report.paragraph(_resampling(study.validation, "validation"))
     if study.validation.resampled:
         yield shown(_stability(study))
+
+
+def _plot(study: OccupancyStudy) -> report.Html:
+    figure, (panels,) = new_figure(1, len(_COMPARED), 2.8, sharey=True)
+    lines = np.arange(len(study.figures))
+    for panel, measure in zip(panels, _COMPARED, strict=True):
+        value, low, high = np.transpose([Interval.of(f[measure]) for f in study.figures.values()])
+        panel.hlines(lines, low, high)
+        panel.plot(value, lines, "o")
+        panel.set(title=_COLUMNS[measure][0], xlim=(max(panel.get_xlim()[0], -0.005), None))
+        panel.locator_params(axis="x", nbins=5)
+    panels[0].set_yticks(lines, [_LABELS.get(name, name) for name in study.figures])
+    panels[0].set_ylim(len(lines) - 0.5, -0.5)
+    caption = "The test days' figures, from 0 to 1, with 95% intervals if there are enough days."
+    return report.figure(figure, caption)
 
 
 def _resampling(scores: DayScores, part: str) -> str:

@@ -13,6 +13,7 @@ from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training import report
 from zonecast.training.studies.fitted import Part
+from zonecast.training.studies.report_parts import new_figure
 from zonecast.training.studies.setpoint_study import SetpointStudy, Trial
 from zonecast.training.studies.split import SplitBuilding
 from zonecast.training.summary import TARGETS
@@ -33,16 +34,8 @@ def figures(study: SetpointStudy, labels: Mapping[str, str]) -> Iterator[report.
     yield from (_energy(name, building) for name, building in study.buildings.items())
 
 
-def _panels(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
-    figure = Figure(figsize=(10, height), layout="constrained")
-    panels = figure.subplots(rows, columns, squeeze=False, **options)
-    for panel in panels.flat:
-        panel.spines[["top", "right"]].set_visible(False)
-    return figure, panels
-
-
 def _fit_plot(trial: Trial, target: int, labels: Mapping[str, str]) -> Figure:
-    figure, (scatters, histograms) = _panels(2, len(_PLOTTED), 5, sharex="row", sharey="row")
+    figure, (scatters, histograms) = new_figure(2, len(_PLOTTED), 5, sharex="row", sharey="row")
     pairs = [trial.pairs(name, target) for name in _PLOTTED]
     reach = max(np.abs(estimates - truth).max(initial=0.5) for truth, estimates in pairs)
     for name, (truth, estimates), scatter, histogram in zip(
@@ -60,7 +53,7 @@ def _fit_plot(trial: Trial, target: int, labels: Mapping[str, str]) -> Figure:
 
 
 def _curves(parts: Mapping[str, Part]) -> Figure:
-    figure, (panels,) = _panels(1, len(parts), 2.8)
+    figure, (panels,) = new_figure(1, len(parts), 2.8)
     for panel, (name, part) in zip(panels, parts.items(), strict=True):
         rounds = np.arange(len(part.curve)) + 1
         panel.plot(rounds, part.curve, label=["training", "validation"])
@@ -72,7 +65,7 @@ def _curves(parts: Mapping[str, Part]) -> Figure:
 
 
 def _importances(trees: Mapping[str, Part]) -> Figure:
-    figure, (panels,) = _panels(1, len(trees), 3, sharex=True)
+    figure, (panels,) = new_figure(1, len(trees), 3, sharex=True)
     for panel, (name, part) in zip(panels, trees.items(), strict=True):
         used = [index for index in np.argsort(part.importances) if part.importances[index]]
         panel.barh([FEATURES[index] for index in used], [part.importances[index] for index in used])
@@ -86,7 +79,7 @@ def _energy(name: str, building: SplitBuilding) -> report.Html:
     if np.isnan(gap).all():
         return report.paragraph(f"The energy proxy needs temperature, in and outdoors, in {name}.")
     span = building.calendar.span(table.first_bin, len(gap))
-    figure, ((by_hour, by_day),) = _panels(1, 2, 2.8, width_ratios=(1, 2))
+    figure, ((by_hour, by_day),) = new_figure(1, 2, 2.8, width_ratios=(1, 2))
     by_hour.bar(np.arange(24), _mean_by(span.slot // BINS_PER_HOUR, gap))
     by_hour.set(title="by hour", xlabel="local hour", ylabel="E per zone (relative)")
     dates = np.arange(span.day[0], span.day[-1] + 1).astype("datetime64[D]")

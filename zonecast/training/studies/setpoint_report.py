@@ -10,8 +10,8 @@ from zonecast.inference.studies.setpoints import CLOCK, FEATURES, MEASURED
 from zonecast.training import report
 from zonecast.training.listings import LEAD_NAMES, Listing
 from zonecast.training.studies import setpoint_plots
-from zonecast.training.studies.listings import cell, shown, split_listing
 from zonecast.training.studies.own_forecasts import LEADS
+from zonecast.training.studies.report_parts import cell, shown, split_listing
 from zonecast.training.studies.setpoint_models import (
     MAX_ROWS,
     OUTLIER_DEVIATIONS,

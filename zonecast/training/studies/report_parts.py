@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from typing import SupportsFloat
+from typing import Any, SupportsFloat
+
+from matplotlib.figure import Figure
 
 from zonecast.training import report
 from zonecast.training.listings import Listing, show
@@ -16,6 +18,15 @@ def cell(value: SupportsFloat, style: str) -> str:
 def shown(listing: Listing) -> report.Html:
     title, table = report.heading(listing.title, 3), report.table(listing.header, listing.rows)
     return report.element("section", title, table)
+
+
+def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    """A figure as wide as the page, and its panels, [row, column]."""
+    figure = Figure(figsize=(10, height), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False, **options)
+    for panel in panels.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, panels
 
 
 def split_listing(buildings: Mapping[str, SplitBuilding]) -> Listing:

@@ -1,7 +1,8 @@
-"""`python -m benchmarks.commands`: times everything else that users wait for, on simulated data."""
+"""`python -m benchmarks.commands`: times the short commands and the API, on simulated data."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -11,11 +12,10 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from benchmarks import building
+from benchmarks.programs import WORK
 from tests.support.broker import Mosquitto
 from tests.support.daemon import Daemon
-from zonecast.history import write_history
 from zonecast.simulation.traffic import topic_of
-from zonecast.timebase import BINS_PER_DAY
 
 MESSAGES = 1_000_000
 NODES = 2080
@@ -87,14 +87,11 @@ def time_http(daemon, zone):
 
 
 def main(folder):
-    table, small = building.simulated(), building.simulated(5, bins=365 * BINS_PER_DAY)
-    devices = building.last_values(table)
-    building.write_points(folder, devices)
-    write_history(
-        table.between(table.end_bin - 30 * BINS_PER_DAY, table.end_bin), folder / "month.csv"
-    )
-    write_history(small, folder / "year.csv")
-    month, year = ([folder / name, "--timezone", "UTC"] for name in ("month.csv", "year.csv"))
+    imported = WORK / "sites" / "full"
+    if not imported.exists():
+        building.prepare(imported, building.simulated())
+    shutil.copytree(imported, folder, dirs_exist_ok=True)
+    devices = building.last_values(building.simulated())
     with Mosquitto(folder) as broker:
         daemon = Daemon(folder, broker.url, now=building.START, site='country = "CA"')
         site = ("-c", daemon.site_file)
@@ -102,14 +99,8 @@ def main(folder):
         show("`--help`", *timed("--help", repeats=5))
         show("`check --offline`, 2,080 points", *timed("check", "--offline", *site, repeats=5))
         time_traffic(folder, site, devices)
-        show("`import`, a month of 370 zones", *timed("import", month[0], *site))
-        show("`export` of that", *timed("export", folder / "out.csv", *site))
-        time_http(daemon, table.zones[0])
-    outputs = ("--forecasts", folder / "forecasts.csv.gz", "--report", folder / "report.html")
-    show("`backtest`, a month of 370 zones", *timed("backtest", *month, *outputs))
-    show("`backtest`, a year of 5 zones", *timed("backtest", *year, *outputs))
-    show("`train`, a year of 5 zones", *timed("train", *year, "--out", folder / "bundle"))
-    show("`compare`, a year of 5 zones", *timed("compare", *year, *outputs[2:]))
+        show("`export`, five weeks of 370 zones", *timed("export", folder / "out.csv", *site))
+        time_http(daemon, devices[0][0])
 
 
 with TemporaryDirectory() as scratch:

@@ -13,7 +13,7 @@ from benchmarks.sink import Sink
 from tests.support.broker import Mosquitto, wait_for
 from zonecast.timebase import BIN_S
 
-RATE, STEADY_S, BURST, IDLE_S = 1000, 15, 50_000, 25
+RATE, STEADY_S, BURST, IDLE_S = 1000, 15, 50_000, 15
 FLOOD_RATE, FLOOD_S = 5000, 60
 LONG_QUEUE = "allow_anonymous true\nmax_queued_messages 200000"
 

@@ -3,12 +3,14 @@
 import csv
 import gzip
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 from datetime import datetime
 
+import pytest
 import trustme
 
 from tests.support import office
@@ -138,6 +140,8 @@ def test_a_flood_of_bad_payloads_is_counted_and_logged_once(site):
 
 
 def test_both_links_use_tls_and_credentials_and_keep_them_out_of_the_log(tmp_path):
+    if not shutil.which("mosquitto_passwd"):
+        pytest.skip("needs mosquitto_passwd")
     authority, tls_port = trustme.CA(), free_port()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")

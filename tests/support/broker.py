@@ -1,21 +1,29 @@
 """A real mosquitto on loopback, and a client that listens and publishes."""
 
+import itertools
 import json
+import os
 import shutil
 import socket
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+# Each process has ports of its own, below those that the system hands to outgoing connections.
+_FIRST_PORT = 10_000 + os.getpid() % 40 * 300
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 300))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 def wait_for(condition, what="the condition", timeout=60):

@@ -1,8 +1,10 @@
 """Sets up the demo's site: a simulated building with four weeks behind it."""
 
+import random
 import socket
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
@@ -10,6 +12,7 @@ from tqdm import tqdm
 from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
+from zonecast.errors import ZonecastError
 from zonecast.gateway.importer import import_history
 from zonecast.gateway.maintenance import maintaining
 from zonecast.inference.calendar import Calendar
@@ -22,6 +25,8 @@ HISTORY_BINS = 28 * BINS_PER_DAY
 FUTURE_BINS = 14 * BINS_PER_DAY
 USUAL_HTTP_PORT = 9464
 _KINDS = ("office", "shared office", "meeting room", "home", "shop", "lecture room")
+_SPARE_PORTS = range(22_000, 32_000)
+"""Below those that the system hands to outgoing connections, so one found free stays free."""
 _SEED = 1
 _TUESDAY = 1
 
@@ -33,12 +38,13 @@ def first_bin() -> int:
     return int(tuesday.replace(hour=19, minute=0).timestamp() // BIN_S)
 
 
-def free_port(preferred: int = 0) -> int:
-    with socket.socket() as probe:
-        with suppress(OSError):
-            probe.bind(("127.0.0.1", preferred))
-            return int(probe.getsockname()[1])
-        return free_port()
+def free_port(preferred: int | None = None) -> int:
+    spare = (random.choice(_SPARE_PORTS) for _ in range(100))
+    for port in chain([preferred] if preferred else [], spare):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise ZonecastError("the demo found no free port on 127.0.0.1")
 
 
 def build(folder: Path, zones: int, start_bin: int, http_port: int) -> tuple[Path, Table]:

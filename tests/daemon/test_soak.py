@@ -37,7 +37,9 @@ class Soak:
             self.load.burst(len(self.load.values))
             self._wait_for_advice(start)
         stored = sum(path.stat().st_size for path in self.daemon.state_dir.iterdir())
-        return self.process.memory_info().rss / MB, stored / MB, self.written() / MB
+        memory = self.process.memory_info()
+        # Without the libraries' pages, which the kernel drops and reloads as it likes.
+        return (memory.rss - memory.shared) / MB, stored / MB, self.written() / MB
 
     def written(self):
         counters = self.process.io_counters()

@@ -62,7 +62,7 @@ class Peer(Program):
         time.sleep(8)
 
     def accepted(self, sink):
-        return sum(values.get("count", 1) for _, _, values in sink.entries())
+        return sum(values.get("count", len(values)) for _, _, values in sink.entries())
 
 
 class NodeRed(Peer):

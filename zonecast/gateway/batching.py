@@ -13,34 +13,48 @@ READ_BYTES = 2**15
 _PUBACK = b"\x40\x02"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-_LONGEST_PAUSE_MS = 20
+_PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 4, 48
+_MOST_GATHERED = 80
+"""Far fewer than a broker will queue."""
 _USUAL_IN_FLIGHT = 20
-_HEADROOM = 3
 _TIMES_TO_BE_SURE = 5
 
 
 class Pace:
-    """Lets messages gather between reads, for as long as no queue builds up at the broker.
+    """Lets messages gather between reads, so that one cold start of the CPU serves many.
 
     A broker sends only so many messages before it wants them acknowledged. A batch of that size
-    shows a queue, and halves the pause. A batch with room to spare lengthens it a little.
+    shows that more are queued, and those are fetched before the next pause.
     """
 
     def __init__(self) -> None:
-        self._pause_ms = self._largest = self._times_largest = 0
+        self._pause_ms = self._gathered = self._last = 0
+        self._largest = self._times_largest = 0
 
-    def pause_after(self, batch: int, size: int) -> float:
+    def pause_after(self, batch: int, after_pause: bool) -> float:
+        """Seconds until the next read, or 0 to read when something arrives."""
         if not batch:
+            self._pause_ms *= bool(self._gathered)  # a quiet link starts again from short pauses
             return 0
-        self._times_largest = self._times_largest + 1 if batch == self._largest else 0
-        self._largest = max(self._largest, batch)
-        # A broker that was given a lower limit than the usual one reaches it time after time.
-        at_own_limit = self._pause_ms and self._times_largest >= _TIMES_TO_BE_SURE
-        if batch >= _USUAL_IN_FLIGHT or at_own_limit or size >= READ_BYTES:
-            self._pause_ms //= 2
-        elif batch < _USUAL_IN_FLIGHT - _HEADROOM and self._pause_ms < _LONGEST_PAUSE_MS:
-            self._pause_ms += 1
+        # While it has a queue, any two reads in a row bring a whole batch between them.
+        is_draining = self._is_full(batch, after_pause) or self._last + batch >= _USUAL_IN_FLIGHT
+        self._gathered += batch
+        if is_draining:
+            self._last = batch
+            return 0
+        is_behind = self._gathered > _MOST_GATHERED
+        self._gathered = self._last = 0
+        longer = min(self._pause_ms + _PAUSE_STEP_MS, _LONGEST_PAUSE_MS)
+        self._pause_ms = self._pause_ms // 4 if is_behind else longer
         return self._pause_ms / 1000
+
+    def _is_full(self, batch: int, after_pause: bool) -> bool:
+        """A broker that was given a lower limit than the usual one reaches it time after time."""
+        if after_pause:
+            self._times_largest = self._times_largest + 1 if batch == self._largest else 0
+        self._largest = max(self._largest, batch)
+        at_own_limit = batch == self._largest and self._times_largest >= _TIMES_TO_BE_SURE
+        return batch >= _USUAL_IN_FLIGHT or at_own_limit
 
 
 class BatchedSocket:

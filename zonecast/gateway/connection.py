@@ -182,17 +182,17 @@ class Connection:
     def _read(self, after_pause: bool = False) -> None:
         if (socket := self._socket) is None:
             return
-        size = self._read_packets(socket)
+        self._read_packets(socket)
         if self._socket is None:
             return
-        if pause_s := self._pace.pause_after(self._batch, size):
+        if pause_s := self._pace.pause_after(self._batch, after_pause):
             if not after_pause:
                 self._loop.remove_reader(socket.fileno())
             self._loop.call_later(pause_s, self._read, True)
         elif after_pause:
             self._loop.add_reader(socket.fileno(), self._read)
 
-    def _read_packets(self, socket: BatchedSocket) -> int:
+    def _read_packets(self, socket: BatchedSocket) -> None:
         size = self._batch = 0
         self._reading = True
         try:
@@ -206,7 +206,6 @@ class Connection:
             self.close(f"the connection to {self._broker.address} failed: {error}")
         self._reading = False
         self._write()
-        return size
 
     def _write_soon(self) -> None:
         if not self._reading:

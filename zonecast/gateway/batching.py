@@ -13,8 +13,8 @@ READ_BYTES = 2**15
 _PUBACK = b"\x40\x02"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-_PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 4, 48
-_MOST_GATHERED = 80
+_PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 68
+_MOST_GATHERED = 120
 """Far fewer than a broker will queue."""
 _USUAL_IN_FLIGHT = 20
 _TIMES_TO_BE_SURE = 5

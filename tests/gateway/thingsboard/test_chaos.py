@@ -18,6 +18,8 @@ from zonecast.timebase import BIN_S
 
 FAULTS = ("kill", "kill in a tick", "broker restart", "server restart", "cut", "silence")
 FAULTS += ("queue failure", "rate refusal", "lost acks", "close after storing")
+SETTLE_S = 0.5
+"""For messages that are still gathering, and the advice that they cause, to reach the listener."""
 
 
 class Chaos:
@@ -53,6 +55,7 @@ class Chaos:
             time.sleep(chance.uniform(0, 0.05))
         else:
             self.daemon.tick()
+            time.sleep(SETTLE_S)
             self.wait_until_all_is_safe()
         self.end(fault)
         tb.faults = Faults()

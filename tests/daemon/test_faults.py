@@ -180,3 +180,8 @@ def test_a_setback_that_begins_or_ends_between_ticks_is_saved_at_once(site):
     wait_for(lambda: not saved_as_set_back(), "the arrival to be saved", 20)
     site.daemon.kill()
     assert site.restart()["setback_reason"] == "someone is there"
+
+
+def test_a_start_just_after_a_tick_does_not_reuse_that_ticks_time(site):
+    site.start_at_rest().daemon.stop()
+    assert site.restart(office.at(15.1).timestamp())["ts"] >= office.ms(15.1)

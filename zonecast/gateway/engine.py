@@ -86,6 +86,7 @@ class Engine:
             self.core.load(saved.core, self.now)
         self.bin_end = (self.core.windows.open_bin + 1.0) * BIN_S
         self._on_tick = on_tick
+        self._is_resuming = saved is not None
         self._add = self.core.windows.add
         self.set_overrides({}, self.zones)
 
@@ -119,8 +120,10 @@ class Engine:
     def advance(self, now: float) -> float:
         """Move the clock, which never goes back. A whole bin passed over is time spent down."""
         self.now = now = max(now, self.now)
+        was_resuming, self._is_resuming = self._is_resuming, False
         if closed := self.core.close_bin(now):
-            on_time = now - self.bin_end < ON_TIME_S
+            # A process that was killed may already have issued advice at this bin's start.
+            on_time = now - self.bin_end < ON_TIME_S and not was_resuming
             tick = Tick(self.bin_end if on_time else now, closed)
             self.bin_end = (tick.issued_bin + 1.0) * BIN_S
             self._on_tick(tick)

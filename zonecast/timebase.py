@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from zonecast.errors import InputError, suggestion
 
 BIN_S = 900
+BIN_MS = BIN_S * 1000
 HOUR_S = 3600
 DAY_S = 86_400
 BINS_PER_HOUR = HOUR_S // BIN_S

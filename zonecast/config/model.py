@@ -234,3 +234,7 @@ class Settings(Section, frozen=True):
     def device_brokers(self) -> dict[str, Broker]:
         """By link name."""
         return {MAIN_LINK: self.mqtt, **self.brokers}
+
+    def nobody_sleeps(self, zone: str) -> bool:
+        own = self.zones[zone].nobody_sleeps if zone in self.zones else None
+        return self.advice.nobody_sleeps if own is None else own

@@ -31,7 +31,7 @@ def describe_zones(
         signals[channel.zone].add(channel.signal)
     alike = defaultdict(list)
     for zone in zones_of(points):
-        alike[tuple(_prospects(signals[zone], _nobody_sleeps(settings, zone)))].append(zone)
+        alike[tuple(_prospects(signals[zone], settings.nobody_sleeps(zone)))].append(zone)
     lines = []
     for prospects, zones in alike.items():
         lines.append(f"{_count(len(zones), 'zone')}: {', '.join(zones)}")
@@ -44,11 +44,6 @@ def describe_zones(
     ):
         lines.append(f"Rows with no zone feed no zone's advice: {', '.join(unused)}.")
     return lines
-
-
-def _nobody_sleeps(settings: Settings, zone: str) -> bool:
-    own = settings.zones[zone].nobody_sleeps if zone in settings.zones else None
-    return settings.advice.nobody_sleeps if own is None else own
 
 
 def _prospects(signals: Collection[Signal | None], nobody_sleeps: bool) -> Iterator[str]:

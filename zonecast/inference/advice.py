@@ -11,7 +11,7 @@ from zonecast.inference.contracts import VALUE, Abstention
 from zonecast.inference.publication import Advice, EmptyWindow, Value
 from zonecast.inference.reports import ZoneReport
 from zonecast.signals import Mode
-from zonecast.timebase import BIN_S, BINS_PER_HOUR, STEPS, VALID_S
+from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS, VALID_S
 
 LONGEST_LEAD = 3 * BINS_PER_HOUR
 SHORTEST_SETBACK = 2
@@ -28,7 +28,6 @@ ABSTAIN_REASONS = {
     Abstention.PAUSED: "advice is paused",
 }
 RECOVERING = "recovering before the window ends"
-_BIN_MS = BIN_S * 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +86,7 @@ def _windows(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> list
     if moment.comfortable is not None:
         empty = empty & ~moment.comfortable
     edges = np.flatnonzero(np.diff(empty, prepend=False, append=False)).tolist()
-    now_step = moment.now_ms // _BIN_MS - report.issued_bin
+    now_step = moment.now_ms // BIN_MS - report.issued_bin
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
     return [
         _window(report, moment, limits, slice(first, end))
@@ -100,7 +99,7 @@ def _window(
     report: ZoneReport, moment: Moment, limits: AdviceSettings, steps: slice
 ) -> EmptyWindow:
     count = steps.stop - steps.start
-    start = (report.issued_bin + steps.start) * _BIN_MS
+    start = (report.issued_bin + steps.start) * BIN_MS
     setback_from, setback_to = setbacks(moment.own_from, moment.own_to, limits)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
     set_back_for = max(count - _lead(depths, report.recovery_rates, moment.mode, limits), 0)
@@ -110,9 +109,9 @@ def _window(
     declared = moment.declared is not None and moment.declared[steps].any()
     return EmptyWindow(
         start=start,
-        end=start + count * _BIN_MS,
+        end=start + count * BIN_MS,
         source="declared" if declared else "forecast",
-        resume_at=start + set_back_for * _BIN_MS,
+        resume_at=start + set_back_for * BIN_MS,
         # A window that runs to the end of the forecast may be of any length.
         worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or steps.stop == STEPS,
         setback_from=_shown(setback_from),

@@ -13,12 +13,11 @@ from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
 from zonecast.inference.reports import ZoneReport
 from zonecast.inference.zone import Zone
 from zonecast.signals import Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
+from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
 
 INFLUENCES_SHOWN = 3
 SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
 NO_FORECAST_YET = "The first forecast has not been made yet."
-_BIN_MS = BIN_S * 1000
 
 
 class Explainer:
@@ -53,7 +52,7 @@ class Explainer:
         elif not (report.proposed.any() or isnan(report.p_occupied[0])):
             hours = report.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
             quietest = int(hours.argmin())
-            start = (report.issued_bin + quietest * BINS_PER_HOUR) * _BIN_MS
+            start = (report.issued_bin + quietest * BINS_PER_HOUR) * BIN_MS
             yield (
                 f"No hour of the next 24 qualifies as empty. The quietest starts at "
                 f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
@@ -74,7 +73,7 @@ class Explainer:
         return reason
 
     def _window(self, zone: Zone, report: ZoneReport, window: EmptyWindow) -> Iterator[str]:
-        at_least = "at least " if window.end // _BIN_MS == report.issued_bin + STEPS else ""
+        at_least = "at least " if window.end // BIN_MS == report.issued_bin + STEPS else ""
         span = f"from {self._time(window.start)} to {at_least}{self._time(window.end)}"
         if window.source == "declared":
             yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
@@ -115,7 +114,7 @@ class Explainer:
         )
         steps, subject = range(BINS_PER_HOUR), "the next hour"
         if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
-            first, end = (ms // _BIN_MS - report.issued_bin for ms in (window.start, window.end))
+            first, end = (ms // BIN_MS - report.issued_bin for ms in (window.start, window.end))
             steps, subject = range(first, end), "the window"
         yield from self._influences(
             f"the chance of occupancy over {subject}",

@@ -11,11 +11,10 @@ def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None)
     site, own, remote = settings.advice, settings.zones.get(zone, _UNSET), remote or _UNSET
     conflict_limit = own.conflict_limit or site.conflict_limit
     arrival_limit = own.arrival_limit or site.arrival_limit
-    nobody_sleeps = site.nobody_sleeps if own.nobody_sleeps is None else own.nobody_sleeps
     return ZoneRules(
         conflict_limit=min(conflict_limit, remote.conflict_limit or conflict_limit),
         arrival_limit=min(arrival_limit, remote.arrival_limit or arrival_limit),
-        nobody_sleeps=nobody_sleeps and remote.nobody_sleeps is not False,
+        nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
         paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
         comfortable=site.comfortable + own.comfortable + remote.comfortable,
         vacant=site.vacant + own.vacant + remote.vacant,

@@ -10,8 +10,8 @@ from tests.support.daemon import Daemon
 from zonecast.bins import Table
 from zonecast.config.points import zones_of
 from zonecast.config.site import load_site
-from zonecast.gateway.learning import new_analyst
-from zonecast.gateway.maintenance import maintaining
+from zonecast.gateway.state.learning import new_analyst
+from zonecast.gateway.state.maintenance import maintaining
 from zonecast.history import write_history
 from zonecast.inference.calendar import Calendar
 from zonecast.signals import Signal

@@ -18,11 +18,11 @@ from tests.support.broker import Mosquitto
 from tests.support.thingsboard.site import Site, site_settings
 from tests.support.thingsboard.virtual_time import until
 from zonecast.config.points import load_points
-from zonecast.gateway.replay import replay
+from zonecast.gateway.offline.replay import replay
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.session import HEARTBEAT_S
 from zonecast.history import read_history, write_history
-from zonecast.inference.publication import Kind, Publication
+from zonecast.inference.publication import Publication, PublicationKind
 from zonecast.simulation.traffic import messages_of, write_points
 from zonecast.timebase import BINS_PER_DAY, DAY_S
 
@@ -44,9 +44,9 @@ def simulated_day(folder, broker):
             values = entry["values"]
             forecast = values.pop("forecast", None)
             forecast = forecast and json.dumps(forecast, separators=",:").encode()
-            kind = Kind.ADVICE if forecast else Kind.WITHDRAWAL
-            kind = kind if "valid_until" in values else Kind.READINGS
-            alone = zone if kind == Kind.WITHDRAWAL else ""
+            kind = PublicationKind.ADVICE if forecast else PublicationKind.WITHDRAWAL
+            kind = kind if "valid_until" in values else PublicationKind.READINGS
+            alone = zone if kind == PublicationKind.WITHDRAWAL else ""
             bursts[message.time, alone].append(
                 Publication(zone, kind, entry["ts"], values, forecast)
             )
@@ -95,7 +95,10 @@ async def measure(folder, broker, day):
     zones = [each.zone for each in copies(day[0], 0)]
     site = Site(folder, broker, zones, lambda: building.START + 9 * DAY_S)
     site.start()
-    uplink, ticks = site.uplink, [burst for burst in day if burst[0].kind != Kind.WITHDRAWAL]
+    uplink, ticks = (
+        site.uplink,
+        [burst for burst in day if burst[0].kind != PublicationKind.WITHDRAWAL],
+    )
     await asyncio.sleep(3)
 
     cost = Cost()

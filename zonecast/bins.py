@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.signals import Signal
+from zonecast.signals import SETPOINTS, Signal
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -16,6 +16,19 @@ Ints = NDArray[np.int64]
 
 def unknown(*shape: int) -> Floats:
     return np.full(shape, np.nan, np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class ClosedBin:
+    number: int
+    values: Floats
+    """[zone, signal], with the occupant's own setpoints."""
+    applied: Floats
+    """[zone, target]: the setback in force at the bin's end."""
+
+    @classmethod
+    def blank(cls, number: int, zone_count: int) -> "ClosedBin":
+        return cls(number, unknown(zone_count, len(Signal)), unknown(zone_count, len(SETPOINTS)))
 
 
 @dataclass(frozen=True, slots=True)

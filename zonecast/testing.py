@@ -13,9 +13,9 @@ from zonecast.config.model import Settings
 from zonecast.config.points import zones_of
 from zonecast.config.site import load_site
 from zonecast.errors import InputError, suggestion
-from zonecast.gateway.recording import read_recording
-from zonecast.gateway.replay import replay as run_replay
-from zonecast.gateway.topics import zone_topic
+from zonecast.gateway.offline.recording import read_recording
+from zonecast.gateway.offline.replay import replay as run_replay
+from zonecast.gateway.outputs.topics import zone_topic
 from zonecast.history import read_history
 from zonecast.readings import Message
 from zonecast.timebase import load_timezone, parse_time

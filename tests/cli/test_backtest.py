@@ -26,8 +26,8 @@ from zonecast.history import write_history
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.signals import Signal
 from zonecast.simulation.building import simulate_building
-from zonecast.training.backtest import backtest, ticks
-from zonecast.training.forecasts_file import ForecastsWriter
+from zonecast.training.backtest.forecasts_file import ForecastsWriter
+from zonecast.training.backtest.run import backtest, ticks
 
 TIMEZONE = "Europe/Vienna"
 ZONES = ("<script>alert(1)</script>", 'Küche, "links"', "007")

@@ -11,7 +11,7 @@ from tests.support.devices import NOW, network, node, value
 from tests.support.shared import shared
 from zonecast.cli import main
 from zonecast.config.points import load_points
-from zonecast.gateway.recording import RecordingWriter
+from zonecast.gateway.offline.recording import RecordingWriter
 from zonecast.readings import Message
 
 SITE = '[site]\nname = "test"\ntimezone = "UTC"\n'

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from tests.support.devices import HEADER, NOW
 from zonecast.cli import main
-from zonecast.gateway.recording import RecordingWriter, read_recording
+from zonecast.gateway.offline.recording import RecordingWriter, read_recording
 from zonecast.readings import Message
 from zonecast.timebase import BIN_S
 

@@ -9,11 +9,11 @@ import pytest
 from tests.support.bundles import scaled, with_graphs, with_model
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle
 from zonecast.errors import InputError
-from zonecast.inference.methods import check_bundle
-from zonecast.inference.trial import compare_bundles
+from zonecast.inference.forecast.methods import check_bundle
+from zonecast.inference.forecast.trial import compare_bundles
 from zonecast.models.bundle import BASE_BUNDLE, MAX_BYTES, TASKS, load_bundle, save_bundle
 from zonecast.simulation.building import simulate_building
-from zonecast.training.export import network_to_onnx
+from zonecast.training.fit.export import network_to_onnx
 
 
 @pytest.fixture

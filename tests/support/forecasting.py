@@ -11,7 +11,7 @@ import numpy as np
 from tests.support.shared import shared
 from zonecast.bins import Table, unknown
 from zonecast.inference.calendar import Calendar, day_of
-from zonecast.inference.forecaster import Forecaster
+from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.models.bundle import load_bundle
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR

@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle
 from zonecast.bins import unknown
-from zonecast.inference.occupancy import OccupancyMethod
+from zonecast.inference.forecast.occupancy import OccupancyMethod
 from zonecast.signals import Signal
 
 

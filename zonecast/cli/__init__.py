@@ -1,4 +1,4 @@
-"""The `zonecast` command. Each subcommand is a module with `add_arguments` and `run`."""
+"""The `zonecast` command. A subcommand is `add_NAME_arguments` and `NAME_command` in a module."""
 
 import argparse
 import io
@@ -11,24 +11,28 @@ from zonecast import __version__
 from zonecast.errors import ZonecastError
 
 COMMANDS = {
-    "demo": "run a simulated building through the real daemon",
-    "discover": "find devices and write a points list",
-    "check": "validate the site's files, then try each connection",
-    "import": "load past data into the site's state",
-    "run": "run the daemon",
-    "status": "show the running site",
-    "explain": "say why a zone has the advice that it has",
-    "dashboard": "write a dashboard to import into ThingsBoard",
-    "record": "record the site's traffic",
-    "replay": "run a recording and write what would be published",
-    "backtest": "show what zonecast would have said about a history, and how right it was",
-    "train": "fit a model bundle",
-    "compare": "run the two published studies on a history",
-    "backup": "copy the site's state, also while it runs",
-    "export": "write the stored history as a table",
-    "forget": "erase a zone's past",
-    "rollback": "go back to the model bundle that was in use before the last update",
+    "demo": ("demo", "run a simulated building through the real daemon"),
+    "discover": ("discover", "find devices and write a points list"),
+    "check": ("check", "validate the site's files, then try each connection"),
+    "import": ("state", "load past data into the site's state"),
+    "run": ("run", "run the daemon"),
+    "status": ("status", "show the running site"),
+    "explain": ("status", "say why a zone has the advice that it has"),
+    "dashboard": ("dashboard", "write a dashboard to import into ThingsBoard"),
+    "record": ("recordings", "record the site's traffic"),
+    "replay": ("recordings", "run a recording and write what would be published"),
+    "backtest": (
+        "backtest",
+        "show what zonecast would have said about a history, and how right it was",
+    ),
+    "train": ("train", "fit a model bundle"),
+    "compare": ("compare", "run the two published studies on a history"),
+    "backup": ("state", "copy the site's state, also while it runs"),
+    "export": ("state", "write the stored history as a table"),
+    "forget": ("state", "erase a zone's past"),
+    "rollback": ("state", "go back to the model bundle that was in use before the last update"),
 }
+"""Each command's module and summary."""
 _EXTRAS = {
     "amqtt": "demo",
     "torch": "torch",
@@ -70,12 +74,12 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"zonecast {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
+    for name, (module_name, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if name == chosen:
-            module = import_module(f"zonecast.cli.{'import_' if name == 'import' else name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            module = import_module(f"zonecast.cli.{module_name}")
+            getattr(module, f"add_{name}_arguments")(command)
+            command.set_defaults(run=getattr(module, f"{name}_command"))
     return parser
 
 

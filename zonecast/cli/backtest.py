@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from zonecast.bins import History
     from zonecast.inference.calendar import Calendar
     from zonecast.models.bundle import Bundle
-    from zonecast.training.scores import Scores
+    from zonecast.training.backtest.scores import Scores
 
 MOST_ZONES_PRINTED = 50
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_backtest_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("history", metavar="HISTORY", help="past data, a week or longer")
     add_calendar_options(parser)
     parser.add_argument(
@@ -38,14 +38,19 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_history_options(parser)
 
 
-def run(arguments: Namespace) -> None:
+def backtest_command(arguments: Namespace) -> None:
     from zonecast.inference.calendar import Calendar
-    from zonecast.inference.methods import check_bundle
+    from zonecast.inference.forecast.methods import check_bundle
     from zonecast.models.bundle import BASE_BUNDLE, load_bundle
-    from zonecast.training.backtest import check_history
-    from zonecast.training.backtest_report import backtest_report
-    from zonecast.training.listings import findings, listings, zones_listing, zones_over_limits
-    from zonecast.training.summary import summarise, summarise_zones
+    from zonecast.training.backtest.listings import (
+        findings,
+        listings,
+        zones_listing,
+        zones_over_limits,
+    )
+    from zonecast.training.backtest.report import backtest_report
+    from zonecast.training.backtest.run import check_history
+    from zonecast.training.backtest.summary import summarise, summarise_zones
 
     check_outputs([arguments.forecasts, arguments.report], [arguments.history, arguments.model])
     calendar = Calendar(arguments.timezone, arguments.country)
@@ -79,9 +84,9 @@ def run(arguments: Namespace) -> None:
 def _backtest(
     arguments: Namespace, history: "History", calendar: "Calendar", bundle: "Bundle"
 ) -> "Scores":
-    from zonecast.inference.contracts import ZoneRules
-    from zonecast.training.backtest import backtest
-    from zonecast.training.forecasts_file import ForecastsWriter
+    from zonecast.inference.rules import ZoneRules
+    from zonecast.training.backtest.forecasts_file import ForecastsWriter
+    from zonecast.training.backtest.run import backtest
     from zonecast.training.progress import progress_bar
 
     rules = ZoneRules(nobody_sleeps=arguments.nobody_sleeps)

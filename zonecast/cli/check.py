@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from zonecast.config.points import Point
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_check_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
     parser.add_argument("--offline", action="store_true", help="stop after the files")
     parser.add_argument(
@@ -20,14 +20,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(arguments: Namespace) -> None:
+def check_command(arguments: Namespace) -> None:
     from zonecast.config.site import check_secrets, load_site
-    from zonecast.gateway.survey import describe_zones
+    from zonecast.gateway.offline.survey import describe_zones
 
     settings, points = load_site(arguments.config)
     check_secrets(settings)
     if settings.site.model:
-        from zonecast.inference.methods import check_bundle
+        from zonecast.inference.forecast.methods import check_bundle
         from zonecast.models.bundle import load_bundle
 
         check_bundle(load_bundle(settings.site.model))
@@ -58,7 +58,7 @@ def _usage(points: Sequence["Point"]) -> str:
 
 
 async def _try_connections(settings: "Settings", points: Sequence["Point"], seconds: float) -> None:
-    from zonecast.gateway.survey import survey_devices
+    from zonecast.gateway.offline.survey import survey_devices
 
     survey = await survey_devices(settings, points, seconds)
     print(*survey.lines, sep="\n", flush=True)

@@ -9,7 +9,7 @@ from zonecast.cli.options import add_calendar_options, check_outputs
 SEED = 0
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_compare_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "histories",
         nargs="+",
@@ -25,9 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_history_options(parser)
 
 
-def run(arguments: Namespace) -> None:
+def compare_command(arguments: Namespace) -> None:
     from zonecast.inference.calendar import Calendar
-    from zonecast.inference.methods import check_bundle
+    from zonecast.inference.forecast.methods import check_bundle
     from zonecast.models.bundle import BASE_BUNDLE, load_bundle
     from zonecast.training.studies.comparison import compare
     from zonecast.training.studies.results import as_json, as_page, as_text

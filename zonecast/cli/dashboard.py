@@ -9,7 +9,7 @@ from zonecast.config.settings import load_settings
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_dashboard_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-c",
         "--config",
@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
 
 
-def run(arguments: Namespace) -> None:
+def dashboard_command(arguments: Namespace) -> None:
     site = load_settings(arguments.config).site if arguments.config else None
     check_outputs([arguments.out], [arguments.config, site.points] if site else [])
     dashboard = build_dashboard(site.name, site.temperature_unit) if site else build_dashboard()

@@ -11,7 +11,7 @@ MAX_ZONES = 1000
 MAX_SPEED = 300
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_demo_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--zones", type=int, default=6, help="default: %(default)s")
     parser.add_argument(
         "--speed", type=float, default=120, help="of the clock (default: %(default)s times)"
@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, help="of the status page (default: 9464 if it is free)")
 
 
-def run(arguments: Namespace) -> None:
+def demo_command(arguments: Namespace) -> None:
     import asyncio
     import logging
     from pathlib import Path
@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
 
     from zonecast.demo import stage
     from zonecast.demo.show import Show
-    from zonecast.gateway.logs import configure_logs
+    from zonecast.gateway.runtime.logs import configure_logs
 
     if not (1 <= arguments.zones <= MAX_ZONES and 0 < arguments.speed <= MAX_SPEED):
         raise InputError(f"--zones takes 1 to {MAX_ZONES}, and --speed up to {MAX_SPEED}")

@@ -16,12 +16,12 @@ from zonecast.devices.discovery.dumps import frame_of_dump
 from zonecast.devices.discovery.inventory import Inventory
 from zonecast.devices.discovery.listing import Additions, add_devices
 from zonecast.errors import InputError, ZonecastError
-from zonecast.gateway.listening import listen
-from zonecast.gateway.recording import read_recording
+from zonecast.gateway.links.listening import listen
+from zonecast.gateway.offline.recording import read_recording
 from zonecast.readings import MAIN_LINK, Message
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_discover_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
     add = parser.add_argument
     add("--seconds", type=duration_s, default=10, help="how long to listen (default: %(default)s)")
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--link", metavar="NAME", help="the link that --zwave-dump's or --zway's devices are on")
 
 
-def run(arguments: Namespace) -> int:
+def discover_command(arguments: Namespace) -> int:
     listens = not (arguments.recording or arguments.zwave_dump or arguments.zway)
     writes = arguments.out or not arguments.json
     has_site = arguments.config != Path("site.toml") or arguments.config.exists()
@@ -89,7 +89,7 @@ def _read_lists(arguments: Namespace, settings: Settings | None, inventory: Inve
         link = arguments.link or (servers[0] if servers else "zwave")
         inventory.hear(Message(time.time(), "", frame_of_dump(arguments.zwave_dump), link=link))
     for address, topic in arguments.zway:
-        from zonecast.gateway.zway_list import parse_url, zway_messages
+        from zonecast.gateway.links.zway_list import parse_url, zway_messages
 
         url = parse_url(address)
         if url.user and url.password is None:

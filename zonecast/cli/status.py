@@ -1,4 +1,4 @@
-"""`zonecast status`: the running site, with what needs attention first."""
+"""`zonecast status`, with what needs attention first, and `zonecast explain`."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from zonecast.cli.daemon_api import add_daemon_options, ask, print_json, printable
+from zonecast.errors import InputError
 from zonecast.timebase import load_timezone
 
 _COLUMNS = ("ZONE", "NOW", "ROOM", "PREDICTED", "OCCUPIED", "NEXT EMPTY WINDOW")
@@ -13,11 +14,11 @@ _NAMES_SHOWN = 6
 _UNKNOWN = "-"
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_status_arguments(parser: ArgumentParser) -> None:
     add_daemon_options(parser)
 
 
-def run(arguments: Namespace) -> None:
+def status_command(arguments: Namespace) -> None:
     answer = ask(arguments)
     if arguments.json:
         print_json(answer)
@@ -78,3 +79,20 @@ class _Report:
         unit = self._site["temperature_unit"]
         known = [c * 1.8 + 32 if unit == "F" else c for c in celsius if c is not None]
         return f"{' to '.join(f'{value:.1f}' for value in known)} °{unit}" if known else _UNKNOWN
+
+
+def add_explain_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("zone", nargs="+", metavar="ZONE", help="its name in the points list")
+    add_daemon_options(parser)
+
+
+def explain_command(arguments: Namespace) -> None:
+    if not (name := " ".join(arguments.zone).strip()):
+        raise InputError("name a zone; `zonecast status` lists them")
+    zone = ask(arguments, name)
+    if arguments.json:
+        print_json(zone)
+        return
+    print(printable(f"{zone['zone']}: {zone['state']}"))
+    for sentence in zone["explanation"]:
+        print(f"  {printable(sentence)}")

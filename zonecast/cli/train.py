@@ -10,12 +10,12 @@ from zonecast.errors import InputError
 
 if TYPE_CHECKING:
     from zonecast.models.bundle import Bundle, Task
-    from zonecast.training.train import Building
+    from zonecast.training.fit.train import Building
 
 MOST_SEED = 2**30
 
 
-def add_arguments(parser: ArgumentParser) -> None:
+def add_train_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("histories", nargs="*", metavar="HISTORY", help="one for each building")
     add_calendar_options(parser, required=False)
     parser.add_argument(
@@ -42,7 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_history_options(parser)
 
 
-def run(arguments: Namespace) -> None:
+def train_command(arguments: Namespace) -> None:
     from zonecast.models.bundle import check_folder, save_bundle
 
     if not 0 <= arguments.seed <= MOST_SEED:
@@ -64,9 +64,9 @@ def run(arguments: Namespace) -> None:
 def _train_simulated(
     arguments: Namespace, methods: "dict[Task, str]"
 ) -> tuple["Bundle", list[object]]:
-    from zonecast.inference.methods import DEFAULT_METHOD
-    from zonecast.training.listings import listings
-    from zonecast.training.train import fit_simulated
+    from zonecast.inference.forecast.methods import DEFAULT_METHOD
+    from zonecast.training.backtest.listings import listings
+    from zonecast.training.fit.train import fit_simulated
 
     if arguments.histories or set(methods.values()) != {DEFAULT_METHOD}:
         raise InputError("--simulated takes no history and no model name")
@@ -79,8 +79,8 @@ def _train_on_histories(
     arguments: Namespace, methods: "dict[Task, str]"
 ) -> tuple["Bundle", list[object]]:
     from zonecast.models.bundle import TASKS, Bundle, load_bundle
-    from zonecast.training.train import fit_models, with_scores
-    from zonecast.training.verdict import Comparison, verdict
+    from zonecast.training.fit.train import fit_models, with_scores
+    from zonecast.training.fit.verdict import Comparison, verdict
 
     buildings, base = _read(arguments), load_bundle()
     models = fit_models(buildings, methods, arguments.seed)
@@ -108,8 +108,8 @@ def _train_on_histories(
 def _read(arguments: Namespace) -> list["Building"]:
     from zonecast.bins import Table
     from zonecast.inference.calendar import Calendar
-    from zonecast.training.backtest import check_history
-    from zonecast.training.train import Building
+    from zonecast.training.backtest.run import check_history
+    from zonecast.training.fit.train import Building
 
     if not arguments.histories or not arguments.timezone:
         raise InputError("train needs at least one HISTORY and --timezone, or else --simulated")

@@ -28,7 +28,7 @@ from zonecast.readings import MAIN_LINK, WEATHER_LINK
 from zonecast.timebase import HOUR_S
 
 
-class Site(Section, frozen=True):
+class SiteSettings(Section, frozen=True):
     name: SiteName
     timezone: TimeZone
     country: OptionalText = None
@@ -39,7 +39,7 @@ class Site(Section, frozen=True):
     retention_days: Annotated[int, Meta(ge=35, le=3660)] = 400
 
 
-class Broker(Section, frozen=True):
+class BrokerSettings(Section, frozen=True):
     url: MqttUrl = Secret("mqtt://127.0.0.1:1883")
     username: OptionalText = None
     password: OptionalSecret = None
@@ -93,7 +93,7 @@ class Broker(Section, frozen=True):
         )
 
 
-class ThingsBoard(Broker, frozen=True):
+class ThingsBoardSettings(BrokerSettings, frozen=True):
     url: MqttUrl
     version: Annotated[str, one_of("5")] = "5"
     token: OptionalSecret = None
@@ -121,11 +121,11 @@ class ThingsBoard(Broker, frozen=True):
         return username, password
 
 
-class ZwaveServer(Section, frozen=True):
+class ZwaveServerSettings(Section, frozen=True):
     url: Annotated[str, matching(r"wss?://[^\s@]+", 'write it as "ws://HOST:3000"')]
 
 
-class Weather(Section, frozen=True):
+class WeatherSettings(Section, frozen=True):
     open_meteo: bool = False
     latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
@@ -136,7 +136,7 @@ class Weather(Section, frozen=True):
             raise ValueError("open_meteo needs latitude and longitude")
 
 
-class Http(Section, frozen=True):
+class HttpSettings(Section, frozen=True):
     listen: Annotated[
         str, matching("(.+:[0-9]{1,5})?", 'write it as "HOST:PORT", such as "127.0.0.1:9464"')
     ] = "127.0.0.1:9464"
@@ -168,14 +168,14 @@ class Http(Section, frozen=True):
         return password
 
 
-class HomeAssistant(Section, frozen=True):
+class HomeAssistantSettings(Section, frozen=True):
     discovery: bool = False
     prefix: Annotated[str, matching(r"[^+#\0]+", "should be a topic without + or #")] = (
         "homeassistant"
     )
 
 
-class Devices(Section, frozen=True):
+class DeviceSettings(Section, frozen=True):
     silent_after_hours: Annotated[float, Meta(gt=0, le=10_000)] | None = None
     """By default each device's limit is learned."""
     motion_limit_hours: Annotated[float, Meta(ge=1, le=10_000)] = 6
@@ -213,15 +213,15 @@ class AdviceSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
-    site: Site
-    mqtt: Broker = Broker()
-    brokers: dict[str, Broker] = field(default_factory=dict)
-    zwave_js: dict[str, ZwaveServer] = field(default_factory=dict)
-    weather: Weather = Weather()
-    thingsboard: ThingsBoard | None = None
-    http: Http = Http()
-    home_assistant: HomeAssistant = HomeAssistant()
-    devices: Devices = Devices()
+    site: SiteSettings
+    mqtt: BrokerSettings = BrokerSettings()
+    brokers: dict[str, BrokerSettings] = field(default_factory=dict)
+    zwave_js: dict[str, ZwaveServerSettings] = field(default_factory=dict)
+    weather: WeatherSettings = WeatherSettings()
+    thingsboard: ThingsBoardSettings | None = None
+    http: HttpSettings = HttpSettings()
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
+    devices: DeviceSettings = DeviceSettings()
     advice: AdviceSettings = AdviceSettings()
     zones: dict[str, ZoneSettings] = field(default_factory=dict)
 
@@ -231,7 +231,7 @@ class Settings(Section, frozen=True):
             raise ValueError(f"the link name {taken!r} is taken; give that link another name")
 
     @property
-    def device_brokers(self) -> dict[str, Broker]:
+    def device_brokers(self) -> dict[str, BrokerSettings]:
         """By link name."""
         return {MAIN_LINK: self.mqtt, **self.brokers}
 

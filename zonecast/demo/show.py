@@ -14,9 +14,9 @@ from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
 from zonecast.demo.stage import TIMEZONE
-from zonecast.gateway.clock import fast_clock
-from zonecast.gateway.connection import Connection
-from zonecast.gateway.daemon import run_daemon
+from zonecast.gateway.links.connection import Connection
+from zonecast.gateway.runtime.clock import fast_clock
+from zonecast.gateway.runtime.daemon import run_daemon
 from zonecast.signals import Signal
 from zonecast.simulation.traffic import messages_of, topic_of
 from zonecast.timebase import BIN_S, load_timezone

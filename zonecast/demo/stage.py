@@ -13,8 +13,7 @@ from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
 from zonecast.errors import ZonecastError
-from zonecast.gateway.importer import import_history
-from zonecast.gateway.maintenance import maintaining
+from zonecast.gateway.state.maintenance import import_history, maintaining
 from zonecast.inference.calendar import Calendar
 from zonecast.simulation.building import simulate_building
 from zonecast.simulation.traffic import write_points

@@ -8,16 +8,16 @@ import msgspec
 
 from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
 from zonecast.devices.device import Device, Memory
-from zonecast.devices.dialect import Dialect, Handler
+from zonecast.devices.dialects.dialect import Dialect, Handler
+from zonecast.devices.dialects.plain import Energy, Topic, Value, value_for
+from zonecast.devices.dialects.zigbee2mqtt import Zigbee2Mqtt
+from zonecast.devices.dialects.zwave.mqtt import ZwaveJsUi, value_topic
+from zonecast.devices.dialects.zwave.server import ZwaveJs
+from zonecast.devices.dialects.zway import Zway, level_topic
 from zonecast.devices.meter import Meter
 from zonecast.devices.payloads import REFUSALS, reason
-from zonecast.devices.plain import Energy, Topic, Value, value_for
 from zonecast.devices.slots import Kind
 from zonecast.devices.subscriptions import cover
-from zonecast.devices.zigbee2mqtt import Zigbee2Mqtt
-from zonecast.devices.zwave_js import ZwaveJs
-from zonecast.devices.zwave_js_ui import ZwaveJsUi, value_topic
-from zonecast.devices.zway import Zway, level_topic
 from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
 from zonecast.signals import Signal
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
-from zonecast.inference.status import DeviceStatus, Past, ZoneStatus
+from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
 from zonecast.models.bundle import Bundle
 
 
@@ -45,7 +45,7 @@ class SiteView(Protocol):
     async def metrics(self) -> bytes:
         """Prometheus's text format."""
 
-    async def past(self, zone: str) -> Past: ...
+    async def past(self, zone: str) -> LastDay: ...
 
     async def explain(self, zone: str) -> list[str]: ...
 

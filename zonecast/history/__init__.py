@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from zonecast.config.points import Point
+from zonecast.history.binning.spooled import SpooledHistory
 from zonecast.history.export import write_history
-from zonecast.history.files import HistoryFile
-from zonecast.history.intake import Intake
 from zonecast.history.options import ReadOptions
-from zonecast.history.spooled import SpooledHistory
+from zonecast.history.read.files import HistoryFile
+from zonecast.history.read.intake import Intake
 from zonecast.timebase import load_timezone
 
 __all__ = ["ReadOptions", "SpooledHistory", "read_history", "write_history"]
@@ -43,8 +43,8 @@ def _download(
 ) -> SpooledHistory:
     import asyncio
 
-    from zonecast.history.download import Download, kept_pages
-    from zonecast.history.rest import server_url
+    from zonecast.history.thingsboard.download import Download, kept_pages
+    from zonecast.history.thingsboard.rest import server_url
 
     url = server_url(address)
     intake = Intake(str(url), timezone, points, options)

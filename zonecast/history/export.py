@@ -14,7 +14,7 @@ import numpy as np
 from zonecast.bins import History
 from zonecast.errors import InputError
 from zonecast.files import replacing
-from zonecast.history.memo import Memo
+from zonecast.history.read.memo import Memo
 from zonecast.signals import Mode, Signal
 from zonecast.tables import escape_cell
 from zonecast.timebase import BIN_S, load_timezone

@@ -71,7 +71,7 @@ SCORE_DAYS = (7, 28)
 """Scorecard keys are a figure's name and a period, such as `conflict_7d`."""
 
 
-class Kind(IntEnum):
+class PublicationKind(IntEnum):
     """In order of urgency."""
 
     WITHDRAWAL = 0
@@ -83,10 +83,43 @@ class Publication(msgspec.Struct, frozen=True, gc=False):
     """One zone's values at one time. An empty `zone` is the site: ThingsBoard's gateway device."""
 
     zone: str
-    kind: Kind
+    kind: PublicationKind
     ts: int
     """The issue time, which only rises for a zone, or for readings their bin's start."""
     values: dict[str, Any]
     """Rounded, with no NaN or None, and fit for `msgspec.json.encode`."""
     forecast: bytes | None = None
     """The `forecast` key as JSON. Only a zone's newest is worth delivering."""
+
+
+class ZoneStatus(msgspec.Struct, frozen=True):
+    zone: str
+    issued: int | None
+    advice: Advice | None
+    """None until the first advice."""
+    forecast: bytes | None
+    """A `Forecast` as JSON."""
+    values: dict[str, float | bool | str]
+    """All else that is published: the closed bin's readings, `ZONE_ALARMS`, the scorecard, and
+    `occupancy_source` and `setpoint_source`, each "model" or "baseline"."""
+
+
+class DeviceStatus(msgspec.Struct, frozen=True):
+    device: str
+    link: str
+    state: str
+    """"ok", "not heard yet", "silent", "dead", "controller down" or "link down"."""
+    last_heard: int | None
+    values: dict[str, Value]
+    """By signal name."""
+
+
+class LastDay(msgspec.Struct, frozen=True):
+    """The last 96 closed bins, from `t0`."""
+
+    t0: int
+    step_s: int
+    happened: dict[str, list[Value]]
+    """`occupied`, `temperature`, `heat_setpoint` and `cool_setpoint`."""
+    predicted: dict[str, list[Value]]
+    """`Forecast`'s series and `empty` (0 or 1), each as issued at its bin's start."""

@@ -7,14 +7,19 @@ from math import isnan
 import msgspec
 import numpy as np
 
-from zonecast.bins import Flags, Floats
-from zonecast.inference.contracts import Abstention
+from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.publication import Forecast
-from zonecast.inference.windows import ClosedBin
+from zonecast.inference.rules import Abstention
 from zonecast.signals import ANY_MOMENT, Mode, Signal
 from zonecast.timebase import BIN_S
 
 Values = dict[str, float | bool | str]
+
+HEAT, COOL = 0, 1
+"""Positions on a setpoint forecast's target axis: from and to."""
+
+VALUE, LOW, HIGH = 0, 1, 2
+"""Positions on a setpoint forecast's estimate axis: the prediction and its 80% interval."""
 
 APPLIED_KEYS = ("applied_from", "applied_to")
 _READING_KEYS = (*(signal.key for signal in Signal), *APPLIED_KEYS)
@@ -48,7 +53,7 @@ class ZoneReport:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class SiteReport:
     zones: list[ZoneReport]
     readings_bin: int
     scores: Values

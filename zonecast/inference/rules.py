@@ -1,9 +1,37 @@
 """Each zone's rules, from the site file and from ThingsBoard."""
 
+from dataclasses import dataclass
+from datetime import date
+from enum import IntEnum
+
 from zonecast.config.model import Settings, ZoneSettings
-from zonecast.inference.contracts import ZoneRules
 
 _UNSET = ZoneSettings()
+
+
+@dataclass(frozen=True, slots=True)
+class ZoneRules:
+    """What the operator decided for one zone."""
+
+    conflict_limit: float = 0.02
+    arrival_limit: float = 0.15
+    nobody_sleeps: bool = False
+    paused: bool = False
+    comfortable: tuple[tuple[date, date], ...] = ()
+    """Local dates, first and last, with no window."""
+    vacant: tuple[tuple[date, date], ...] = ()
+    """Local dates, first and last, on which the zone is declared empty."""
+
+
+class Abstention(IntEnum):
+    """Why a zone gets no forecast empty window."""
+
+    NONE = 0
+    NO_PRESENCE_SENSOR = 1
+    LITTLE_HISTORY = 2
+    SENSOR_SILENT = 3
+    SENSOR_STUCK = 4
+    PAUSED = 5
 
 
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:

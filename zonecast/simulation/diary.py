@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Ints
-from zonecast.inference.calendar import Calendar
-from zonecast.inference.day_types import day_facts
+from zonecast.inference.calendar import Calendar, day_facts
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 Daily = NDArray[Any]

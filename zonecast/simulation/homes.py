@@ -3,7 +3,7 @@
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.inference.occupancy.odds import chance_of
+from zonecast.inference.forecast.occupancy.odds import chance_of
 from zonecast.simulation.diary import Diary, anyone
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from zonecast.bins import Flags, Floats, Ints
-from zonecast.inference.calendar import Span
-from zonecast.inference.day_types import SATURDAY, SUNDAY
+from zonecast.inference.calendar import SATURDAY, SUNDAY, Span
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 HOME, ASLEEP, AWAY = 0, 1, 2

@@ -12,7 +12,7 @@ from tests.support import office
 from tests.support.broker import Listener, Mosquitto, wait_for
 from tests.support.daemon import Daemon
 from tests.support.thingsboard import Fate, Faults, running_thingsboard
-from zonecast.gateway.thingsboard.outbox import OUTBOX_FILE, Outbox
+from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile
 from zonecast.inference.publication import Advice
 from zonecast.timebase import BIN_S
 
@@ -113,7 +113,7 @@ class Chaos:
 
     def unsafe(self):
         issued = self.issued()
-        with closing(Outbox(self.daemon.state_dir / OUTBOX_FILE, 2**40)) as outbox:
+        with closing(OutboxFile(self.daemon.state_dir / OUTBOX_FILE, 2**40)) as outbox:
             for row in outbox.read(10**6, 2**60, (), ()):
                 device = f"test {row.zone}" if row.zone else "gateway"
                 self.queued |= facts(device, row.ts, json.loads(b"{%b}" % row.body))

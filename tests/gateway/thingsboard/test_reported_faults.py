@@ -13,7 +13,7 @@ from tests.support.thingsboard.site import linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
 from zonecast.config.model import ZoneSettings
 from zonecast.gateway.thingsboard import session, wire
-from zonecast.inference.publication import Kind, Publication
+from zonecast.inference.publication import Publication, PublicationKind
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 POINTS = {"telemetryDataPoints": "200:1,6000:60"}
@@ -173,7 +173,9 @@ async def test_shuffled_delivery_keeps_every_time_and_the_newest_as_latest(tmp_p
     async with linked(tmp_path, mode, 2, down=True, zone_limits=limits) as (site, server):
         for count in range(60):
             for zone in site.zones[: 2 if count < 30 else 1]:
-                site.submit(Publication(zone, Kind.READINGS, int(now() * 1000), {"count": count}))
+                site.submit(
+                    Publication(zone, PublicationKind.READINGS, int(now() * 1000), {"count": count})
+                )
             await asyncio.sleep(60)
         site.submit(site.advice("1", abstain_reason="the presence sensor is silent"))
         server.faults.fate = lambda _: Fate(wait_s=chance.random())

@@ -9,11 +9,10 @@ from tests.support.thingsboard.server import ThingsBoard
 from tests.support.thingsboard.virtual_time import now, until
 from zonecast.config.model import Settings
 from zonecast.config.sections import parse
-from zonecast.gateway.model_store import ModelStore
+from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard.uplink import Uplink
 from zonecast.gateway.thingsboard.wire import device_name
-from zonecast.inference.publication import Advice, Kind, Publication
-from zonecast.inference.status import ZoneStatus
+from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
 from zonecast.timebase import BIN_S, VALID_S
 
 FORECAST = json.dumps({"t0": 0, "step_s": BIN_S, "p_occupied": [0.125] * 96}).encode()
@@ -66,11 +65,11 @@ class Site:
         self.produced += publications
         self.uplink.submit(publications)
 
-    def advice(self, zone, at=None, kind=Kind.ADVICE, forecast=None, **values):
+    def advice(self, zone, at=None, kind=PublicationKind.ADVICE, forecast=None, **values):
         ts = int((self.now() if at is None else at) * 1000)
         values = {
             "valid_until": ts + VALID_S * 1000,
-            "setback_recommended": kind != Kind.WITHDRAWAL,
+            "setback_recommended": kind != PublicationKind.WITHDRAWAL,
             "empty_windows": [],
             "p_occupied": 0.125,
         } | values
@@ -82,8 +81,8 @@ class Site:
         readings = {"temperature": 20.5, "count": int(at)}
         self.submit(
             *(self.advice(zone, at, forecast=FORECAST) for zone in self.zones),
-            *(Publication(zone, Kind.READINGS, start, readings) for zone in self.zones),
-            Publication("", Kind.ADVICE, int(at * 1000), {"zones": len(self.zones)}),
+            *(Publication(zone, PublicationKind.READINGS, start, readings) for zone in self.zones),
+            Publication("", PublicationKind.ADVICE, int(at * 1000), {"zones": len(self.zones)}),
         )
 
     async def past_ticks(self, count):

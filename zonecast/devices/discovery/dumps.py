@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from zonecast.devices.dialects.zwave.server import Frame, Node, Result, State
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
-from zonecast.devices.zwave_js import Frame, Node, Result, State
 from zonecast.errors import InputError
 
 

@@ -8,14 +8,14 @@ from math import isnan
 from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
 from zonecast.devices.choice import choose, offered, sources
 from zonecast.devices.device import Device
-from zonecast.devices.dialect import Dialect, ancestors
+from zonecast.devices.dialects.dialect import Dialect, ancestors
+from zonecast.devices.dialects.zwave.mqtt import GATEWAY
 from zonecast.devices.discovery.found import Found
 from zonecast.devices.discovery.loose_topics import loose_devices
 from zonecast.devices.discovery.zones import guess_zone, is_outdoors, tell_apart
 from zonecast.devices.payloads import REFUSALS
 from zonecast.devices.router import DIALECT_CLASSES
 from zonecast.devices.slots import ROOT, Kind
-from zonecast.devices.zwave_js_ui import GATEWAY
 from zonecast.errors import InputError
 from zonecast.readings import Message
 from zonecast.signals import SETPOINTS, Signal

@@ -4,8 +4,9 @@ import asyncio
 
 from zonecast.config.model import Settings
 from zonecast.errors import InputError
-from zonecast.gateway.connection import Connection, LinkError
-from zonecast.gateway.thingsboard import limits, wire
+from zonecast.gateway.links.connection import Connection, LinkError
+from zonecast.gateway.thingsboard import wire
+from zonecast.gateway.thingsboard.up import limits
 
 ANSWER_S = 2.0
 _BAD_CREDENTIALS = (0x85, 0x86, 0x87)

@@ -8,13 +8,14 @@ from typing import NoReturn
 
 import structlog
 
-from zonecast.config.model import ThingsBoard
-from zonecast.gateway.connection import ANSWER_TIMEOUT_S, Connection, LinkError
-from zonecast.gateway.thingsboard import limits, wire
-from zonecast.gateway.thingsboard.channel import Channel
-from zonecast.gateway.thingsboard.courier import Courier
-from zonecast.gateway.thingsboard.lanes import Lanes, Urgency
-from zonecast.gateway.thingsboard.roster import Roster
+from zonecast.config.model import ThingsBoardSettings
+from zonecast.gateway.links.connection import ANSWER_TIMEOUT_S, Connection, LinkError
+from zonecast.gateway.thingsboard import wire
+from zonecast.gateway.thingsboard.up import limits
+from zonecast.gateway.thingsboard.up.batch_sender import BatchSender
+from zonecast.gateway.thingsboard.up.in_flight import InFlight
+from zonecast.gateway.thingsboard.up.send_queue import SendQueue, Urgency
+from zonecast.gateway.thingsboard.up.zone_connections import ZoneConnections
 
 LINK = "thingsboard"
 HEARTBEAT_S = 290
@@ -42,17 +43,17 @@ log = structlog.get_logger()
 class Session:
     def __init__(
         self,
-        server: ThingsBoard,
-        lanes: Lanes,
+        server: ThingsBoardSettings,
+        lanes: SendQueue,
         budget: limits.Budget,
         name_of: Callable[[str], str],
         on_message: Callable[[str, bytes], None],
     ) -> None:
         self._server, self._lanes, self._on_message = server, lanes, on_message
         self._connection = Connection(server, self._received)
-        self._channel = Channel(self._connection, budget, lanes.changed.set)
-        self.roster = Roster(self._channel, name_of, lanes.look_again)
-        self._courier = Courier(self._channel, self.roster, lanes, name_of)
+        self._channel = InFlight(self._connection, budget, lanes.changed.set)
+        self.roster = ZoneConnections(self._channel, name_of, lanes.look_again)
+        self._courier = BatchSender(self._channel, self.roster, lanes, name_of)
         self._requests: deque[tuple[str, bytes]] = deque(maxlen=MAX_WAITING_REQUESTS)
         self._announced = asyncio.Event()
         self._rate_notice = False

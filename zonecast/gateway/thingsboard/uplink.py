@@ -9,18 +9,18 @@ from typing import Any, NoReturn
 import structlog
 
 from zonecast.config.model import Settings, ZoneSettings
-from zonecast.gateway.model_store import ModelStore
-from zonecast.gateway.reconnect import keep_connected
-from zonecast.gateway.thingsboard.attributes import Attributes
-from zonecast.gateway.thingsboard.calls import Calls
-from zonecast.gateway.thingsboard.downlink import Downlink
-from zonecast.gateway.thingsboard.lanes import Lanes
-from zonecast.gateway.thingsboard.limits import Budget
-from zonecast.gateway.thingsboard.outbox import OUTBOX_FILE
+from zonecast.gateway.links.reconnect import keep_connected
+from zonecast.gateway.state.model_store import ModelStore
+from zonecast.gateway.thingsboard.down.attributes import Attributes
+from zonecast.gateway.thingsboard.down.calls import Calls
+from zonecast.gateway.thingsboard.down.downlink import Downlink
+from zonecast.gateway.thingsboard.down.updates import Updates
 from zonecast.gateway.thingsboard.session import LINK, Session
-from zonecast.gateway.thingsboard.updates import Updates
+from zonecast.gateway.thingsboard.up.limits import Budget
+from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE
+from zonecast.gateway.thingsboard.up.send_queue import SendQueue
 from zonecast.gateway.view import SiteView
-from zonecast.inference.publication import Kind, Publication
+from zonecast.inference.publication import Publication, PublicationKind
 
 DRAIN_S = 2.0
 """How long a stop waits for the server. What is left goes after the next start."""
@@ -33,7 +33,7 @@ class Uplink:
         assert settings.thingsboard, "only a site with ThingsBoard has an uplink"
         self._server, self._site = settings.thingsboard, site
         state_dir, max_bytes = settings.site.state_dir, int(self._server.outbox_max_mb * 1e6)
-        self._lanes = Lanes(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
+        self._lanes = SendQueue(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
         self._spool = self._lanes.spool
         self._budget = Budget()
         self._attributes = Attributes(state_dir, settings.site.name, self._override, self._object)
@@ -124,4 +124,4 @@ class Uplink:
 
     def _report(self, zone: str, values: dict[str, Any]) -> None:
         self._reported_ms = max(int(self._site.now() * 1000), self._reported_ms + 1)
-        self.submit([Publication(zone, Kind.READINGS, self._reported_ms, values)])
+        self.submit([Publication(zone, PublicationKind.READINGS, self._reported_ms, values)])

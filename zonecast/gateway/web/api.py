@@ -7,8 +7,7 @@ import msgspec
 
 from zonecast import __version__
 from zonecast.gateway.view import SiteView
-from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, Advice
-from zonecast.inference.status import ZoneStatus
+from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, Advice, ZoneStatus
 from zonecast.readings import MAIN_LINK
 
 REUSE_S = 30

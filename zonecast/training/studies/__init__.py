@@ -5,8 +5,8 @@ from functools import partial
 
 from zonecast.bins import Table
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.studies import METHODS
-from zonecast.inference.studies.occupancy import Hybrid
+from zonecast.inference.forecast.studies import METHODS
+from zonecast.inference.forecast.studies.occupancy import Hybrid
 from zonecast.models.bundle import TASKS, Model, Task
 from zonecast.training.studies.day_scores import DayScores
 from zonecast.training.studies.examples import Examples, midnights, split_by_days, whole_days

@@ -7,7 +7,7 @@ from functools import partial
 from zonecast.bins import History, Table
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.presence import with_presence
+from zonecast.inference.presence.stored_bins import with_presence
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.training.progress import progress_bar

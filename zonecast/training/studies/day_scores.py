@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
-from zonecast.inference.scorecard import ratio
+from zonecast.inference.forecast.scorecard import ratio
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.studies.examples import Examples
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from zonecast.bins import Floats, Ints, Table
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.studies.occupancy import Issues, Past
+from zonecast.inference.forecast.studies.occupancy import Issues, Past
 from zonecast.signals import PRESENCE, Signal
 from zonecast.timebase import STEPS
 from zonecast.training.studies.split import SplitBuilding, known_bins, require_days

@@ -3,7 +3,7 @@
 import numpy as np
 
 from zonecast.bins import History, Table, unknown
-from zonecast.inference.forecaster import TASK_SIGNALS
+from zonecast.inference.forecast.forecaster import TASK_SIGNALS
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY
 

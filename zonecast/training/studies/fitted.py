@@ -11,9 +11,9 @@ import onnx.parser
 from onnx import numpy_helper
 
 from zonecast.bins import Floats
-from zonecast.inference.studies import METHODS
+from zonecast.inference.forecast.studies import METHODS
 from zonecast.models.bundle import Model, Task
-from zonecast.training.export import INPUT, lightgbm_to_onnx, network_to_onnx, repeatable
+from zonecast.training.fit.export import INPUT, lightgbm_to_onnx, network_to_onnx, repeatable
 
 Progress = Callable[[float], None]
 """Takes the share of the work that is done."""

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from zonecast.bins import Floats
-from zonecast.inference.studies.occupancy import (
+from zonecast.inference.forecast.studies.occupancy import (
     Hybrid,
     Linear,
     Schedule,

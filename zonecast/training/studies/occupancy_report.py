@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zonecast.training import report
-from zonecast.training.listings import Listing
+from zonecast.training.backtest.listings import Listing
+from zonecast.training.html import page as report
 from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, DayScores, Doubles
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
 from zonecast.training.studies.occupancy_study import (

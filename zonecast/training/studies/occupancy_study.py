@@ -9,7 +9,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats
 from zonecast.errors import InputError
-from zonecast.inference.studies.occupancy import Hybrid
+from zonecast.inference.forecast.studies.occupancy import Hybrid
 from zonecast.training.studies.day_scores import RESAMPLES, Advice, DayScores, Doubles, window_level
 from zonecast.training.studies.examples import Examples, midnights, whole_days
 from zonecast.training.studies.fitted import Fitted, Progress

@@ -4,12 +4,12 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints, Table, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.contracts import VALUE
-from zonecast.inference.forecaster import Forecaster
+from zonecast.inference.forecast.forecaster import Forecaster
+from zonecast.inference.reports import VALUE
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY, STEPS
-from zonecast.training.backtest import ticks
+from zonecast.training.backtest.run import ticks
 from zonecast.training.studies.fitted import Progress
 
 LEADS = {"15min": 1, "24h": STEPS}

@@ -6,8 +6,8 @@ from typing import Any, SupportsFloat
 
 from matplotlib.figure import Figure
 
-from zonecast.training import report
-from zonecast.training.listings import Listing, show
+from zonecast.training.backtest.listings import Listing, show
+from zonecast.training.html import page as report
 from zonecast.training.studies.split import SplitBuilding
 
 

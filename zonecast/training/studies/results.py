@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from zonecast.training import report
+from zonecast.training.html import page as report
 from zonecast.training.studies import occupancy_report, setpoint_report
 from zonecast.training.studies.comparison import Comparison
 

@@ -10,10 +10,17 @@ from sklearn.neural_network import MLPRegressor
 
 from zonecast.bins import Flags, Floats, Ints, Table
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.studies.setpoints import FEATURES, MEASURED, MLP, SCALING, TREES, features
+from zonecast.inference.forecast.studies.setpoints import (
+    FEATURES,
+    MEASURED,
+    MLP,
+    SCALING,
+    TREES,
+    features,
+)
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY
-from zonecast.training.export import mlp_to_onnx
+from zonecast.training.fit.export import mlp_to_onnx
 from zonecast.training.studies.fitted import EarlyStopping, Fitted, Part, fit_trees, scaling_part
 from zonecast.training.studies.split import (
     MIN_FIT_DAYS,

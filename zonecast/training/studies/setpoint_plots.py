@@ -7,16 +7,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from zonecast.bins import Floats, Ints
-from zonecast.inference.scorecard import ratio
-from zonecast.inference.studies.setpoints import FEATURES, MLP, TREES
+from zonecast.inference.forecast.scorecard import ratio
+from zonecast.inference.forecast.studies.setpoints import FEATURES, MLP, TREES
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_HOUR
-from zonecast.training import report
+from zonecast.training.backtest.summary import TARGETS
+from zonecast.training.html import page as report
 from zonecast.training.studies.fitted import Part
 from zonecast.training.studies.report_parts import new_figure
 from zonecast.training.studies.setpoint_study import SetpointStudy, Trial
 from zonecast.training.studies.split import SplitBuilding
-from zonecast.training.summary import TARGETS
 
 _PLOTTED = ("mlp", "gbt", "zonecast", "zonecast_24h")
 

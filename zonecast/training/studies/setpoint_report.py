@@ -6,9 +6,10 @@ from itertools import compress, product
 import numpy as np
 
 from zonecast.bins import Floats
-from zonecast.inference.studies.setpoints import CLOCK, FEATURES, MEASURED
-from zonecast.training import report
-from zonecast.training.listings import LEAD_NAMES, Listing
+from zonecast.inference.forecast.studies.setpoints import CLOCK, FEATURES, MEASURED
+from zonecast.training.backtest.listings import LEAD_NAMES, Listing
+from zonecast.training.backtest.summary import TARGETS
+from zonecast.training.html import page as report
 from zonecast.training.studies import setpoint_plots
 from zonecast.training.studies.own_forecasts import LEADS
 from zonecast.training.studies.report_parts import cell, shown, split_listing
@@ -20,7 +21,6 @@ from zonecast.training.studies.setpoint_models import (
     outliers,
 )
 from zonecast.training.studies.setpoint_study import Errors, SetpointStudy, Trial, name_at
-from zonecast.training.summary import TARGETS
 
 UNEQUAL_INPUTS = (
     "zonecast and hold see past setpoints; mlp and gbt do not. As in the study, mlp and gbt see "

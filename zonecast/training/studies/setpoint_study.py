@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from zonecast.bins import Floats, Ints
-from zonecast.inference.studies.setpoints import Gbt, Mlp
+from zonecast.inference.forecast.studies.setpoints import Gbt, Mlp
 from zonecast.signals import SETPOINTS
+from zonecast.training.backtest.summary import TARGETS
 from zonecast.training.studies.fitted import Fitted, Progress
 from zonecast.training.studies.own_forecasts import LEADS, OwnForecasts
 from zonecast.training.studies.setpoint_models import (
@@ -19,7 +20,6 @@ from zonecast.training.studies.setpoint_models import (
     training_rows,
 )
 from zonecast.training.studies.split import SplitBuilding, known_bins, sample
-from zonecast.training.summary import TARGETS
 
 FOLDS = 3
 _METHODS = {"mlp": Mlp, "gbt": Gbt}

@@ -11,9 +11,9 @@ import torch
 from torch import nn
 
 from zonecast.bins import Floats
-from zonecast.inference.studies.occupancy import RECENT_BINS, Transformer
+from zonecast.inference.forecast.studies.occupancy import RECENT_BINS, Transformer
 from zonecast.timebase import STEPS
-from zonecast.training.export import INPUT, OPSET, repeatable
+from zonecast.training.fit.export import INPUT, OPSET, repeatable
 from zonecast.training.studies.fitted import EarlyStopping, Part
 
 _TOKENS, _WIDTH, _HEADS, _LAYERS = 12, 32, 4, 2

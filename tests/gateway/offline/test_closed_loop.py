@@ -1,0 +1,43 @@
+"""A simulated automation applies the advice for four weeks."""
+
+import json
+
+from tests.support import office
+from zonecast.config.site import load_site
+from zonecast.gateway.offline.replay import replay
+from zonecast.readings import Message
+
+POINTS = """\
+zone,signal,topic,unit
+office,occupied,occupied,
+office,heat_setpoint,heat,F
+office,cool_setpoint,cool,
+"""
+OWN_FROM, OWN_TO = (72 - 32) / 1.8, 24.0
+
+
+def test_advice_does_not_feed_on_itself(tmp_path):
+    published = []
+
+    def traffic():
+        for quarter in range(28 * 96):
+            time = office.at(15 * quarter)
+            yield Message(time.timestamp() + 1, "occupied", b"%d" % office.is_working_time(time))
+            advice, heat, cool = published[-1], OWN_FROM, OWN_TO
+            if advice["setback_recommended"]:
+                window = advice["empty_windows"][0]
+                heat, cool = window["setback_from"], window["setback_to"]
+            # The thermostat takes whole °F, and reports every quarter of an hour.
+            yield Message(time.timestamp() + 5, "heat", b"%d" % round(heat * 1.8 + 32))
+            yield Message(time.timestamp() + 5, "cool", b"%g" % cool)
+
+    settings, points = load_site(office.write_site(tmp_path, points=POINTS))
+    replay(settings, points, traffic(), lambda out: published.append(json.loads(out.payload)))
+
+    assert sum("applied_from" in advice for advice in published) > 1000
+    for advice in published[8:]:
+        assert abs(advice["predicted_from"] - OWN_FROM) < 0.1
+        assert abs(advice["predicted_to"] - OWN_TO) < 0.1
+        for window in advice["empty_windows"]:
+            assert (window["setback_from"], window["setback_to"]) == (20.22, 26)
+    assert published[-1]["setpoint_mae_hold_28d"] == 0

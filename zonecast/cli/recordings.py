@@ -1,0 +1,77 @@
+"""`zonecast record` and `zonecast replay`"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from zonecast.cli.history_options import add_history_options, open_history
+from zonecast.cli.options import add_site_option, check_outputs, duration_s
+from zonecast.errors import InputError
+
+
+def add_record_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("out", type=Path, metavar="OUT.jsonl", help="gzipped if it ends in .gz")
+    add_site_option(parser)
+    parser.add_argument(
+        "--seconds", type=duration_s, help="stop after this long (default: at Ctrl-C)"
+    )
+
+
+def record_command(arguments: Namespace) -> None:
+    import asyncio
+
+    from zonecast.config.site import check_secrets, load_site
+    from zonecast.gateway.offline.recorder import record
+    from zonecast.gateway.offline.recording import RecordingWriter
+    from zonecast.gateway.runtime.logs import configure_logs
+
+    configure_logs()
+    settings, points = load_site(arguments.config)
+    check_secrets(settings)
+    check_outputs([arguments.out], [arguments.config, settings.site.points])
+    if arguments.out.is_file() and arguments.out.stat().st_size:
+        raise InputError(
+            f"{arguments.out}: exists, and traffic cannot be had again; use a new name"
+        )
+    with RecordingWriter(arguments.out) as out:
+        asyncio.run(record(settings, points, out, arguments.seconds))
+    print(f"Wrote {out.count:,} lines to {arguments.out}.", file=sys.stderr)
+
+
+def add_replay_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("recording", type=Path, metavar="RECORDING")
+    add_site_option(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="OUT.jsonl", help="what would be published"
+    )
+    parser.add_argument("--history", type=Path, metavar="FILE", help="learn from this first")
+    parser.add_argument("--until", metavar="TIME", help="run to this time, as in 2027-01-31T08:00")
+    add_history_options(parser, points=False)
+
+
+def replay_command(arguments: Namespace) -> None:
+    from zonecast.config.site import load_site
+    from zonecast.files import replacing
+    from zonecast.gateway.offline.recording import YEARS, RecordingWriter, read_recording
+    from zonecast.gateway.offline.replay import replay
+    from zonecast.gateway.runtime.logs import configure_logs
+    from zonecast.timebase import load_timezone, parse_time
+
+    configure_logs()
+    settings, points = load_site(arguments.config)
+    timezone = settings.site.timezone
+    inputs = [arguments.recording, arguments.history, arguments.config, settings.site.points]
+    check_outputs([arguments.out], inputs)
+    until = parse_time(arguments.until, timezone) if arguments.until else None
+    if until and until >= parse_time(f"{YEARS.stop}-01-01", timezone):
+        raise InputError(f"--until {arguments.until}: that year cannot be right")
+    history = arguments.history and open_history(
+        arguments, arguments.history, timezone, points, **settings.devices.limits_s()
+    )
+    messages = read_recording(arguments.recording, load_timezone(timezone))
+    with replacing(arguments.out) as draft, RecordingWriter(draft) as out:
+        traffic = replay(settings, points, messages, out.write, history, until)
+    print(
+        f"Replayed {traffic.received:,} messages ({traffic.rejected:,} rejected), "
+        f"and wrote {out.count:,} to {arguments.out}."
+    )

@@ -1,0 +1,171 @@
+"""The commands on a site's state: `import`, `export`, `backup`, `forget` and `rollback`."""
+
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from zonecast.cli.history_options import add_history_options, open_history
+from zonecast.cli.options import add_site_option, check_outputs
+from zonecast.config.settings import load_settings
+from zonecast.errors import InputError, suggestion
+
+
+def add_import_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("history", metavar="HISTORY", help="a file, or ThingsBoard's https:// URL")
+    add_site_option(parser)
+    parser.add_argument("--dry-run", action="store_true", help="print what was read; store nothing")
+    add_history_options(parser, points=False)
+
+
+def import_command(arguments: Namespace) -> None:
+    from zonecast.config.site import load_site
+
+    settings, points = load_site(arguments.config)
+    options = settings.devices.limits_s()
+    history = open_history(arguments, arguments.history, settings.site.timezone, points, **options)
+    if arguments.dry_run:
+        print(history.describe())
+        return
+
+    from tqdm import tqdm
+
+    from zonecast.gateway.runtime.logs import configure_logs
+    from zonecast.gateway.state.maintenance import import_history, maintaining
+    from zonecast.timebase import BIN_S
+
+    configure_logs()
+    now_bin = int(time.time() // BIN_S)
+    if history.first_bin >= now_bin:
+        raise InputError(f"{arguments.history}: all its times are in the future; is the clock set?")
+    with maintaining(settings, points) as (memory, bundle):
+        imported = import_history(
+            memory,
+            history,
+            bundle,
+            now_bin,
+            lambda stage, bins, count: tqdm(bins, stage, count, unit=" bins", disable=None),
+        )
+    if history.end_bin > now_bin + 1:
+        print("zonecast: left out the times that are still in the future", file=sys.stderr)
+    if imported.is_repeat:
+        print("This history has been imported before, so nothing has changed.")
+        return
+    print(
+        f"Learned from {imported.bins:,} quarter-hours of {imported.zones:,} zones, and stored the "
+        f"{imported.stored_bins:,} that lie within the last {settings.site.retention_days} days."
+    )
+
+
+def add_export_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("out", type=Path, metavar="OUT.csv", help="gzipped if it ends in .gz")
+    add_site_option(parser)
+    parser.add_argument("--zone", action="append", help="only this zone; may be repeated")
+    parser.add_argument("--since", metavar="DATE", help="only from this local date or time on")
+
+
+def export_command(arguments: Namespace) -> None:
+    from zonecast.config.settings import load_settings
+    from zonecast.gateway.state.maintenance import require_state, storage_errors
+    from zonecast.gateway.state.store import Store, StoredHistory
+    from zonecast.history import write_history
+    from zonecast.timebase import BIN_S, parse_time
+
+    settings = load_settings(arguments.config)
+    timezone = settings.site.timezone
+    check_outputs([arguments.out], [arguments.config, settings.site.points])
+    require_state(settings)
+    first_bin = int(parse_time(arguments.since, timezone) // BIN_S) if arguments.since else 0
+    with storage_errors(settings), Store(settings.site.state_dir) as store:
+        ids = store.zones.ids()
+        if unknown := [zone for zone in arguments.zone or () if zone not in ids]:
+            raise InputError(f"{unknown[0]!r} is not a stored zone{suggestion(unknown[0], ids)}")
+        chosen = {zone: ids[zone] for zone in arguments.zone or ids}
+        end_bin = max(store.bin_numbers(), default=first_bin) + 1
+        rows = write_history(
+            StoredHistory(store, chosen, first_bin, end_bin), arguments.out, timezone
+        )
+    print(f"Wrote {rows:,} rows to {arguments.out}.")
+
+
+def add_backup_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new folder for the copy")
+    add_site_option(parser)
+
+
+def backup_command(arguments: Namespace) -> None:
+    import shutil
+    import sqlite3
+    from contextlib import closing
+
+    from zonecast.config.settings import load_settings
+    from zonecast.gateway.state.database import copy_database
+    from zonecast.gateway.state.maintenance import require_state, storage_errors
+
+    settings, folder = load_settings(arguments.config), arguments.folder
+    state_dir = settings.site.state_dir
+    require_state(settings)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already holds something; name a new folder")
+    if folder.resolve().is_relative_to(state_dir.resolve()):
+        raise InputError(f"{folder}: lies inside the state folder; name one elsewhere")
+    shutil.copytree(
+        state_dir, folder, ignore=shutil.ignore_patterns("*.db*", "*.lock"), dirs_exist_ok=True
+    )
+    folder.chmod(0o700)
+    with storage_errors(settings):
+        for path in state_dir.glob("*.db"):
+            with closing(sqlite3.connect(path)) as database:
+                copy_database(database, folder / path.name)
+    print(f"Copied the state to {folder}. To restore it, stop zonecast and make it the state_dir.")
+
+
+def add_forget_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("zone", metavar="ZONE")
+    parser.add_argument(
+        "--before", required=True, metavar="DATE", help="erase up to this local date or time"
+    )
+    add_site_option(parser)
+
+
+def forget_command(arguments: Namespace) -> None:
+    from zonecast.config.site import load_site
+    from zonecast.gateway.state.maintenance import erase_before, maintaining, require_state
+    from zonecast.gateway.thingsboard.up.outbox_file import forget_zone
+    from zonecast.gateway.thingsboard.wire import device_name
+    from zonecast.timebase import BIN_S, parse_time
+
+    settings, points = load_site(arguments.config)
+    zone, site, now = arguments.zone, settings.site, time.time()
+    before = min(parse_time(arguments.before, site.timezone), now)
+    require_state(settings)
+    with maintaining(settings, points) as (memory, bundle):
+        if zone not in (ids := memory.store.zones.ids()):
+            raise InputError(f"{zone!r} is not a zone of this site{suggestion(zone, ids)}")
+        bins = erase_before(memory, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
+    queued = forget_zone(site.state_dir, zone, int(before * 1000))
+    device = device_name(site.name, zone)
+    print(
+        f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "
+        "queued messages. Its devices stay, and no import will bring that time back.\n"
+        f"What ThingsBoard has received stays there: delete it on the device '{device}'.\n"
+        "Backups, exports, recordings and databases that were set aside are not changed."
+    )
+
+
+def add_rollback_arguments(parser: ArgumentParser) -> None:
+    add_site_option(parser)
+
+
+def rollback_command(arguments: Namespace) -> None:
+    from zonecast.gateway.state.model_store import ModelStore
+
+    settings = load_settings(arguments.config)
+    models = ModelStore(settings)
+    undone = models.roll_back()
+    if before := models.installed():
+        now_in_use = f"{before.title} {before.version}"
+    else:
+        now_in_use = str(settings.site.model or "the base bundle")
+    print(f"Rolled back {undone.title} {undone.version}, which will not be fetched again.")
+    print(f"Now in use: {now_in_use}. A running daemon changes over by itself.")

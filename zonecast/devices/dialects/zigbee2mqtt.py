@@ -1,0 +1,188 @@
+"""Zigbee2MQTT: one JSON object per device, or one topic per field."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from zonecast.devices.device import Device, Report, settled
+from zonecast.devices.dialects.dialect import Dialect, Handler, ancestors
+from zonecast.devices.payloads import MAX_LIST_BYTES, number, parse, shown, time_of
+from zonecast.devices.slots import MODE_CODES, ON, ROOT, Kind, Slot
+from zonecast.devices.words import MODE_WORDS, folded, state
+from zonecast.readings import Event, Message, Rejected
+from zonecast.signals import PRESENCE, Signal
+
+_FIELDS = {
+    "local_temperature": Slot(Kind.TEMPERATURE),
+    "temperature": Slot(Kind.TEMPERATURE, variant=1),
+    "humidity": Slot(Kind.HUMIDITY),
+    "co2": Slot(Kind.CO2),
+    "occupied_heating_setpoint": Slot(Kind.SETPOINT, variant=1),
+    "current_heating_setpoint": Slot(Kind.SETPOINT, variant=1),
+    "occupied_cooling_setpoint": Slot(Kind.SETPOINT, variant=2),
+    "current_cooling_setpoint": Slot(Kind.SETPOINT, variant=2),
+    "system_mode": Slot(Kind.MODE),
+    "running_state": Slot(Kind.OPERATING_STATE),
+    "contact": Slot(Kind.CONTACT),
+    "window_open": Slot(Kind.CONTACT, variant=1),
+    "occupancy": Slot(Kind.MOTION),
+    "presence": Slot(Kind.PRESENCE),
+    "battery": Slot(Kind.BATTERY),
+    "power": Slot(Kind.POWER),
+    "energy": Slot(Kind.ENERGY),
+}
+_DEGREES = (Kind.TEMPERATURE, Kind.SETPOINT)
+_WORDS = {
+    Kind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
+    | {"on": ON, "sleep": ON},
+    Kind.OPERATING_STATE: {"idle": 0, "off": 0, "heat": 1, "cool": 2, "fanonly": 3},
+}
+
+
+class _Expose(msgspec.Struct):
+    type: str = ""
+    name: str | None = None
+    endpoint: str | None = None
+    features: "list[_Expose]" = []
+
+
+class _Definition(msgspec.Struct):
+    model: str = ""
+    description: str = ""
+    exposes: list[_Expose] = []
+
+
+class _Listed(msgspec.Struct):
+    friendly_name: str
+    definition: _Definition | None = None
+    disabled: bool = False
+
+
+class Zigbee2Mqtt(Dialect):
+    def __init__(self, link: str, discovering: bool = False) -> None:
+        super().__init__(link, discovering)
+        self.bridges = {"zigbee2mqtt"}
+        """The base topics heard of. Discovery looks for devices only under these."""
+
+    def topics(self) -> Iterator[str]:
+        for address in self.devices:
+            yield from (address, f"{address}/+")
+        yield from (f"{prefix}/bridge/state" for prefix in self.prefixes())
+
+    def route(self, topic: str) -> Handler | None:
+        parent, _, leaf = topic.rpartition("/")
+        if parent.endswith("/bridge"):
+            prefix = parent.removesuffix("/bridge")
+            if leaf == "devices" and self._discovering:
+                return partial(self._device_list, prefix)
+            return partial(self._bridge, prefix) if leaf == "state" else None
+        if device := self.devices.get(topic):
+            return partial(self._state, device, "")
+        if leaf == "availability":
+            return partial(_availability, device) if (device := self.devices.get(parent)) else None
+        if (device := self.devices.get(parent)) and leaf in _fields_of(device):
+            return partial(self._state, device, leaf)
+        if self._discovering and self._may_be_a_device(topic) and (device := self.device(topic)):
+            return partial(self._state, device, "")
+        return None
+
+    def _may_be_a_device(self, topic: str) -> bool:
+        commands = {"set", "get", "bridge"} & set(topic.split("/"))
+        return not commands and not self.bridges.isdisjoint(ancestors(topic))
+
+    def _bridge(self, prefix: str, message: Message) -> list[Event]:
+        online = _is_online(message)
+        if self._discovering:
+            self.bridges.add(prefix)
+        return [] if online is None else self.controller_state(prefix, online, message)
+
+    def _device_list(self, prefix: str, message: Message) -> list[Event]:
+        for listed in msgspec.convert(parse(message.payload, MAX_LIST_BYTES), list[_Listed]):
+            product = listed.definition
+            device = product and self.device(f"{prefix}/{listed.friendly_name}")
+            if product and device:
+                device.description = f"{product.model} {product.description}".strip()
+                device.status = "removed" if listed.disabled else ""
+                for expose in _flattened(product.exposes):
+                    if (slot := _FIELDS.get(expose.name or "")) and not _is_away_flag(device, slot):
+                        device.declare(slot._replace(endpoint=expose.endpoint or ROOT))
+        # The list is complete, so any other name is a group, or has been given up.
+        self.bridges.discard(prefix)
+        return []
+
+    def _state(self, device: Device, only_field: str, message: Message) -> list[Event]:
+        if not message.payload:
+            return []
+        document = parse(message.payload)
+        if only_field:
+            document = {only_field: document}
+        if not isinstance(document, dict):
+            raise ValueError(f"{shown(document)} is not a JSON object")
+        # Every message repeats the bridge's whole cache, so only what has changed is news.
+        report = Report(message.time, time_of(document, message.time), message.retain, cached=True)
+        events: list[Event] = []
+        for field, slot in _fields_of(device).items():
+            if (raw := document.get(field)) is not None and not _is_away_flag(device, slot):
+                events += _take(device, field, slot, raw, report)
+        if not (message.retain or self.is_replaying(device, message.time)):
+            events += device.liveness()
+        return settled(events)
+
+
+def _fields_of(device: Device) -> Mapping[str, Slot]:
+    """A field of an endpoint carries the endpoint's name: `temperature_l1`."""
+    named = {point.field for point in device.points} | {slot.endpoint for slot in device.slots}
+    return _FIELDS | {
+        f"{field}_{endpoint}": slot._replace(endpoint=endpoint)
+        for endpoint in sorted(named - {"", ROOT})
+        for field, slot in _FIELDS.items()
+    }
+
+
+def _flattened(exposes: list[_Expose]) -> Iterator[_Expose]:
+    """A thermostat's own fields come first, since they decide what the others mean."""
+    for expose in exposes:
+        if expose.type == "climate":
+            yield from expose.features
+    yield from exposes
+
+
+def _is_away_flag(device: Device, slot: Slot) -> bool:
+    """A thermostat's `occupancy` is its home or away setting, unless the points list says not."""
+    return (
+        slot.kind is Kind.MOTION
+        and any(other.kind is Kind.SETPOINT for other in device.slots)
+        and not any(point.signal in PRESENCE for point in device.points)
+    )
+
+
+def _take(device: Device, field: str, slot: Slot, raw: Any, report: Report) -> list[Event]:
+    try:
+        if slot.kind in _WORDS:
+            value = float(_WORDS[slot.kind][folded(raw) if isinstance(raw, str) else ""])
+        elif slot.kind is Kind.CONTACT:  # true means that there is contact: closed
+            value = state(raw, Signal.WINDOW_OPEN, inverted=field.startswith("contact"))
+        elif slot.kind in (Kind.MOTION, Kind.PRESENCE):
+            value = state(raw, Signal.OCCUPIED)
+        else:
+            value = number(raw)
+    except (ValueError, OverflowError, KeyError):
+        return [Rejected(device.address, f"{field}: {shown(raw)} is no value")]
+    return device.take(slot, value, report, "C" if slot.kind in _DEGREES else "")
+
+
+def _is_online(message: Message) -> bool | None:
+    payload = parse(message.payload)
+    word = payload.get("state") if isinstance(payload, dict) else payload
+    if word not in ("online", "offline", ""):
+        raise ValueError(f"{shown(word)} is neither online nor offline")
+    return word == "online" if word else None
+
+
+def _availability(device: Device, message: Message) -> list[Event]:
+    if (online := _is_online(message)) is None:
+        return []
+    device.status = "alive" if online else "dead"
+    return device.liveness(online, restated=online or message.retain)

@@ -1,0 +1,120 @@
+"""Z-Wave JS UI over MQTT: value-id and named topics, with any of its three payload types."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from zonecast.devices.device import Device, Report
+from zonecast.devices.dialects.dialect import REPLAY_S, Dialect, Handler
+from zonecast.devices.dialects.zwave import meanings as zwave
+from zonecast.devices.payloads import own_time, parse, shown, time_of
+from zonecast.readings import Event, Message
+
+_CLASSES = zwave.COMMAND_CLASSES | {str(code): code for code in zwave.COMMAND_CLASSES.values()}
+_VALUE = re.compile(
+    rf"(.+)/({'|'.join(_CLASSES)})/(?:endpoint_)?([0-9]{{1,3}})/([^/]+)(?:/([^/]+))?"
+)
+GATEWAY = re.compile(r"(.+)/(driver|_CLIENTS/[^/]+)/status")
+_VIRTUAL_NODE = re.compile(r".*/(Broadcast(_LR)?|255|4095)")
+
+
+class ValueTopic(NamedTuple):
+    address: str
+    meaning: zwave.Meaning
+    endpoint: int
+
+
+def value_topic(topic: str) -> ValueTopic | None:
+    """Parse from the right, since a name or a location may hold a slash."""
+    if (found := _VALUE.fullmatch(topic)) is None:
+        return None
+    address, command_class, endpoint, name, key = found.groups()
+    meaning = zwave.meaning_of(_CLASSES[command_class], name, key)
+    if meaning is None or _VIRTUAL_NODE.fullmatch(address):
+        return None
+    return ValueTopic(address, meaning, int(endpoint))
+
+
+class ZwaveJsUi(Dialect):
+    def __init__(self, link: str, discovering: bool = False) -> None:
+        super().__init__(link, discovering)
+        self._gateways: dict[str, dict[str, bool]] = {}
+
+    def topics(self) -> Iterator[str]:
+        for address, device in self.devices.items():
+            yield from (f"{address}/status", f"{address}/lastActive")
+            if device.points:
+                yield from (f"{address}/+/+/+", f"{address}/+/+/+/+")
+        for prefix in self.prefixes():
+            yield from (f"{prefix}/driver/status", f"{prefix}/_CLIENTS/+/status")
+
+    def route(self, topic: str) -> Handler | None:
+        if value := value_topic(topic):
+            device = self.device(value.address)
+            wanted = device and (device.points or self._discovering)
+            return partial(self._value, device, value) if device and wanted else None
+        if gateway := GATEWAY.fullmatch(topic):
+            return partial(self._gateway, gateway[1], gateway[2])
+        address, _, leaf = topic.rpartition("/")
+        if (device := self.devices.get(address)) and (read := _NODE_TOPICS.get(leaf)):
+            return partial(read, device)
+        return None
+
+    def _value(self, device: Device, topic: ValueTopic, message: Message) -> list[Event]:
+        document = _document(message)
+        measured_at = time_of(document, message.time)
+        cached = measured_at is None and self.is_replaying(device, message.time)
+        report = Report(message.time, measured_at, message.retain, cached)
+        unit = unit if isinstance(unit := document.get("unit"), str) else ""
+        return zwave.take(
+            device, topic.meaning, topic.endpoint, document.get("value"), report, unit
+        )
+
+    def _gateway(self, prefix: str, part: str, message: Message) -> list[Event]:
+        """A clean stop shows on the driver's topic alone, and a crash on the client's alone."""
+        if (online := _flag(_document(message))) is None:
+            return []
+        parts = self._gateways.setdefault(prefix, {})
+        parts[part] = online
+        clients = [up for name, up in parts.items() if name != "driver"]
+        alive = parts.get("driver", True) and (any(clients) or not clients)
+        return self.controller_state(prefix, alive, message)
+
+
+def _document(message: Message) -> dict[str, Any]:
+    """Give a bare value the shape of the other payload types. An empty payload has no value."""
+    payload = parse(message.payload)
+    return payload if isinstance(payload, dict) else {"value": None if payload == "" else payload}
+
+
+def _flag(document: dict[str, Any]) -> bool | None:
+    if (flag := document.get("value")) is None or isinstance(flag, bool):
+        return flag
+    raise ValueError(f"{shown(flag)} is not a status")
+
+
+def _status(device: Device, message: Message) -> list[Event]:
+    document = _document(message)
+    if (alive := _flag(document)) is None or document.get("status") == "Unknown":
+        return []
+    device.status = str(document.get("status") or ("alive" if alive else "dead")).lower()
+    events = device.identify(f"node {node}") if type(node := document.get("nodeId")) is int else []
+    # The gateway repeats "Alive" and "Asleep" from its cache at every start.
+    news = device.status in ("awake", "dead") and not message.retain
+    return events + device.liveness(alive, restated=not news)
+
+
+def _last_active(device: Device, message: Message) -> list[Event]:
+    active_at = own_time(_document(message).get("value"), message.time) or 0
+    return [] if message.retain or message.time - active_at > REPLAY_S else device.liveness()
+
+
+def _node_info(device: Device, message: Message) -> list[Event]:
+    document = _document(message)
+    product = (document.get("productLabel"), document.get("productDescription"))
+    device.description = " ".join(part for part in product if isinstance(part, str))
+    return []
+
+
+_NODE_TOPICS = {"status": _status, "lastActive": _last_active, "nodeinfo": _node_info}

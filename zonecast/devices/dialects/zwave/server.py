@@ -1,0 +1,225 @@
+"""The frames of a Z-Wave JS server's websocket."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from zonecast.devices.device import Device, Report, settled
+from zonecast.devices.dialects.dialect import Dialect, Handler
+from zonecast.devices.dialects.zwave import meanings as zwave
+from zonecast.devices.payloads import MAX_LIST_BYTES, own_time
+from zonecast.devices.slots import Kind
+from zonecast.readings import Event, Liveness, Message
+
+STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
+_UNRESPONSIVE = 1
+_SENSES_PEOPLE = (Kind.MOTION, Kind.UNCLEAR)
+_REPORTS = ("value added", "value updated")
+_SIGNS_OF_LIFE = ("alive", "wake up", "notification", "value notification", *_REPORTS)
+_EVENTS = {
+    *_SIGNS_OF_LIFE,
+    *("dead", "ready", "interview started", "metadata updated", "value removed"),
+    *("node added", "node removed", "status changed", "driver ready"),
+}
+
+
+class _Wire(msgspec.Struct, rename="camel", omit_defaults=True):
+    """These structures name all that zonecast keeps of a frame."""
+
+
+class _Specifics(_Wire):
+    sensor_type: int | None = None
+
+
+class _Metadata(_Wire):
+    unit: str | None = None
+    cc_specific: _Specifics | None = None
+
+
+class Value(_Wire):
+    command_class: int = 0
+    endpoint: int | None = None
+    property: str | int = ""
+    property_key: str | int | None = None
+    metadata: _Metadata | None = None
+    value: Any = None
+    new_value: Any = None
+
+    def meaning(self) -> zwave.Meaning | None:
+        specifics = self.metadata and self.metadata.cc_specific
+        by_type = zwave.SENSOR_TYPES.get(
+            (self.command_class, (specifics and specifics.sensor_type) or 0)
+        )
+        return by_type or zwave.meaning_of(self.command_class, self.property, self.property_key)
+
+    def unit(self) -> str:
+        return (self.metadata and self.metadata.unit) or ""
+
+
+class _Product(_Wire):
+    description: str | None = None
+
+
+class Node(_Wire):
+    node_id: int
+    name: str | None = None
+    location: str | None = None
+    label: str | None = None
+    device_config: _Product | None = None
+    is_controller_node: bool = False
+    ready: bool = True
+    status: int = 0
+    last_seen: str | None = None
+    manufacturer_id: int | None = None
+    product_type: int | None = None
+    product_id: int | None = None
+    values: list[Value] = []
+
+
+class _Event(_Wire):
+    event: str
+    source: str = ""
+    node_id: int = 0
+    args: Value | None = None
+    node_state: Node | None = None
+    node: Node | None = None
+    status: int | str | None = None
+
+
+class State(_Wire):
+    nodes: list[Node] = []
+
+
+class Result(_Wire):
+    state: State | None = None
+
+
+class Frame(_Wire):
+    type: str = ""
+    event: _Event | None = None
+    result: Result | None = None
+    success: bool | None = None
+    error_code: str | None = None
+    max_schema_version: int | None = None
+
+    def state(self) -> State | None:
+        return self.result.state if self.result else None
+
+
+read_frame = msgspec.json.Decoder(Frame).decode
+
+
+def scrubbed(frame: Frame) -> bytes | None:
+    """Encode what zonecast reads of a frame, if anything.
+
+    Frames also hold security keys, door codes and logs, and none of that may reach a recording.
+    """
+    event, state = frame.event, frame.state()
+    if state:
+        nodes = state.nodes
+    elif event and event.event in _EVENTS:
+        nodes = [node for node in (event.node_state, event.node) if node]
+        if event.args and not event.args.meaning():
+            event.args = None
+    else:
+        return None
+    for node in nodes:
+        node.values = [value for value in node.values if value.meaning()]
+    return msgspec.json.encode(frame)
+
+
+class ZwaveJs(Dialect):
+    def topics(self) -> Iterable[str]:
+        return ()
+
+    def route(self, topic: str) -> Handler | None:
+        return None if topic else self._frame
+
+    def _node(self, node_id: int) -> Device | None:
+        return self.device(f"node {node_id}")
+
+    def _frame(self, message: Message) -> list[Event]:
+        if len(message.payload) > MAX_LIST_BYTES:
+            raise ValueError(f"the frame is larger than {MAX_LIST_BYTES:,} bytes")
+        frame = read_frame(message.payload)
+        if state := frame.state():
+            return self._network(state, message.time)
+        if (event := frame.event) is None:
+            return []
+        if event.source == "controller":
+            return self._controller_event(event, message.time)
+        if event.node_state:
+            return self._restate(event.node_state, message.time)
+        device = self._node(event.node_id) if event.source == "node" else None
+        return _node_event(device, event, message.time) if device else []
+
+    def _network(self, state: State, time: float) -> list[Event]:
+        events = self._controller_state(alive=True)
+        listed = {f"node {node.node_id}" for node in state.nodes}
+        for address, device in self.devices.items():
+            if address not in listed:
+                events += _removed(device)
+        for node in state.nodes:
+            events += self._restate(node, time)
+        return events
+
+    def _controller_state(self, alive: bool) -> list[Event]:
+        return [Liveness(self.link, tuple(self.devices), alive, self.link, restated=True)]
+
+    def _controller_event(self, event: _Event, time: float) -> list[Event]:
+        if event.event == "status changed":
+            return self._controller_state(alive=event.status != _UNRESPONSIVE)
+        if node := event.node:
+            if event.event == "node added":
+                return self._restate(node, time)
+            if event.event == "node removed" and (device := self._node(node.node_id)):
+                return _removed(device)
+        return []
+
+    def _restate(self, node: Node, time: float) -> list[Event]:
+        """Take the driver's cache of a node, which is no newer than the node's last message."""
+        if node.is_controller_node or (device := self._node(node.node_id)) is None:
+            return []
+        product = (node.label, node.device_config.description if node.device_config else None)
+        device.name, device.location = node.name or "", node.location or ""
+        device.description = " ".join(filter(None, product))
+        device.status = STATUSES.get(node.status, "unknown")
+        events: list[Event] = []
+        if None not in (ids := (node.manufacturer_id, node.product_type, node.product_id)):
+            events += device.identify("product {:04x}-{:04x}-{:04x}".format(*ids))
+        values = [(value, meaning) for value in node.values if (meaning := value.meaning())]
+        listed = {zwave.slot_of(meaning, value.endpoint or 0) for value, meaning in values}
+        # A node lists no values until it is ready, as after each start of the server.
+        for slot in sorted(device.slots.keys() - listed):
+            if node.ready or slot.kind in _SENSES_PEOPLE:
+                events += device.withdraw(slot)
+        report = Report(time, own_time(node.last_seen, time), restated=True)
+        for value, meaning in values:
+            endpoint = value.endpoint or 0
+            events += zwave.take(device, meaning, endpoint, value.value, report, value.unit())
+        if device.status == "dead":
+            return [*settled(events), *device.liveness(alive=False, restated=True)]
+        return [*device.liveness(restated=True), *settled(events)]
+
+
+def _removed(device: Device) -> list[Event]:
+    device.status = "removed"
+    return [*device.forget(), *device.liveness(alive=False)]
+
+
+def _node_event(device: Device, event: _Event, time: float) -> list[Event]:
+    if event.event == "dead":
+        return device.liveness(alive=False)
+    if event.event == "interview started":  # it reports nothing until it is ready again
+        return device.forget(_SENSES_PEOPLE)
+    events: list[Event] = []
+    if (value := event.args) and (meaning := value.meaning()):
+        endpoint = value.endpoint or 0
+        if event.event in _REPORTS:
+            events = zwave.take(device, meaning, endpoint, value.new_value, Report(time))
+        elif event.event == "metadata updated":
+            device.declare(zwave.slot_of(meaning, endpoint), value.unit())
+        elif event.event == "value removed":
+            events = device.withdraw(zwave.slot_of(meaning, endpoint))
+    return events or (device.liveness() if event.event in _SIGNS_OF_LIFE else [])

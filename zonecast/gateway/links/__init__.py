@@ -1,0 +1,1 @@
+"""The connections that devices speak on."""

@@ -1,0 +1,1 @@
+"""What commands do without the daemon: survey, record, replay and step a site."""

@@ -1,0 +1,47 @@
+"""Writes a site's traffic to a recording as it arrives."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Sequence
+from math import inf
+
+from msgspec.structs import replace
+
+from zonecast.config.model import Settings
+from zonecast.config.points import Point
+from zonecast.devices.router import Router
+from zonecast.gateway.links.sources import Sources
+from zonecast.gateway.offline.recording import RecordingWriter
+from zonecast.readings import LINK_TOPIC, Message
+
+FLUSH_EVERY_S = 0.25
+
+
+async def record(
+    settings: Settings, points: Sequence[Point], out: RecordingWriter, seconds: float | None
+) -> None:
+    """Record until SIGINT, SIGTERM or the time is up."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, stop.set)
+    router, deadline = Router(points), loop.time() + (inf if seconds is None else seconds)
+
+    def write(message: Message) -> None:
+        # A wildcard may bring other people's topics, and those may hold secrets.
+        if not stop.is_set() and (message.topic == LINK_TOPIC or router.reads(message)):
+            out.write(message)
+
+    # A broker allows a client id only once, and the daemon may be running with it.
+    brokers = {name: replace(broker, client_id=None) for name, broker in settings.brokers.items()}
+    settings = replace(settings, mqtt=replace(settings.mqtt, client_id=None), brokers=brokers)
+    sources = Sources(settings, router, write, time.time)
+    for link in sources.links:
+        write(Message(time.time(), LINK_TOPIC, b"down", link=link))
+    async with asyncio.TaskGroup() as tasks:
+        listening = tasks.create_task(sources.run(), name="sources")
+        while not stop.is_set() and loop.time() < deadline:
+            await asyncio.sleep(FLUSH_EVERY_S)
+            out.flush()
+        stop.set()
+        listening.cancel()

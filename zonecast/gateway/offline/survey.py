@@ -1,0 +1,137 @@
+"""What `zonecast check` says about devices: what was heard, and what each zone will get."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import isnan
+from typing import NamedTuple
+
+from zonecast.config.model import Settings
+from zonecast.config.points import Point, zones_of
+from zonecast.devices.discovery.found import shown_value
+from zonecast.readings import WEATHER_LINK, Channel, Event, Liveness, Reading
+from zonecast.signals import SETPOINTS, Signal
+
+
+class Survey(NamedTuple):
+    lines: list[str]
+    ok: bool
+    """Every link answered. A silent device is no failure: most report only on change."""
+
+
+def describe_zones(
+    settings: Settings, points: Sequence[Point], channels: Iterable[Channel] = ()
+) -> list[str]:
+    """Say what each zone will and will not get. `channels` adds what devices were heard to give."""
+    signals: dict[str, set[Signal | None]] = {zone: set() for zone in ("", *zones_of(points))}
+    for point in points:
+        if point.topic:
+            signals[point.zone].add(point.signal)
+    for channel in channels:
+        signals[channel.zone].add(channel.signal)
+    alike = defaultdict(list)
+    for zone in zones_of(points):
+        alike[tuple(_prospects(signals[zone], settings.nobody_sleeps(zone)))].append(zone)
+    lines = []
+    for prospects, zones in alike.items():
+        lines.append(f"{_count(len(zones), 'zone')}: {', '.join(zones)}")
+        lines += (f"  {prospect}" for prospect in prospects)
+    outdoors = any(Signal.OUTDOOR_TEMPERATURE in given for given in signals.values())
+    if not (outdoors or settings.weather.open_meteo):
+        lines.append("No outdoor temperature: forecasts go on without it.")
+    if unused := sorted(
+        s.key for s in signals[""] if s is not None and s is not Signal.OUTDOOR_TEMPERATURE
+    ):
+        lines.append(f"Rows with no zone feed no zone's advice: {', '.join(unused)}.")
+    return lines
+
+
+def _prospects(signals: Collection[Signal | None], nobody_sleeps: bool) -> Iterator[str]:
+    lacks = "no {} heard yet" if None in signals else "no {} point"
+    targets = [word for word, s in zip(("from", "to"), SETPOINTS, strict=True) if s in signals]
+    if targets:
+        yield f"will get predicted setpoints ({' and '.join(targets)})"
+    else:
+        yield f"will not get predicted setpoints: {lacks.format('heat_setpoint or cool_setpoint')}"
+    if Signal.OCCUPIED in signals or (Signal.MOTION in signals and nobody_sleeps):
+        yield "will get empty windows"
+    elif Signal.MOTION in signals:
+        yield "will get empty windows by day only: motion misses sleepers (see nobody_sleeps)"
+    else:
+        yield f"will not get empty windows: {lacks.format('motion or occupied')}"
+    if targets and Signal.TEMPERATURE not in signals:
+        yield f"will not learn how fast it warms up: {lacks.format('temperature')}"
+
+
+class _Hearing:
+    def __init__(self) -> None:
+        self.values: dict[tuple[str, str], dict[Signal, float]] = defaultdict(dict)
+        self.alive: dict[tuple[str, str], bool] = {}
+        self.controllers: dict[str, bool] = {}
+        self.refused: dict[str, str] = {}
+
+    def take(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Reading):
+                if not isnan(event.value):
+                    channel = event.channel
+                    self.values[channel.link, channel.device][channel.signal] = event.value
+            elif not isinstance(event, Liveness):
+                self.refused[event.topic] = event.reason
+            elif event.controller:
+                self.controllers[f"{event.controller} on {event.link}"] = event.alive
+            else:
+                self.alive |= {(event.link, name): event.alive for name in event.devices}
+
+
+async def survey_devices(settings: Settings, points: Sequence[Point], seconds: float) -> Survey:
+    """Try each device link, and listen. The lines include those of `describe_zones`."""
+    # `check --offline` should not wait for these.
+    from zonecast.devices.router import Router
+    from zonecast.gateway.links.listening import failure, listen
+
+    router = Router(points)
+    hearing = _Hearing()
+    failures = await listen(
+        settings, router.subscriptions, lambda m: hearing.take(router.decode(m)), seconds
+    )
+    if settings.weather.open_meteo:
+        from zonecast.gateway.links.weather import WeatherLink
+
+        weather = WeatherLink(settings, lambda *_: None, lambda _: None, time.time)
+        failures[WEATHER_LINK] = await failure(weather.ask())
+    zones = {(point.link, point.topic): point.zone for point in points if point.dialect}
+    zones |= {(channel.link, channel.device): channel.zone for channel in router.channels}
+    heard, dead, silent = [], [], []
+    for (link, device), zone in zones.items():
+        name = f"{zone or 'site'}: {device} on {link}"
+        if not hearing.alive.get((link, device), True):
+            dead.append(name)
+        elif values := hearing.values.get((link, device)):
+            shown = (f"{s.key} {shown_value(s, value)}".lower() for s, value in values.items())
+            heard.append(f"{name}: {', '.join(shown)}")
+        elif not failures[link]:
+            silent.append(name)
+    lines = [
+        *_listed("Heard", heard),
+        *_listed(
+            f"Silent for {seconds:g} s, as a device that reports on change may well be", silent
+        ),
+        *_listed("Reported dead, or not in the network", dead),
+        *_listed(
+            "Controllers that are down", [c for c, up in hearing.controllers.items() if not up]
+        ),
+        *_listed("Refused", [f"{topic}: {cause}" for topic, cause in hearing.refused.items()]),
+        *describe_zones(settings, points, router.channels),
+        f"Heard {len(heard):,} of {_count(len(zones), 'device')}.",
+        *(f"Link {link}: {cause or 'connected'}" for link, cause in failures.items()),
+    ]
+    return Survey(lines, not any(failures.values()))
+
+
+def _listed(title: str, items: Sequence[str]) -> list[str]:
+    return [f"{title}:", *(f"  {item}" for item in items)] if items else []
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

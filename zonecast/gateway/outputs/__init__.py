@@ -1,0 +1,1 @@
+"""What goes to the local broker: each zone's advice, and Home Assistant's discovery."""

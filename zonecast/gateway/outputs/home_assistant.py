@@ -1,0 +1,92 @@
+"""Announces each zone's advice to Home Assistant, by its MQTT device discovery."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from zonecast import __version__
+from zonecast.config.model import Settings
+from zonecast.gateway.outputs.topics import zone_topic
+from zonecast.inference.publication import ZONE_ALARMS
+from zonecast.timebase import VALID_S
+
+_SETBACK_ATTRIBUTES = (
+    "dict(value_json.empty_windows[0] if value_json.empty_windows else {}, "
+    "valid_until=value_json.valid_until, reason=value_json.setback_reason) | tojson"
+)
+# `expire_after` counts from a message's arrival, so by itself it would revive a retained one.
+_AVAILABILITY = (
+    "{{ 'online' if value and value_json.valid_until / 1000 > now().timestamp() else 'offline' }}"
+)
+
+
+def announcements(settings: Settings, zones: Iterable[str]) -> list[tuple[str, bytes]]:
+    """One topic and payload for each zone, to publish retained. Empty unless opted in."""
+    if not settings.home_assistant.discovery:
+        return []
+    prefix = settings.home_assistant.prefix.rstrip("/")
+    return [_announcement(prefix, settings.site.name, zone) for zone in zones]
+
+
+def _announcement(prefix: str, site: str, zone: str) -> tuple[str, bytes]:
+    topic = zone_topic(site, zone)
+    # Discovery topics take only ASCII letters, digits, "_" and "-".
+    device_id = f"zonecast_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
+    components = {
+        key: {**entity, "unique_id": f"{device_id}_{key}", "expire_after": VALID_S}
+        for key, entity in _entities(topic).items()
+    }
+    payload = {
+        "device": {"identifiers": [device_id], "name": f"{site} {zone}", "model": "zonecast zone"},
+        "origin": {"name": "zonecast", "sw_version": __version__},
+        "state_topic": topic,
+        "availability_topic": topic,
+        "availability_template": _AVAILABILITY,
+        "components": components,
+    }
+    return f"{prefix}/device/{device_id}/config", msgspec.json.encode(payload)
+
+
+def _entities(topic: str) -> dict[str, dict[str, Any]]:
+    temperature = {"device_class": "temperature", "unit_of_measurement": "°C"}
+    return {
+        "setback": _flag("Setback", "value_json.setback_recommended")
+        | {
+            "json_attributes_topic": topic,
+            "json_attributes_template": _template(_SETBACK_ATTRIBUTES),
+        },
+        "predicted_from": _sensor("Predicted from", "value_json.get('predicted_from')")
+        | temperature,
+        "predicted_to": _sensor("Predicted to", "value_json.get('predicted_to')") | temperature,
+        "p_occupied": _sensor(
+            "Occupancy forecast",
+            "(value_json.p_occupied * 100) | round(1) if 'p_occupied' in value_json else None",
+        )
+        | {"unit_of_measurement": "%"},
+        "empty_from": _window_time("Empty from", "start"),
+        "empty_until": _window_time("Empty until", "end"),
+        "alarm": _flag("Alarm", " or ".join(f"value_json.get('{key}')" for key in ZONE_ALARMS))
+        | {"device_class": "problem"},
+    }
+
+
+def _flag(name: str, condition: str) -> dict[str, Any]:
+    template = _template(f"'ON' if {condition} else 'OFF'")
+    return {"platform": "binary_sensor", "name": name, "value_template": template}
+
+
+def _sensor(name: str, expression: str) -> dict[str, Any]:
+    return {"platform": "sensor", "name": name, "value_template": _template(expression)}
+
+
+def _window_time(name: str, key: str) -> dict[str, Any]:
+    moment = f"as_datetime(value_json.empty_windows[0].{key} / 1000)"
+    sensor = _sensor(name, f"{moment} if value_json.empty_windows else None")
+    return sensor | {"device_class": "timestamp"}
+
+
+def _template(expression: str) -> str:
+    """The payload is empty once a zone has been removed."""
+    return f"{{% if value %}}{{{{ {expression} }}}}{{% endif %}}"

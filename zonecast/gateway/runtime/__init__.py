@@ -1,0 +1,1 @@
+"""The daemon: its life, the running site, the pipeline and the tick worker."""

@@ -1,0 +1,1 @@
+"""From ThingsBoard: shared attributes, calls and model updates."""

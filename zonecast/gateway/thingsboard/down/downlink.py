@@ -1,0 +1,119 @@
+"""Reads what ThingsBoard sends, and hands it to the part that deals with it."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+import structlog
+from msgspec.json import decode, encode
+
+from zonecast.gateway.thingsboard import wire
+from zonecast.gateway.thingsboard.down.attributes import Attributes
+from zonecast.gateway.thingsboard.down.calls import Calls, failure
+from zonecast.gateway.thingsboard.down.updates import Updates
+
+MAX_PAYLOAD_BYTES = 2**16
+
+log = structlog.get_logger()
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=wire.MAX_NAME_LENGTH)]
+
+
+class Push(msgspec.Struct):
+    device: str
+    data: dict[str, Any]
+
+
+class Answer(msgspec.Struct):
+    device: str
+    values: dict[str, Any] = {}
+
+
+class OwnAnswer(msgspec.Struct):
+    shared: dict[str, Any] = {}
+
+
+class Call(msgspec.Struct):
+    method: str = ""
+    """Empty in a reply, which a plain broker echoes."""
+    params: Any = None
+    id: int = 0
+
+
+class ZoneCall(msgspec.Struct):
+    device: str
+    data: Call
+
+
+class Downlink:
+    def __init__(
+        self,
+        attributes: Attributes,
+        calls: Calls,
+        updates: Updates,
+        request: Callable[[str, bytes], None],
+        reconnect: Callable[[str], None],
+    ) -> None:
+        self._attributes, self._calls, self._updates = attributes, calls, updates
+        self._request, self._reconnect = request, reconnect
+        self._rejected = 0
+
+    def receive(self, topic: str, payload: bytes) -> None:
+        try:
+            if len(payload) > MAX_PAYLOAD_BYTES:
+                raise ValueError(f"it is larger than {MAX_PAYLOAD_BYTES} bytes")
+            self._route(topic, payload)
+        except (ValueError, RecursionError) as error:
+            self._rejected += 1
+            if self._rejected.bit_count() == 1:  # ever more rarely
+                log.warning(
+                    "downlink_rejected", topic=topic, cause=str(error), total=self._rejected
+                )
+
+    def _route(self, topic: str, payload: bytes) -> None:
+        if topic == wire.ATTRIBUTES_RESPONSE:
+            answer = decode(payload, type=Answer)
+            if zone := self._attributes.zone_of(answer.device):
+                self._attributes.replace(zone, answer.values)
+        elif topic == wire.ATTRIBUTES:
+            self._push(decode(payload, type=Push))
+        elif topic == wire.RPC:
+            self._zone_call(decode(payload, type=ZoneCall))
+        elif topic.startswith(wire.OWN_RPC_REQUEST):
+            self._own_call(topic.removeprefix(wire.OWN_RPC_REQUEST), decode(payload, type=Call))
+        elif topic.startswith(wire.OWN_ATTRIBUTES_RESPONSE):
+            self._updates.offer(decode(payload, type=OwnAnswer).shared)
+        elif topic == wire.OWN_ATTRIBUTES:
+            self._updates.push(decode(payload, type=dict[str, Any]))
+        elif topic.startswith(wire.SOFTWARE_RESPONSE):
+            self._updates.receive_chunk(topic.removeprefix(wire.SOFTWARE_RESPONSE), payload)
+        elif topic == wire.SOFTWARE_ERROR:
+            self._updates.interrupt(f"the server answered {payload[:40].decode()}")
+
+    def _push(self, push: Push) -> None:
+        if zone := self._attributes.zone_of(push.device):
+            deleted = msgspec.convert(push.data.get("deleted", []), list[str])
+            self._attributes.update(zone, dict.fromkeys(deleted) | push.data)
+
+    def _zone_call(self, call: ZoneCall) -> None:
+        def reply(data: dict[str, Any]) -> None:
+            self._request(
+                wire.RPC, encode({"device": call.device, "id": call.data.id, "data": data})
+            )
+
+        if call.data.method and (zone := self._attributes.zone_of(call.device)):
+            self._calls.start(zone, call.data.method, reply)
+
+    def _own_call(self, number: str, call: Call) -> None:
+        if call.method == "gateway_device_renamed":
+            for old, new in msgspec.convert(call.params, dict[str, Name]).items():
+                if (zone := self._attributes.zone_of(old)) and not self._attributes.zone_of(new):
+                    log.info("device_renamed", zone=zone, name=new)
+                    self._attributes.rename(zone, new)
+                    self._reconnect(zone)
+        elif call.method == "gateway_device_deleted":
+            if zone := self._attributes.zone_of(msgspec.convert(call.params, str)):
+                log.info("device_deleted", zone=zone)
+                self._reconnect(zone)
+        elif call.method != "getSessionLimits":  # a plain broker echoes that question
+            error = failure("the gateway has no methods; call a zone's device")
+            self._request(wire.OWN_RPC_RESPONSE + str(int(number)), encode(error))

@@ -1,0 +1,1 @@
+"""To ThingsBoard: the outbox, and its delivery within the server's limits."""

@@ -1,0 +1,209 @@
+"""The outbox's file: what ThingsBoard has not yet acknowledged, oldest first."""
+
+import sqlite3
+import sys
+import zlib
+from collections.abc import Collection, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import starmap
+from pathlib import Path
+
+import msgspec
+
+from zonecast.errors import ZonecastError
+from zonecast.gateway.state.database import open_database
+
+OUTBOX_FILE = "outbox.db"
+SET_ASIDE_KEPT = 100
+
+_MIGRATIONS = (
+    """
+    CREATE TABLE queue (
+        id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, is_advice INTEGER, points INTEGER, body BLOB
+    );
+    CREATE TABLE set_aside (id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, cause TEXT, body TEXT);
+    CREATE TABLE forgotten (zone TEXT, before_ms INTEGER, rows INTEGER)
+    """,
+)
+# Rows are mostly key names, so a preset dictionary spares the SD card three writes in four, and
+# zlib's checksum shows damage that SQLite cannot see. Stored rows need these very bytes.
+_DICTIONARY = (
+    b'"temperature":,"humidity":,"co2":,"outdoor_temperature":,"heat_setpoint":,"cool_setpoint":,'
+    b'"mode":,"heating":,"cooling":,"window_open":,"door_open":,"motion":,"occupied":,"power":,'
+    b'"battery":,"valid_until":,"setback_recommended":false,"setback_reason":"","abstain_reason":'
+    b'"","empty_windows":[{"start":00000,"end":00000,"source":"forecast","resume_at":00000,'
+    b'"worthwhile":true,"setback_from":,"setback_to":null,"restore_from":,"restore_to":null,'
+    b'"expected_conflict":0.0,"overlap_kwh":null}],"predicted_from":,"predicted_to":,"p_occupied":0.'
+)
+_SPARE_PAGES = 2000
+
+
+@dataclass(slots=True, eq=False)
+class Row:
+    """One zone's values at one time."""
+
+    zone: str
+    ts: int
+    is_advice: bool
+    points: int
+    body: bytes
+    """As `wire.members` gives it."""
+    id: int | None = None
+    """None until it is first written."""
+    durable: bool = True
+    """False for what lives in memory only: a forecast, or a copy."""
+    failures: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """What `forget_zone` did."""
+
+    zone: str
+    before_ms: int
+    rows: int
+
+
+class OutboxFile:
+    """Blocks on the disk, so the daemon calls it from a thread."""
+
+    def __init__(self, path: Path, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._database = open_database(path, _MIGRATIONS)
+        try:
+            self.count = self._count()
+            self.last_id = self._number("SELECT coalesce(max(id), 0) FROM queue")
+        except sqlite3.Error:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._database.close()
+
+    def write(
+        self, added: Collection[Row], removed: Iterable[int], set_aside: Iterable[tuple[Row, str]]
+    ) -> int:
+        """Make all changes or none. Return how many old rows made way for the new ones."""
+        try:
+            with self._database as database:
+                count = self.count + len(added)
+                count -= database.execute(
+                    "DELETE FROM queue WHERE id IN (SELECT value FROM json_each(?))",
+                    [_json(list(removed))],
+                ).rowcount
+                database.executemany(
+                    "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)", map(_packed, added)
+                )
+                for row, cause in set_aside:
+                    self._set_aside(row, cause)
+                trimmed = self._trim(count)
+        except sqlite3.OperationalError:
+            # On a full disk, a journal that starts over has room again.
+            with suppress(sqlite3.Error):
+                self._database.execute("PRAGMA wal_checkpoint(RESTART)").fetchall()
+            raise
+        self.count = count - trimmed
+        self._release_space()
+        return trimmed
+
+    def read(
+        self, limit: int, until_ms: int, skip_zones: Collection[str], skip_ids: Collection[int]
+    ) -> list[Row]:
+        """The oldest rows. One that is damaged has an empty body."""
+        found = self._database.execute(
+            "SELECT id, CAST(zone AS BLOB), ts, is_advice, points, CAST(body AS BLOB) FROM queue "
+            "WHERE ts <= ? AND zone NOT IN (SELECT value FROM json_each(?)) "
+            "AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY id LIMIT ?",
+            [until_ms, _json(list(skip_zones)), _json(list(skip_ids)), limit],
+        )
+        return list(starmap(_unpacked, found))
+
+    def take_erasures(self) -> list[Erasure]:
+        """What other processes have erased since the last call."""
+        found = self._database.execute("SELECT rowid, * FROM forgotten ORDER BY rowid").fetchall()
+        if found:
+            with self._database as database:
+                database.execute("DELETE FROM forgotten WHERE rowid <= ?", found[-1][:1])
+            self.count = self._count()
+        return [Erasure(*erasure) for _, *erasure in found]
+
+    def _set_aside(self, row: Row, cause: str) -> None:
+        newest = self._database.execute(
+            "INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)",
+            [row.zone, row.ts, cause, f"{{{row.body.decode()}}}"],
+        ).lastrowid
+        self._database.execute("DELETE FROM set_aside WHERE id <= ? - ?", [newest, SET_ASIDE_KEPT])
+
+    def _trim(self, count: int) -> int:
+        trimmed = 0
+        while trimmed < count and self._used_bytes() > self._max_bytes:
+            share = count // 100 + 1
+            self._database.execute(
+                "DELETE FROM queue WHERE id IN (SELECT id FROM queue ORDER BY id LIMIT ?)", [share]
+            )
+            trimmed = min(trimmed + share, count)
+        return trimmed
+
+    def _release_space(self) -> None:
+        """Only once a backlog is gone: until then, shrinking the file would move its rows."""
+        spare = self._number("PRAGMA freelist_count")
+        if spare > _SPARE_PAGES and spare > 0.9 * self._number("PRAGMA page_count"):
+            with suppress(sqlite3.OperationalError):
+                self._database.executescript("PRAGMA incremental_vacuum")
+
+    def _used_bytes(self) -> int:
+        pages = self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")
+        return pages * self._number("PRAGMA page_size")
+
+    def _count(self) -> int:
+        return self._number("SELECT count(*) FROM queue")
+
+    def _number(self, query: str) -> int:
+        return int(self._database.execute(query).fetchall()[0][0])
+
+
+def forget_zone(state_dir: Path, zone: str, before_ms: int) -> int:
+    """Erase a zone's queued rows from before a time and count them. The daemon may be running."""
+    if not (path := state_dir / OUTBOX_FILE).exists():
+        return 0
+    try:
+        with closing(open_database(path, _MIGRATIONS)) as database:
+            database.execute("PRAGMA secure_delete = ON")
+            with database:
+                past = [zone, before_ms]
+                rows = database.execute(
+                    "DELETE FROM queue WHERE zone = ? AND ts < ?", past
+                ).rowcount
+                database.execute("DELETE FROM set_aside WHERE zone = ? AND ts < ?", past)
+                database.execute("INSERT INTO forgotten VALUES (?, ?, ?)", [*past, rows])
+            # Spare pages and the journal still hold rows that were delivered.
+            database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error as error:
+        raise ZonecastError(f"{path}: cannot erase the queued advice: {error}") from None
+    return rows
+
+
+def _json(items: list[int] | list[str]) -> str:
+    return msgspec.json.encode(items).decode()
+
+
+def _packed(row: Row) -> tuple[object, ...]:
+    packer = zlib.compressobj(wbits=11, memLevel=4, zdict=_dictionary(row))
+    body = packer.compress(row.body) + packer.flush()
+    return row.id, row.zone, row.ts, row.is_advice, row.points, body
+
+
+def _unpacked(number: int, zone: bytes, ts: int, is_advice: int, points: int, body: bytes) -> Row:
+    name = sys.intern((zone or b"").decode(errors="replace"))
+    row = Row(name, ts, bool(is_advice), points, b"", number)
+    unpacker = zlib.decompressobj(wbits=11, zdict=_dictionary(row))
+    with suppress(zlib.error, TypeError):
+        whole = unpacker.decompress(body)
+        row.body = whole if unpacker.eof else b""
+    return row
+
+
+def _dictionary(row: Row) -> bytes:
+    """zlib verifies its dictionary too, so these columns come under the checksum."""
+    return _DICTIONARY + f"{row.zone} {row.points} {row.ts}".encode()

@@ -1,0 +1,1 @@
+"""From samples in any order to closed bins."""

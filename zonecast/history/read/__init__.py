@@ -1,0 +1,1 @@
+"""History files, from their cells to checked samples."""

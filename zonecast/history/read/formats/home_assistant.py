@@ -1,0 +1,74 @@
+"""The download of Home Assistant's History panel: a row for each change of an entity."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from zonecast.devices.words import STATES, UNKNOWN
+from zonecast.history.read.catalogue import SITE, Origin, signal_named, zone_and_signal
+from zonecast.history.read.formats.layout import Layout
+from zonecast.signals import TEMPERATURES, Signal
+from zonecast.tables import Row, Sheet, clean_cell, column_key
+
+# What is worked out for a thermostat, and the columns that it comes from.
+_THERMOSTAT = {
+    Signal.MODE: "state",
+    Signal.TEMPERATURE: "current_temperature",
+    Signal.HEAT_SETPOINT: "temperature or target_temp_low",
+    Signal.COOL_SETPOINT: "temperature or target_temp_high",
+    Signal.HEATING: "hvac_action",
+    Signal.COOLING: "hvac_action",
+}
+# Not power, which may be W or kW, nor a mode or a battery, which may be a washer's or a phone's.
+_TOLD_BY_NAME = {
+    "sensor": (*TEMPERATURES, Signal.HUMIDITY, Signal.CO2),
+    "binary_sensor": STATES,
+}
+_ATTRIBUTES = ("current_temperature", "temperature", "target_temp_low", "target_temp_high")
+
+
+class HomeAssistant(Layout):
+    title = "Home Assistant history"
+    sampling = "changes"
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._keys = keys = sheet.columns
+        times, names = [keys.index("last_changed")], [keys.index("entity_id")]
+        super().__init__(sheet, times, names, added=list(_THERMOSTAT.values()))
+
+    def rows(self) -> Iterator[Row]:
+        entity, blank = self.name_columns[0], [""] * len(_THERMOSTAT)
+        for number, cells in super().rows():
+            is_thermostat = cells[entity].lstrip().lower().startswith("climate.")
+            yield number, cells + (self._thermostat(cells) if is_thermostat else blank)
+
+    def origin(self, names: Sequence[str], column: int) -> Origin:
+        entity, key = clean_cell(names[0]).lower(), self.header[column]
+        domain, _, name = entity.partition(".")
+        if column >= len(self._keys):
+            signal = list(_THERMOSTAT)[column - len(self._keys)]
+            # Its own key `temperature` is the target, which the column of that name gives.
+            key = "" if signal is Signal.TEMPERATURE else signal.key
+            return Origin(entity, key, name, signal if domain == "climate" else None, optional=True)
+        if domain == "climate" or self._keys[column] != "state":
+            return Origin(entity, key, name, None, optional=True)
+        name = re.sub(r"_(window|door)(_contact)?$", r"_\1_open", name)
+        if signal_named(name)[0] is Signal.OUTDOOR_TEMPERATURE:
+            return Origin(entity, key, SITE, Signal.OUTDOOR_TEMPERATURE, sole=True)
+        found = zone_and_signal(name)
+        if found is None or found[1] not in _TOLD_BY_NAME.get(domain, ()):
+            return Origin(entity, key, None, None, sole=True)
+        return Origin(entity, key, *found, sole=True)
+
+    def _thermostat(self, cells: list[str]) -> list[str]:
+        row = {key: cell.strip().lower() for key, cell in zip(self._keys, cells, strict=True)}
+        mode, action = column_key(row["state"]), row.get("hvac_action", "")
+        if mode in UNKNOWN:
+            return [mode] * len(_THERMOSTAT)
+        current, target, heat, cool = (row.get(key, "") for key in _ATTRIBUTES)
+        if mode == "cool":
+            cool = target or cool
+        elif mode == "heat" or (mode == "auto" and not cool):  # a valve on its own schedule
+            heat = target or heat
+        if action == "defrosting":
+            action = "idle"
+        return [row["state"], current, heat or "unknown", cool or "unknown", action, action]

@@ -1,0 +1,1 @@
+"""A history read straight from a ThingsBoard server."""

@@ -1,0 +1,61 @@
+"""Alarms that closed bins raise. Each clears at a gentler level than the one that raises it."""
+
+import numpy as np
+
+from zonecast.bins import ClosedBin, Flags
+from zonecast.config.model import AdviceSettings
+from zonecast.inference.zone_state import ZoneState
+from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.timebase import BINS_PER_HOUR
+
+BATTERY_LOW, BATTERY_REPLACED = 15, 25
+PAST_LIMIT_C, BACK_NEAR_LIMIT_C = 2, 1
+COLDEST_CHOICE_C, HOTTEST_CHOICE_C = 15, 31
+SHORT_C, NEARLY_THERE_C = 1.5, 0.5
+
+BINS_TO_RAISE = {
+    "alarm_battery_low": 1,
+    "alarm_too_cold": 1,
+    "alarm_too_hot": 1,
+    "alarm_window_open": 2,
+    "alarm_setpoint_not_reached": 4 * BINS_PER_HOUR,
+}
+_NEEDED = np.array(list(BINS_TO_RAISE.values()))
+_TOWARDS_COMFORT = np.array([1, -1], np.float32)
+
+
+class Alarms(ZoneState):
+    """An unknown value neither raises nor clears an alarm."""
+
+    def __init__(self, zone_count: int) -> None:
+        self.raised = np.zeros((zone_count, len(BINS_TO_RAISE)), np.bool_)
+        self.run = np.zeros((zone_count, len(BINS_TO_RAISE)), np.int64)
+
+    def observe(self, closed: ClosedBin, limits: AdviceSettings) -> None:
+        wrong, right = np.stack(_conditions(closed, limits), axis=-1)
+        self.run = (self.run + 1) * wrong
+        self.raised = (self.raised & ~right) | (self.run >= _NEEDED)
+
+
+def _conditions(closed: ClosedBin, limits: AdviceSettings) -> list[tuple[Flags, Flags]]:
+    """Where each alarm's cause is present, and where it is clearly gone."""
+    values = closed.values.T
+    room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
+    own = closed.values[:, SETPOINTS]
+    in_force = np.where(np.isnan(closed.applied), own, closed.applied)
+    either_way = np.isnan(mode) | (mode == Mode.AUTO)
+    works = either_way[:, None] | (mode[:, None] == (Mode.HEAT, Mode.COOL))
+    shortfall = np.fmax(*np.where(works, (in_force - room[:, None]) * _TOWARDS_COMFORT, 0).T)
+    effort = np.fmax(values[Signal.HEATING], values[Signal.COOLING])
+    running = np.where(np.isnan(effort), shortfall > NEARLY_THERE_C, effort > 0)
+    window = values[Signal.WINDOW_OPEN]
+    # A room that its occupant keeps cool or warm is no fault, within reason.
+    too_cold = np.fmin(limits.lowest_c, np.maximum(own[:, 0] + 1, COLDEST_CHOICE_C)) - room
+    too_hot = room - np.fmax(limits.highest_c, np.minimum(own[:, 1] - 1, HOTTEST_CHOICE_C))
+    return [
+        (battery <= BATTERY_LOW, battery >= BATTERY_REPLACED),
+        (too_cold > PAST_LIMIT_C, too_cold <= BACK_NEAR_LIMIT_C),
+        (too_hot > PAST_LIMIT_C, too_hot <= BACK_NEAR_LIMIT_C),
+        ((window > 0) & running, (window == 0) | (mode == Mode.OFF)),
+        (shortfall > SHORT_C, shortfall <= NEARLY_THERE_C),
+    ]

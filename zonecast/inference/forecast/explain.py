@@ -1,0 +1,173 @@
+"""Why a zone has the advice that it has, in sentences with the real numbers."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from math import isnan
+
+from zonecast.inference.forecast.analyst import Analyst
+from zonecast.inference.forecast.contracts import Influence
+from zonecast.inference.forecast.forecaster import LEAST_HISTORY
+from zonecast.inference.live.advice import ABSTAIN_REASONS
+from zonecast.inference.live.zone import ZoneAdvisor
+from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
+from zonecast.inference.reports import ZoneReport
+from zonecast.inference.rules import Abstention
+from zonecast.signals import Signal
+from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
+
+INFLUENCES_SHOWN = 3
+SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
+NO_FORECAST_YET = "The first forecast has not been made yet."
+
+
+class Explainer:
+    def __init__(self, analyst: Analyst, timezone: str, temperature_unit: str) -> None:
+        self._analyst = analyst
+        self._forecaster = analyst.forecaster
+        self._timezone = load_timezone(timezone)
+        self._unit = temperature_unit
+
+    def explain(self, zone: ZoneAdvisor) -> list[str]:
+        report, advice = zone.report, zone.advice
+        if report is None or advice is None:
+            return [NO_FORECAST_YET]
+        return [
+            *self._verdict(zone, report, advice),
+            *self._occupancy(zone, report, advice),
+            *self._setpoints(zone, advice),
+            *self._record(report),
+            *(f"{text}." for key, text in ZONE_ALARMS.items() if zone.flags.get(key)),
+        ]
+
+    def _verdict(self, zone: ZoneAdvisor, report: ZoneReport, advice: Advice) -> Iterator[str]:
+        if advice.abstain_reason:
+            yield f"No empty window is offered: {self._abstention(zone, advice.abstain_reason)}."
+            return
+        verdict = "A setback is" if advice.setback_recommended else "No setback is"
+        yield f"{verdict} recommended now: {advice.setback_reason}."
+        if zone.memory.disturbed_bin >= report.issued_bin:
+            yield "Windows that begin within the hour are withdrawn until the next forecast."
+        if advice.empty_windows:
+            yield from self._window(zone, report, advice.empty_windows[0])
+        elif not (report.proposed.any() or isnan(report.p_occupied[0])):
+            hours = report.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
+            quietest = int(hours.argmin())
+            start = (report.issued_bin + quietest * BINS_PER_HOUR) * BIN_MS
+            yield (
+                f"No hour of the next 24 qualifies as empty. The quietest starts at "
+                f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
+            )
+        sensed = self._forecaster.sensed[zone.number]
+        if sensed[Signal.MOTION] and not (sensed[Signal.OCCUPIED] or zone.rules.nobody_sleeps):
+            yield "Motion sensors miss sleepers, so no night is forecast empty (see nobody_sleeps)."
+        if zone.rules.comfortable:
+            dates = ", ".join(f"{first} to {last}" for first, last in zone.rules.comfortable)
+            yield f"These dates are kept comfortable: {dates}."
+
+    def _abstention(self, zone: ZoneAdvisor, reason: str) -> str:
+        if reason == ABSTAIN_REASONS[Abstention.LITTLE_HISTORY]:
+            days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
+            return f"{reason} ({days:.1f} days of the {LEAST_HISTORY // BINS_PER_DAY} needed)"
+        if reason == ABSTAIN_REASONS[Abstention.SENSOR_SILENT]:
+            return f"{reason}, and unknown is never taken as empty"
+        return reason
+
+    def _window(self, zone: ZoneAdvisor, report: ZoneReport, window: EmptyWindow) -> Iterator[str]:
+        at_least = "at least " if window.end // BIN_MS == report.issued_bin + STEPS else ""
+        span = f"from {self._time(window.start)} to {at_least}{self._time(window.end)}"
+        if window.source == "declared":
+            yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
+        else:
+            yield (
+                f"The zone is forecast empty {span}. Someone is expected in "
+                f"{window.expected_conflict or 0:.1%} of that time; the limit is "
+                f"{zone.rules.conflict_limit:.1%}, with at most {zone.rules.arrival_limit:.0%} "
+                "of arrivals meeting a setback."
+            )
+        if not window.worthwhile:
+            yield "That window is too short to be worth a setback: recovery would take most of it."
+            return
+        learned = self._forecaster.recovery.learned[zone.number]
+        moves = (
+            ("Heating", window.restore_from, window.setback_from, "warms"),
+            ("Cooling", window.restore_to, window.setback_to, "cools"),
+        )
+        for (name, own, setback, verb), rate, is_learned in zip(
+            moves, report.recovery_rates, learned, strict=True
+        ):
+            if own is not None and setback is not None and own != setback:
+                yield (
+                    f"{name} can go from {self._degrees(own)} to {self._degrees(setback)} until "
+                    f"{at_least}{self._time(window.resume_at)}: "
+                    f"the room {verb} {self._step(rate)} an hour "
+                    f"({'measured' if is_learned else 'a cautious guess until measured'})."
+                )
+        if window.overlap_kwh:
+            yield f"It overlaps about {window.overlap_kwh:.1f} kWh of load, which is not a saving."
+
+    def _occupancy(self, zone: ZoneAdvisor, report: ZoneReport, advice: Advice) -> Iterator[str]:
+        if advice.p_occupied is None or (outlook := self._analyst.outlook) is None:
+            return
+        yield (
+            f"The chance of occupancy in this quarter of an hour is {advice.p_occupied:.1%}; "
+            f"this zone now counts as empty under {outlook.threshold[zone.number]:.1%}."
+        )
+        steps, subject = range(BINS_PER_HOUR), "the next hour"
+        if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
+            first, end = (ms // BIN_MS - report.issued_bin for ms in (window.start, window.end))
+            steps, subject = range(first, end), "the window"
+        yield from self._influences(
+            f"the chance of occupancy over {subject}",
+            self._forecaster.explain(zone.number, "occupancy", steps),
+            SLIGHTEST_CHANCE,
+            lambda effect: f"{effect * 100:+.2f} points",
+        )
+
+    def _setpoints(self, zone: ZoneAdvisor, advice: Advice) -> Iterator[str]:
+        predicted = {"heating": advice.predicted_from, "cooling": advice.predicted_to}
+        if not (parts := [f"{self._degrees(v)} for {k}" for k, v in predicted.items() if v]):
+            return
+        yield f"The occupant is expected to choose {' and '.join(parts)}."
+        yield from self._influences(
+            "the setpoints of the next 4 hours",
+            self._forecaster.explain(zone.number, "setpoints", range(4 * BINS_PER_HOUR)),
+            SLIGHTEST_C,
+            lambda effect: self._step(effect, "+"),
+        )
+
+    def _influences(
+        self, subject: str, found: list[Influence], slightest: float, shown: Callable[[float], str]
+    ) -> Iterator[str]:
+        moved = [
+            f"{self._converted(each.inputs)} ({shown(each.effect)})"
+            for each in found[:INFLUENCES_SHOWN]
+            if abs(each.effect) >= slightest
+        ]
+        if moved:
+            yield f"What moved {subject}: {'; '.join(moved)}."
+        elif found:
+            yield f"No one input moves {subject} by much."
+
+    def _record(self, report: ZoneReport) -> Iterator[str]:
+        if report.flags["occupancy_source"] == "baseline":
+            yield "Occupancy comes from the weekly schedule, which has beaten the model here."
+        if report.flags["setpoint_source"] == "baseline":
+            yield "Setpoints are held at their last value, which has beaten the model here."
+        if {"conflict_28d", "captured_28d"} <= (scores := report.scores).keys():
+            yield (
+                f"Over 28 days, windows covered {scores['captured_28d']:.0%} of the empty time, "
+                f"and {scores['conflict_28d']:.1%} of their time turned out occupied."
+            )
+
+    def _time(self, epoch_ms: int) -> str:
+        return f"{datetime.fromtimestamp(epoch_ms / 1000, self._timezone):%a %H:%M}"
+
+    def _converted(self, phrase: str) -> str:
+        return re.sub(r"(-?[0-9.]+) °C", lambda found: self._degrees(float(found[1])), phrase)
+
+    def _degrees(self, celsius: float) -> str:
+        return self._step(celsius + (32 / 1.8 if self._unit == "F" else 0))
+
+    def _step(self, celsius: float, sign: str = "") -> str:
+        return f"{celsius * (1.8 if self._unit == 'F' else 1):{sign}.1f} °{self._unit}"

@@ -1,0 +1,118 @@
+"""The network's inputs. The daemon and training both get them from here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from zonecast.bins import Floats, Ints
+from zonecast.inference.calendar import Calendar, DayFacts
+from zonecast.inference.forecast.occupancy.habits import Habits
+from zonecast.inference.forecast.occupancy.odds import chance_of, logit, unpack
+from zonecast.inference.forecast.occupancy.profiles import CHANGES, CURVES, DAY_FEATURES, USUAL
+from zonecast.timebase import BINS_PER_DAY, STEPS
+
+_GROUPS = Habits([1], Calendar("UTC")).features()
+ZONE_FEATURES = tuple(name for group in _GROUPS.values() for name in group)
+GROUPS = {
+    group: np.isin(ZONE_FEATURES, list(_GROUPS[group]))
+    for group in ("state", "today", "days", "peers")
+}
+"""Zone features that an explanation leaves out by zeroing them. So does training, now and then."""
+
+PATH_FEATURES = ("chain", "first_arrivals_until", "returns_until", "departures_until")
+STEP_FEATURES = ("lead", "log_lead", "nearness", "tomorrow", "clock_sine", "clock_cosine")
+ISSUE_FEATURES = ("use", "day_off", "bridge", "year_end")
+FEATURES = (
+    *CURVES,
+    *PATH_FEATURES,
+    *STEP_FEATURES,
+    "surprise_a_day_before",
+    *DAY_FEATURES,
+    *(f"{name}_at_issue" for name in ("usual", *ISSUE_FEATURES)),
+    *ZONE_FEATURES,
+)
+
+_AT_ISSUE = [DAY_FEATURES.index(name) for name in ISSUE_FEATURES]
+_STATE = [ZONE_FEATURES.index(name) for name in ("occupied_now", "empty_now", "used_today")]
+_LEAD = np.arange(1, STEPS + 1, dtype=np.float32)
+
+
+class Evidence(NamedTuple):
+    """What is known of some zones at a tick, before it is laid out as one row per step."""
+
+    curves: Floats
+    """[zone, curve, step], as log-odds."""
+    days: Floats
+    """[zone, step, day feature]"""
+    surprises: Floats
+    """[zone, step]: seen less expected, 24 hours before each step."""
+    zone: Floats
+    """[zone, zone feature]"""
+    tomorrow: Floats
+    """[step]: 0 or 1."""
+    clock: Floats
+    """[2, step]: the time of day as a point on a circle."""
+
+    def rows(self) -> Floats:
+        """`FEATURES` as [zone, step, feature]."""
+        zone_count, _, steps = self.curves.shape
+        changes, lead = chance_of(self.curves[:, CHANGES]), _LEAD[:steps]
+        parts = (
+            self.curves.transpose(0, 2, 1),
+            logit(self._chain(changes))[..., None],
+            np.log(changes.cumsum(axis=2)).transpose(0, 2, 1),
+            np.array([lead / STEPS, np.log(lead), 1 / lead, self.tomorrow, *self.clock]).T,
+            self.surprises[..., None],
+            self.days,
+            self.curves[:, None, USUAL, :1],
+            self.days[:, :1, _AT_ISSUE],
+            self.zone[:, None],
+        )
+        rows, end = np.empty((zone_count, steps, len(FEATURES)), np.float32), 0
+        for part in parts:
+            start, end = end, end + part.shape[-1]
+            rows[..., start:end] = part
+        return rows
+
+    def _chain(self, changes: Floats) -> Floats:
+        """Run a two-state Markov chain from the present state through the zone's own rates."""
+        first_arrival, comeback, departure = changes.transpose(1, 0, 2)
+        occupied, empty, used = self.zone.T[_STATE, :, None]
+        arrival = np.where(used * (1 - self.tomorrow), comeback, first_arrival)
+        start = occupied + (1 - occupied - empty) * chance_of(self.curves[:, USUAL, :1])
+        # p[k] = p[k-1] * (1 - arrival - departure) + arrival, solved for all steps at once.
+        memory = np.maximum(1 - arrival - departure, 0.05).cumprod(axis=1, dtype=np.float64)
+        chain: Floats = (memory * (start + (arrival / memory).cumsum(axis=1))).astype(np.float32)
+        return np.minimum(chain, 1)
+
+
+class Tick:
+    """Gives the evidence for any of the zones, at the end of the last bin that `habits` saw."""
+
+    def __init__(self, habits: Habits, days: Sequence[DayFacts] | None = None) -> None:
+        self._habits = habits
+        self._days = days or (habits.day(0), habits.day(1))
+        columns = [column for group in habits.features().values() for column in group.values()]
+        self._zone_features = np.array(columns, np.float32).T
+
+    def evidence(self, zones: slice | Ints, steps: int) -> Evidence:
+        habits = self._habits
+        span = habits.calendar.span(habits.next_bin, steps)
+        tomorrow = span.day > span.day[0]
+        curves, days = [], []
+        for day, slots in zip(self._days, (span.slot[~tomorrow], span.slot[tomorrow]), strict=True):
+            if len(slots):
+                expectation = habits.expect(day)
+                curves.append(expectation.curves[zones].take(slots, axis=2))
+                days.append(expectation.summary[zones, None].repeat(len(slots), axis=1))
+        angle = span.slot.astype(np.float32) * (2 * np.pi / BINS_PER_DAY)
+        a_day_before = (habits.next_bin + np.arange(steps)) % BINS_PER_DAY
+        return Evidence(
+            unpack(np.concatenate(curves, axis=2)),
+            np.concatenate(days, axis=1),
+            habits.trends.blurred_surprises(zones)[:, a_day_before],
+            self._zone_features[zones],
+            tomorrow.astype(np.float32),
+            np.array([np.sin(angle), np.cos(angle)]),
+        )

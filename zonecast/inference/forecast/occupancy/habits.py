@@ -1,0 +1,90 @@
+"""All that is remembered of the zones' presence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats, unknown
+from zonecast.inference.calendar import Calendar, DayFacts, day_facts
+from zonecast.inference.forecast.occupancy.odds import chance_of, unpack
+from zonecast.inference.forecast.occupancy.profiles import CHANGES, USUAL, Expectation, Profiles
+from zonecast.inference.forecast.occupancy.runs import Runs
+from zonecast.inference.forecast.occupancy.today import Today
+from zonecast.inference.forecast.occupancy.trends import DAYS, HOURS, Trends
+from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, outcome_of
+from zonecast.inference.zone_state import ZoneState
+from zonecast.timebase import BINS_PER_DAY
+
+
+class Habits(ZoneState):
+    """The daemon has one site. Training puts many side by side, in one calendar."""
+
+    def __init__(self, site_sizes: Sequence[int], calendar: Calendar) -> None:
+        zone_count = sum(site_sizes)
+        self.calendar = calendar
+        self.next_bin = 0
+        self.profiles = Profiles(zone_count)
+        self.runs = Runs(zone_count)
+        self.today = Today(zone_count)
+        self.trends = Trends(site_sizes)
+        self._facts: dict[int, DayFacts] = {}
+        self._expectations: dict[DayFacts, Expectation] = {}
+
+    @property
+    def ever_known(self) -> Flags:
+        return np.not_equal(self.runs.last_known, UNKNOWN)
+
+    def observe(self, bin_number: int, occupied: Floats) -> None:
+        # After two unknown days, the rest of a gap only lets the trends fade.
+        for skipped in range(self.next_bin or bin_number, bin_number)[: 2 * BINS_PER_DAY]:
+            self.observe(skipped, unknown(len(occupied)))
+        if bin_number > self.next_bin:
+            self.trends.fade(bin_number - self.next_bin)
+            self._move_to(bin_number)
+        slot = self.calendar.day_and_slot(bin_number)[1]
+        chances = chance_of(unpack(self.expect(self.day(0)).curves[:, :, slot])).T
+        outcome = outcome_of(occupied)
+        known, seen, was_empty = outcome != UNKNOWN, outcome == OCCUPIED, self.runs.latest == EMPTY
+        expected = chances[USUAL] * known
+        first_arrival, comeback, departure = chances[CHANGES]
+        arrival = np.where(self.today.used, comeback, first_arrival)
+        self.runs.observe(outcome, seen - expected, np.where(was_empty, arrival, departure))
+        self.trends.observe(bin_number, seen, expected, known, seen & was_empty)
+        self.today.observe(slot, outcome, expected)
+        self._move_to(bin_number + 1)
+
+    def day(self, days_ahead: int) -> DayFacts:
+        """The facts of the coming bin's day, or of a later one."""
+        day = self.calendar.day_and_slot(self.next_bin)[0] + days_ahead
+        if day not in self._facts:
+            self._facts[day] = day_facts(self.calendar, day)
+        return self._facts[day]
+
+    def expect(self, day: DayFacts) -> Expectation:
+        if day not in self._expectations:
+            self._expectations[day] = self.profiles.expect(day)
+        return self._expectations[day]
+
+    def features(self) -> dict[str, dict[str, Floats]]:
+        """What holds for a zone at every step, [zone], by group and name."""
+        missed = np.log1p(np.minimum(self.today.missed_days, 30))
+        return {
+            "state": self.runs.features() | self.trends.features(HOURS),
+            "today": self.today.features(),
+            "days": self.trends.features(DAYS) | {"missed_days": missed},
+            "peers": self.trends.peer_features(),
+            "character": self.today.past_features(),
+        }
+
+    def _move_to(self, bin_number: int) -> None:
+        today, then = (self.calendar.day_and_slot(at)[0] for at in (self.next_bin, bin_number))
+        if then != today:
+            day = self.day(0)
+            expectation = self.expect(day)
+            self._expectations.clear()
+            self._facts.clear()
+            self.profiles.add_day(day, self.today.outcomes, self.today.before)
+            decay = self.today.close(expectation, day.year_end)
+            self.trends.close_day(decay)
+            self.runs.ends *= decay[:, None, None]
+        self.next_bin = bin_number

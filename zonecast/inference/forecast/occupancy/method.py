@@ -1,0 +1,76 @@
+"""The occupancy forecast, tick by tick."""
+
+import numpy as np
+
+from zonecast.bins import Floats
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.contracts import Influence, Method
+from zonecast.inference.forecast.occupancy.correction import Correction
+from zonecast.inference.forecast.occupancy.explanation import ablations
+from zonecast.inference.forecast.occupancy.features import FEATURES, Evidence, Tick
+from zonecast.inference.forecast.occupancy.habits import Habits
+from zonecast.inference.forecast.occupancy.odds import chance_of
+from zonecast.inference.forecast.occupancy.profiles import USUAL
+from zonecast.inference.zone_state import chunks, part_of
+from zonecast.models.bundle import Model
+from zonecast.signals import Signal
+from zonecast.timebase import STEPS
+
+GRAPH = "occupancy.onnx"
+ROWS_AT_ONCE = 1152
+"""Bounds the memory that a forecast needs, however large the site."""
+
+
+class OccupancyMethod(Method):
+    FEATURES = FEATURES
+
+    def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
+        self._model = model
+        self.habits = Habits([zone_count], calendar)
+        self.correction = Correction(zone_count, calendar)
+
+    def observe(self, bin_number: int, values: Floats) -> None:
+        occupied = values[:, Signal.OCCUPIED]
+        self.habits.observe(bin_number, occupied)
+        self.correction.observe(bin_number, occupied)
+
+    def forecast(self, steps: int) -> Floats:
+        full_tick = self.correction.ledger.on_full_tick
+        # The correction learns from whole days, however few steps are wanted.
+        computed = STEPS if full_tick else steps
+        known, tick = self.habits.ever_known, Tick(self.habits)
+        chances = np.empty((len(known), computed), np.float32)
+        for zones in chunks(len(known), ROWS_AT_ONCE // computed):
+            correction = part_of(self.correction, zones)
+            log_odds = self._log_odds(tick.evidence(zones, computed))
+            chances[zones] = correction.apply(log_odds)
+            if full_tick:
+                correction.remember(log_odds, known[zones])
+        chances[~known] = np.nan
+        return chances[:, :steps]
+
+    def explain(self, zone: int, steps: range) -> list[Influence]:
+        if not steps or not self.habits.ever_known[zone]:
+            return []
+        only = slice(zone, zone + 1)
+        correction = part_of(self.correction, only)
+
+        def mean_chance(evidence: Evidence) -> float:
+            return float(correction.apply(self._log_odds(evidence))[0, steps].mean())
+
+        evidence = Tick(self.habits).evidence(only, steps.stop)
+        actual = mean_chance(evidence)
+        influences = [
+            Influence(phrase, actual - mean_chance(without))
+            for phrase, without in ablations(self.habits, evidence, zone, steps)
+        ]
+        uncorrected = float(chance_of(self._log_odds(evidence)[0, steps, 0]).mean())
+        phrase = f"how past forecasts turned out here, which corrects the model's {uncorrected:.0%}"
+        influences.append(Influence(phrase, actual - uncorrected))
+        return sorted(influences, key=lambda influence: -abs(influence.effect))
+
+    def _log_odds(self, evidence: Evidence) -> Floats:
+        """The network's and the profile's, [zone, step, 2]."""
+        rows = evidence.rows()
+        network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(rows.shape[:2])
+        return np.stack([network.clip(-10, 10), evidence.curves[:, USUAL]], axis=2)

@@ -1,0 +1,1 @@
+"""From chances of occupancy to empty windows that keep the operator's risk limits."""

@@ -1,0 +1,102 @@
+"""Each zone's record of what every threshold would have done, and the safe ones among them.
+
+A bin's level is the number of the lowest threshold that would put it in a window. Counting
+outcomes by level therefore tries all thresholds at once, whether or not the chances are calibrated.
+"""
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats
+from zonecast.inference.forecast.policy.ledger import Codes, Outcomes
+from zonecast.inference.zone_state import ZoneState
+from zonecast.timebase import NEAR_STEPS, STEPS
+
+THRESHOLDS = np.append([1e-5, 1e-4, 4e-4, 1e-3], np.geomspace(0.002, 0.2, 35)).astype(np.float32)
+"""The lowest few serve methods that are far too sure of an empty zone."""
+NEVER = len(THRESHOLDS)
+"""The level of a bin that no threshold puts in a window."""
+
+BANDS = (slice(0, 1), slice(1, NEAR_STEPS), slice(NEAR_STEPS, STEPS))
+"""Steps that share a threshold."""
+BINS, CONFLICTS, ARRIVALS, EXPECTED = range(4)
+
+CONFLICT_AIM = np.array([[0.75], [0.7], [0.7]], np.float32)
+"""Share of the limit to steer for, by band. Errors far ahead come in runs, and need more room."""
+ARRIVAL_AIM = 0.95
+LUCK = np.array([[2.5], [8], [8]], np.float32)
+"""Expected conflicts, by band, beyond which a cleaner record is less and less put down to luck."""
+DOUBT = np.array([[0], [1], [1.5]], np.float32)
+"""Conflicts charged to every threshold, by band, so that far windows have to be earned."""
+DOUBT_IF_SLEPT_IN = np.array([[0], [6], [16]], np.float32)
+"""People stay long at home, so one surprise there is many conflicts."""
+ARRIVALS_PER_CONFLICT = np.array([[1], [0.4], [0.4]], np.float32)
+"""By band, until the zone has conflicts of its own."""
+REPAYMENT = 3
+"""Points by which an aim is lowered for each point by which the advice as issued overshot it."""
+GRACE_BINS = 50
+"""Keeps one early conflict from looking like a large overshoot."""
+
+# A new zone starts from a made-up, calibrated record, so that one miss does not close its windows.
+PRIOR_ARRIVALS, LASTING_PRIOR_ARRIVALS = 16, 6
+PRIOR_CONFLICTS = 4
+_PRIOR_SHARE = (THRESHOLDS / THRESHOLDS[-1]) ** 0.8
+"""The share of those that each threshold lets through."""
+_PRIOR_BINS = 3 * PRIOR_CONFLICTS * _PRIOR_SHARE / np.maximum(THRESHOLDS, 0.01)
+
+
+def level_of(p: Floats) -> Codes:
+    """NaN has the level `NEVER`."""
+    return THRESHOLDS.searchsorted(p).astype(np.int8)
+
+
+class Thresholds(ZoneState):
+    def __init__(self, zone_count: int) -> None:
+        self.by_level = np.zeros((zone_count, len(BANDS), 4, NEVER + 1), np.float32)
+        """Decayed counts of bins, conflicts, arrivals, and conflicts that the chances implied."""
+        self.as_issued = np.zeros((zone_count, len(BANDS), 3), np.float32)
+        """The first three counts again, for the bins that were recommended."""
+        self.prior_arrivals = np.full(zone_count, PRIOR_ARRIVALS, np.float32)
+        """They fade, or they would hide the record of a zone that few people enter."""
+
+    def count(
+        self, band: int, level: Codes, p: Floats, advised: Flags, outcomes: Outcomes, weight: float
+    ) -> None:
+        """Add bins, [zone, step]."""
+        happened = np.array([*outcomes, p * outcomes.known], np.float32) * weight
+        zones = np.arange(len(level))[:, None]
+        kinds = np.arange(len(happened))[:, None, None]
+        np.add.at(self.by_level[:, band], (zones, kinds, level), happened)
+        self.as_issued[:, band] += (happened[:EXPECTED] * advised).sum(axis=2).T
+
+    def fade(self, kept: Floats) -> None:
+        self.by_level *= kept[:, None, None, None]
+        self.as_issued *= kept[:, None, None]
+        self.prior_arrivals[:] = np.maximum(self.prior_arrivals * kept, LASTING_PRIOR_ARRIVALS)
+
+    def highest_safe(self, conflict_limit: Floats, arrival_limit: Floats, slept_in: Flags) -> Codes:
+        """Levels as [zone, band], with -1 where no threshold keeps both limits."""
+        totals = self.by_level.cumsum(axis=3).transpose(2, 0, 1, 3)
+        bins, conflicts, arrivals, expected = totals[..., :NEVER]
+        prior_arrivals = self.prior_arrivals[:, None, None]
+        all_arrivals = totals[ARRIVALS, ..., NEVER:] + prior_arrivals
+        # A short record may have been lucky, so it is raised towards what the chances implied.
+        unseen = np.maximum(expected - conflicts, 0) * (LUCK / (LUCK + expected)) ** 2
+        arrivals_per_conflict = (arrivals + ARRIVALS_PER_CONFLICT) / (conflicts + 1)
+        met = arrivals + (unseen + prior_arrivals * _PRIOR_SHARE) * arrivals_per_conflict
+        in_conflict = conflicts + unseen + PRIOR_CONFLICTS * _PRIOR_SHARE
+
+        advised, conflicted, arrived = self.as_issued.transpose(2, 0, 1)[..., None]
+        conflict_aim = _repaying(
+            conflict_limit[:, None, None] * CONFLICT_AIM, conflicted / (advised + GRACE_BINS)
+        )
+        arrival_aim = _repaying(arrival_limit[:, None, None] * ARRIVAL_AIM, arrived / all_arrivals)
+        doubt = np.where(slept_in[:, None, None], DOUBT_IF_SLEPT_IN, DOUBT)
+        safe = in_conflict + doubt <= conflict_aim * (bins + _PRIOR_BINS)
+        safe &= met <= arrival_aim * all_arrivals
+        highest: Codes = (safe * np.arange(1, NEVER + 1, dtype=np.int8)).max(axis=2) - 1
+        return highest
+
+
+def _repaying(aim: Floats, realised: Floats) -> Floats:
+    """The aim stays above zero, since only safe advice can bring the realised share down."""
+    return np.clip(aim - REPAYMENT * (realised - aim), aim / 3, aim)

@@ -1,0 +1,197 @@
+"""How right each zone's forecasts have been, and which zones are better off on a baseline."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zonecast.bins import Flags, Floats, unknown
+from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
+from zonecast.inference.forecast.baselines import Schedule
+from zonecast.inference.zone_state import ZoneState
+from zonecast.timebase import BINS_PER_DAY, STEPS
+
+WARM_UP = 7 * BINS_PER_DAY
+"""A zone's first week is not scored: its schedule has nothing to go on yet."""
+
+DAYS = 28
+ISSUES = STEPS // FULL_FORECAST_EVERY + 1
+"""Full forecasts that can cover one bin: one more than usual when the clocks go forward."""
+
+FALLBACK_MARGIN = 1.1
+FALLBACK_FLOOR = np.array([0.005, 0.02], np.float32)
+"""The Brier score and the °C by which a model must also trail before it is set aside."""
+FALLBACK_DAYS_LOST = 0.7
+"""The share of the last two weeks' days on which it must have trailed."""
+FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (ISSUES - 1)
+"""Scored forecasts: a week of them."""
+
+# Forecasts wait for their outcome as single bytes: a chance, and two changes of setpoint in °C.
+_RESOLUTION = np.array([0.008, 0.1, 0.1], np.float32)
+_NO_FORECAST = -128
+
+
+class Sum(IntEnum):
+    """What a tally adds up. "Issued" is the model, or the baseline while the zone is on it."""
+
+    OCCUPANCY_ROWS = 0
+    SETPOINT_ROWS = 1
+    OCCUPANCY_MODEL = 2
+    SETPOINT_MODEL = 3
+    OCCUPANCY_BASELINE = 4
+    SETPOINT_BASELINE = 5
+    OCCUPANCY_ISSUED = 6
+    SETPOINT_ISSUED = 7
+    EMPTY = 8
+    SET_BACK = 9
+    CONFLICTS = 10
+    ARRIVALS = 11
+    ARRIVALS_MET = 12
+
+
+def ratio(top: Any, bottom: Any) -> NDArray[Any]:
+    """Divide, with NaN where there is nothing to divide by."""
+    return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
+
+
+def tally_advice(occupied: Floats, arrived: Flags, set_back: Flags) -> Floats:
+    """Count what advice met, with `Sum` as a new last axis. Unknown bins count for nothing."""
+    tally = np.zeros((*occupied.shape, len(Sum)), np.float32)
+    tally[..., Sum.EMPTY] = occupied == 0
+    tally[..., Sum.SET_BACK] = set_back & (occupied >= 0)
+    tally[..., Sum.CONFLICTS] = set_back & (occupied > 0)
+    tally[..., Sum.ARRIVALS] = arrived
+    tally[..., Sum.ARRIVALS_MET] = arrived & set_back
+    return tally
+
+
+def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Turn sums, on the last axis, into the figures that users see."""
+    sums = np.moveaxis(tally, -1, 0)
+    return {
+        "brier": ratio(sums[Sum.OCCUPANCY_ISSUED], sums[Sum.OCCUPANCY_ROWS]),
+        "brier_schedule": ratio(sums[Sum.OCCUPANCY_BASELINE], sums[Sum.OCCUPANCY_ROWS]),
+        "conflict": ratio(sums[Sum.CONFLICTS], sums[Sum.SET_BACK]),
+        "arrivals_met": ratio(sums[Sum.ARRIVALS_MET], sums[Sum.ARRIVALS]),
+        "captured": ratio(sums[Sum.SET_BACK] - sums[Sum.CONFLICTS], sums[Sum.EMPTY]),
+        "setpoint_mae": ratio(sums[Sum.SETPOINT_ISSUED], sums[Sum.SETPOINT_ROWS]),
+        "setpoint_mae_hold": ratio(sums[Sum.SETPOINT_BASELINE], sums[Sum.SETPOINT_ROWS]),
+    }
+
+
+class Scorecard(ZoneState):
+    """Scores every step of the full forecasts, and the first step of each tick's advice.
+
+    Only bins that had a forecast count, so imported history and down time change no figure.
+    """
+
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self.schedule = Schedule(zone_count, calendar)
+        self.held = unknown(zone_count, 2)
+        """The last known setpoints: their baseline."""
+        self.on_baseline = np.zeros((zone_count, 2), np.bool_)
+        self.last_bin = self.day = self.advised_bin = self.pending_end = 0
+        self.scored_from = np.full((zone_count, 2), np.iinfo(np.int64).max)
+        self.occupied = unknown(zone_count)
+        self.set_back = np.zeros(zone_count, np.bool_)
+        self.pending = np.full((zone_count, STEPS, 3, ISSUES), _NO_FORECAST, np.int8)
+        self.held_at_issue = unknown(zone_count, 2, ISSUES)
+        self.on_baseline_at_issue = np.zeros((zone_count, 2, ISSUES), np.bool_)
+        self.today = np.zeros((zone_count, len(Sum)), np.float32)
+        self.earlier_days = np.zeros((zone_count, DAYS - 1, len(Sum)), np.float16)
+        """Yesterday first."""
+
+    def figures(self, days: int) -> dict[str, Floats]:
+        """Each zone's figures over today and the days before it; NaN where unknown."""
+        return figures_of(self.tally(days))
+
+    def site_figures(self, days: int) -> dict[str, float]:
+        return {key: float(value) for key, value in figures_of(self.tally(days).sum(0)).items()}
+
+    def tally(self, days: int) -> Floats:
+        """[zone, Sum]"""
+        earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
+        return self.today + earlier
+
+    def note_advice(self, set_back: Flags) -> None:
+        """Keep what was advised for the coming bin."""
+        self.advised_bin, self.set_back = self.last_bin + 1, set_back.copy()
+
+    def note_forecast(self, p_occupied: Floats, setpoints: Floats) -> None:
+        """Keep the models' full forecast, [zone, step] and [zone, target, step]."""
+        issued_bin = self.last_bin + 1
+        day, slot = self._calendar.day_and_slot(issued_bin)
+        issue = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % ISSUES
+        forecast = np.concatenate([p_occupied[:, None], setpoints - self.held[..., None]], axis=1)
+        coded = np.rint(forecast / _RESOLUTION[:, None]).clip(-127, 127)
+        coded[np.isnan(coded)] = _NO_FORECAST
+        self.pending[..., issue] = np.roll(coded, issued_bin, axis=2).transpose(0, 2, 1)
+        self.held_at_issue[..., issue] = self.held
+        self.on_baseline_at_issue[..., issue] = self.on_baseline
+        self.pending_end = issued_bin + STEPS
+
+    def observe(self, bin_number: int, occupied: Floats, setpoints: Floats) -> None:
+        """Score a closed bin: occupancy, [zone], and the occupant's setpoints, [zone, target]."""
+        self._turn_to(self._calendar.day_and_slot(bin_number)[0])
+        truth = np.concatenate([occupied[:, None], setpoints], axis=1)
+        known = ~np.isnan(truth)
+        known[:, 1] |= known[:, 2]
+        np.minimum(self.scored_from, bin_number + WARM_UP, out=self.scored_from, where=known[:, :2])
+        if bin_number < self.pending_end or bin_number == self.advised_bin:
+            truth[(bin_number < self.scored_from)[:, (0, 1, 1)]] = np.nan
+            self._score(bin_number, truth)
+        if self.last_bin + 1 < self.pending_end:
+            passed = np.arange(self.last_bin + 1, min(bin_number + 1, self.pending_end))
+            self.pending[:, passed % STEPS] = _NO_FORECAST
+        self.schedule.observe(bin_number, occupied)
+        np.copyto(self.held, setpoints, where=setpoints > 0)
+        self.last_bin, self.occupied = bin_number, occupied.copy()
+
+    def _score(self, bin_number: int, truth: Floats) -> None:
+        occupied = truth[:, 0]
+        if bin_number == self.advised_bin:
+            self.today += tally_advice(occupied, occupied > self.occupied, self.set_back)
+        if bin_number >= self.pending_end:
+            return
+        coded = self.pending[:, bin_number % STEPS]
+        baseline = np.empty(coded.shape, np.float32)
+        baseline[:, 0] = self.schedule.forecast(bin_number, 1)
+        baseline[:, 1:] = self.held_at_issue
+        model = coded * _RESOLUTION[:, None]
+        model[:, 1:] += self.held_at_issue
+        issued = np.where(self.on_baseline_at_issue[:, (0, 1, 1)], baseline, model)
+        errors = np.abs(
+            np.stack([model, model, baseline, issued], axis=1) - truth[:, None, :, None]
+        )
+        errors[:, :, 0] **= 2
+        errors[:, 0] = 1
+        scored = (coded != _NO_FORECAST) & ~np.isnan(truth)[..., None]
+        sums = np.where(scored[:, None], errors, 0) @ np.ones(ISSUES, np.float32)
+        self.today[:, Sum.OCCUPANCY_ROWS : Sum.EMPTY : 2] += sums[..., 0]
+        self.today[:, Sum.SETPOINT_ROWS : Sum.EMPTY : 2] += sums[..., 1] + sums[..., 2]
+
+    def _turn_to(self, day: int) -> None:
+        if day <= self.day:
+            return
+        days = np.concatenate([self.today[:, None], self.earlier_days], axis=1)
+        self._choose_baselines(days)
+        passed = min(day - self.day, DAYS)
+        self.earlier_days[:] = 0
+        self.earlier_days[:, passed - 1 :] = days[:, : DAYS - passed]
+        self.today[:] = 0
+        self.day = day
+
+    def _choose_baselines(self, days: Floats) -> None:
+        """Leave a model that trails clearly and day after day; return to it when it leads a week.
+
+        Totals alone would chase luck: one trip can decide a month's.
+        """
+        rows, model, baseline = np.split(days[..., : Sum.OCCUPANCY_ISSUED], 3, axis=2)
+        excess = model - FALLBACK_MARGIN * baseline - FALLBACK_FLOOR * rows
+        days_lost, days_scored = ((x > 0)[:, :14].sum(axis=1) for x in (model - baseline, rows))
+        trails = (excess.sum(axis=1) > 0) & (days_lost >= FALLBACK_DAYS_LOST * days_scored)
+        trails &= (rows.sum(axis=1) >= FALLBACK_EVIDENCE) & (days_scored > 0)
+        leads = (model - baseline)[:, :7].sum(axis=1) < 0
+        self.on_baseline = (self.on_baseline | trails) & ~leads

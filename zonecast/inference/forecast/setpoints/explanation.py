@@ -1,0 +1,87 @@
+"""What moved one series' forecast, found by holding the vote again without each input."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats, Ints
+from zonecast.inference.forecast.contracts import Influence
+from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
+from zonecast.inference.forecast.setpoints.memory import Past
+from zonecast.inference.forecast.setpoints.precedents import line_up
+from zonecast.inference.forecast.setpoints.vote import CANDIDATES, WAYS, Ballot, poll, quantiles
+from zonecast.models.bundle import Model
+from zonecast.signals import Mode, Signal
+from zonecast.timebase import BINS_PER_HOUR
+
+LEAST_EFFECT = 0.05
+
+_KIND, _AGE = map(np.array, zip(*CANDIDATES, strict=True))
+_MEASURES = {
+    Signal.TEMPERATURE: "{:.1f} °C indoors",
+    Signal.OUTDOOR_TEMPERATURE: "{:.1f} °C outdoors",
+    Signal.HUMIDITY: "{:.0f}% humidity",
+    Signal.HEATING: "the heating on for {:.0%} of the last 15 minutes",
+    Signal.COOLING: "the cooling on for {:.0%} of the last 15 minutes",
+}
+_STATES = {
+    Signal.WINDOW_OPEN: ["the window shut", "the window open"],
+    Signal.DOOR_OPEN: ["the door shut", "the door open"],
+    Signal.OCCUPIED: ["nobody there", "someone there"],
+    Signal.MODE: [f"the mode set to {mode.name.lower()}" for mode in Mode],
+}
+
+
+def influences(model: Model, past: Past, horizon: Horizon, steps: range) -> list[Influence]:
+    """`past` holds one series."""
+    chosen = np.array(steps)
+
+    def mean_forecast(ballot: Ballot, terms: Floats) -> float:
+        halves = np.full((1, 1, len(chosen)), 0.5, np.float32)
+        return float(past.setpoints(quantiles(ballot, terms, halves)).mean())
+
+    ballot, terms = poll(model, past, horizon, chosen)
+    without = {
+        phrase: mean_forecast(replace(ballot, known=ballot.known & ~barred), terms)
+        for phrase, barred in _candidate_groups(past, horizon.slots[chosen])
+    }
+    for phrase, signal in _readings(past.readings[0]):
+        readings = past.readings.copy()
+        readings[:, signal] = np.nan
+        blind = replace(past, readings=readings)
+        without[phrase] = mean_forecast(*poll(model, blind, horizon, chosen))
+
+    target, forecast = ("heating", "cooling")[past.target[0]], mean_forecast(ballot, terms)
+    return [
+        Influence(f"for {target}, {phrase}", forecast - other)
+        for phrase, other in without.items()
+        if abs(forecast - other) >= LEAST_EFFECT
+    ]
+
+
+def _candidate_groups(past: Past, slots: Ints) -> Iterator[tuple[str, Flags]]:
+    precedents = line_up(past)
+    hours = precedents.held_for[0] / BINS_PER_HOUR
+    yield (
+        f"the dial at {past.sign[0] * past.held[0]:.1f} °C for the last {hours:g} h",
+        np.isin(_KIND, ["shift", "resume", "turn"]),
+    )
+    then = past.setpoints(precedents.after[..., slots])[0]
+    known = precedents.known_after[0][:, slots]
+    for when, ages, barred in (
+        ("on earlier days", AGES, np.isin(_KIND, WAYS)),
+        ("a day earlier", AGES[:1], _AGE == 1),
+        ("on this weekday", AGES[AGES % 7 == 0], (_AGE > 0) & (_AGE % 7 == 0)),
+    ):
+        if (seen := then[known & np.isin(AGES, ages)[:, None]]).size:
+            yield f"a mean of {seen.mean():.1f} °C at these times {when}", barred
+
+
+def _readings(values: Floats) -> Iterator[tuple[str, Signal]]:
+    for signal, wording in _MEASURES.items():
+        if not np.isnan(values[signal]):
+            yield wording.format(values[signal]), signal
+    for signal, states in _STATES.items():
+        if not np.isnan(values[signal]):
+            yield states[round(values[signal])], signal

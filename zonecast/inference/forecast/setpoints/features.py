@@ -1,0 +1,214 @@
+"""The networks' inputs, each of about unit size. An unknown reading is 0.
+
+A day's *gap* is how far it was from the present in the hours before this time of day, and *unlike*
+is how often. Its *oddness* is how far it then went from the profile. *Drift* is how far the
+setpoint moves over a lag, and *stays* is how often the held level has lasted that long.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from zonecast.bins import Flags, Floats
+from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
+from zonecast.inference.forecast.setpoints.memory import Past
+from zonecast.inference.forecast.setpoints.precedents import RECENT_DAYS, SAME, Precedents
+from zonecast.inference.reports import COOL, HEAT
+from zonecast.signals import Mode, Signal
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+
+_WINDOWS = {"15min": 0.01, "1h": 1, "4h": 4, "12h": 12, "day": 1000}
+"""Hours over which each weighted mean of a day's slots fades."""
+_LAGS = {"1h": 4, "4h": 16, "12h": 48, "day": 96, "week": 672}
+
+
+def _each(name: str, suffixes: Iterable[str]) -> list[str]:
+    return [f"{name}_{suffix}" for suffix in suffixes]
+
+
+SERIES_FEATURES = (
+    *_each("mean_gap", _WINDOWS),
+    *_each("least_gap", _WINDOWS),
+    *_each("mean_unlike", _WINDOWS),
+    *_each("off_profile", _WINDOWS),
+    *_each("drift", _LAGS),
+    *_each("recent_drift", _LAGS),
+    *_each("stays", _LAGS),
+    *_each("at_held", _WINDOWS),
+    *_each("known", _WINDOWS),
+    *_each("mean_oddness", _WINDOWS),
+    *_each("level", ["low", "usual", "high"]),
+    *_each("change_due", ["15min", "1h"]),
+    "share_at_held",
+    "profile_now",
+    "previous",
+    "held_for",
+    "last_change_habitual",
+    "days_known",
+    "silence",
+    "is_cooling",
+    *_each("hour", ["sin", "cos"]),
+    *_each("weekday", ["sin", "cos"]),
+    *_each("off", ["today", "tomorrow"]),
+    *_each("holiday", ["today", "tomorrow"]),
+    *_each("keeps_holiday", ["today", "tomorrow"]),
+    "temperature",
+    "humidity",
+    "outdoor_temperature",
+    "indoor_minus_outdoor",
+    "room_minus_setpoint",
+    "running",
+    "mode_excludes",
+    "window_open",
+    "door_open",
+    "occupied",
+)
+DAY_FEATURES = (
+    *_each("gap", _WINDOWS),
+    *_each("unlike", _WINDOWS),
+    *_each("shape_gap", _WINDOWS),
+    *_each("oddness", _WINDOWS),
+    "then",
+    "bias",
+    "odd_share",
+    "after_at_held",
+    "after_gap",
+    "after_moves",
+    "known_before",
+    "known_after",
+    "age",
+    "is_yesterday",
+    "same_weekday",
+    "other_kind",
+)
+FEATURES = (*SERIES_FEATURES, *DAY_FEATURES)
+
+_fading = np.exp(-np.arange(BINS_PER_DAY)[:, None] / BINS_PER_HOUR / list(_WINDOWS.values()))
+_AHEAD = np.where(_fading > 1e-6, _fading / _fading.sum(axis=0), 0).astype(np.float32)
+_BEHIND = _AHEAD[::-1].copy()
+_WHOLE_DAY = _AHEAD[:, -1:].copy()
+
+
+def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floats, Floats]:
+    """Give `SERIES_FEATURES`, [series, feature], and `DAY_FEATURES`, [series, age, feature]."""
+    before, after, profile = precedents.before, precedents.after, precedents.profile[:, None]
+    latest, then = precedents.latest, before[..., -1:]
+    gaps, oddities = np.abs(before - latest), np.abs(after - profile)
+    gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME, _BEHIND)
+    oddness = _size(oddities @ _AHEAD)
+    known_before = _share(precedents.known_before, _WHOLE_DAY)
+    known_after = _share(precedents.known_after, _WHOLE_DAY)
+    by_age = np.column_stack([np.log(AGES) - 1.5, AGES == 1, AGES % 7 == 0, horizon.other_kind_now])
+    days = _join(
+        gap,
+        unlike,
+        _size(np.abs(before - then - latest) @ _BEHIND),
+        oddness,
+        _signed(then),
+        _signed((after - profile) @ _WHOLE_DAY),
+        _share(oddities > SAME, _WHOLE_DAY),
+        _share(np.abs(after) <= SAME, _WHOLE_DAY),
+        _size(np.abs(after - latest) @ _WHOLE_DAY),
+        _size(np.abs(after - then) @ _WHOLE_DAY),
+        known_before,
+        known_after,
+        np.broadcast_to(by_age, (len(gap), *by_age.shape)),
+    )
+
+    trust = known_before[..., 0] / np.sqrt(AGES, dtype=np.float32)
+    trust /= trust.sum(axis=1, keepdims=True) + 1e-6
+
+    def over_days(values: Floats | Flags) -> Floats:
+        return np.asarray((trust[:, None] @ values)[:, 0], np.float32)
+
+    rows = np.arange(len(gap))
+    last_change = -1 - precedents.last_change % (BINS_PER_DAY - 1)
+    changed_then = np.abs(before[rows, :, last_change] - before[rows, :, last_change - 1]) > SAME
+    series = _join(
+        over_days(gap),
+        np.where(known_before > 0.5, gap, np.float32(1)).min(axis=1),
+        over_days(unlike),
+        _size(np.abs(latest - profile)[:, 0] @ _BEHIND),
+        *_persistence(past),
+        _share(np.abs(latest[:, 0]) <= SAME, _BEHIND),
+        _share(past.known[:, -1], _BEHIND) - 1,
+        over_days(oddness),
+        _signed(precedents.levels),
+        over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME),
+        over_days(_share(np.abs(before) <= SAME, _WHOLE_DAY)),
+        _signed(profile[..., -1]),
+        _signed(precedents.previous[:, None]),
+        np.log(precedents.held_for[:, None] / 24 + 0.02) / 2,
+        over_days(changed_then[..., None]),
+        known_after.mean(axis=1),
+        np.log1p(past.silence[:, None]) / 3,
+        past.target[:, None] == COOL,
+        np.tile(_time(horizon), (len(gap), 1)),
+        2 * past.keeps_holidays[:, None] * horizon.holiday,
+        _readings(past),
+    )
+    return series, days
+
+
+def _persistence(past: Past) -> tuple[Floats, Floats, Floats]:
+    """For each lag: how far the setpoint moves, overall and of late, and if this level lasts."""
+    count = len(past.held)
+    # Hourly samples tell as much, at a quarter of the cost.
+    hourly = np.s_[:, -RECENT_DAYS:, BINS_PER_HOUR - 1 :: BINS_PER_HOUR]
+    values = past.days[hourly].reshape(count, -1)
+    known = past.known[hourly].reshape(count, -1)
+    earlier = np.arange(values.shape[1]) - np.array([*_LAGS.values()])[:, None] // BINS_PER_HOUR
+    pairs = (known[:, None] & known[:, earlier] & (earlier >= 0)).astype(np.float32)
+    started = values[:, earlier]
+    moves = np.abs(values[:, None] - started) * pairs
+    at_held = pairs * (np.abs(started) <= SAME)
+    stays = ((at_held * (moves <= SAME)).sum(axis=2) + 0.5) / (at_held.sum(axis=2) + 1)
+    drift, recent_drift = (
+        _size(moves[..., -hours:].sum(axis=2) / (pairs[..., -hours:].sum(axis=2) + 1))
+        for hours in (values.shape[1], 72)
+    )
+    return drift, recent_drift, 2 * stays - 1
+
+
+def _time(horizon: Horizon) -> list[float]:
+    angles = (horizon.hour_angle, horizon.weekday_angle)
+    waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
+    return [*waves, *horizon.off, *horizon.holiday]
+
+
+def _readings(past: Past) -> Floats:
+    reading, heats = past.readings.T, past.target == HEAT
+    indoor, outdoor = reading[Signal.TEMPERATURE], reading[Signal.OUTDOOR_TEMPERATURE]
+    mode = reading[Signal.MODE]
+    columns = [
+        np.tanh(past.sign * (indoor - 22) / 5),
+        np.tanh((reading[Signal.HUMIDITY] - 45) / 25),
+        np.tanh(past.sign * (outdoor - 15) / 20),
+        np.tanh(past.sign * (indoor - outdoor) / 20),
+        np.tanh((past.sign * indoor - past.held) / 3),
+        np.where(heats, reading[Signal.HEATING], reading[Signal.COOLING]),
+        (mode == Mode.OFF) | (mode == np.where(heats, Mode.COOL, Mode.HEAT)),
+        reading[Signal.WINDOW_OPEN],
+        reading[Signal.DOOR_OPEN],
+        2 * reading[Signal.OCCUPIED] - 1,
+    ]
+    stacked = np.array(columns, np.float32).T
+    return np.where(np.isnan(stacked), np.float32(0), stacked)
+
+
+def _size(degrees: Floats) -> Floats:
+    """An error on a log scale, so that a difference of two inputs is their ratio."""
+    return np.asarray(np.log(degrees + 0.03) / 2 + 0.6, np.float32)
+
+
+def _signed(degrees: Floats) -> Floats:
+    return np.asarray(np.arcsinh(2 * degrees) / 2, np.float32)
+
+
+def _share(flags: Flags, weights: Floats) -> Floats:
+    return flags.astype(np.float32) @ weights
+
+
+def _join(*parts: ArrayLike) -> Floats:
+    return np.concatenate(parts, axis=-1, dtype=np.float32)

@@ -1,0 +1,125 @@
+"""Four weeks of every setpoint, by the wall clock.
+
+A *series* is one setpoint of one zone, numbered `2 * zone + target`. Cooling setpoints are negated,
+so that in every series lower means less energy and one model serves both.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zonecast.bins import Flags, Floats, Ints, unknown
+from zonecast.inference.calendar import SATURDAY, Calendar, date_of
+from zonecast.inference.zone_state import ZoneState
+from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
+from zonecast.timebase import BINS_PER_DAY
+
+DAYS = 29
+LENGTH = DAYS * BINS_PER_DAY
+MAX_SILENCE = 3 * BINS_PER_DAY
+"""Bins after which a setpoint that is no longer reported is no longer forecast."""
+
+SIGNS = np.array([1, -1], np.float32)
+UNITS_PER_DEGREE = 100
+_PLAUSIBLE = np.array([PLAUSIBLE[signal] for signal in SETPOINTS], np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class Past:
+    """Some series as they stood at the end of one bin."""
+
+    held: Floats
+    """[series]: the last known setpoint, signed."""
+    days: Floats
+    """[series, day, slot]: signed °C from `held`, 0 where unknown. Oldest first; ends now."""
+    known: Flags
+    """[series, day, slot]"""
+    silence: Ints
+    """[series]: bins since the last report."""
+    keeps_holidays: Floats
+    """[series]: from 1 where public holidays went like Sundays to −1 where like working days."""
+    readings: Floats
+    """[series, signal]: the zone's last bin."""
+    target: Ints
+    """[series]"""
+
+    @property
+    def sign(self) -> Floats:
+        return SIGNS[self.target]
+
+    def setpoints(self, changes: Floats) -> Floats:
+        """Turn signed changes, [series, estimate, step], into °C."""
+        least, most = _PLAUSIBLE[self.target].T[..., None, None]
+        setpoints: Floats = self.sign[:, None, None] * (self.held[:, None, None] + changes)
+        return setpoints.clip(least, most)
+
+
+class Memory(ZoneState):
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self.last_bin = 0
+        self.ring = np.zeros((zone_count, 2, LENGTH), np.int16)
+        """Signed setpoints in hundredths of a degree, placed by `_clock`; 0 where unknown."""
+        self.held = np.zeros((zone_count, 2), np.int16)
+        self.reported_bin = np.full((zone_count, 2), -LENGTH, np.int64)
+        self.keeps_holidays = np.zeros((zone_count, 2), np.float32)
+        self.readings = unknown(zone_count, len(Signal))
+
+    def observe(self, bin_number: int, values: Floats) -> None:
+        last_clock, clock = self._clock(self.last_bin), self._clock(bin_number)
+        if clock > last_clock + 1:
+            self.ring[..., np.arange(max(last_clock + 1, clock - LENGTH), clock) % LENGTH] = 0
+        self.ring[..., clock % LENGTH] = units = to_units(values[:, SETPOINTS] * SIGNS)
+        reported = units != 0
+        np.copyto(self.held, units, where=reported)
+        self.reported_bin[reported] = bin_number
+        self.readings[:] = values
+        self.last_bin = bin_number
+        day, slot = divmod(clock, BINS_PER_DAY)
+        if slot == BINS_PER_DAY - 1 and self._calendar.is_holiday(day):
+            self._judge_holiday(day)
+
+    def live_series(self) -> Ints:
+        return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
+
+    def recall(self, series: Ints) -> Past:
+        zone, target = np.divmod(series, 2)
+        ring = np.roll(self.ring[zone, target], -1 - self._clock(self.last_bin), axis=1)
+        ring = ring.reshape(len(series), DAYS, BINS_PER_DAY)
+        held, known = self.held[zone, target], ring != 0
+        return Past(
+            held=to_degrees(held),
+            days=to_degrees((ring - held[:, None, None]) * known),
+            known=known,
+            silence=self.last_bin - self.reported_bin[zone, target],
+            keeps_holidays=self.keeps_holidays[zone, target],
+            readings=self.readings[zone],
+            target=target,
+        )
+
+    def _judge_holiday(self, day: int) -> None:
+        """Kept apart from the ring, since holidays can lie months apart."""
+        if (weekday := date_of(day).weekday()) >= SATURDAY:
+            return
+        by_day = self.ring.reshape(-1, 2, DAYS, BINS_PER_DAY)
+        compared = by_day[:, :, np.array([day, day - weekday - 1, day - 7]) % DAYS]
+        known = compared.all(axis=2, keepdims=True)
+        gaps = to_degrees(np.abs(compared[:, :, 1:] - compared[:, :, :1]) * known).mean(axis=3)
+        from_sunday, from_working_day = gaps[..., 0], gaps[..., 1]
+        verdict = (from_working_day - from_sunday) / (from_working_day + from_sunday + 0.1)
+        self.keeps_holidays += 0.7 * np.abs(verdict) * (np.sign(verdict) - self.keeps_holidays)
+
+    def _clock(self, bin_number: int) -> int:
+        """A bin's number on the wall clock, which daylight saving makes skip or repeat."""
+        day, slot = self._calendar.day_and_slot(bin_number)
+        return day * BINS_PER_DAY + slot
+
+
+def to_units(degrees: Floats) -> NDArray[np.int16]:
+    """Hundredths of a degree. Unknown becomes 0, which no plausible setpoint is."""
+    return np.where(np.isnan(degrees), 0, np.rint(degrees * UNITS_PER_DEGREE)).astype(np.int16)
+
+
+def to_degrees(units: NDArray[np.integer]) -> Floats:
+    return units.astype(np.float32) * np.float32(1 / UNITS_PER_DEGREE)

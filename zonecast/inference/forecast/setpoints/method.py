@@ -1,0 +1,59 @@
+"""zonecast's own setpoint method."""
+
+import numpy as np
+
+from zonecast.bins import Floats, unknown
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.contracts import Influence, Method
+from zonecast.inference.forecast.setpoints import features
+from zonecast.inference.forecast.setpoints.explanation import influences
+from zonecast.inference.forecast.setpoints.horizon import horizon_after
+from zonecast.inference.forecast.setpoints.intervals import Intervals
+from zonecast.inference.forecast.setpoints.memory import Memory
+from zonecast.inference.forecast.setpoints.vote import poll, quantiles
+from zonecast.models.bundle import Model
+from zonecast.timebase import STEPS
+
+SERIES_AT_ONCE = 8
+"""Bounds the memory that a forecast takes, whatever the site's size."""
+
+
+class SetpointMethod(Method):
+    FEATURES = features.FEATURES
+
+    def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
+        self._zone_count, self._calendar, self._model = zone_count, calendar, model
+        self.memory = Memory(zone_count, calendar)
+        self.intervals = Intervals(zone_count)
+
+    def observe(self, bin_number: int, values: Floats) -> None:
+        self.memory.observe(bin_number, values)
+        self.intervals.observe(bin_number, values)
+
+    def forecast(self, steps: int) -> Floats:
+        live = self.memory.live_series()
+        if not len(live):
+            return unknown(self._zone_count, 2, 3, steps)
+        full = self._calendar.is_full_tick(self.memory.last_bin + 1)
+        computed = np.arange(STEPS if full else steps)
+        horizon = horizon_after(self._calendar, self.memory.last_bin)
+        forecast = unknown(self._zone_count, 2, 3, len(computed))
+        for start in range(0, len(live), SERIES_AT_ONCE):
+            series = live[start : start + SERIES_AT_ONCE]
+            past = self.memory.recall(series)
+            shares = self.intervals.shares(series, computed)
+            changes = quantiles(*poll(self._model, past, horizon, computed), shares)
+            forecast[np.divmod(series, 2)] = past.setpoints(changes)
+        if full:
+            self.intervals.promise(forecast)
+        return forecast[..., :steps]
+
+    def explain(self, zone: int, steps: range) -> list[Influence]:
+        horizon = horizon_after(self._calendar, self.memory.last_bin)
+        live = self.memory.live_series()
+        found = [
+            influence
+            for series in live[live // 2 == zone, None]
+            for influence in influences(self._model, self.memory.recall(series), horizon, steps)
+        ]
+        return sorted(found, key=lambda influence: -abs(influence.effect))

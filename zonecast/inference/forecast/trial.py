@@ -1,0 +1,67 @@
+"""Whether a new bundle would have done at least as well as the current one on a site."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zonecast.bins import Floats, Table
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
+from zonecast.inference.forecast.scorecard import DAYS, Sum
+from zonecast.models.bundle import TASKS, Bundle
+from zonecast.timebase import BINS_PER_DAY, STEPS
+
+TRIAL_DAYS = 14
+MOST_ZONES = 48
+"""For each task. An even sample of a larger site keeps the trial short on a small gateway."""
+
+TOLERANCE, FLOOR = 1.01, 0.001
+"""An error within this factor, plus this much, counts as no worse."""
+
+_MEASURES = {"occupancy": "occupancy Brier score", "setpoints": "setpoint error in °C"}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    no_worse: bool
+    summary: str
+
+
+def compare_bundles(
+    table: Table, calendar: Calendar, current: Bundle, candidate: Bundle
+) -> Verdict:
+    """Run both from a cold start and compare their full forecasts over the last two weeks."""
+    if candidate.version == current.version:
+        return Verdict(True, "it has the same models as the bundle in use")
+    sample = table.values[:, _sample_zones(table)]
+    before, after = (_tally(sample, table.first_bin, calendar, b) for b in (current, candidate))
+    findings, no_worse = [], True
+    for number, task in enumerate(TASKS):
+        if rows := before[Sum.OCCUPANCY_ROWS + number]:
+            old, new = (tally[Sum.OCCUPANCY_MODEL + number] / rows for tally in (before, after))
+            complete = after[Sum.OCCUPANCY_ROWS + number] >= rows / TOLERANCE
+            no_worse &= bool(complete and new <= TOLERANCE * old + FLOOR)
+            finding = f"{new:.3f} against {old:.3f} now" if complete else "missing for some zones"
+            findings.append(f"{_MEASURES[task]} {finding}")
+    if not findings:
+        return Verdict(False, "the site has too little history to try it: that takes over a week")
+    return Verdict(no_worse, "; ".join(findings))
+
+
+def _sample_zones(table: Table) -> list[int]:
+    recent = ~np.isnan(table.values[-TRIAL_DAYS * BINS_PER_DAY :])
+    chosen: set[int] = set()
+    for signals in TASK_SIGNALS.values():
+        zones = np.flatnonzero(recent[..., signals].any(axis=(0, 2)))
+        chosen.update(zones[:: len(zones) // (MOST_ZONES + 1) + 1].tolist())
+    return sorted(chosen)
+
+
+def _tally(values: Floats, first_bin: int, calendar: Calendar, bundle: Bundle) -> Floats:
+    forecaster = Forecaster(values.shape[1], calendar, bundle)
+    start = first_bin + len(values) - TRIAL_DAYS * BINS_PER_DAY
+    for bin_number, closed in enumerate(values, first_bin):
+        forecaster.observe(bin_number, closed)
+        if bin_number >= start and calendar.is_full_tick(bin_number + 1):
+            forecaster.forecast(STEPS)
+    return np.asarray(forecaster.scorecard.tally(DAYS).sum(axis=0))

@@ -1,0 +1,232 @@
+"""Readings in, closed 15-minute bins out. Time is an argument, and never goes back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import isnan, nan
+
+from zonecast.bins import ClosedBin
+from zonecast.inference.expiry import SHORTEST_LIMIT_S, Silence
+from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
+from zonecast.readings import Channel, Liveness, Reading
+from zonecast.signals import PRESENCE, SETPOINTS, Signal
+from zonecast.timebase import BIN_S
+
+SITE = -1
+"""The zone number of a site-wide point."""
+CLOCK_SKEW_S = 60
+"""A payload time further ahead than this comes from a wrong clock, and is ignored."""
+NEWS_S = 1800
+"""Motion or a dial change that is older than this is no longer an event."""
+BLIND_SPELL_S = BIN_S
+"""A presence state outlasts a restart or a lost link no longer than this."""
+
+
+class OpenBin:
+    def __init__(
+        self,
+        zones: Sequence[str],
+        channels: Iterable[Channel],
+        now: float,
+        on_change: Callable[[int, Change, float], None],
+        silent_after_s: float | None,
+        motion_limit_s: float,
+    ) -> None:
+        self.zones = zones
+        self.zone_numbers = {zone: number for number, zone in enumerate(zones)} | {"": SITE}
+        self.open_bin = int(now // BIN_S)
+        self.devices: dict[tuple[str, str], TrackedDevice] = {}
+        self.down_since: dict[str, float] = {}
+        """By link. A link is up until it is reported down."""
+        self.blind_until: dict[str, float] = {}
+        """By link: the end of its last long outage."""
+        self._listening_since = now
+        self._on_change = on_change
+        self._silent_after_s = silent_after_s
+        self._motion_limit_s = motion_limit_s
+        self._tracks: dict[Channel, Track] = {}
+        self._groups: list[dict[Signal, list[Track]]] = [{} for _ in range(len(zones) + 1)]
+        for channel in channels:
+            self._track(channel)
+
+    def add(self, reading: Reading, now: float) -> None:
+        track = self._tracks.get(reading.channel) or self._track(reading.channel)
+        device, measured = track.device, reading.measured_at
+        heard, is_news = now, not reading.restated
+        if measured is not None and measured < now + CLOCK_SKEW_S:
+            if measured < now:
+                heard = measured
+                is_news = is_news and now - heard < NEWS_S
+            if measured <= track.measured_at and track.already_knows(measured, is_news):
+                return
+            track.measured_at = measured
+        if is_news:
+            device.hear(heard, track if reading.value == track.held else None)
+            device.dead, device.controller = False, ""
+        elif heard < now or device.silence is None:
+            device.hear(heard)
+        device.unsaved = True
+        if track.signal in EVENTFUL:
+            self._take_event(track, reading, now, is_news)
+        elif is_news and not device.doubted:
+            track.held = reading.value
+            track.put(now, reading.value)
+        else:
+            track.held = reading.value
+            self.refresh([device], now)
+
+    def set_liveness(self, report: Liveness, now: float) -> None:
+        devices = [d for name in report.devices if (d := self.devices.get((report.link, name)))]
+        for device in devices:
+            if report.controller:
+                device.controller = "" if report.alive else report.controller
+            else:
+                device.dead = not report.alive
+                if report.alive and not report.restated:
+                    device.hear(now)
+            if not report.alive:
+                device.forget_presence()
+        self.refresh(devices, now)
+
+    def set_link(self, link: str, up: bool, now: float) -> None:
+        devices = [device for device in self.devices.values() if device.link == link]
+        if not up:
+            self.down_since.setdefault(link, now)
+        elif down_s := now - self.down_since.pop(link, now):
+            for device in devices:
+                device.return_after(down_s)
+                if down_s > BLIND_SPELL_S:
+                    device.forget_presence()
+                    self.blind_until[link] = now
+        self.refresh(devices, now)
+
+    def refresh(self, devices: Iterable[TrackedDevice], now: float) -> None:
+        """Put in force those of the devices' values that can be trusted."""
+        changed: set[int] = set()
+        for device in devices:
+            device.unsaved = True
+            changed |= self._put_in_force(device, now)
+        for zone in sorted(changed):
+            self._on_change(zone, Change.SENSING, now)
+
+    def close(self) -> ClosedBin:
+        """Close the open bin, and open the next."""
+        closed = ClosedBin.blank(self.open_bin, len(self.zones))
+        self.open_bin += 1
+        end = self.open_bin * BIN_S
+        outdoors = self._close_zone(SITE, end)[Signal.OUTDOOR_TEMPERATURE]
+        for zone in range(len(self.zones)):
+            values = self._close_zone(zone, end)
+            if isnan(values[Signal.OUTDOOR_TEMPERATURE]):
+                values[Signal.OUTDOOR_TEMPERATURE] = outdoors
+            closed.values[zone] = values
+            for target, signal in enumerate(SETPOINTS):
+                for track in self.tracks(zone, signal):
+                    if not isnan(track.applied + track.value):
+                        closed.applied[zone, target] = track.applied
+        self._expire(end)
+        return closed
+
+    def skip_to(self, now: float) -> None:
+        """Open a later bin, just after a `close`. The time between is unknown."""
+        self.open_bin, self._listening_since = int(now // BIN_S), now
+        for device in self.devices.values():
+            for track in device.tracks:
+                track.since = now
+            device.forget_presence()
+            self._put_in_force(device, now)
+
+    def tracks(self, zone: int, signal: Signal) -> Sequence[Track]:
+        return self._groups[zone].get(signal, ())
+
+    def signals(self, zone: int) -> Iterable[Signal]:
+        return self._groups[zone]
+
+    def devices_in(self, zone: int) -> list[TrackedDevice]:
+        groups = self._groups[zone].values()
+        return list(dict.fromkeys(track.device for tracks in groups for track in tracks))
+
+    def is_lost(self, device: TrackedDevice) -> bool:
+        """Whether it is dead or silent. Behind a controller or link that is down, it is neither."""
+        if device.controller or device.link in self.down_since:
+            return False
+        if device.dead or device.silence:
+            return device.dead or device.silent
+        unheard = Silence(self._listening_since, self._listening_since)
+        limit_s = self._silent_after_s or min(unheard.limit(each.signal) for each in device.tracks)
+        return self.open_bin * BIN_S - self._listening_since > limit_s
+
+    def current(self, zone: int, signal: Signal) -> float:
+        value = combine(signal, [track.value for track in self.tracks(zone, signal)])
+        if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
+            return self.current(SITE, signal)
+        return value
+
+    def _track(self, channel: Channel) -> Track:
+        key = (channel.link, channel.device)
+        device = self.devices.get(key) or self.devices.setdefault(key, TrackedDevice(*key))
+        zone = self.zone_numbers[channel.zone]
+        group = self._groups[zone].setdefault(channel.signal, [])
+        track = next((track for track in group if track.device is device), None)
+        if track is None:
+            track = Track(device, zone, channel.signal, self.open_bin * BIN_S)
+            group.append(track)
+            device.tracks.append(track)
+        track.latches |= channel.latches
+        self._tracks[channel] = track
+        return track
+
+    def _take_event(self, track: Track, reading: Reading, now: float, is_news: bool) -> None:
+        change = track.take(reading, now, is_news)
+        if is_news and not track.device.doubted and isnan(track.value) == isnan(track.held):
+            track.put(now, track.held)
+            changed: Iterable[int] = ()
+        else:
+            changed = self._put_in_force(track.device, now)
+        if track.signal is Signal.MODE:
+            self._groups[track.zone][Signal.MODE].sort(key=lambda mode: -mode.set_at)
+        # First, so that a sensor that returns with an arrival never shows the zone as empty.
+        if change and track.zone != SITE:
+            self._on_change(track.zone, change, now)
+        for zone in sorted(changed):
+            self._on_change(zone, Change.SENSING, now)
+
+    def _put_in_force(self, device: TrackedDevice, now: float) -> set[int]:
+        """Return the zones in which an `EVENTFUL` value became known or unknown."""
+        if (silence := device.silence) is None:
+            return set()
+        reachable = not (device.dead or device.controller or device.link in self.down_since)
+        quiet_s = now - silence.last_heard
+        expired = {
+            track.signal
+            for track in device.tracks
+            if quiet_s > (self._silent_after_s or silence.limit(track.signal))
+        }
+        if not expired.isdisjoint(PRESENCE) and not device.silent:
+            device.forget_presence()
+        device.silent = bool(expired)
+        device.doubted = device.silent or not reachable
+        changed = set()
+        for track in device.tracks:
+            value = track.held if reachable and track.signal not in expired else nan
+            if isnan(value) != isnan(track.value) and track.signal in EVENTFUL:
+                changed.add(track.zone)
+            track.put(now, value)
+        return changed - {SITE}
+
+    def _close_zone(self, zone: int, end: float) -> list[float]:
+        values = [nan] * len(Signal)
+        for signal, tracks in self._groups[zone].items():
+            closed = [track.close(end) for track in tracks]
+            values[signal] = closed[0] if len(closed) == 1 else combine(signal, closed)
+        return values
+
+    def _expire(self, now: float) -> None:
+        """Take out of force the values of devices that have been silent, or set, too long."""
+        soonest = self._silent_after_s or SHORTEST_LIMIT_S
+        for device in self.devices.values():
+            if device.silence and now - device.silence.last_heard > soonest:
+                self._put_in_force(device, now)
+        for zone in range(len(self.zones)):
+            for track in self.tracks(zone, Signal.MOTION):
+                if track.held == 1 and now - track.set_at > self._motion_limit_s:
+                    track.held, track.stuck, track.device.unsaved = nan, True, True
+                    track.put(now, nan)

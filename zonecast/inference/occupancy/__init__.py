@@ -1,5 +1,0 @@
-"""The occupancy forecast: each zone's own profiles, a pooled network, and an online correction."""
-
-from zonecast.inference.occupancy.method import OccupancyMethod
-
-__all__ = ["OccupancyMethod"]

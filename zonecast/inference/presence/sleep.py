@@ -1,0 +1,42 @@
+"""Which zones are slept in. Whoever comes home to one at night stays until morning."""
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.zone_state import ZoneState
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+
+SMALL_HOURS = range(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
+BEDTIME, DAWN = 23 * BINS_PER_HOUR, 6 * BINS_PER_HOUR
+SLEPT_IN = 0.1
+"""A zone that is occupied for more than this share of the small hours is slept in."""
+HALF_LIFE_NIGHTS = 30
+
+_DECAY = 0.5 ** (1 / (HALF_LIFE_NIGHTS * len(SMALL_HOURS)))
+
+
+class Sleep(ZoneState):
+    """Only nights after a day of use count, so that a home stays a home through a long trip."""
+
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self.last_used = np.zeros(zone_count, np.int64)
+        self.small_hours = np.full((zone_count, 2), BINS_PER_HOUR, np.float32)
+        """Decayed counts of bins, occupied and known. They start as one occupied hour."""
+
+    @property
+    def slept_in(self) -> Flags:
+        return self.small_hours[:, 0] > SLEPT_IN * self.small_hours[:, 1]
+
+    def observe(self, bin_number: int, occupied: Floats) -> None:
+        self.last_used[occupied > 0] = bin_number
+        if self._calendar.day_and_slot(bin_number)[1] in SMALL_HOURS:
+            counts = ~np.isnan(occupied) & (bin_number - self.last_used < BINS_PER_DAY)
+            self.small_hours[counts] *= _DECAY
+            self.small_hours += np.array([occupied > 0, counts]).T
+
+    def overnight(self, first_bin: int, steps: int) -> Flags:
+        """[zone, step]: night in a zone that is slept in."""
+        slot = self._calendar.span(first_bin, steps).slot
+        return self.slept_in[:, None] & ((slot >= BEDTIME) | (slot < DAWN))

@@ -1,0 +1,129 @@
+"""What a zone's sensors say about people, and whether to believe them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats, Table, unknown
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.zone_state import ZoneState
+from zonecast.signals import Signal
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+
+MOTION_HOLD = 2
+"""Bins after the one with motion that count as occupied: 30 minutes."""
+
+CEASELESS_MOTION = BINS_PER_DAY
+SHORTEST_SUSPECT_STAY = 36 * BINS_PER_HOUR
+SUSPECT_STAY_FACTOR = 4
+"""A stay is suspect at this many times the zone's longest, once a week of stays is known."""
+
+LONGEST_ABSENCE = 42 * BINS_PER_DAY
+SIGNS_OF_A_COVERED_SENSOR = 6
+_SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
+
+DIAL_STEP_C = 0.2
+PROGRAMME_MEMORY_DAYS = 8
+BREATHED_CO2_PPM, BREATHED_CO2_RISE_PPM = 800, 50
+
+_WATCHED = np.array(
+    [Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT, Signal.DOOR_OPEN, Signal.WINDOW_OPEN, Signal.CO2]
+)
+
+
+def fuse(occupied: Floats, motion: Floats, held: Flags, has_state: Flags) -> Floats:
+    """Occupancy from a presence state and motion. Stillness stands in for no silent state."""
+    return np.where(held, np.float32(1), np.where(has_state, occupied, motion))
+
+
+def with_presence(table: Table) -> Table:
+    """Return the table with held motion counted in `OCCUPIED`, as forecasting methods get it."""
+    occupied, motion = table.values[..., Signal.OCCUPIED], table.values[..., Signal.MOTION]
+    if np.isnan(motion).all():
+        return table
+    held = motion > 0
+    for _ in range(MOTION_HOLD):
+        held[1:] |= held[:-1].copy()
+    values = table.values.copy()
+    has_state = np.logical_or.accumulate(~np.isnan(occupied))
+    values[..., Signal.OCCUPIED] = fuse(occupied, motion, held, has_state)
+    return replace(table, values=values)
+
+
+class Signs(ZoneState):
+    """Traces that people leave on other sensors. They never show that a zone is empty."""
+
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self._calendar = calendar
+        self.previous = unknown(zone_count, len(_WATCHED))
+        self.programmed_until = np.zeros((zone_count, BINS_PER_DAY), np.uint16)
+        """The last day on which a setpoint change in each slot passes for a programme's."""
+
+    def observe(self, bin_number: int, values: Floats) -> tuple[Flags, Flags]:
+        """Return where a dial, door or window was worked, and where CO2 shows breathing."""
+        watched = values[:, _WATCHED]
+        change = watched - self.previous
+        self.previous = watched
+        heat, cool, door, window, co2 = change.T
+        handled = np.fmax(door, window) > 0
+        turned = np.fmax(np.abs(heat), np.abs(cool)) > DIAL_STEP_C
+        if turned.any():
+            day, slot = self._calendar.day_and_slot(bin_number)
+            handled |= turned & (self.programmed_until[:, slot] < day)
+            self.programmed_until[turned, slot] = day + PROGRAMME_MEMORY_DAYS
+        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (watched[:, -1] > BREATHED_CO2_PPM)
+
+
+class Presence(ZoneState):
+    """Fuses the presence signals, and notices a sensor that is stuck or covered."""
+
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self.signs = Signs(zone_count, calendar)
+        self.held_until = np.zeros(zone_count, np.int64)
+        self.known_bins = np.zeros(zone_count, np.int64)
+        self.motion_run = np.zeros(zone_count, np.int64)
+        self.stay = np.zeros(zone_count, np.int64)
+        self.longest_stay = np.zeros(zone_count, np.int64)
+        self.absence = np.zeros(zone_count, np.int64)
+        self.unseen_signs = np.zeros(zone_count, np.float32)
+        """Recent signs of people since the sensor last saw anyone."""
+        self.covered = np.zeros(zone_count, np.bool_)
+        self.stuck = np.zeros(zone_count, np.bool_)
+        self.silent = np.ones(zone_count, np.bool_)
+        self.handled = np.zeros(zone_count, np.bool_)
+        """Someone worked a dial, door or window in the last bin."""
+
+    def observe(self, bin_number: int, values: Floats, has_state: Flags) -> Floats:
+        """Return each zone's occupancy in a closed bin, unknown where it cannot be believed."""
+        motion = values[:, Signal.MOTION]
+        moved = motion > 0
+        self.held_until[moved] = bin_number + MOTION_HOLD + 1
+        occupied = fuse(values[:, Signal.OCCUPIED], motion, bin_number < self.held_until, has_state)
+        present, empty = occupied > 0, occupied == 0
+        self.silent = np.isnan(occupied)
+        self.known_bins += ~self.silent
+        self.handled, breathed = self.signs.observe(bin_number, values)
+        self.motion_run = (self.motion_run + moved) * (motion != 0)
+        self.stuck = (
+            self._never_leaves(present, empty)
+            | self._sees_nobody(present, empty, self.handled | breathed)
+            | (self.motion_run > CEASELESS_MOTION)
+        )
+        # A motion sensor misses someone who sits still, so it loses to a hand on the dial.
+        occupied[self.stuck | (self.handled & empty & ~has_state)] = np.nan
+        return occupied
+
+    def _never_leaves(self, present: Flags, empty: Flags) -> Flags:
+        limit = np.maximum(SUSPECT_STAY_FACTOR * self.longest_stay, SHORTEST_SUSPECT_STAY)
+        # A suspect stay that ends raises the limit too, since a home may really have them.
+        self.longest_stay = np.maximum(self.longest_stay, np.minimum(self.stay, limit) * empty)
+        self.stay = (self.stay + present) * ~empty
+        return (self.stay > limit) & (self.known_bins - self.stay >= 7 * BINS_PER_DAY)
+
+    def _sees_nobody(self, present: Flags, empty: Flags, sign: Flags) -> Flags:
+        unseen = ~present
+        self.absence = (self.absence + empty) * unseen
+        self.unseen_signs = (self.unseen_signs * _SIGN_DECAY + (sign & empty)) * unseen
+        belied = (self.unseen_signs >= SIGNS_OF_A_COVERED_SENSOR) & (self.absence > BINS_PER_DAY)
+        self.covered = (self.covered & unseen) | belied | (self.absence > LONGEST_ABSENCE)
+        return self.covered

@@ -1,5 +1,0 @@
-"""The from/to forecast: a learned vote among what each thermostat did on earlier days."""
-
-from zonecast.inference.setpoints.method import SetpointMethod
-
-__all__ = ["SetpointMethod"]

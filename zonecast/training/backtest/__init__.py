@@ -1,0 +1,1 @@
+"""What zonecast would have said about a history, and how right it was."""

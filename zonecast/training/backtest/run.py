@@ -1,0 +1,100 @@
+"""Drive the daemon's own core through a history, from a cold start, tick by tick."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from zonecast.bins import Floats, History, unknown
+from zonecast.errors import InputError
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.contracts import Outlook
+from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
+from zonecast.inference.forecast.scorecard import WARM_UP
+from zonecast.inference.rules import ZoneRules
+from zonecast.models.bundle import Bundle, Task
+from zonecast.signals import Signal
+from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
+from zonecast.training.backtest.scores import Scores
+
+MOST_ZONE_BINS = 60_000_000
+"""Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""
+MOST_YEARS = 20
+
+
+def tasks_of(history: History) -> list[Task]:
+    signals = history.signals
+    return [task for task, needed in TASK_SIGNALS.items() if signals.intersection(needed)]
+
+
+def check_history(history: History, name: str) -> None:
+    """Refuse a history that gives nothing to forecast, or that is too short or too large."""
+    if not tasks_of(history):
+        found = ", ".join(signal.key for signal in sorted(history.signals)) or "no values"
+        raise InputError(
+            f"{name}: nothing to forecast: it has {found}, and needs occupied or motion for "
+            "empty windows, or heat_setpoint or cool_setpoint for setpoints"
+        )
+    bins = history.end_bin - history.first_bin
+    days = bins / BINS_PER_DAY
+    if bins < WARM_UP:
+        raise InputError(
+            f"{name}: it covers {np.floor(days * 10) / 10:g} days, and at least a week (7 days) "
+            "is needed; scores start after the first week, so three weeks or more is better"
+        )
+    if bins * len(history.zones) > MOST_ZONE_BINS or days > MOST_YEARS * 365:
+        raise InputError(
+            f"{name}: {days:,.0f} days of {len(history.zones):,} zones is more than the limit of "
+            f"{MOST_YEARS} years and {MOST_ZONE_BINS // BINS_PER_DAY:,} zone-days; "
+            "split it, or look for a mistyped date"
+        )
+
+
+def ticks(
+    history: History, forecaster: Forecaster, calendar: Calendar, start_bin: int = 0
+) -> Iterator[tuple[Floats, Outlook]]:
+    """Yield each closed bin, [zone, signal], with the forecast that follows it.
+
+    Bins before `start_bin` are only learned from. Once the whole site has been unknown for a
+    day, only the full ticks are forecast until it is heard again.
+    """
+    heard_bin = history.first_bin
+    for bin_number, values in enumerate(_bins(history), history.first_bin):
+        if not np.isnan(values).all():
+            heard_bin = bin_number
+        elif bin_number - heard_bin > BINS_PER_DAY and not calendar.is_full_tick(bin_number + 1):
+            continue
+        forecaster.observe(bin_number, values)
+        if bin_number >= start_bin:
+            yield values, forecaster.forecast(NEAR_STEPS)
+
+
+def backtest(
+    history: History,
+    calendar: Calendar,
+    bundle: Bundle,
+    *,
+    rules: ZoneRules | None = None,
+    scored_from: int = 0,
+    on_outlook: Callable[[Outlook], object] | None = None,
+    progress: Callable[[float], object] = lambda share_done: None,
+) -> Scores:
+    """Score what zonecast would have said about the bins from `scored_from` on."""
+    forecaster = Forecaster(len(history.zones), calendar, bundle)
+    forecaster.set_rules([rules or ZoneRules()] * len(history.zones))
+    scores = Scores(history, calendar, scored_from)
+    for values, outlook in ticks(history, forecaster, calendar):
+        scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
+        if on_outlook:
+            on_outlook(outlook)
+        progress((outlook.issued_bin - history.first_bin) / scores.bins)
+    scores.finish()
+    return scores
+
+
+def _bins(history: History) -> Iterator[Floats]:
+    gap, next_bin = unknown(len(history.zones), len(Signal)), history.first_bin
+    for block in history.blocks():
+        for _ in range(next_bin, block.first_bin):
+            yield gap
+        yield from block.values
+        next_bin = block.end_bin

@@ -1,0 +1,113 @@
+"""A backtest's figures, as `--json` gives them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from zonecast.inference.forecast.scorecard import Sum, figures_of, ratio
+from zonecast.inference.rules import Abstention
+from zonecast.models.bundle import TASKS
+from zonecast.training.backtest.scores import OCCUPANCY_SUMS, SETPOINT_SUMS, Advice, Scores, Sums
+
+Figures = dict[str, Any]
+
+TARGETS = {"from": "heating setpoint", "to": "cooling setpoint"}
+SETPOINT_BASELINES = {"hold": "hold it", "yesterday": "as yesterday", "last_week": "as last week"}
+OCCUPANCY_LEADS = {"15min": slice(1), "first_hour": slice(4), "all": slice(None)}
+SETPOINT_LEADS = {
+    "15min": slice(1),
+    "1h": slice(3, 4),
+    "4h": slice(15, 16),
+    "24h": slice(95, 96),
+    "all": slice(None),
+}
+POLICIES = {"rolling": "zonecast", "day_ahead": "zonecast, a day ahead", "timer": "fixed timer"}
+
+
+def summarise(scores: Scores, zones: slice = slice(None)) -> Figures:
+    """Figures for some zones together. Shares run from 0 to 1; None is "nothing to count"."""
+    ticks = scores.abstentions[zones].sum(axis=0)
+    setpoints = scores.setpoints[zones].sum(axis=0)
+    on_baseline = scores.ticks_on_baseline[zones].sum(axis=0)
+    return {
+        "occupancy": _occupancy(scores, zones),
+        "setpoints": {
+            target: {name: _setpoints(sums[:, lead]) for name, lead in SETPOINT_LEADS.items()}
+            for target, sums in zip(TARGETS, setpoints, strict=True)
+            if sums.any()
+        },
+        "abstained": {
+            why.name.lower(): _share(ticks[why], ticks.sum()) for why in Abstention if why
+        },
+        "on_baseline": {
+            task: _share(count, ticks.sum()) for task, count in zip(TASKS, on_baseline, strict=True)
+        },
+    }
+
+
+def summarise_zones(scores: Scores) -> dict[str, Figures]:
+    return {name: summarise(scores, slice(n, n + 1)) for n, name in enumerate(scores.zones)}
+
+
+def _occupancy(scores: Scores, zones: slice) -> Figures:
+    sums = scores.occupancy[zones].sum(axis=0)
+    if not sums.any():
+        return {}
+    count, forecast, came_true = scores.reliability[zones].sum(axis=0)
+    return {
+        **{name: _chances(sums[:, lead]) for name, lead in OCCUPANCY_LEADS.items()},
+        "calibration_error": _share(np.abs(forecast - came_true).sum(), count.sum()),
+        **{name: _advice(getattr(scores, name), zones) for name in POLICIES},
+    }
+
+
+def _chances(by_lead: Sums) -> Figures:
+    sums = dict(zip(OCCUPANCY_SUMS, by_lead.sum(axis=1), strict=True))
+    return {
+        "rows": int(sums["rows"]),
+        "brier": _share(sums["model"], sums["rows"]),
+        "brier_schedule": _share(sums["schedule"], sums["rows"]),
+        "brier_persistence": _share(sums["persistence"], sums["rows"]),
+        "skill": _share(sums["schedule"] - sums["model"], sums["schedule"]),
+    }
+
+
+def _advice(advice: Advice, zones: slice) -> Figures:
+    tally, kwh = advice.tally[zones].sum(axis=0), advice.kwh[zones]
+    figures = figures_of(tally)
+    return {
+        "setback_bins": int(tally[Sum.SET_BACK]),
+        "arrivals": int(tally[Sum.ARRIVALS]),
+        **{key: _number(figures[key]) for key in ("conflict", "arrivals_met", "captured")},
+        "daytime_captured": _number(figures_of(advice.daytime_tally[zones].sum(0))["captured"]),
+        "overlapping_kwh": None if np.isnan(kwh).all() else float(np.nansum(kwh)),
+    }
+
+
+def _setpoints(by_lead: Sums) -> Figures:
+    sums = dict(zip(SETPOINT_SUMS, by_lead.sum(axis=1), strict=True))
+    rows = sums["rows"]
+    return {
+        "rows": int(rows),
+        "mae": _share(sums["model"], rows),
+        "rmse": _number(np.sqrt(ratio(sums["squared"], rows))),
+        **{f"mae_{name}": _share(sums[name], rows) for name in SETPOINT_BASELINES},
+        "interval_coverage": _share(sums["inside"], rows),
+        "interval_width": _share(sums["width"], rows),
+    }
+
+
+def _share(top: float, bottom: float) -> float | None:
+    return _number(ratio(top, bottom))
+
+
+def _number(value: Any) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def look_up(figures: Any, path: Sequence[str]) -> float | None:
+    for key in path:
+        figures = (figures or {}).get(key)
+    return None if figures is None else float(figures)

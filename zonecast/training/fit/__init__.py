@@ -1,0 +1,1 @@
+"""Fits zonecast's own models, and exports them as a bundle."""

@@ -1,0 +1,1 @@
+"""What self-contained HTML reports are made of."""

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Signal(IntEnum):
-    """A measured quantity. Its number is its column in a bin, and is stored: never renumber."""
+    """A measured quantity. Its number is its column in a bin in memory; it is stored by `key`."""
 
     TEMPERATURE = 0
     HUMIDITY = 1
@@ -40,6 +40,8 @@ class Mode(IntEnum):
 
 
 SIGNALS = {signal.key: signal for signal in Signal}
+SIGNAL_KEYS = tuple(SIGNALS)
+"""In the order of a bin's columns."""
 
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)

@@ -1,8 +1,9 @@
-"""State that is learned per zone, and how it is saved."""
+"""State that is learned for each zone, and the names under which it is stored."""
 
 import copy
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,66 +12,105 @@ from zonecast.bins import Ints
 
 Arrays = Mapping[str, NDArray[Any]]
 
-
-class ZoneState:
-    """Keeps all that it learns in public attributes, so that one mechanism saves and loads it.
-
-    A public attribute is saved if it is an array, whose first axis must be the zone; an `int`,
-    such as the last bin seen; or another `ZoneState`. Names that start with `_` hold settings and
-    caches, which the learner must be able to rebuild. A learner that is loaded from its own
-    export goes on exactly as the original would. An `int` may only be a bin number, so that a
-    zone's rows mean the same in any learner that has reached the same bin.
-    """
-
-    def export(self) -> dict[str, NDArray[Any]]:
-        return {key: np.asarray(getattr(owner, name)) for key, owner, name in self._slots()}
-
-    def fits(self, saved: Arrays) -> bool:
-        """Whether an export holds all that this learner keeps, in the same shapes."""
-        own = self.export().items()
-        return all(key in saved and saved[key].shape[1:] == array.shape[1:] for key, array in own)
-
-    def load(self, saved: Arrays, rows: Ints) -> None:
-        """Fill a new learner. Zone `z` takes saved row `rows[z]`, or stays new where that is -1.
-
-        State that `saved` lacks, as after a change of model, stays new too.
-        """
-        kept = [(zone, row) for zone, row in enumerate(rows.tolist()) if row >= 0]
-        for key, owner, name in self._slots():
-            if key not in saved:
-                continue
-            current, stored = getattr(owner, name), saved[key]
-            if isinstance(current, int):
-                setattr(owner, name, type(current)(stored))
-            elif stored.shape[1:] == current.shape[1:]:
-                for zone, row in kept:  # one by one, so that no second copy is made
-                    current[zone] = stored[row]
-
-    def _slots(self, prefix: str = "") -> Iterator[tuple[str, "ZoneState", str]]:
-        for name, value in vars(self).items():
-            if name.startswith("_"):
-                continue
-            if isinstance(value, ZoneState):
-                yield from value._slots(f"{prefix}{name}.")
-            elif isinstance(value, np.ndarray | int):
-                yield prefix + name, self, name
-
-
-L = TypeVar("L", bound=ZoneState)
-
 ZONES_AT_ONCE = 128
 
 
+@dataclass(frozen=True, slots=True)
+class _Declaration:
+    name: str
+    columns: Sequence[str]
+
+
+def stored(name: str, columns: Sequence[str] = ()) -> Any:
+    """Declare an attribute of a `ZoneState`. Its stored name is a format, and never changes.
+
+    `columns` names the positions on an array's last axis. Each is then stored by its name, so
+    that a column can be added or moved.
+    """
+    return _Declaration(name, columns)
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Where one stored value lives: an attribute, or one column of it."""
+
+    owner: "ZoneState"
+    attribute: str
+    column: int | None = None
+
+    @property
+    def array(self) -> NDArray[Any]:
+        whole = np.asarray(getattr(self.owner, self.attribute))
+        return whole if self.column is None else whole[..., self.column]
+
+
+class ZoneState:
+    """Something learned for each zone, which one mechanism saves and loads.
+
+    Every public attribute is declared with `stored`, and is an array whose first axis is the
+    zone, an `int`, or another `ZoneState`. Names that start with `_` hold settings and caches,
+    which must be rebuildable: a state that is loaded from its own export goes on exactly as the
+    original would. An `int` may only be a time, so that a zone's rows mean the same in any state
+    that has reached the same bin.
+    """
+
+    def export(self) -> dict[str, NDArray[Any]]:
+        """Views of all that is learned, by stored name."""
+        return {name: place.array for name, place in self._places()}
+
+    def load(self, saved: Arrays, rows: Ints) -> list[str]:
+        """Fill a new state. Zone `z` takes saved row `rows[z]`, or stays new where that is -1.
+
+        Return the names that `saved` lacks or holds in another shape. Those stay as they are.
+        """
+        kept = [(zone, row) for zone, row in enumerate(rows.tolist()) if row >= 0]
+        lacking = []
+        for name, place in self._places():
+            current, found = place.array, saved.get(name)
+            if found is None or (found.ndim, found.shape[1:]) != (current.ndim, current.shape[1:]):
+                lacking.append(name)
+            elif found.ndim == 0:
+                setattr(place.owner, place.attribute, int(found))
+            else:
+                for zone, row in kept:  # one by one, so that no second copy is made
+                    current[zone] = found[row]
+        return lacking
+
+    def of_zones(self, zones: slice) -> Self:
+        """A state of some zones that shares their arrays: a change in place changes both."""
+        part = copy.copy(self)
+        for attribute, value in vars(self).items():
+            if isinstance(value, ZoneState):
+                setattr(part, attribute, value.of_zones(zones))
+            elif isinstance(value, np.ndarray) and not attribute.startswith("_"):
+                setattr(part, attribute, value[zones])
+        return part
+
+    def _places(self, prefix: str = "") -> Iterator[tuple[str, _Place]]:
+        for attribute, value in vars(self).items():
+            if attribute.startswith("_"):
+                continue
+            declaration = self._declaration_of(attribute)
+            name = prefix + declaration.name
+            if isinstance(value, ZoneState):
+                yield from value._places(f"{name}.")
+            elif declaration.columns:
+                numbers = range(value.shape[-1])
+                for number, column in zip(numbers, declaration.columns, strict=True):
+                    yield f"{name}/{column}", _Place(self, attribute, number)
+            else:
+                yield name, _Place(self, attribute)
+
+    def _declaration_of(self, attribute: str) -> _Declaration:
+        where = f"{type(self).__name__}.{attribute}"
+        declaration = getattr(type(self), attribute, None)
+        if not isinstance(declaration, _Declaration):
+            raise TypeError(f"{where} would not be saved; declare it with stored(), or add a _")
+        if not isinstance(getattr(self, attribute), np.ndarray | int | ZoneState):
+            raise TypeError(f"{where} cannot be saved; keep it in an array with a row per zone")
+        return declaration
+
+
 def chunks(zone_count: int, size: int = ZONES_AT_ONCE) -> Iterator[slice]:
+    """A few zones at a time, so that temporary arrays stay small on a large site."""
     return (slice(first, first + size) for first in range(0, zone_count, size))
-
-
-def part_of(learner: L, zones: slice) -> L:
-    """A learner of some zones that shares their arrays: what it changes in place, changes both."""
-    part = copy.copy(learner)
-    for name, value in vars(learner).items():
-        if isinstance(value, ZoneState):
-            setattr(part, name, part_of(value, zones))
-        elif isinstance(value, np.ndarray) and not name.startswith("_"):
-            setattr(part, name, value[zones])
-    return part

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zonecast.bins import ClosedBin, Flags
+from zonecast.bins import ClosedBin, Flags, Ints
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
@@ -26,6 +26,9 @@ _TOWARDS_COMFORT = np.array([1, -1], np.float32)
 
 class Alarms(ZoneState):
     """An unknown value neither raises nor clears an alarm."""
+
+    raised: Flags = stored("raised", tuple(BINS_TO_RAISE))
+    run: Ints = stored("run", tuple(BINS_TO_RAISE))
 
     def __init__(self, zone_count: int) -> None:
         self.raised = np.zeros((zone_count, len(BINS_TO_RAISE)), np.bool_)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from zonecast.bins import ClosedBin, Flags, unknown
+from zonecast.bins import ClosedBin, Flags, Floats, unknown
 from zonecast.config.model import AdviceSettings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.alarms import BINS_TO_RAISE, Alarms
@@ -21,9 +21,9 @@ from zonecast.inference.reports import (
     rows_of,
 )
 from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import Bundle
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS, STEPS
 
 REHEARSED_BINS = 14 * BINS_PER_DAY
@@ -34,6 +34,12 @@ _SOURCE_KEYS = ("occupancy_source", "setpoint_source")
 
 class Analyst(ZoneState):
     """It shares nothing with the message path, so the daemon runs it in a thread."""
+
+    forecaster: Forecaster = stored("forecaster")
+    alarms: Alarms = stored("alarms")
+    recent: Recent = stored("recent")
+    values: Floats = stored("values", SIGNAL_KEYS)
+    applied: Floats = stored("applied")
 
     def __init__(
         self, zone_count: int, calendar: Calendar, bundle: Bundle, limits: AdviceSettings

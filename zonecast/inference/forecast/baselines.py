@@ -1,10 +1,11 @@
 """Plain profiles of a zone's past, with no model in them."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Floats, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 _MOST_WEEKS = 254
@@ -13,6 +14,9 @@ _LOAD_RATE = np.float32(0.1)
 
 class Schedule(ZoneState):
     """The mean occupancy on the same weekday and slot; failing that, in the same slot."""
+
+    known: NDArray[np.uint8] = stored("known")
+    occupied: NDArray[np.uint8] = stored("occupied")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
@@ -45,6 +49,8 @@ class Schedule(ZoneState):
 
 class EmptyLoad(ZoneState):
     """The metered load that is usual while a zone is empty, by hour of the day."""
+
+    by_hour: Floats = stored("by_hour")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar

@@ -7,7 +7,7 @@ import numpy as np
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.baselines import EmptyLoad
-from zonecast.inference.forecast.contracts import Influence, Outlook
+from zonecast.inference.forecast.contracts import Influence, Method, Outlook
 from zonecast.inference.forecast.methods import check_bundle, method_for
 from zonecast.inference.forecast.policy.risk import RiskPolicy
 from zonecast.inference.forecast.recovery import Recovery
@@ -15,9 +15,9 @@ from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.presence.stored_bins import Presence
 from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
-from zonecast.signals import PRESENCE, SETPOINTS, Mode, Signal
+from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, NEAR_STEPS, STEPS
 
 LEAST_HISTORY = 3 * BINS_PER_DAY
@@ -31,6 +31,17 @@ SETPOINT_COLUMNS = slice(Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT + 1)
 
 
 class Forecaster(ZoneState):
+    last_bin: int = stored("last_bin")
+    seen: Flags = stored("seen", SIGNAL_KEYS)
+    mode: Floats = stored("mode")
+    presence: Presence = stored("presence")
+    occupancy: Method = stored("occupancy")
+    setpoints: Method = stored("setpoints")
+    policy: RiskPolicy = stored("policy")
+    recovery: Recovery = stored("recovery")
+    empty_load: EmptyLoad = stored("empty_load")
+    scorecard: Scorecard = stored("scorecard")
+
     def __init__(self, zone_count: int, calendar: Calendar, bundle: Bundle) -> None:
         check_bundle(bundle)
         self._calendar = calendar

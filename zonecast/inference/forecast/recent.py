@@ -3,11 +3,12 @@
 from math import isnan
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Floats
 from zonecast.inference.forecast.contracts import Outlook
 from zonecast.inference.publication import LastDay, Value
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
@@ -17,6 +18,10 @@ _RING = BINS_PER_DAY + 1
 
 
 class Recent(ZoneState):
+    last_bin: int = stored("last_bin")
+    happened: NDArray[np.float16] = stored("happened", [signal.key for signal in HAPPENED])
+    predicted: NDArray[np.float16] = stored("predicted", PREDICTED)
+
     def __init__(self, zone_count: int) -> None:
         self.last_bin = 0
         self.happened = np.full((zone_count, _RING, len(HAPPENED)), np.nan, np.float16)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from zonecast.bins import Flags, Floats, unknown
-from zonecast.inference.zone_state import ZoneState
+from zonecast.bins import Flags, Floats, Ints, unknown
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
@@ -27,12 +27,20 @@ _OWN_MODE = np.array([Mode.HEAT, Mode.COOL], np.float32)
 class Recovery(ZoneState):
     """Arrays are [zone, direction]. Cooling is negated, so that every recovery is a rise."""
 
+    last_bin: int = stored("last_bin")
+    setpoint: Floats = stored("setpoint")
+    room: Floats = stored("room")
+    start_room: Floats = stored("start_room")
+    """NaN unless a recovery is under way."""
+    start_bin: Ints = stored("start_bin")
+    recent_rates: Floats = stored("recent_rates")
+    count: Ints = stored("count")
+
     def __init__(self, zone_count: int) -> None:
         self.last_bin = -1
         self.setpoint = unknown(zone_count, 2)
         self.room = unknown(zone_count, 2)
         self.start_room = unknown(zone_count, 2)
-        """NaN unless a recovery is under way."""
         self.start_bin = np.zeros((zone_count, 2), np.int64)
         self.recent_rates = unknown(zone_count, 2, KEPT)
         self.count = np.zeros((zone_count, 2), np.int64)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats, unknown
+from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.baselines import Schedule
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 WARM_UP = 7 * BINS_PER_DAY
@@ -33,7 +33,10 @@ _NO_FORECAST = -128
 
 
 class Sum(IntEnum):
-    """What a tally adds up. "Issued" is the model, or the baseline while the zone is on it."""
+    """What a tally adds up. The members' names are stored, and their numbers are not.
+
+    "Issued" is the model, or the baseline while the zone is on it.
+    """
 
     OCCUPANCY_ROWS = 0
     SETPOINT_ROWS = 1
@@ -48,6 +51,9 @@ class Sum(IntEnum):
     CONFLICTS = 10
     ARRIVALS = 11
     ARRIVALS_MET = 12
+
+
+_STORED_SUMS = [total.name.lower() for total in Sum]
 
 
 def ratio(top: Any, bottom: Any) -> NDArray[Any]:
@@ -86,11 +92,28 @@ class Scorecard(ZoneState):
     Only bins that had a forecast count, so imported history and down time change no figure.
     """
 
+    schedule: Schedule = stored("schedule")
+    held: Floats = stored("held")
+    """The last known setpoints: their baseline."""
+    on_baseline: Flags = stored("on_baseline")
+    last_bin: int = stored("last_bin")
+    day: int = stored("day")
+    advised_bin: int = stored("advised_bin")
+    pending_end: int = stored("pending_end")
+    scored_from: Ints = stored("scored_from")
+    occupied: Floats = stored("occupied")
+    set_back: Flags = stored("set_back")
+    pending: NDArray[np.int8] = stored("pending")
+    held_at_issue: Floats = stored("held_at_issue")
+    on_baseline_at_issue: Flags = stored("on_baseline_at_issue")
+    today: Floats = stored("today", _STORED_SUMS)
+    earlier_days: NDArray[np.float16] = stored("earlier_days", _STORED_SUMS)
+    """Yesterday first."""
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.schedule = Schedule(zone_count, calendar)
         self.held = unknown(zone_count, 2)
-        """The last known setpoints: their baseline."""
         self.on_baseline = np.zeros((zone_count, 2), np.bool_)
         self.last_bin = self.day = self.advised_bin = self.pending_end = 0
         self.scored_from = np.full((zone_count, 2), np.iinfo(np.int64).max)
@@ -101,7 +124,6 @@ class Scorecard(ZoneState):
         self.on_baseline_at_issue = np.zeros((zone_count, 2, ISSUES), np.bool_)
         self.today = np.zeros((zone_count, len(Sum)), np.float32)
         self.earlier_days = np.zeros((zone_count, DAYS - 1, len(Sum)), np.float16)
-        """Yesterday first."""
 
     def figures(self, days: int) -> dict[str, Floats]:
         """Each zone's figures over today and the days before it; NaN where unknown."""

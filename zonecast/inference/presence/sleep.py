@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from zonecast.bins import Flags, Floats
+from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 SMALL_HOURS = range(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
@@ -19,11 +19,14 @@ _DECAY = 0.5 ** (1 / (HALF_LIFE_NIGHTS * len(SMALL_HOURS)))
 class Sleep(ZoneState):
     """Only nights after a day of use count, so that a home stays a home through a long trip."""
 
+    last_used: Ints = stored("last_used")
+    small_hours: Floats = stored("small_hours")
+    """Decayed counts of bins, occupied and known. They start as one occupied hour."""
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.last_used = np.zeros(zone_count, np.int64)
         self.small_hours = np.full((zone_count, 2), BINS_PER_HOUR, np.float32)
-        """Decayed counts of bins, occupied and known. They start as one occupied hour."""
 
     @property
     def slept_in(self) -> Flags:

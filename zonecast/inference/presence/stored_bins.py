@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats, Table, unknown
+from zonecast.bins import Flags, Floats, Ints, Table, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
@@ -53,11 +54,14 @@ def with_presence(table: Table) -> Table:
 class Signs(ZoneState):
     """Traces that people leave on other sensors. They never show that a zone is empty."""
 
+    previous: Floats = stored("previous")
+    programmed_until: NDArray[np.uint16] = stored("programmed_until")
+    """The last day on which a setpoint change in each slot passes for a programme's."""
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.previous = unknown(zone_count, len(_WATCHED))
         self.programmed_until = np.zeros((zone_count, BINS_PER_DAY), np.uint16)
-        """The last day on which a setpoint change in each slot passes for a programme's."""
 
     def observe(self, bin_number: int, values: Floats) -> tuple[Flags, Flags]:
         """Return where a dial, door or window was worked, and where CO2 shows breathing."""
@@ -77,6 +81,21 @@ class Signs(ZoneState):
 class Presence(ZoneState):
     """Fuses the presence signals, and notices a sensor that is stuck or covered."""
 
+    signs: Signs = stored("signs")
+    held_until: Ints = stored("held_until")
+    known_bins: Ints = stored("known_bins")
+    motion_run: Ints = stored("motion_run")
+    stay: Ints = stored("stay")
+    longest_stay: Ints = stored("longest_stay")
+    absence: Ints = stored("absence")
+    unseen_signs: Floats = stored("unseen_signs")
+    """Recent signs of people since the sensor last saw anyone."""
+    covered: Flags = stored("covered")
+    stuck: Flags = stored("stuck")
+    silent: Flags = stored("silent")
+    handled: Flags = stored("handled")
+    """Someone worked a dial, door or window in the last bin."""
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self.signs = Signs(zone_count, calendar)
         self.held_until = np.zeros(zone_count, np.int64)
@@ -86,12 +105,10 @@ class Presence(ZoneState):
         self.longest_stay = np.zeros(zone_count, np.int64)
         self.absence = np.zeros(zone_count, np.int64)
         self.unseen_signs = np.zeros(zone_count, np.float32)
-        """Recent signs of people since the sensor last saw anyone."""
         self.covered = np.zeros(zone_count, np.bool_)
         self.stuck = np.zeros(zone_count, np.bool_)
         self.silent = np.ones(zone_count, np.bool_)
         self.handled = np.zeros(zone_count, np.bool_)
-        """Someone worked a dial, door or window in the last bin."""
 
     def observe(self, bin_number: int, values: Floats, has_state: Flags) -> Floats:
         """Return each zone's occupancy in a closed bin, unknown where it cannot be believed."""

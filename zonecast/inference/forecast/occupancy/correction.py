@@ -6,7 +6,7 @@ from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.occupancy.odds import chance_of, pack, unpack
 from zonecast.inference.forecast.policy.ledger import FULL_TICKS_PER_DAY, Ledger, Settled
-from zonecast.inference.zone_state import ZoneState, chunks, part_of
+from zonecast.inference.zone_state import ZoneState, chunks, stored
 from zonecast.timebase import STEPS
 
 BANDS = (slice(0, 4), slice(4, 24), slice(24, STEPS))
@@ -22,6 +22,10 @@ _DECAY = 0.5 ** (1 / (HALF_LIFE_DAYS * FULL_TICKS_PER_DAY))
 class Correction(ZoneState):
     """Shifts and scales the network's log-odds, and blends in those of the zone's profile."""
 
+    ledger: Ledger = stored("ledger")
+    weights: Floats = stored("weights")
+    curvature: Floats = stored("curvature")
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self.ledger = Ledger(zone_count, calendar, terms=2)
         self.weights = np.zeros((zone_count, len(BANDS), TERMS), np.float32)
@@ -30,7 +34,7 @@ class Correction(ZoneState):
     def observe(self, bin_number: int, occupied: Floats) -> None:
         if (settled := self.ledger.observe(bin_number, occupied)) is not None:
             for zones in chunks(len(occupied)):
-                part_of(self, zones)._learn(settled.of(zones))
+                self.of_zones(zones)._learn(settled.of(zones))
 
     def apply(self, log_odds: Floats) -> Floats:
         """Turn the network's and the profile's log-odds, [zone, step, 2], into chances."""

@@ -12,7 +12,6 @@ from zonecast.inference.forecast.occupancy.odds import chance_of, logit, unpack
 from zonecast.inference.forecast.occupancy.profiles import USUAL
 from zonecast.inference.forecast.occupancy.trends import EXPECTED, HALF_LIVES_H, KNOWN, SEEN
 from zonecast.inference.forecast.policy.ledger import OCCUPIED, UNKNOWN
-from zonecast.inference.zone_state import part_of
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 _LAST_HOURS, _LAST_DAYS = HALF_LIVES_H.index(4), HALF_LIVES_H.index(72)
@@ -36,7 +35,7 @@ def ablations(
 def _without_time_of_day(
     habits: Habits, evidence: Evidence, zone: int, steps: range
 ) -> tuple[str, Evidence]:
-    profiles = part_of(habits.profiles, slice(zone, zone + 1))
+    profiles = habits.profiles.of_zones(slice(zone, zone + 1))
     week = [profiles.expect(DayFacts(weekday)).curves[0] for weekday in range(7)]
     all_week = chance_of(unpack(np.hstack(week))).mean(axis=1, keepdims=True)
     then = chance_of(evidence.curves[0, USUAL, steps]).mean()

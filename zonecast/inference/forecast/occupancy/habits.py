@@ -12,16 +12,22 @@ from zonecast.inference.forecast.occupancy.runs import Runs
 from zonecast.inference.forecast.occupancy.today import Today
 from zonecast.inference.forecast.occupancy.trends import DAYS, HOURS, Trends
 from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, outcome_of
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY
 
 
 class Habits(ZoneState):
     """The daemon has one site. Training puts many side by side, in one calendar."""
 
+    next_bin: int = stored("next_bin")
+    profiles: Profiles = stored("profiles")
+    runs: Runs = stored("runs")
+    today: Today = stored("today")
+    trends: Trends = stored("trends")
+
     def __init__(self, site_sizes: Sequence[int], calendar: Calendar) -> None:
         zone_count = sum(site_sizes)
-        self.calendar = calendar
+        self._calendar = calendar
         self.next_bin = 0
         self.profiles = Profiles(zone_count)
         self.runs = Runs(zone_count)
@@ -29,6 +35,10 @@ class Habits(ZoneState):
         self.trends = Trends(site_sizes)
         self._facts: dict[int, DayFacts] = {}
         self._expectations: dict[DayFacts, Expectation] = {}
+
+    @property
+    def calendar(self) -> Calendar:
+        return self._calendar
 
     @property
     def ever_known(self) -> Flags:
@@ -41,7 +51,7 @@ class Habits(ZoneState):
         if bin_number > self.next_bin:
             self.trends.fade(bin_number - self.next_bin)
             self._move_to(bin_number)
-        slot = self.calendar.day_and_slot(bin_number)[1]
+        slot = self._calendar.day_and_slot(bin_number)[1]
         chances = chance_of(unpack(self.expect(self.day(0)).curves[:, :, slot])).T
         outcome = outcome_of(occupied)
         known, seen, was_empty = outcome != UNKNOWN, outcome == OCCUPIED, self.runs.latest == EMPTY
@@ -55,9 +65,9 @@ class Habits(ZoneState):
 
     def day(self, days_ahead: int) -> DayFacts:
         """The facts of the coming bin's day, or of a later one."""
-        day = self.calendar.day_and_slot(self.next_bin)[0] + days_ahead
+        day = self._calendar.day_and_slot(self.next_bin)[0] + days_ahead
         if day not in self._facts:
-            self._facts[day] = day_facts(self.calendar, day)
+            self._facts[day] = day_facts(self._calendar, day)
         return self._facts[day]
 
     def expect(self, day: DayFacts) -> Expectation:
@@ -77,7 +87,7 @@ class Habits(ZoneState):
         }
 
     def _move_to(self, bin_number: int) -> None:
-        today, then = (self.calendar.day_and_slot(at)[0] for at in (self.next_bin, bin_number))
+        today, then = (self._calendar.day_and_slot(at)[0] for at in (self.next_bin, bin_number))
         if then != today:
             day = self.day(0)
             expectation = self.expect(day)

@@ -11,7 +11,7 @@ from zonecast.inference.forecast.occupancy.features import FEATURES, Evidence, T
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.inference.forecast.occupancy.odds import chance_of
 from zonecast.inference.forecast.occupancy.profiles import USUAL
-from zonecast.inference.zone_state import chunks, part_of
+from zonecast.inference.zone_state import chunks, stored
 from zonecast.models.bundle import Model
 from zonecast.signals import Signal
 from zonecast.timebase import STEPS
@@ -23,6 +23,9 @@ ROWS_AT_ONCE = 1152
 
 class OccupancyMethod(Method):
     FEATURES = FEATURES
+
+    habits: Habits = stored("habits")
+    correction: Correction = stored("correction")
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._model = model
@@ -41,7 +44,7 @@ class OccupancyMethod(Method):
         known, tick = self.habits.ever_known, Tick(self.habits)
         chances = np.empty((len(known), computed), np.float32)
         for zones in chunks(len(known), ROWS_AT_ONCE // computed):
-            correction = part_of(self.correction, zones)
+            correction = self.correction.of_zones(zones)
             log_odds = self._log_odds(tick.evidence(zones, computed))
             chances[zones] = correction.apply(log_odds)
             if full_tick:
@@ -53,7 +56,7 @@ class OccupancyMethod(Method):
         if not steps or not self.habits.ever_known[zone]:
             return []
         only = slice(zone, zone + 1)
-        correction = part_of(self.correction, only)
+        correction = self.correction.of_zones(only)
 
         def mean_chance(evidence: Evidence) -> float:
             return float(correction.apply(self._log_odds(evidence))[0, steps].mean())

@@ -10,7 +10,7 @@ from zonecast.inference.calendar import FRIDAY, MONDAY, SUNDAY, DayFacts
 from zonecast.inference.forecast.occupancy.odds import logit, pack
 from zonecast.inference.forecast.occupancy.slot_means import SlotMeans
 from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, Codes
-from zonecast.inference.zone_state import ZoneState, chunks, part_of
+from zonecast.inference.zone_state import ZoneState, chunks, stored
 from zonecast.timebase import BINS_PER_DAY
 
 USED_BINS = 3
@@ -31,6 +31,17 @@ class Expectation(NamedTuple):
 
 class Profiles(ZoneState):
     """Tables of two groups tell working days from days off; those of seven, the weekdays."""
+
+    by_type: SlotMeans = stored("by_type")
+    by_weekday: SlotMeans = stored("by_weekday")
+    when_used: SlotMeans = stored("when_used")
+    first_arrivals: SlotMeans = stored("first_arrivals")
+    returns: SlotMeans = stored("returns")
+    departures: SlotMeans = stored("departures")
+    arrivals: SlotMeans = stored("arrivals")
+    used_by_type: SlotMeans = stored("used_by_type")
+    used_by_weekday: SlotMeans = stored("used_by_weekday")
+    used_on_holidays: SlotMeans = stored("used_on_holidays")
 
     def __init__(self, zone_count: int) -> None:
         self.by_type = SlotMeans(zone_count, 2, (2.5, 10, 40))
@@ -71,7 +82,7 @@ class Profiles(ZoneState):
         use = summary["use"]
         curves = np.empty((len(use), len(CURVES), BINS_PER_DAY), np.int8)
         for zones in chunks(len(use)):
-            for at, (_, curve) in enumerate(part_of(self, zones)._curves(day, use[zones])):
+            for at, (_, curve) in enumerate(self.of_zones(zones)._curves(day, use[zones])):
                 curves[zones, at] = pack(logit(curve))
         columns = np.broadcast_arrays(*summary.values())
         return Expectation(curves, np.hstack(columns, dtype=np.float32))

@@ -1,10 +1,11 @@
 """Each zone's present state, and how long such states last."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, Codes
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY
 
 LENGTH_CLASSES = np.array([2, 3, 5, 9, 17, 33, 97], np.float32)
@@ -14,16 +15,22 @@ LONGEST = 30 * BINS_PER_DAY
 
 
 class Runs(ZoneState):
+    latest: NDArray[np.int8] = stored("latest")
+    last_known: NDArray[np.int8] = stored("last_known")
+    lengths: Floats = stored("lengths")
+    """Known bins in the current run of one state, and in the two runs before it."""
+    unusual: Floats = stored("unusual")
+    """Bins of the current run in which the other state was expected."""
+    ends: Floats = stored("ends")
+    """Changes seen and expected, by length and state of the run."""
+
     def __init__(self, zone_count: int) -> None:
         self._zones = np.arange(zone_count)
         self.latest = np.full(zone_count, UNKNOWN, np.int8)
         self.last_known = self.latest.copy()
         self.lengths = np.zeros((zone_count, 3), np.float32)
-        """Known bins in the current run of one state, and in the two runs before it."""
         self.unusual = np.zeros(zone_count, np.float32)
-        """Bins of the current run in which the other state was expected."""
         self.ends = np.zeros((zone_count, 2 * (len(LENGTH_CLASSES) + 1), 2), np.float32)
-        """Changes seen and expected, by length and state of the run."""
 
     def observe(self, outcome: Codes, surprise: Floats, chance_of_change: Floats) -> None:
         known = outcome != UNKNOWN

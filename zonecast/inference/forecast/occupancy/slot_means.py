@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY
 
 ONE = np.float32(np.iinfo(np.uint16).max)
@@ -18,6 +19,9 @@ class SlotMeans(ZoneState):
 
     Half-lives count known values, so that a gap forgets nothing. A group is a kind of day.
     """
+
+    means: NDArray[np.uint16] = stored("means")
+    counts: NDArray[np.uint8] = stored("counts")
 
     def __init__(
         self, zone_count: int, groups: int, half_lives: Sequence[float], slots: int = BINS_PER_DAY

@@ -1,12 +1,13 @@
 """The day so far, and how well each profile has described the days before it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.forecast.occupancy.odds import chance_of, unpack
 from zonecast.inference.forecast.occupancy.profiles import CURVES, USE, USED_BINS, Expectation
 from zonecast.inference.forecast.policy.ledger import OCCUPIED, UNKNOWN, Codes
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 JUDGED = ("usual", "fast", "slow", "weekly", "weekly_fast")
@@ -17,21 +18,32 @@ LATELY_HALF_LIFE_DAYS = 1.5
 
 
 class Today(ZoneState):
+    outcomes: NDArray[np.int8] = stored("outcomes")
+    before: NDArray[np.int8] = stored("before")
+    """Yesterday's last outcome."""
+    seen: Floats = stored("seen")
+    expected: Floats = stored("expected")
+    since_first_use: Floats = stored("since_first_use")
+    missed_days: Floats = stored("missed_days")
+    """Days of use that were expected since the last one."""
+    errors: Floats = stored("errors")
+    errors_lately: Floats = stored("errors_lately")
+    """Only of days of use: an absence is not a new schedule."""
+    nights_occupied: Floats = stored("nights_occupied")
+    days: Floats = stored("days")
+    """Decayed like the sums of errors and of nights."""
+
     def __init__(self, zone_count: int) -> None:
         self.outcomes = np.full((zone_count, BINS_PER_DAY), UNKNOWN, np.int8)
         self.before = np.full(zone_count, UNKNOWN, np.int8)
-        """Yesterday's last outcome."""
         self.seen = np.zeros(zone_count, np.float32)
         self.expected = np.zeros(zone_count, np.float32)
         self.since_first_use = np.zeros(zone_count, np.float32)
         self.missed_days = np.zeros(zone_count, np.float32)
-        """Days of use that were expected since the last one."""
         self.errors = np.zeros((zone_count, len(JUDGED)), np.float32)
         self.errors_lately = self.errors.copy()
-        """Only of days of use: an absence is not a new schedule."""
         self.nights_occupied = np.zeros(zone_count, np.float32)
         self.days = np.zeros(zone_count, np.float32)
-        """Decayed like the sums of errors and of nights."""
 
     @property
     def used(self) -> Flags:

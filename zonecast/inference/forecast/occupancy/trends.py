@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.forecast.occupancy.odds import logit
 from zonecast.inference.forecast.occupancy.slot_means import blur
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 HALF_LIVES_H: tuple[float, ...] = (0.25, 1, 4, 16, 72, 336)
@@ -20,14 +21,18 @@ _DECAY = np.array([0.5 ** (1 / (hours * BINS_PER_HOUR)) for hours in HALF_LIVES_
 
 
 class Trends(ZoneState):
+    sums: Floats = stored("sums")
+    surprises: NDArray[np.int8] = stored("surprises")
+    """Seen less expected for the last 24 hours, in percent, by bin number."""
+    with_peers: Floats = stored("with_peers")
+    """Sums for the correlation of the zone's surprises with those of the other zones."""
+
     def __init__(self, site_sizes: Sequence[int]) -> None:
         zone_count = sum(site_sizes)
         self._sizes = np.array(site_sizes)
         self.sums = np.zeros((zone_count, 4, len(HALF_LIVES_H)), np.float32)
         self.surprises = np.zeros((zone_count, BINS_PER_DAY), np.int8)
-        """Seen less expected for the last 24 hours, in percent, by bin number."""
         self.with_peers = np.zeros((zone_count, 3), np.float32)
-        """Sums for the correlation of the zone's surprises with those of the other zones."""
 
     def fade(self, bins: int) -> None:
         self.sums *= _DECAY**bins

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 Codes = NDArray[np.int8]
@@ -40,6 +40,11 @@ class Settled(NamedTuple):
 
 
 class Ledger(ZoneState):
+    last_bin: int = stored("last_bin")
+    outcomes: NDArray[np.int8] = stored("outcomes")
+    issued: NDArray[np.int32] = stored("issued")
+    codes: NDArray[np.int8] = stored("codes")
+
     def __init__(self, zone_count: int, calendar: Calendar, terms: int) -> None:
         self._calendar = calendar
         self.last_bin = -1

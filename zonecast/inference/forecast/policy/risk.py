@@ -1,6 +1,7 @@
 """Turns any method's chances of occupancy into empty windows that keep two risk limits."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
@@ -23,7 +24,7 @@ from zonecast.inference.forecast.policy.thresholds import (
 )
 from zonecast.inference.presence.sleep import Sleep
 from zonecast.inference.rules import ZoneRules
-from zonecast.inference.zone_state import ZoneState, chunks, part_of
+from zonecast.inference.zone_state import ZoneState, chunks, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 HALF_LIFE_DAYS = 30
@@ -40,6 +41,10 @@ _BINS_AT_RISK = np.arange(1, BINS_PER_HOUR + 1, dtype=np.float32)
 class Advised(ZoneState):
     """What was said of one bin when it began."""
 
+    p: Floats = stored("p")
+    level: NDArray[np.int8] = stored("level")
+    empty: Flags = stored("empty")
+
     def __init__(self, zone_count: int) -> None:
         self.p = np.full(zone_count, np.nan, np.float32)
         self.level = np.full(zone_count, NEVER, np.int8)
@@ -48,6 +53,12 @@ class Advised(ZoneState):
 
 class RiskPolicy(ZoneState):
     """Call `observe` for each closed bin, then `recommend` with the forecast issued at its end."""
+
+    ledger: Ledger = stored("ledger")
+    thresholds: Thresholds = stored("thresholds")
+    closed: Advised = stored("closed")
+    coming: Advised = stored("coming")
+    sleep: Sleep = stored("sleep")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self.ledger = Ledger(zone_count, calendar, terms=2)
@@ -79,7 +90,7 @@ class RiskPolicy(ZoneState):
             self.thresholds.count(NOW, level, p, empty, Outcomes(*outcomes[..., None]), weight=1)
         if (settled := self.ledger.observe(bin_number, occupied)) is not None:
             for zones in chunks(len(occupied)):
-                _learn_from(settled.of(zones), part_of(self.thresholds, zones))
+                _learn_from(settled.of(zones), self.thresholds.of_zones(zones))
         self.sleep.observe(bin_number, occupied)
 
     def recommend(self, p: Floats, allowed: Flags) -> Flags:
@@ -113,7 +124,7 @@ class RiskPolicy(ZoneState):
             (conflict, arrival), slept_in = self._limits, self.sleep.slept_in
             self._safe = np.empty((len(slept_in), len(BANDS)), np.int8)
             for zones in chunks(len(slept_in)):
-                self._safe[zones] = part_of(self.thresholds, zones).highest_safe(
+                self._safe[zones] = self.thresholds.of_zones(zones).highest_safe(
                     conflict[zones], arrival[zones], slept_in[zones]
                 )
         return self._safe

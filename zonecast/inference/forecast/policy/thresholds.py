@@ -8,7 +8,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.forecast.policy.ledger import Codes, Outcomes
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import NEAR_STEPS, STEPS
 
 THRESHOLDS = np.append([1e-5, 1e-4, 4e-4, 1e-3], np.geomspace(0.002, 0.2, 35)).astype(np.float32)
@@ -50,13 +50,17 @@ def level_of(p: Floats) -> Codes:
 
 
 class Thresholds(ZoneState):
+    by_level: Floats = stored("by_level")
+    """Decayed counts of bins, conflicts, arrivals, and conflicts that the chances implied."""
+    as_issued: Floats = stored("as_issued")
+    """The first three counts again, for the bins that were recommended."""
+    prior_arrivals: Floats = stored("prior_arrivals")
+    """They fade, or they would hide the record of a zone that few people enter."""
+
     def __init__(self, zone_count: int) -> None:
         self.by_level = np.zeros((zone_count, len(BANDS), 4, NEVER + 1), np.float32)
-        """Decayed counts of bins, conflicts, arrivals, and conflicts that the chances implied."""
         self.as_issued = np.zeros((zone_count, len(BANDS), 3), np.float32)
-        """The first three counts again, for the bins that were recommended."""
         self.prior_arrivals = np.full(zone_count, PRIOR_ARRIVALS, np.float32)
-        """They fade, or they would hide the record of a zone that few people enter."""
 
     def count(
         self, band: int, level: Codes, p: Floats, advised: Flags, outcomes: Outcomes, weight: float

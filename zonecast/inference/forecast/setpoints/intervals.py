@@ -1,12 +1,13 @@
 """Keeps each series' intervals at 80% by moving the share of the vote that they leave out."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
 from zonecast.inference.forecast.setpoints.memory import to_units
 from zonecast.inference.reports import HIGH, LOW
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import STEPS
 
@@ -21,12 +22,16 @@ _CHECKED_STEPS = np.array([0, 24, 66])[:, None] + np.arange(FULL_FORECAST_EVERY)
 
 
 class Intervals(ZoneState):
+    tail: Floats = stored("tail")
+    """[zone, target, band]: the share of the vote that is left out on each side."""
+    promised: NDArray[np.int16] = stored("promised")
+    """[zone, bin modulo 96, target, band, low or high] in hundredths; 0 if none."""
+    last_bin: int = stored("last_bin")
+
     def __init__(self, zone_count: int) -> None:
         bands = len(_BAND_STARTS)
         self.tail = np.full((zone_count, 2, bands), MISS_RATE / 2, np.float32)
-        """[zone, target, band]: the share of the vote that is left out on each side."""
         self.promised = np.zeros((zone_count, STEPS, 2, bands, 2), np.int16)
-        """[zone, bin modulo 96, target, band, low or high] in hundredths; 0 if none."""
         self.last_bin = 0
 
     def shares(self, series: Ints, steps: Ints) -> Floats:

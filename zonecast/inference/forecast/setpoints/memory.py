@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, date_of
-from zonecast.inference.zone_state import ZoneState
-from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
+from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.signals import PLAUSIBLE, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY
 
 DAYS = 29
@@ -56,11 +56,18 @@ class Past:
 
 
 class Memory(ZoneState):
+    last_bin: int = stored("last_bin")
+    ring: NDArray[np.int16] = stored("ring")
+    """Signed setpoints in hundredths of a degree, placed by `_clock`; 0 where unknown."""
+    held: NDArray[np.int16] = stored("held")
+    reported_bin: Ints = stored("reported_bin")
+    keeps_holidays: Floats = stored("keeps_holidays")
+    readings: Floats = stored("readings", SIGNAL_KEYS)
+
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.last_bin = 0
         self.ring = np.zeros((zone_count, 2, LENGTH), np.int16)
-        """Signed setpoints in hundredths of a degree, placed by `_clock`; 0 where unknown."""
         self.held = np.zeros((zone_count, 2), np.int16)
         self.reported_bin = np.full((zone_count, 2), -LENGTH, np.int64)
         self.keeps_holidays = np.zeros((zone_count, 2), np.float32)

@@ -11,6 +11,7 @@ from zonecast.inference.forecast.setpoints.horizon import horizon_after
 from zonecast.inference.forecast.setpoints.intervals import Intervals
 from zonecast.inference.forecast.setpoints.memory import Memory
 from zonecast.inference.forecast.setpoints.vote import poll, quantiles
+from zonecast.inference.zone_state import stored
 from zonecast.models.bundle import Model
 from zonecast.timebase import STEPS
 
@@ -20,6 +21,9 @@ SERIES_AT_ONCE = 8
 
 class SetpointMethod(Method):
     FEATURES = features.FEATURES
+
+    memory: Memory = stored("memory")
+    intervals: Intervals = stored("intervals")
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._zone_count, self._calendar, self._model = zone_count, calendar, model

@@ -4,13 +4,14 @@ from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast import baselines
 from zonecast.inference.forecast.contracts import Method
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
-from zonecast.inference.zone_state import ZoneState
+from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import Model
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
@@ -33,6 +34,10 @@ class Issues(NamedTuple):
 
 class Past(ZoneState):
     """Each zone's last day, and its schedule."""
+
+    last_bin: int = stored("last_bin")
+    recent: NDArray[np.int8] = stored("recent")
+    schedule: baselines.Schedule = stored("schedule")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
@@ -57,6 +62,8 @@ class Past(ZoneState):
 
 
 class OccupancyStudyMethod(Method):
+    past: Past = stored("past")
+
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._model = model
         self.past = Past(zone_count, calendar)

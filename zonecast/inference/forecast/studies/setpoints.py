@@ -9,8 +9,9 @@ from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.contracts import Method
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
 from zonecast.inference.reports import LOW
+from zonecast.inference.zone_state import stored
 from zonecast.models.bundle import Model
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import SETPOINTS, SIGNAL_KEYS, Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 MEASURED = ("temperature", "humidity", "outdoor_temperature", "indoor_minus_outdoor")
@@ -57,6 +58,13 @@ class SetpointStudyMethod(Method):
 
     FEATURES = FEATURES
 
+    last_bin: int = stored("last_bin")
+    readings: Floats = stored("readings", SIGNAL_KEYS)
+    held: Floats = stored("held")
+    half_width: Floats = stored("half_width")
+    unscored: Floats = stored("unscored")
+    """The full ticks' intervals: [zone, target, end, lead band, bin number modulo `STEPS`]."""
+
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._calendar, self._model = calendar, model
         series, bands = (zone_count, len(SETPOINTS)), STEPS // FULL_FORECAST_EVERY
@@ -65,7 +73,6 @@ class SetpointStudyMethod(Method):
         self.held = unknown(*series)
         self.half_width = np.full((*series, bands), _FIRST_HALF_WIDTH_C, np.float32)
         self.unscored = unknown(*series, 2, bands, STEPS)
-        """The full ticks' intervals: [zone, target, end, lead band, bin number modulo `STEPS`]."""
 
     @staticmethod
     @abstractmethod

@@ -16,7 +16,7 @@ from zonecast.devices.discovery.dumps import frame_of_dump
 from zonecast.devices.discovery.inventory import Inventory
 from zonecast.devices.discovery.listing import Additions, add_devices
 from zonecast.errors import InputError, ZonecastError
-from zonecast.gateway.links.listening import listen
+from zonecast.gateway.links.links import probe_links
 from zonecast.gateway.offline.recording import read_recording
 from zonecast.readings import MAIN_LINK, Message
 
@@ -73,8 +73,9 @@ def _listen(arguments: Namespace, settings: Settings, inventory: Inventory) -> d
     if not arguments.topic or "#" in levels or not set(wildcards) <= {"+", "#"}:
         raise InputError(f"--topic {arguments.topic!r} is not an MQTT filter, such as 'zwave/#'")
     print(f"Listening for {arguments.seconds:g} s…", file=sys.stderr)
+    names = settings.device_link_names
     return asyncio.run(
-        listen(settings, lambda _: [arguments.topic], inventory.hear, arguments.seconds)
+        probe_links(settings, names, lambda _: [arguments.topic], inventory.hear, arguments.seconds)
     )
 
 

@@ -226,7 +226,7 @@ class Settings(Section, frozen=True):
     zones: dict[str, ZoneSettings] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        names = [MAIN_LINK, "thingsboard", WEATHER_LINK, *self.brokers, *self.zwave_js]
+        names = ["thingsboard", WEATHER_LINK, *(name for name, _ in self._device_links())]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the link name {taken!r} is taken; give that link another name")
 
@@ -234,6 +234,22 @@ class Settings(Section, frozen=True):
     def device_brokers(self) -> dict[str, BrokerSettings]:
         """By link name."""
         return {MAIN_LINK: self.mqtt, **self.brokers}
+
+    @property
+    def device_link_names(self) -> list[str]:
+        """The links on which devices can be found."""
+        return [name for name, _ in self._device_links()]
+
+    @property
+    def links(self) -> dict[str, Section]:
+        """The section of every link that readings arrive on, by link name."""
+        links = dict(self._device_links())
+        if self.weather.open_meteo:
+            links[WEATHER_LINK] = self.weather
+        return links
+
+    def _device_links(self) -> list[tuple[str, Section]]:
+        return [(MAIN_LINK, self.mqtt), *self.brokers.items(), *self.zwave_js.items()]
 
     def nobody_sleeps(self, zone: str) -> bool:
         own = self.zones[zone].nobody_sleeps if zone in self.zones else None

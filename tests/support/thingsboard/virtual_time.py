@@ -63,8 +63,8 @@ def in_virtual_time(test):
             runner.get_loop().set_exception_handler(lambda _, crash: crashes.append(crash))
             with (
                 patch("paho.mqtt.client.time_func", clock),
-                patch("zonecast.gateway.links.reconnect.time", SimpleNamespace(monotonic=clock)),
-                patch("zonecast.gateway.links.reconnect.random", random.Random(6)),
+                patch("zonecast.gateway.links.base.time", SimpleNamespace(monotonic=clock)),
+                patch("zonecast.gateway.links.base.random", random.Random(6)),
             ):
                 runner.run(test(*arguments, **fixtures))
         assert not crashes

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import ssl
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 from paho.mqtt.client import MQTTMessage, MQTTv5, MQTTv311
@@ -11,19 +11,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import BrokerSettings
-from zonecast.errors import ZonecastError
+from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError, OnMessage
 from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket, Pace
 
-ANSWER_TIMEOUT_S = 15
-
 _SHORTEST_QUEUE = 100
-
-OnMessage = Callable[[str, bytes, bool], None]
-"""Takes topic, payload and the retain flag."""
-
-
-class LinkError(ZonecastError):
-    """A connection could not be made, or has ended. The message holds no secret."""
 
 
 class Connection:

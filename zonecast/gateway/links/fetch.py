@@ -6,7 +6,7 @@ import aiohttp
 from yarl import URL
 
 from zonecast.config.values import is_loopback
-from zonecast.gateway.links.connection import ANSWER_TIMEOUT_S, LinkError
+from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
 
 
 async def fetch(who: str, url: URL, limit: int, headers: Mapping[str, str] | None = None) -> bytes:

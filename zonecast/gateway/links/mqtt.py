@@ -1,35 +1,34 @@
-"""A link to a device broker: it reconnects, and renews its subscriptions."""
+"""A link to a device broker."""
 
-from collections.abc import Callable, Iterable
+import asyncio
+import time
 from typing import NoReturn
 
 import structlog
 
 from zonecast.config.model import BrokerSettings
-from zonecast.gateway.links.connection import Connection, OnMessage
-from zonecast.gateway.links.reconnect import keep_connected
+from zonecast.gateway.links.base import (
+    LONGEST_DEVICE_DELAY_S,
+    Link,
+    LinkContext,
+    LinkError,
+    keep_connected,
+)
+from zonecast.gateway.links.connection import Connection
 
-LONGEST_DELAY_S = 5.0
-"""A device broker is near, and time away from it is time unknown."""
+_QUIET_S = 0.5
+_LONGEST_RESTATEMENT_S = 60
 
 log = structlog.get_logger()
 
 
-class MqttLink:
-    def __init__(
-        self,
-        name: str,
-        broker: BrokerSettings,
-        filters: Iterable[str],
-        on_message: OnMessage,
-        on_state: Callable[[bool], None],
-    ) -> None:
-        """`on_state(True)` precedes a connection's first message, and `False` follows its last."""
-        self.name = name
+class MqttLink(Link):
+    """Owns the connection to one device broker: it reconnects, and renews its subscriptions."""
+
+    def __init__(self, broker: BrokerSettings, context: LinkContext) -> None:
         self._broker = broker
-        self._filters = list(filters)
-        self._on_message = on_message
-        self._on_state = on_state
+        self._context = context
+        self._filters = list(context.filters())
         self._connection: Connection | None = None
 
     @property
@@ -37,32 +36,53 @@ class MqttLink:
         return self._connection is not None
 
     async def run(self) -> NoReturn:
-        await keep_connected(self.name, self._session, LONGEST_DELAY_S)
+        await keep_connected(self._context.name, self._session, LONGEST_DEVICE_DELAY_S)
 
-    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
-        """Publish if the link is up. Nothing is queued for later."""
-        if self._connection:
-            self._connection.publish(topic, payload, retain=retain)
-
-    async def set_filters(self, filters: Iterable[str]) -> None:
+    async def restate(self) -> None:
         """Subscribing again makes the broker restate its retained values."""
-        before, self._filters = self._filters, list(filters)
+        before, self._filters = self._filters, list(self._context.filters())
         if connection := self._connection:
             await self._subscribe(connection)
             connection.unsubscribe(sorted(set(before) - set(self._filters)))
 
+    async def probe(self, seconds: float) -> None:
+        retained_at = 0.0
+
+        def receive(topic: str, payload: bytes, retain: bool) -> None:
+            nonlocal retained_at
+            if retain:
+                retained_at = time.monotonic()
+            self._context.on_message(topic, payload, retain)
+
+        async with Connection(self._broker, receive) as connection:
+            if refused := await connection.subscribe(self._filters):
+                raise LinkError(f"{self._broker.address} refused a subscription to {refused[0]!r}")
+            await asyncio.sleep(max(seconds, _QUIET_S) if self._filters else 0)
+            for _ in range(int(_LONGEST_RESTATEMENT_S / _QUIET_S)):
+                if time.monotonic() - retained_at > _QUIET_S:
+                    break
+                await asyncio.sleep(_QUIET_S)  # retained messages are still coming
+            if not connection.is_open:
+                raise LinkError(connection.end_cause)
+
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        if self._connection:
+            self._connection.publish(topic, payload, retain=retain)
+
     async def _session(self) -> None:
-        async with Connection(self._broker, self._on_message) as connection:
+        context = self._context
+        async with Connection(self._broker, context.on_message) as connection:
             self._connection = connection
             try:
-                self._on_state(True)
+                context.on_state(True)
                 await self._subscribe(connection)
-                log.info("link_up", link=self.name, address=self._broker.address)
+                log.info("link_up", link=context.name, address=self._broker.address)
                 await connection.wait_until_lost()
             finally:
                 self._connection = None
-                self._on_state(False)
+                context.on_state(False)
 
     async def _subscribe(self, connection: Connection) -> None:
         if refused := await connection.subscribe(self._filters):
-            log.error("subscription_refused", link=self.name, first=refused[0], count=len(refused))
+            name = self._context.name
+            log.error("subscription_refused", link=name, first=refused[0], count=len(refused))

@@ -2,19 +2,15 @@
 
 import asyncio
 from bisect import bisect_right
-from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
 import msgspec
 import structlog
-from yarl import URL
 
-from zonecast.config.model import Settings
+from zonecast.config.model import WeatherSettings
 from zonecast.devices.router import WEATHER_TOPIC
-from zonecast.gateway.links.connection import LinkError, OnMessage
-from zonecast.gateway.links.fetch import fetch
-from zonecast.readings import WEATHER_LINK
+from zonecast.gateway.links.base import Link, LinkContext, LinkError
 from zonecast.timebase import HOUR_S
 
 CACHE_FILE = "weather.json"
@@ -47,30 +43,27 @@ class _Forecast(msgspec.Struct):
         return round(earlier + (later - earlier) * share, 2)
 
 
-class WeatherLink:
-    """Up for as long as the last forecast covers the present, so an outage of a day is bridged."""
+class WeatherLink(Link):
+    """Owns the last forecast, and is up while that covers the present, which bridges an outage."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        on_message: OnMessage,
-        on_state: Callable[[bool], None],
-        clock: Callable[[], float],
-    ) -> None:
-        weather = settings.weather
+    def __init__(self, weather: WeatherSettings, context: LinkContext) -> None:
+        from yarl import URL  # part of aiohttp's weight, which a site without weather is spared
+
         self._url = URL(weather.url)
         # About a kilometre: enough for the weather, and it does not point at the building.
         self._place = {
             "latitude": f"{weather.latitude:.2f}",
             "longitude": f"{weather.longitude:.2f}",
         }
-        self._cache = settings.site.state_dir / CACHE_FILE
-        self._on_message = on_message
-        self._on_state = on_state
-        self._clock = clock
+        self._cache = context.state_dir / CACHE_FILE
+        self._context = context
+        self._clock = context.clock
         self._forecast: _Forecast | None = None
-        self._failing = False
-        self.is_up = False
+        self._failing = self._is_up = False
+
+    @property
+    def is_up(self) -> bool:
+        return self._is_up
 
     async def run(self) -> NoReturn:
         with suppress(OSError, msgspec.DecodeError):
@@ -82,26 +75,35 @@ class WeatherLink:
             self._deliver()
             await asyncio.sleep(DELIVER_EVERY_S)
 
-    async def ask(self) -> float:
-        """Get a new forecast, and return the temperature now."""
+    async def restate(self) -> None:
+        """There is nothing to ask for: the temperature is repeated every few minutes."""
+
+    async def probe(self, seconds: float) -> None:
+        await self._fetch_forecast()
+
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        raise LinkError(f"nothing can be sent on the link {self._context.name!r}")
+
+    async def _fetch_forecast(self) -> None:
+        from zonecast.gateway.links.fetch import fetch
+
         query = {"hourly": "temperature_2m", "timeformat": "unixtime", "forecast_days": "2"}
         body = await fetch("Open-Meteo", self._url.update_query(query | self._place), _MAX_BYTES)
         try:
             forecast = msgspec.json.decode(body, type=_Forecast)
         except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
             raise LinkError(f"Open-Meteo's answer cannot be read: {error}") from None
-        if (degrees := forecast.at(self._clock())) is None:
+        if forecast.at(self._clock()) is None:
             raise LinkError("Open-Meteo's answer does not cover the present; check the clock")
         forecast.place, forecast.fetched_at = str(self._place), self._clock()
         self._forecast = forecast
-        return degrees
 
     async def _refresh(self) -> None:
         try:
-            await self.ask()
+            await self._fetch_forecast()
         except LinkError as error:
             if not self._failing:
-                log.warning("link_down", link=WEATHER_LINK, cause=str(error))
+                log.warning("link_down", link=self._context.name, cause=str(error))
             self._failing = True
         else:
             self._failing = False
@@ -110,8 +112,8 @@ class WeatherLink:
 
     def _deliver(self) -> None:
         degrees = self._forecast.at(self._clock()) if self._forecast else None
-        if self.is_up != (degrees is not None):
-            self.is_up = not self.is_up
-            self._on_state(self.is_up)
+        if self._is_up != (degrees is not None):
+            self._is_up = not self._is_up
+            self._context.on_state(self._is_up)
         if degrees is not None:
-            self._on_message(WEATHER_TOPIC, msgspec.json.encode({"value": degrees}), False)
+            self._context.on_message(WEATHER_TOPIC, msgspec.json.encode({"value": degrees}), False)

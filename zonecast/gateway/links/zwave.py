@@ -1,44 +1,77 @@
-"""A link to a Z-Wave JS server. It only listens, and sends no command to any node."""
+"""A link to a Z-Wave JS server. By itself it only listens, and sends no command to any node."""
 
-from collections.abc import Callable
-from typing import NoReturn
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
 
-import aiohttp
+import msgspec
+import structlog
 
+from zonecast.config.model import ZwaveServerSettings
 from zonecast.devices.dialects.zwave.server import Frame, read_frame, scrubbed
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
-from zonecast.gateway.links.connection import ANSWER_TIMEOUT_S, LinkError, OnMessage
-from zonecast.gateway.links.mqtt import LONGEST_DELAY_S
-from zonecast.gateway.links.reconnect import keep_connected
+from zonecast.gateway.links.base import (
+    ANSWER_TIMEOUT_S,
+    LONGEST_DEVICE_DELAY_S,
+    Link,
+    LinkContext,
+    LinkError,
+    keep_connected,
+)
+
+if TYPE_CHECKING:
+    from aiohttp import ClientWebSocketResponse
 
 NEWEST_SCHEMA = 52
 _HEARTBEAT_S = 30
 _STATE_TIMEOUT_S = 60
+_SCHEMA_ID, _STATE_ID = "schema", "state"
+
+log = structlog.get_logger()
 
 
-class ZwaveLink:
-    """The link is up from the moment that the server has sent its network's state."""
+class _Result(msgspec.Struct, rename="camel"):
+    message_id: object = _STATE_ID
 
-    def __init__(
-        self, name: str, url: str, on_message: OnMessage, on_state: Callable[[bool], None]
-    ) -> None:
-        self._name = name
-        self._url = url
-        self._shown_url = url.partition("?")[0]
-        self._on_message = on_message
-        self._on_state = on_state
-        self._socket: aiohttp.ClientWebSocketResponse | None = None
-        self.is_up = False
+
+class ZwaveLink(Link):
+    """Owns the socket to one Z-Wave JS server. It is up once the network's state has come."""
+
+    def __init__(self, server: ZwaveServerSettings, context: LinkContext) -> None:
+        self._url = server.url
+        self._shown_url = server.url.partition("?")[0]
+        self._context = context
+        self._socket: ClientWebSocketResponse | None = None
+        self._sending: set[asyncio.Task[None]] = set()
+        self._is_up = self._is_probing = False
+
+    @property
+    def is_up(self) -> bool:
+        return self._is_up
 
     async def run(self) -> NoReturn:
-        await keep_connected(self._name, self.session, LONGEST_DELAY_S)
+        await keep_connected(self._context.name, self._session, LONGEST_DEVICE_DELAY_S)
 
-    async def ask_for_state(self) -> None:
+    async def restate(self) -> None:
         if self._socket:
-            await self._socket.send_json({"command": "start_listening", "messageId": "state"})
+            await self._socket.send_json({"command": "start_listening", "messageId": _STATE_ID})
 
-    async def session(self, once: bool = False) -> None:
-        """Connect, and listen until the connection ends or, with `once`, the state has come."""
+    async def probe(self, seconds: float) -> None:
+        """The server's first frame holds all that it knows, so there is no more to wait for."""
+        self._is_probing = True
+        await self._session()
+
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """The payload is one of the server's JSON commands. It has no topics, and retains none."""
+        if self._socket and self._is_up:
+            writing = _write(self._socket, payload.decode())
+            task = asyncio.create_task(writing, name=f"link.{self._context.name}.send")
+            self._sending.add(task)
+            task.add_done_callback(self._sending.discard)
+
+    async def _session(self) -> None:
+        import aiohttp  # slow to import and large, and many sites have no such server
+
         timeout = aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S)
         try:
             async with (
@@ -47,7 +80,7 @@ class ZwaveLink:
                     self._url, heartbeat=_HEARTBEAT_S, max_msg_size=MAX_LIST_BYTES
                 ) as socket,
             ):
-                await self._listen(socket, once)
+                await self._listen(socket)
         except aiohttp.WSServerHandshakeError as error:
             cause = f"it is not a Z-Wave JS server (HTTP {error.status}); that is often port 3000"
             raise LinkError(f"cannot connect to {self._shown_url}: {cause}") from None
@@ -56,28 +89,31 @@ class ZwaveLink:
             raise LinkError(f"cannot connect to {self._shown_url}: {cause}") from None
         finally:
             self._socket = None
-            if self.is_up:
-                self.is_up = False
-                self._on_state(False)
+            for task in self._sending:
+                task.cancel()
+            if self._is_up:
+                self._set_up(False)
 
-    async def _listen(self, socket: aiohttp.ClientWebSocketResponse, once: bool) -> None:
-        while not (once and self.is_up):
-            received = await socket.receive(None if self.is_up else _STATE_TIMEOUT_S)
-            if received.type is not aiohttp.WSMsgType.TEXT:
+    async def _listen(self, socket: "ClientWebSocketResponse") -> None:
+        from aiohttp import WSMsgType
+
+        while not (self._is_probing and self._is_up):
+            received = await socket.receive(None if self._is_up else _STATE_TIMEOUT_S)
+            if received.type is not WSMsgType.TEXT:
                 raise LinkError(f"the connection to {self._shown_url} ended")
             if (frame := self._read(received.data)) is None:
                 continue
             if frame.success is False:
-                raise LinkError(f"{self._shown_url} refused to send its state: {frame.error_code}")
-            if frame.max_schema_version is not None:
+                self._refused(frame, received.data)
+            elif frame.max_schema_version is not None:
                 # `set_api_schema` is the name that servers of every age know.
                 schema = min(frame.max_schema_version, NEWEST_SCHEMA)
-                command = {"command": "set_api_schema", "messageId": "schema"}
+                command = {"command": "set_api_schema", "messageId": _SCHEMA_ID}
                 await socket.send_json(command | {"schemaVersion": schema})
                 self._socket = socket
-                await self.ask_for_state()
+                await self.restate()
             elif frame.event and frame.event.event == "driver ready":
-                await self.ask_for_state()
+                await self.restate()
             else:
                 self._pass_on(frame)
 
@@ -85,15 +121,33 @@ class ZwaveLink:
         try:
             return read_frame(text)
         except REFUSALS as error:
-            if not self.is_up:
+            if not self._is_up:
                 raise LinkError(f"{self._shown_url} cannot be read: {reason(error)}") from None
             # The frame may hold a secret, so only the fact of it goes on, to be counted.
-            self._on_message("", b"an unreadable frame", False)
+            self._context.on_message("", b"an unreadable frame", False)
             return None
 
+    def _refused(self, frame: Frame, text: str) -> None:
+        """The link cannot go on without its own commands. One given to `send` is only logged."""
+        if msgspec.json.decode(text, type=_Result).message_id in (_SCHEMA_ID, _STATE_ID):
+            raise LinkError(f"{self._shown_url} refused to send its state: {frame.error_code}")
+        log.warning("command_refused", link=self._context.name, cause=frame.error_code)
+
     def _pass_on(self, frame: Frame) -> None:
-        if frame.state() and not self.is_up:
-            self.is_up = True
-            self._on_state(True)
-        if self.is_up and (payload := scrubbed(frame)):
-            self._on_message("", payload, False)
+        if frame.state() and not self._is_up:
+            self._set_up(True)
+        if self._is_up and (payload := scrubbed(frame)):
+            self._context.on_message("", payload, False)
+
+    def _set_up(self, is_up: bool) -> None:
+        self._is_up = is_up
+        if self._is_probing:
+            return
+        if is_up:
+            log.info("link_up", link=self._context.name)
+        self._context.on_state(is_up)
+
+
+async def _write(socket: "ClientWebSocketResponse", text: str) -> None:
+    with suppress(ConnectionError):  # the listening side finds the loss too, and reconnects
+        await socket.send_str(text)

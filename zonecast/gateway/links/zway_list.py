@@ -9,7 +9,7 @@ from yarl import URL
 
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
 from zonecast.errors import InputError
-from zonecast.gateway.links.connection import LinkError
+from zonecast.gateway.links.base import LinkError
 from zonecast.gateway.links.fetch import fetch
 from zonecast.readings import Message
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
-from zonecast.gateway.links.sources import Sources
+from zonecast.gateway.links.links import Links
 from zonecast.gateway.offline.recording import RecordingWriter
 from zonecast.readings import LINK_TOPIC, Message
 
@@ -35,11 +35,11 @@ async def record(
     # A broker allows a client id only once, and the daemon may be running with it.
     brokers = {name: replace(broker, client_id=None) for name, broker in settings.brokers.items()}
     settings = replace(settings, mqtt=replace(settings.mqtt, client_id=None), brokers=brokers)
-    sources = Sources(settings, router, write, time.time)
-    for link in sources.links:
+    links = Links(settings, router, write, time.time)
+    for link in links.names:
         write(Message(time.time(), LINK_TOPIC, b"down", link=link))
     async with asyncio.TaskGroup() as tasks:
-        listening = tasks.create_task(sources.run(), name="sources")
+        listening = tasks.create_task(links.run(), name="links")
         while not stop.is_set() and loop.time() < deadline:
             await asyncio.sleep(FLUSH_EVERY_S)
             out.flush()

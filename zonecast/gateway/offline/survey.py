@@ -1,6 +1,5 @@
 """What `zonecast check` says about devices: what was heard, and what each zone will get."""
 
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import isnan
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
-from zonecast.readings import WEATHER_LINK, Channel, Event, Liveness, Reading
+from zonecast.readings import Channel, Event, Liveness, Reading
 from zonecast.signals import SETPOINTS, Signal
 
 
@@ -88,18 +87,17 @@ async def survey_devices(settings: Settings, points: Sequence[Point], seconds: f
     """Try each device link, and listen. The lines include those of `describe_zones`."""
     # `check --offline` should not wait for these.
     from zonecast.devices.router import Router
-    from zonecast.gateway.links.listening import failure, listen
+    from zonecast.gateway.links.links import probe_links
 
     router = Router(points)
     hearing = _Hearing()
-    failures = await listen(
-        settings, router.subscriptions, lambda m: hearing.take(router.decode(m)), seconds
+    failures = await probe_links(
+        settings,
+        list(settings.links),
+        router.subscriptions,
+        lambda message: hearing.take(router.decode(message)),
+        seconds,
     )
-    if settings.weather.open_meteo:
-        from zonecast.gateway.links.weather import WeatherLink
-
-        weather = WeatherLink(settings, lambda *_: None, lambda _: None, time.time)
-        failures[WEATHER_LINK] = await failure(weather.ask())
     zones = {(point.link, point.topic): point.zone for point in points if point.dialect}
     zones |= {(channel.link, channel.device): channel.zone for channel in router.channels}
     heard, dead, silent = [], [], []

@@ -105,7 +105,7 @@ class Daemon:
             async with site.busy:
                 await self._wait_for_clock()
                 site.engine.advance(site.clock.now())
-                tasks.create_task(site.sources.run(), name="sources")
+                tasks.create_task(site.links.run(), name="links")
                 self._clock_is_sound.set()
                 await site.recall()
                 await self._wait_for_links()
@@ -164,7 +164,7 @@ class Daemon:
     async def _wait_for_links(self) -> None:
         """A moment's wait spares a restart from withdrawing every window and reissuing it."""
         deadline = self._last_round + LINK_WAIT_S
-        while not all(self._site.sources.states().values()) and time.monotonic() < deadline:  # noqa: ASYNC110
+        while not all(self._site.links.states().values()) and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
     async def _follow_commands(self) -> None:

@@ -49,7 +49,7 @@ class LiveView:
 
     def links(self) -> dict[str, bool]:
         uplink = self._site.uplink
-        return {**self._site.sources.states(), **({"thingsboard": uplink.is_up} if uplink else {})}
+        return {**self._site.links.states(), **({"thingsboard": uplink.is_up} if uplink else {})}
 
     def outbox_pending(self) -> int | None:
         return self._site.uplink.pending if self._site.uplink else None
@@ -61,7 +61,7 @@ class LiveView:
             return ["The clock has not been set, so no advice is given."]
         if now < site.engine.now - SLACK_S:
             return ["The clock has gone back. Advice resumes when it has caught up."]
-        states = site.sources.states()
+        states = site.links.states()
         problems = {
             "There is no current forecast yet.": now - site.last_tick_at > VALID_S,
             "The device broker is not connected.": not states[MAIN_LINK],

@@ -11,7 +11,7 @@ import structlog
 
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
-from zonecast.gateway.links.sources import Sources
+from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.home_assistant import announcements
 from zonecast.gateway.outputs.local_broker import Retained, removals, zone_message
 from zonecast.gateway.runtime.clock import EARLIEST, Clock
@@ -60,8 +60,8 @@ class RunningSite:
         saved = self.keeper.read_checkpoint()
         start = saved.core.saved_at if saved else max(clock.now(), EARLIEST)
         self.engine = Pipeline(settings, points, start, self.publish, self._on_tick, saved)
-        self.sources = Sources(settings, self.engine.router, self._deliver, clock.now)
-        for link in self.sources.links:
+        self.links = Links(settings, self.engine.router, self._deliver, clock.now)
+        for link in self.links.names:
             self.engine.core.windows.set_link(link, False, start)
 
     def zone(self, name: str) -> ZoneAdvisor:
@@ -142,7 +142,7 @@ class RunningSite:
         if now >= old.now:
             self.engine.core.inherit_advice(old.core)
         self.keeper.needs_whole_checkpoint = self._must_restate = True
-        self.sources.set_router(self.engine.router)
+        self.links.set_router(self.engine.router)
         self._retain(removals(old.settings, sorted(set(old.zones) - set(self.engine.zones))))
         if self.uplink:
             self.uplink.zones_changed()
@@ -205,7 +205,7 @@ class RunningSite:
 
     def _retain(self, messages: Iterable[Retained]) -> None:
         for topic, payload in messages:
-            self.sources.main.publish(topic, payload, retain=True)
+            self.links.send(MAIN_LINK, topic, payload, retain=True)
 
     def _note_facts(self) -> None:
         storage = (self.keeper.cannot_write, self.keeper.set_aside)

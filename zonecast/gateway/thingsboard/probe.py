@@ -4,7 +4,8 @@ import asyncio
 
 from zonecast.config.model import Settings
 from zonecast.errors import InputError
-from zonecast.gateway.links.connection import Connection, LinkError
+from zonecast.gateway.links.base import LinkError
+from zonecast.gateway.links.connection import Connection
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.up import limits
 

@@ -9,7 +9,8 @@ from typing import NoReturn
 import structlog
 
 from zonecast.config.model import ThingsBoardSettings
-from zonecast.gateway.links.connection import ANSWER_TIMEOUT_S, Connection, LinkError
+from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
+from zonecast.gateway.links.connection import Connection
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.up import limits
 from zonecast.gateway.thingsboard.up.batch_sender import BatchSender

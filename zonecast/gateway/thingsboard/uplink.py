@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import structlog
 
 from zonecast.config.model import Settings, ZoneSettings
-from zonecast.gateway.links.reconnect import keep_connected
+from zonecast.gateway.links.base import keep_connected
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard.down.attributes import Attributes
 from zonecast.gateway.thingsboard.down.calls import Calls

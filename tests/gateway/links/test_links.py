@@ -12,7 +12,7 @@ from tests.support.broker import Listener, Mosquitto, free_port, wait_for
 from tests.support.devices import NOW, Bench, event, network, node, update, value
 from zonecast.config.settings import load_settings
 from zonecast.gateway.links import weather
-from zonecast.gateway.links.sources import Sources
+from zonecast.gateway.links.links import Links
 from zonecast.gateway.offline.survey import describe_zones, survey_devices
 from zonecast.readings import LINK_TOPIC
 
@@ -39,10 +39,10 @@ async def running(settings, bench):
         messages.append(message)
         bench.take(message)
 
-    sources = Sources(settings, bench.router, deliver, lambda: bench.now)
-    task = asyncio.create_task(sources.run())
+    links = Links(settings, bench.router, deliver, lambda: bench.now)
+    task = asyncio.create_task(links.run())
     try:
-        yield sources, messages
+        yield links, messages
     finally:
         task.cancel()
         with suppress(asyncio.CancelledError):
@@ -104,9 +104,9 @@ async def test_no_key_door_code_or_log_line_gets_past_the_link(tmp_path):
     double, bench = ZwaveDouble(state), Bench.of(tmp_path, HUB)
     async with (
         served(double.handle) as server,
-        running(settings_of(tmp_path, hub_at(server)), bench) as (sources, messages),
+        running(settings_of(tmp_path, hub_at(server)), bench) as (links, messages),
     ):
-        await until(lambda: sources.states()["hub"])
+        await until(lambda: links.states()["hub"])
         for frame in (
             update(2, 99, "userCode", 1, to=SECRET),
             event("notification", 2, args={"eventData": SECRET}),
@@ -129,10 +129,10 @@ async def test_a_new_points_list_is_followed_on_every_link(tmp_path):
         device.publish("new", "600", retain=True)
         async with served(double.handle) as server:
             sections = f'{hub_at(server)}[brokers.annex]\nurl="{annex.url}"\n'
-            async with running(settings_of(tmp_path, sections, main), bench) as (sources, _):
-                await until(lambda: all(sources.states().values()))
+            async with running(settings_of(tmp_path, sections, main), bench) as (links, _):
+                await until(lambda: all(links.states().values()))
                 bench.router = Bench.of(tmp_path, f"{HUB}1,co2,new,,,,annex\n").router
-                sources.set_router(bench.router)
+                links.set_router(bench.router)
                 await until(lambda: (bench["co2"], bench["humidity"]) == (600, 40))
 
 
@@ -180,8 +180,8 @@ async def test_the_forecast_is_cached_and_bridges_an_outage_until_it_runs_out(
 
 def test_open_meteo_is_not_asked_unless_it_is_turned_on(tmp_path):
     settings = settings_of(tmp_path, "[weather]\nlatitude=1\nlongitude=2\n")
-    sources = Sources(settings, Bench.of(tmp_path, "1,co2,t\n").router, print, lambda: NOW)
-    assert list(sources.states()) == ["mqtt"]
+    links = Links(settings, Bench.of(tmp_path, "1,co2,t\n").router, print, lambda: NOW)
+    assert list(links.states()) == ["mqtt"]
 
 
 def test_each_zone_is_told_what_it_will_and_will_not_get(tmp_path):

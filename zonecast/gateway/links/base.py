@@ -1,0 +1,91 @@
+"""What every kind of link has in common: its protocol, its error and its way of reconnecting."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, Protocol
+
+import structlog
+
+from zonecast.errors import ZonecastError
+
+ANSWER_TIMEOUT_S = 15
+FIRST_DELAY_S = 0.25
+LONGEST_DELAY_S = 30.0
+LONGEST_DEVICE_DELAY_S = 5.0
+"""A device's broker or server is near, and time away from it is time unknown."""
+STEADY_AFTER_S = 30.0
+
+OnMessage = Callable[[str, bytes, bool], None]
+"""Takes topic, payload and the retain flag."""
+
+log = structlog.get_logger()
+
+
+class LinkError(ZonecastError):
+    """A connection could not be made, or has ended. The message holds no secret."""
+
+
+@dataclass(frozen=True, slots=True)
+class LinkContext:
+    """What the site gives a link, besides the link's own section of the settings."""
+
+    name: str
+    filters: Callable[[], Sequence[str]]
+    """The topics that are wanted now."""
+    on_message: OnMessage
+    on_state: Callable[[bool], None]
+    """`True` precedes a connection's first message, and `False` follows its last."""
+    clock: Callable[[], float]
+    state_dir: Path
+
+
+class Link(Protocol):
+    """One connection that readings arrive on. Creating it opens nothing."""
+
+    @property
+    def is_up(self) -> bool: ...
+
+    async def run(self) -> NoReturn:
+        """Stay connected, and pass on what arrives, until cancelled."""
+
+    async def restate(self) -> None:
+        """Follow the context's filters, and have the other end say again what it holds."""
+
+    async def probe(self, seconds: float) -> None:
+        """Instead of running: connect once and pass on what is heard, or raise `LinkError`.
+
+        A link that has heard all there is need not wait for `seconds`. No state is reported.
+        """
+
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """Send if the link is up, and queue nothing. One that never can raises `LinkError`."""
+
+
+async def keep_connected(
+    link: str, session: Callable[[], Awaitable[object]], longest_delay_s: float = LONGEST_DELAY_S
+) -> NoReturn:
+    """Run `session` again whenever it ends, after a growing, jittered delay.
+
+    A connection that lasts only a moment does not reset the delay, and a cause that repeats is
+    logged once, so an outage of days floods neither the server nor the log.
+    """
+    delay, last_cause = FIRST_DELAY_S, ""
+    while True:
+        started, cause, fault = time.monotonic(), "the connection ended", None
+        try:
+            await session()
+        except (ZonecastError, OSError) as error:
+            cause = str(error) or type(error).__name__
+        except Exception as error:  # noqa: BLE001 (the link's one supervisor)
+            cause, fault = repr(error), error
+        if time.monotonic() - started > STEADY_AFTER_S:
+            delay, last_cause = FIRST_DELAY_S, ""
+        if cause != last_cause:
+            log.warning("link_down", link=link, cause=cause, exc_info=fault)
+        last_cause = cause
+        await asyncio.sleep(delay * random.uniform(0.5, 1))
+        delay = min(delay * 2, longest_delay_s)

@@ -7,7 +7,7 @@ from zonecast.config.model import Settings, ZoneSettings
 from zonecast.gateway.runtime.clock import EARLIEST, SLACK_S
 from zonecast.gateway.runtime.site import RunningSite
 from zonecast.inference.forecast.explain import NO_FORECAST_YET, Explainer
-from zonecast.inference.forecast.recent import Recent
+from zonecast.inference.forecast.outlook import RecentForecasts
 from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
 from zonecast.inference.reports import Values
 from zonecast.models.bundle import Bundle
@@ -76,9 +76,9 @@ class LiveView:
 
     async def past(self, zone: str) -> LastDay:
         if not self._site.ticks:  # start-up is busy for as long as the clock is unset
-            return Recent(1).past(0)
+            return RecentForecasts(1).last_day(0)
         async with self._site.busy:
-            return self._site.keeper.analyst.recent.past(self._site.zone(zone).number)
+            return self._site.keeper.analyst.recent.last_day(self._site.zone(zone).number)
 
     async def explain(self, zone: str) -> list[str]:
         site = self._site

@@ -8,9 +8,8 @@ from zonecast.bins import ClosedBin, Flags, Floats, unknown
 from zonecast.config.model import AdviceSettings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.alarms import BINS_TO_RAISE, Alarms
-from zonecast.inference.forecast.contracts import Outlook
 from zonecast.inference.forecast.forecaster import Forecaster
-from zonecast.inference.forecast.recent import Recent
+from zonecast.inference.forecast.outlook import Outlook, RecentForecasts
 from zonecast.inference.publication import SCORE_DAYS
 from zonecast.inference.reports import (
     SiteReport,
@@ -37,7 +36,7 @@ class Analyst(ZoneState):
 
     forecaster: Forecaster = stored("forecaster")
     alarms: Alarms = stored("alarms")
-    recent: Recent = stored("recent")
+    recent: RecentForecasts = stored("recent")
     values: Floats = stored("values", SIGNAL_KEYS)
     applied: Floats = stored("applied")
 
@@ -48,7 +47,7 @@ class Analyst(ZoneState):
         self._outlook: Outlook | None = None
         self.forecaster = Forecaster(zone_count, calendar, bundle)
         self.alarms = Alarms(zone_count)
-        self.recent = Recent(zone_count)
+        self.recent = RecentForecasts(zone_count)
         self.values = unknown(zone_count, len(Signal))
         self.applied = unknown(zone_count, len(SETPOINTS))
 
@@ -123,7 +122,7 @@ class Analyst(ZoneState):
 
     def _forecast(self, steps: int) -> Outlook:
         self._outlook = self.forecaster.forecast(steps)
-        self.recent.note(self._outlook)
+        self.recent.record(self._outlook)
         return self._outlook
 
     def _flags(self, outlook: Outlook) -> list[Values]:

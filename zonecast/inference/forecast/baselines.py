@@ -12,7 +12,7 @@ _MOST_WEEKS = 254
 _LOAD_RATE = np.float32(0.1)
 
 
-class Schedule(ZoneState):
+class WeeklySchedule(ZoneState):
     """The mean occupancy on the same weekday and slot; failing that, in the same slot."""
 
     known: NDArray[np.uint8] = stored("known")

@@ -6,8 +6,8 @@ from datetime import datetime
 from math import isnan
 
 from zonecast.inference.forecast.analyst import Analyst
-from zonecast.inference.forecast.contracts import Influence
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY
+from zonecast.inference.forecast.interface import Influence
 from zonecast.inference.live.advice import ABSTAIN_REASONS
 from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow

@@ -7,8 +7,9 @@ import numpy as np
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.baselines import EmptyLoad
-from zonecast.inference.forecast.contracts import Influence, Method, Outlook
+from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.methods import check_bundle, method_for
+from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.policy.risk import RiskPolicy
 from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
@@ -35,8 +36,8 @@ class Forecaster(ZoneState):
     seen: Flags = stored("seen", SIGNAL_KEYS)
     mode: Floats = stored("mode")
     presence: Presence = stored("presence")
-    occupancy: Method = stored("occupancy")
-    setpoints: Method = stored("setpoints")
+    occupancy: ForecastMethod = stored("occupancy")
+    setpoints: ForecastMethod = stored("setpoints")
     policy: RiskPolicy = stored("policy")
     recovery: Recovery = stored("recovery")
     empty_load: EmptyLoad = stored("empty_load")
@@ -116,7 +117,7 @@ class Forecaster(ZoneState):
         steps = STEPS if full_tick else max(steps, NEAR_STEPS)
         p_occupied, setpoints = self._run_models(steps)
         if full_tick:
-            self.scorecard.note_forecast(p_occupied, setpoints[:, :, VALUE])
+            self.scorecard.record_forecast(p_occupied, setpoints[:, :, VALUE])
         on_baseline = self.scorecard.on_baseline.copy()
         if on_baseline.any():
             self._fall_back(p_occupied, setpoints)
@@ -124,7 +125,7 @@ class Forecaster(ZoneState):
         # The policy also sees zones that abstain, so its thresholds are ready when they stop.
         proposed = self.policy.recommend(p_occupied, self._allowed(issued_bin, steps))
         empty = proposed & (abstention == Abstention.NONE)[:, None]
-        self.scorecard.note_advice(empty[:, 0])
+        self.scorecard.record_in_window(empty[:, 0])
         return Outlook(
             issued_bin,
             p_occupied,

@@ -5,7 +5,7 @@ import numpy as np
 from zonecast.bins import Floats
 from zonecast.errors import InputError, suggestion
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.contracts import Method
+from zonecast.inference.forecast.interface import ForecastMethod
 from zonecast.inference.forecast.occupancy import OccupancyMethod
 from zonecast.inference.forecast.setpoints import SetpointMethod
 from zonecast.models.bundle import Bundle, Model, Task
@@ -13,13 +13,16 @@ from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 DEFAULT_METHOD = "zonecast"
-_DEFAULTS: dict[Task, type[Method]] = {"occupancy": OccupancyMethod, "setpoints": SetpointMethod}
+_DEFAULTS: dict[Task, type[ForecastMethod]] = {
+    "occupancy": OccupancyMethod,
+    "setpoints": SetpointMethod,
+}
 
 _TRIAL_BIN = 20_000 * BINS_PER_DAY
 _TRIAL_VALUES = np.ones((1, len(Signal)), np.float32)
 
 
-def method_for(task: Task, model: Model) -> type[Method]:
+def method_for(task: Task, model: Model) -> type[ForecastMethod]:
     if model.method == DEFAULT_METHOD:
         return _DEFAULTS[task]
     from zonecast.inference.forecast.studies import METHODS

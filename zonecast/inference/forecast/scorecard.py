@@ -1,22 +1,23 @@
 """How right each zone's forecasts have been, and which zones are better off on a baseline."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
-from zonecast.inference.forecast.baselines import Schedule
+from zonecast.inference.forecast.baselines import WeeklySchedule
 from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.models.bundle import TASKS, Task
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 WARM_UP = 7 * BINS_PER_DAY
 """A zone's first week is not scored: its schedule has nothing to go on yet."""
 
-DAYS = 28
-ISSUES = STEPS // FULL_FORECAST_EVERY + 1
+DAYS_KEPT = 28
+_OVERLAPPING = STEPS // FULL_FORECAST_EVERY + 1
 """Full forecasts that can cover one bin: one more than usual when the clocks go forward."""
 
 FALLBACK_MARGIN = 1.1
@@ -24,7 +25,7 @@ FALLBACK_FLOOR = np.array([0.005, 0.02], np.float32)
 """The Brier score and the °C by which a model must also trail before it is set aside."""
 FALLBACK_DAYS_LOST = 0.7
 """The share of the last two weeks' days on which it must have trailed."""
-FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (ISSUES - 1)
+FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (_OVERLAPPING - 1)
 """Scored forecasts: a week of them."""
 
 # Forecasts wait for their outcome as single bytes: a chance, and two changes of setpoint in °C.
@@ -32,10 +33,11 @@ _RESOLUTION = np.array([0.008, 0.1, 0.1], np.float32)
 _NO_FORECAST = -128
 
 
-class Sum(IntEnum):
+class ScoreSum(IntEnum):
     """What a tally adds up. The members' names are stored, and their numbers are not.
 
-    "Issued" is the model, or the baseline while the zone is on it.
+    "Issued" is the model, or the baseline while the zone is on it. `SET_BACK` counts the bins
+    that started inside an empty window, whether or not a setback was advised or applied.
     """
 
     OCCUPANCY_ROWS = 0
@@ -53,7 +55,34 @@ class Sum(IntEnum):
     ARRIVALS_MET = 12
 
 
-_STORED_SUMS = [total.name.lower() for total in Sum]
+_STORED_SUMS = [total.name.lower() for total in ScoreSum]
+
+
+class TaskSums(NamedTuple):
+    """One task's sums: the forecasts that were scored, and three totals of error."""
+
+    rows: ScoreSum
+    model: ScoreSum
+    baseline: ScoreSum
+    issued: ScoreSum
+
+
+TASK_SUMS: dict[Task, TaskSums] = {
+    "occupancy": TaskSums(
+        ScoreSum.OCCUPANCY_ROWS,
+        ScoreSum.OCCUPANCY_MODEL,
+        ScoreSum.OCCUPANCY_BASELINE,
+        ScoreSum.OCCUPANCY_ISSUED,
+    ),
+    "setpoints": TaskSums(
+        ScoreSum.SETPOINT_ROWS,
+        ScoreSum.SETPOINT_MODEL,
+        ScoreSum.SETPOINT_BASELINE,
+        ScoreSum.SETPOINT_ISSUED,
+    ),
+}
+_SUMS_BY_TASK = np.array([TASK_SUMS[task] for task in TASKS])
+"""[task, field of `TaskSums`]"""
 
 
 def ratio(top: Any, bottom: Any) -> NDArray[Any]:
@@ -61,14 +90,14 @@ def ratio(top: Any, bottom: Any) -> NDArray[Any]:
     return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
 
 
-def tally_advice(occupied: Floats, arrived: Flags, set_back: Flags) -> Floats:
-    """Count what advice met, with `Sum` as a new last axis. Unknown bins count for nothing."""
-    tally = np.zeros((*occupied.shape, len(Sum)), np.float32)
-    tally[..., Sum.EMPTY] = occupied == 0
-    tally[..., Sum.SET_BACK] = set_back & (occupied >= 0)
-    tally[..., Sum.CONFLICTS] = set_back & (occupied > 0)
-    tally[..., Sum.ARRIVALS] = arrived
-    tally[..., Sum.ARRIVALS_MET] = arrived & set_back
+def tally_advice(occupied: Floats, arrived: Flags, in_window: Flags) -> Floats:
+    """Count what windows met, with `ScoreSum` as a new last axis. Unknown bins do not count."""
+    tally = np.zeros((*occupied.shape, len(ScoreSum)), np.float32)
+    tally[..., ScoreSum.EMPTY] = occupied == 0
+    tally[..., ScoreSum.SET_BACK] = in_window & (occupied >= 0)
+    tally[..., ScoreSum.CONFLICTS] = in_window & (occupied > 0)
+    tally[..., ScoreSum.ARRIVALS] = arrived
+    tally[..., ScoreSum.ARRIVALS_MET] = arrived & in_window
     return tally
 
 
@@ -76,33 +105,35 @@ def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Turn sums, on the last axis, into the figures that users see."""
     sums = np.moveaxis(tally, -1, 0)
     return {
-        "brier": ratio(sums[Sum.OCCUPANCY_ISSUED], sums[Sum.OCCUPANCY_ROWS]),
-        "brier_schedule": ratio(sums[Sum.OCCUPANCY_BASELINE], sums[Sum.OCCUPANCY_ROWS]),
-        "conflict": ratio(sums[Sum.CONFLICTS], sums[Sum.SET_BACK]),
-        "arrivals_met": ratio(sums[Sum.ARRIVALS_MET], sums[Sum.ARRIVALS]),
-        "captured": ratio(sums[Sum.SET_BACK] - sums[Sum.CONFLICTS], sums[Sum.EMPTY]),
-        "setpoint_mae": ratio(sums[Sum.SETPOINT_ISSUED], sums[Sum.SETPOINT_ROWS]),
-        "setpoint_mae_hold": ratio(sums[Sum.SETPOINT_BASELINE], sums[Sum.SETPOINT_ROWS]),
+        "brier": ratio(sums[ScoreSum.OCCUPANCY_ISSUED], sums[ScoreSum.OCCUPANCY_ROWS]),
+        "brier_schedule": ratio(sums[ScoreSum.OCCUPANCY_BASELINE], sums[ScoreSum.OCCUPANCY_ROWS]),
+        "conflict": ratio(sums[ScoreSum.CONFLICTS], sums[ScoreSum.SET_BACK]),
+        "arrivals_met": ratio(sums[ScoreSum.ARRIVALS_MET], sums[ScoreSum.ARRIVALS]),
+        "captured": ratio(sums[ScoreSum.SET_BACK] - sums[ScoreSum.CONFLICTS], sums[ScoreSum.EMPTY]),
+        "setpoint_mae": ratio(sums[ScoreSum.SETPOINT_ISSUED], sums[ScoreSum.SETPOINT_ROWS]),
+        "setpoint_mae_hold": ratio(sums[ScoreSum.SETPOINT_BASELINE], sums[ScoreSum.SETPOINT_ROWS]),
     }
 
 
 class Scorecard(ZoneState):
-    """Scores every step of the full forecasts, and the first step of each tick's advice.
+    """Each zone's scores over four weeks, and whether it is on a baseline.
 
+    It scores every step of the full forecasts, and the first step of each tick's empty windows.
     Only bins that had a forecast count, so imported history and down time change no figure.
     """
 
-    schedule: Schedule = stored("schedule")
+    schedule: WeeklySchedule = stored("schedule")
     held: Floats = stored("held")
     """The last known setpoints: their baseline."""
     on_baseline: Flags = stored("on_baseline")
     last_bin: int = stored("last_bin")
     day: int = stored("day")
-    advised_bin: int = stored("advised_bin")
+    in_window_bin: int = stored("advised_bin")
     pending_end: int = stored("pending_end")
     scored_from: Ints = stored("scored_from")
     occupied: Floats = stored("occupied")
-    set_back: Flags = stored("set_back")
+    in_window: Flags = stored("set_back")
+    """Whether `in_window_bin` was inside an empty window at its start."""
     pending: NDArray[np.int8] = stored("pending")
     held_at_issue: Floats = stored("held_at_issue")
     on_baseline_at_issue: Flags = stored("on_baseline_at_issue")
@@ -112,18 +143,18 @@ class Scorecard(ZoneState):
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
-        self.schedule = Schedule(zone_count, calendar)
+        self.schedule = WeeklySchedule(zone_count, calendar)
         self.held = unknown(zone_count, 2)
         self.on_baseline = np.zeros((zone_count, 2), np.bool_)
-        self.last_bin = self.day = self.advised_bin = self.pending_end = 0
+        self.last_bin = self.day = self.in_window_bin = self.pending_end = 0
         self.scored_from = np.full((zone_count, 2), np.iinfo(np.int64).max)
         self.occupied = unknown(zone_count)
-        self.set_back = np.zeros(zone_count, np.bool_)
-        self.pending = np.full((zone_count, STEPS, 3, ISSUES), _NO_FORECAST, np.int8)
-        self.held_at_issue = unknown(zone_count, 2, ISSUES)
-        self.on_baseline_at_issue = np.zeros((zone_count, 2, ISSUES), np.bool_)
-        self.today = np.zeros((zone_count, len(Sum)), np.float32)
-        self.earlier_days = np.zeros((zone_count, DAYS - 1, len(Sum)), np.float16)
+        self.in_window = np.zeros(zone_count, np.bool_)
+        self.pending = np.full((zone_count, STEPS, 3, _OVERLAPPING), _NO_FORECAST, np.int8)
+        self.held_at_issue = unknown(zone_count, 2, _OVERLAPPING)
+        self.on_baseline_at_issue = np.zeros((zone_count, 2, _OVERLAPPING), np.bool_)
+        self.today = np.zeros((zone_count, len(ScoreSum)), np.float32)
+        self.earlier_days = np.zeros((zone_count, DAYS_KEPT - 1, len(ScoreSum)), np.float16)
 
     def figures(self, days: int) -> dict[str, Floats]:
         """Each zone's figures over today and the days before it; NaN where unknown."""
@@ -137,15 +168,15 @@ class Scorecard(ZoneState):
         earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
         return self.today + earlier
 
-    def note_advice(self, set_back: Flags) -> None:
-        """Keep what was advised for the coming bin."""
-        self.advised_bin, self.set_back = self.last_bin + 1, set_back.copy()
+    def record_in_window(self, in_window: Flags) -> None:
+        """Keep which zones start the coming bin inside an empty window."""
+        self.in_window_bin, self.in_window = self.last_bin + 1, in_window.copy()
 
-    def note_forecast(self, p_occupied: Floats, setpoints: Floats) -> None:
+    def record_forecast(self, p_occupied: Floats, setpoints: Floats) -> None:
         """Keep the models' full forecast, [zone, step] and [zone, target, step]."""
         issued_bin = self.last_bin + 1
         day, slot = self._calendar.day_and_slot(issued_bin)
-        issue = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % ISSUES
+        issue = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % _OVERLAPPING
         forecast = np.concatenate([p_occupied[:, None], setpoints - self.held[..., None]], axis=1)
         coded = np.rint(forecast / _RESOLUTION[:, None]).clip(-127, 127)
         coded[np.isnan(coded)] = _NO_FORECAST
@@ -156,12 +187,12 @@ class Scorecard(ZoneState):
 
     def observe(self, bin_number: int, occupied: Floats, setpoints: Floats) -> None:
         """Score a closed bin: occupancy, [zone], and the occupant's setpoints, [zone, target]."""
-        self._turn_to(self._calendar.day_and_slot(bin_number)[0])
+        self._start_day(self._calendar.day_and_slot(bin_number)[0])
         truth = np.concatenate([occupied[:, None], setpoints], axis=1)
         known = ~np.isnan(truth)
         known[:, 1] |= known[:, 2]
         np.minimum(self.scored_from, bin_number + WARM_UP, out=self.scored_from, where=known[:, :2])
-        if bin_number < self.pending_end or bin_number == self.advised_bin:
+        if bin_number < self.pending_end or bin_number == self.in_window_bin:
             truth[(bin_number < self.scored_from)[:, (0, 1, 1)]] = np.nan
             self._score(bin_number, truth)
         if self.last_bin + 1 < self.pending_end:
@@ -173,8 +204,8 @@ class Scorecard(ZoneState):
 
     def _score(self, bin_number: int, truth: Floats) -> None:
         occupied = truth[:, 0]
-        if bin_number == self.advised_bin:
-            self.today += tally_advice(occupied, occupied > self.occupied, self.set_back)
+        if bin_number == self.in_window_bin:
+            self.today += tally_advice(occupied, occupied > self.occupied, self.in_window)
         if bin_number >= self.pending_end:
             return
         coded = self.pending[:, bin_number % STEPS]
@@ -184,24 +215,24 @@ class Scorecard(ZoneState):
         model = coded * _RESOLUTION[:, None]
         model[:, 1:] += self.held_at_issue
         issued = np.where(self.on_baseline_at_issue[:, (0, 1, 1)], baseline, model)
-        errors = np.abs(
-            np.stack([model, model, baseline, issued], axis=1) - truth[:, None, :, None]
-        )
+        # One layer for each field of `TaskSums`. That of the rows is then set to count them.
+        forecasts = np.stack([model, model, baseline, issued], axis=1)
+        errors = np.abs(forecasts - truth[:, None, :, None])
         errors[:, :, 0] **= 2
         errors[:, 0] = 1
         scored = (coded != _NO_FORECAST) & ~np.isnan(truth)[..., None]
-        sums = np.where(scored[:, None], errors, 0) @ np.ones(ISSUES, np.float32)
-        self.today[:, Sum.OCCUPANCY_ROWS : Sum.EMPTY : 2] += sums[..., 0]
-        self.today[:, Sum.SETPOINT_ROWS : Sum.EMPTY : 2] += sums[..., 1] + sums[..., 2]
+        sums = np.where(scored[:, None], errors, 0) @ np.ones(_OVERLAPPING, np.float32)
+        sums[..., 1] += sums[..., 2]  # both setpoints are one task
+        self.today[:, _SUMS_BY_TASK.T] += sums[..., :2]
 
-    def _turn_to(self, day: int) -> None:
+    def _start_day(self, day: int) -> None:
         if day <= self.day:
             return
         days = np.concatenate([self.today[:, None], self.earlier_days], axis=1)
         self._choose_baselines(days)
-        passed = min(day - self.day, DAYS)
+        passed = min(day - self.day, DAYS_KEPT)
         self.earlier_days[:] = 0
-        self.earlier_days[:, passed - 1 :] = days[:, : DAYS - passed]
+        self.earlier_days[:, passed - 1 :] = days[:, : DAYS_KEPT - passed]
         self.today[:] = 0
         self.day = day
 
@@ -210,9 +241,10 @@ class Scorecard(ZoneState):
 
         Totals alone would chase luck: one trip can decide a month's.
         """
-        rows, model, baseline = np.split(days[..., : Sum.OCCUPANCY_ISSUED], 3, axis=2)
+        rows, model, baseline, _ = np.moveaxis(days.take(_SUMS_BY_TASK.T, axis=2), 2, 0)
         excess = model - FALLBACK_MARGIN * baseline - FALLBACK_FLOOR * rows
-        days_lost, days_scored = ((x > 0)[:, :14].sum(axis=1) for x in (model - baseline, rows))
+        days_lost = (model > baseline)[:, :14].sum(axis=1)
+        days_scored = (rows > 0)[:, :14].sum(axis=1)
         trails = (excess.sum(axis=1) > 0) & (days_lost >= FALLBACK_DAYS_LOST * days_scored)
         trails &= (rows.sum(axis=1) >= FALLBACK_EVIDENCE) & (days_scored > 0)
         leads = (model - baseline)[:, :7].sum(axis=1) < 0

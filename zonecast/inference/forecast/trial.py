@@ -7,8 +7,8 @@ import numpy as np
 from zonecast.bins import Floats, Table
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
-from zonecast.inference.forecast.scorecard import DAYS, Sum
-from zonecast.models.bundle import TASKS, Bundle
+from zonecast.inference.forecast.scorecard import DAYS_KEPT, TASK_SUMS
+from zonecast.models.bundle import Bundle
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 TRIAL_DAYS = 14
@@ -36,10 +36,10 @@ def compare_bundles(
     sample = table.values[:, _sample_zones(table)]
     before, after = (_tally(sample, table.first_bin, calendar, b) for b in (current, candidate))
     findings, no_worse = [], True
-    for number, task in enumerate(TASKS):
-        if rows := before[Sum.OCCUPANCY_ROWS + number]:
-            old, new = (tally[Sum.OCCUPANCY_MODEL + number] / rows for tally in (before, after))
-            complete = after[Sum.OCCUPANCY_ROWS + number] >= rows / TOLERANCE
+    for task, sums in TASK_SUMS.items():
+        if rows := before[sums.rows]:
+            old, new = (tally[sums.model] / rows for tally in (before, after))
+            complete = after[sums.rows] >= rows / TOLERANCE
             no_worse &= bool(complete and new <= TOLERANCE * old + FLOOR)
             finding = f"{new:.3f} against {old:.3f} now" if complete else "missing for some zones"
             findings.append(f"{_MEASURES[task]} {finding}")
@@ -64,4 +64,4 @@ def _tally(values: Floats, first_bin: int, calendar: Calendar, bundle: Bundle) -
         forecaster.observe(bin_number, closed)
         if bin_number >= start and calendar.is_full_tick(bin_number + 1):
             forecaster.forecast(STEPS)
-    return np.asarray(forecaster.scorecard.tally(DAYS).sum(axis=0))
+    return np.asarray(forecaster.scorecard.tally(DAYS_KEPT).sum(axis=0))

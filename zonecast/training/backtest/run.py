@@ -7,8 +7,8 @@ import numpy as np
 from zonecast.bins import Floats, History, unknown
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.contracts import Outlook
 from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
+from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import Bundle, Task

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, History, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.contracts import Outlook
 from zonecast.inference.forecast.forecaster import SETPOINT_COLUMNS
+from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import Scorecard, tally_advice
 from zonecast.inference.rules import Abstention
 from zonecast.signals import Signal

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from zonecast.inference.forecast.scorecard import Sum, figures_of, ratio
+from zonecast.inference.forecast.scorecard import ScoreSum, figures_of, ratio
 from zonecast.inference.rules import Abstention
 from zonecast.models.bundle import TASKS
 from zonecast.training.backtest.scores import OCCUPANCY_SUMS, SETPOINT_SUMS, Advice, Scores, Sums
@@ -78,8 +78,8 @@ def _advice(advice: Advice, zones: slice) -> Figures:
     tally, kwh = advice.tally[zones].sum(axis=0), advice.kwh[zones]
     figures = figures_of(tally)
     return {
-        "setback_bins": int(tally[Sum.SET_BACK]),
-        "arrivals": int(tally[Sum.ARRIVALS]),
+        "setback_bins": int(tally[ScoreSum.SET_BACK]),
+        "arrivals": int(tally[ScoreSum.ARRIVALS]),
         **{key: _number(figures[key]) for key in ("conflict", "arrivals_met", "captured")},
         "daytime_captured": _number(figures_of(advice.daytime_tally[zones].sum(0))["captured"]),
         "overlapping_kwh": None if np.isnan(kwh).all() else float(np.nansum(kwh)),

@@ -4,7 +4,7 @@ import numpy as np
 
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.contracts import Influence, Method
+from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.occupancy.correction import Correction
 from zonecast.inference.forecast.occupancy.explanation import ablations
 from zonecast.inference.forecast.occupancy.features import FEATURES, Evidence, Tick
@@ -21,7 +21,7 @@ ROWS_AT_ONCE = 1152
 """Bounds the memory that a forecast needs, however large the site."""
 
 
-class OccupancyMethod(Method):
+class OccupancyMethod(ForecastMethod):
     FEATURES = FEATURES
 
     habits: Habits = stored("habits")

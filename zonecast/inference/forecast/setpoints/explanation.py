@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
-from zonecast.inference.forecast.contracts import Influence
+from zonecast.inference.forecast.interface import Influence
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
 from zonecast.inference.forecast.setpoints.memory import Past
 from zonecast.inference.forecast.setpoints.precedents import line_up

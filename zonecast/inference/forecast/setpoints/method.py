@@ -4,7 +4,7 @@ import numpy as np
 
 from zonecast.bins import Floats, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.contracts import Influence, Method
+from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.setpoints import features
 from zonecast.inference.forecast.setpoints.explanation import influences
 from zonecast.inference.forecast.setpoints.horizon import horizon_after
@@ -19,7 +19,7 @@ SERIES_AT_ONCE = 8
 """Bounds the memory that a forecast takes, whatever the site's size."""
 
 
-class SetpointMethod(Method):
+class SetpointMethod(ForecastMethod):
     FEATURES = features.FEATURES
 
     memory: Memory = stored("memory")

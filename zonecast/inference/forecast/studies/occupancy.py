@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast import baselines
-from zonecast.inference.forecast.contracts import Method
+from zonecast.inference.forecast.baselines import WeeklySchedule
+from zonecast.inference.forecast.interface import ForecastMethod
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import Model
@@ -37,13 +37,13 @@ class Past(ZoneState):
 
     last_bin: int = stored("last_bin")
     recent: NDArray[np.int8] = stored("recent")
-    schedule: baselines.Schedule = stored("schedule")
+    schedule: WeeklySchedule = stored("schedule")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.last_bin = 0
         self.recent = np.zeros((zone_count, RECENT_BINS), np.int8)
-        self.schedule = baselines.Schedule(zone_count, calendar)
+        self.schedule = WeeklySchedule(zone_count, calendar)
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
         passed = min(bin_number - self.last_bin, RECENT_BINS)
@@ -61,7 +61,7 @@ class Past(ZoneState):
         return Issues(self.recent[zones].astype(np.float32), usual, slot, weekday)
 
 
-class OccupancyStudyMethod(Method):
+class OccupancyStudyMethod(ForecastMethod):
     past: Past = stored("past")
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from zonecast.bins import Floats, Ints, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
-from zonecast.inference.forecast.contracts import Method
+from zonecast.inference.forecast.interface import ForecastMethod
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
 from zonecast.inference.reports import LOW
 from zonecast.inference.zone_state import stored
@@ -49,7 +49,7 @@ def features(readings: Floats, slot: Ints, weekday: Ints) -> Floats:
     return np.stack(columns, axis=-1, dtype=np.float32)
 
 
-class SetpointStudyMethod(Method):
+class SetpointStudyMethod(ForecastMethod):
     """Forecasts by holding the last readings while the clock runs on.
 
     The study gives no intervals. Here each zone, target and three hours of lead has a width that

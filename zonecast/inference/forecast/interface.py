@@ -1,10 +1,10 @@
-"""What the parts of the core give one another. Arrays have the zone as their first axis."""
+"""What every forecasting method must do. Arrays have the zone as their first axis."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from zonecast.bins import Flags, Floats, Ints
+from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.zone_state import ZoneState
 from zonecast.models.bundle import Model
@@ -20,7 +20,7 @@ class Influence:
     """In the forecast's own unit: probability or °C."""
 
 
-class Method(ZoneState, ABC):
+class ForecastMethod(ZoneState, ABC):
     """One way to forecast one task, around a model from a bundle.
 
     `observe` gets closed bins in rising order; bins that it skips are unknown. `forecast` may
@@ -49,26 +49,3 @@ class Method(ZoneState, ABC):
     def explain(self, zone: int, steps: range) -> list[Influence]:
         """Say what moved the mean forecast over `steps`, largest first. Changes no state."""
         return []
-
-
-@dataclass(frozen=True, slots=True)
-class Outlook:
-    """A tick's forecast for the whole site. Step 0 is the bin that starts at the issue."""
-
-    issued_bin: int
-    p_occupied: Floats
-    """[zone, step]"""
-    setpoints: Floats
-    """[zone, target, estimate, step], with from ≤ to."""
-    empty: Flags
-    """[zone, step]: inside a forecast empty window, as issued."""
-    proposed: Flags
-    """[zone, step]: what `empty` would be if no zone abstained."""
-    abstention: Ints
-    """[zone]: an `Abstention`. `empty` is all false where it is not `NONE`."""
-    threshold: Floats
-    """[zone]: the chance of occupancy under which the coming hour counts as empty."""
-    load_kw: Floats
-    """[zone, step]: the metered load that is usual at that time when the zone is empty."""
-    on_baseline: Flags
-    """[zone, task]: occupancy, then setpoints, come from the baseline since it scored better."""

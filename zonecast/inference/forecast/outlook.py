@@ -1,0 +1,84 @@
+"""A tick's forecast, and the last day's forecasts beside what then happened."""
+
+from dataclasses import dataclass
+from math import isnan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zonecast.bins import Flags, Floats, Ints
+from zonecast.inference.publication import LastDay, Value
+from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
+
+HAPPENED = (Signal.OCCUPIED, Signal.TEMPERATURE, *SETPOINTS)
+PREDICTED = ("p_occupied", "from", "from_low", "from_high", "to", "to_low", "to_high", "empty")
+_BINS_KEPT = BINS_PER_DAY + 1
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    """A tick's forecast for the whole site. Step 0 is the bin that starts at the issue."""
+
+    issued_bin: int
+    p_occupied: Floats
+    """[zone, step]"""
+    setpoints: Floats
+    """[zone, target, estimate, step], with from ≤ to."""
+    empty: Flags
+    """[zone, step]: inside a forecast empty window, as issued."""
+    proposed: Flags
+    """[zone, step]: what `empty` would be if no zone abstained."""
+    abstention: Ints
+    """[zone]: an `Abstention`. `empty` is all false where it is not `NONE`."""
+    threshold: Floats
+    """[zone]: the chance of occupancy under which the coming hour counts as empty."""
+    load_kw: Floats
+    """[zone, step]: the metered load that is usual at that time when the zone is empty."""
+    on_baseline: Flags
+    """[zone, task]: occupancy, then setpoints, come from the baseline since it scored better."""
+
+
+class RecentForecasts(ZoneState):
+    """A day of each tick's forecast for the coming bin, and of what happened in that bin."""
+
+    last_bin: int = stored("last_bin")
+    happened: NDArray[np.float16] = stored("happened", [signal.key for signal in HAPPENED])
+    predicted: NDArray[np.float16] = stored("predicted", PREDICTED)
+
+    def __init__(self, zone_count: int) -> None:
+        self.last_bin = 0
+        self.happened = np.full((zone_count, _BINS_KEPT, len(HAPPENED)), np.nan, np.float16)
+        self.predicted = np.full((zone_count, _BINS_KEPT, len(PREDICTED)), np.nan, np.float16)
+
+    def observe(self, bin_number: int, values: Floats, occupied: Floats) -> None:
+        for passed in range(max(self.last_bin, bin_number - _BINS_KEPT) + 1, bin_number + 1):
+            self.happened[:, passed % _BINS_KEPT] = self.predicted[:, (passed + 1) % _BINS_KEPT] = (
+                np.nan
+            )
+        self.happened[:, bin_number % _BINS_KEPT] = values[:, HAPPENED]
+        self.happened[:, bin_number % _BINS_KEPT, HAPPENED.index(Signal.OCCUPIED)] = occupied
+        self.last_bin = bin_number
+
+    def record(self, outlook: Outlook) -> None:
+        setpoints = outlook.setpoints[..., 0].reshape(len(self.predicted), -1)
+        self.predicted[:, outlook.issued_bin % _BINS_KEPT] = np.column_stack(
+            [outlook.p_occupied[:, 0], setpoints, outlook.empty[:, 0]]
+        )
+
+    def last_day(self, zone: int) -> LastDay:
+        first = self.last_bin + 1 - BINS_PER_DAY
+        at = np.arange(first, self.last_bin + 1) % _BINS_KEPT
+        happened = zip(HAPPENED, self.happened[zone, at].T.tolist(), strict=True)
+        predicted = zip(PREDICTED, self.predicted[zone, at].T.tolist(), strict=True)
+        return LastDay(
+            first * BIN_MS,
+            BIN_S,
+            {signal.key: _shown(series) for signal, series in happened},
+            {key: _shown(series) for key, series in predicted},
+        )
+
+
+def _shown(series: list[float]) -> list[Value]:
+    return [None if isnan(value) else round(value, 2) for value in series]

@@ -14,7 +14,7 @@ from tests.support import office
 from zonecast.cli import build_parser, main
 from zonecast.config.model import Settings
 from zonecast.config.points import load_points
-from zonecast.config.sections import fields_of, parse, section_in
+from zonecast.config.settings import parse, site_file_schema
 from zonecast.inference.publication import SITE_ALARMS, EmptyWindow
 from zonecast.testing import replay
 
@@ -74,9 +74,11 @@ def test_the_replay_example_passes_in_a_project_of_its_own(tmp_path):
 
 def test_every_setting_is_described():
     text = text_of("settings.md")
-    for name, field in fields_of(Settings).items():
+    schema = site_file_schema()
+    for name in schema["properties"]:
         assert f"`[{name}" in text
-        assert [key for key in fields_of(section_in(field.type)) if f"`{key}`" not in text] == []
+    for section in schema["$defs"].values():
+        assert [key for key in section["properties"] if f"`{key}`" not in text] == []
 
 
 def test_every_published_key_is_described(tmp_path):

@@ -7,8 +7,7 @@ import pytest
 from tests.support import office
 from zonecast.cli import main
 from zonecast.config.model import ZoneSettings
-from zonecast.config.sections import parse
-from zonecast.config.settings import load_settings
+from zonecast.config.settings import load_settings, parse
 from zonecast.inference.rules import rules_for
 
 SERVER = '[thingsboard]\nurl = "mqtts://tb.example.com"\n'

@@ -1,5 +1,6 @@
 """`zonecast check`"""
 
+import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -18,9 +19,21 @@ def add_check_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seconds", type=duration_s, default=5, help="listen for devices this long (default: 5)"
     )
+    parser.add_argument(
+        "--schema", action="store_true", help="only print the JSON Schema of a site file"
+    )
 
 
 def check_command(arguments: Namespace) -> None:
+    if arguments.schema:
+        from zonecast.config.settings import site_file_schema
+
+        print(json.dumps(site_file_schema(), indent=2))
+    else:
+        _check_site(arguments)
+
+
+def _check_site(arguments: Namespace) -> None:
     from zonecast.config.site import check_secrets, load_site
     from zonecast.gateway.offline.survey import describe_zones
 

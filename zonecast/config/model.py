@@ -1,74 +1,151 @@
 """What a site file may hold."""
 
 import ssl
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
-from urllib.parse import unquote, urlsplit
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import SplitResult, unquote, urlsplit
 
-from msgspec import Meta, field
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
-from zonecast.config.sections import Secret, Section, text
 from zonecast.config.values import (
+    AS_CHOICE,
+    BY_NAME,
     MQTT_PORTS,
     DateRanges,
+    Flag,
+    Matching,
     MqttUrl,
-    OptionalPath,
-    OptionalSecret,
-    OptionalText,
+    Number,
+    OptionalFlag,
+    OptionalNumber,
+    OptionalShare,
+    SecretText,
+    SettingError,
     Share,
     SiteName,
     SitePath,
+    Text,
     TimeZone,
+    WholeNumber,
     is_loopback,
-    matching,
-    one_of,
+    with_clean_keys,
 )
-from zonecast.errors import InputError
+from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK, WEATHER_LINK
 from zonecast.timebase import HOUR_S
 
-
-class SiteSettings(Section, frozen=True):
-    name: SiteName
-    timezone: TimeZone
-    country: OptionalText = None
-    points: SitePath = Path("points.csv")
-    state_dir: SitePath = Path("state")
-    model: OptionalPath = None
-    temperature_unit: Annotated[str, one_of("C", "F")] = "C"
-    retention_days: Annotated[int, Meta(ge=35, le=3660)] = 400
+_LOCAL_BROKER = "mqtt://127.0.0.1:1883"
 
 
-class BrokerSettings(Section, frozen=True):
-    url: MqttUrl = Secret("mqtt://127.0.0.1:1883")
-    username: OptionalText = None
-    password: OptionalSecret = None
-    password_file: OptionalPath = None
-    client_id: OptionalText = None
-    ca_file: OptionalPath = None
-    cert_file: OptionalPath = None
-    key_file: OptionalPath = None
-    version: Annotated[str, one_of("3.1.1", "5")] = "3.1.1"
-    keepalive_s: Annotated[int, Meta(ge=1, le=600)] = 30
+def plain_key(written: str) -> str:
+    """A key may be written in any letter case, and with dashes."""
+    return written.strip().lower().replace("-", "_")
 
-    def __post_init__(self) -> None:
+
+class Section(BaseModel):
+    """A frozen table of settings, which refuses any key that it does not know."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
+            return table
+        known = cls.model_fields
+        for written in table:
+            if (key := plain_key(written)) not in known:
+                hint = suggestion(key, known) or f"; choose from {', '.join(known)}"
+                raise SettingError((written,), f" is not a setting{hint}")
+        return with_clean_keys(table, plain_key)
+
+    def _secret(self, key: str) -> str | None:
+        """Read a secret given as `key` or `key_file`. Only commands that connect need to."""
+        path: Path | None = getattr(self, f"{key}_file")
+        if path is None:
+            given: SecretStr | None = getattr(self, key)
+            return given.get_secret_value() if given else None
+        try:
+            return path.read_text(encoding="utf-8-sig").strip() or None
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", "it is not UTF-8 text")
+            raise InputError(f"{path}: cannot read this {key}_file: {cause}") from None
+
+
+class SiteSettings(Section):
+    """The building's name and place, and where its files are."""
+
+    name: SiteName = Field(description="The first part of each topic and ThingsBoard device name.")
+    timezone: TimeZone = Field(description="The building's time zone, such as America/Halifax.")
+    country: Text | None = Field(
+        default=None, description="For public holidays: CA, or with a region CA-NS."
+    )
+    points: SitePath = Field(
+        default=Path("points.csv"), validate_default=True, description="The points list."
+    )
+    state_dir: SitePath = Field(
+        default=Path("state"), validate_default=True, description="Where all state lives."
+    )
+    model: SitePath | None = Field(
+        default=None, description="A bundle from `zonecast train`, in place of the base bundle."
+    )
+    temperature_unit: Annotated[Literal["C", "F"], AS_CHOICE] = Field(
+        default="C", description="For the status page and `explain`. All else is in °C."
+    )
+    retention_days: WholeNumber = Field(
+        default=400, ge=35, le=3660, description="How long closed bins are kept."
+    )
+
+
+class BrokerSettings(Section):
+    """How to reach one MQTT broker and log in to it."""
+
+    url: MqttUrl = Field(
+        default=SecretStr(_LOCAL_BROKER),
+        json_schema_extra={"default": _LOCAL_BROKER},
+        description="The broker's address. mqtts:// is TLS, and always verifies the certificate.",
+    )
+    username: Text | None = Field(default=None, description="The name to log in with.")
+    password: SecretText | None = Field(default=None, description="The password to log in with.")
+    password_file: SitePath | None = Field(default=None, description="A file with the password.")
+    client_id: Text | None = Field(default=None, description="The client id; random if not given.")
+    ca_file: SitePath | None = Field(default=None, description="A private certificate authority.")
+    cert_file: SitePath | None = Field(default=None, description="A client certificate.")
+    key_file: SitePath | None = Field(default=None, description="The client certificate's key.")
+    version: Annotated[Literal["3.1.1", "5"], AS_CHOICE] = Field(
+        default="3.1.1", description="The MQTT version."
+    )
+    keepalive_s: WholeNumber = Field(
+        default=30, ge=1, le=600, description="A silent link is dropped after about twice this."
+    )
+
+    @model_validator(mode="after")
+    def _check_certificates(self) -> Self:
         if (self.ca_file or self.cert_file) and not self.tls:
             raise ValueError('certificates are given, but url does not start with "mqtts://"')
         if self.key_file and not self.cert_file:
             raise ValueError("key_file needs its cert_file")
+        return self
+
+    @property
+    def _url_parts(self) -> SplitResult:
+        return urlsplit(self.url.get_secret_value())
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).hostname or ""
+        return self._url_parts.hostname or ""
 
     @property
     def port(self) -> int:
-        parts = urlsplit(self.url)
+        parts = self._url_parts
         return parts.port or MQTT_PORTS[parts.scheme]
 
     @property
     def tls(self) -> bool:
-        return MQTT_PORTS[urlsplit(self.url).scheme] == MQTT_PORTS["mqtts"]
+        return MQTT_PORTS[self._url_parts.scheme] == MQTT_PORTS["mqtts"]
 
     @property
     def address(self) -> str:
@@ -86,32 +163,43 @@ class BrokerSettings(Section, frozen=True):
         return context
 
     def login(self) -> tuple[str | None, str | None]:
-        parts = urlsplit(self.url)
+        parts = self._url_parts
         return (
             self.username or unquote(parts.username or "") or None,
-            self.secret("password") or unquote(parts.password or "") or None,
+            self._secret("password") or unquote(parts.password or "") or None,
         )
 
 
-class ThingsBoardSettings(BrokerSettings, frozen=True):
-    url: MqttUrl
-    version: Annotated[str, one_of("5")] = "5"
-    token: OptionalSecret = None
-    token_file: OptionalPath = None
-    allow_plaintext: bool = False
-    outbox_max_mb: Annotated[float, Meta(ge=0.1, le=1_000_000)] = 256
-    model_updates: bool = True
+class ThingsBoardSettings(BrokerSettings):
+    """How to reach ThingsBoard, and what to queue for it and accept from it."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    url: MqttUrl = Field(description="ThingsBoard's MQTT address, as mqtts://HOST:8883.")
+    version: Annotated[Literal["5"], AS_CHOICE] = Field(
+        default="5", description="The MQTT version."
+    )
+    token: SecretText | None = Field(default=None, description="The gateway's access token.")
+    token_file: SitePath | None = Field(default=None, description="A file with the token.")
+    allow_plaintext: Flag = Field(
+        default=False, description="Allows mqtt:// to a host other than this one."
+    )
+    outbox_max_mb: Number = Field(
+        default=256, ge=0.1, le=1_000_000, description="Past this, the oldest queued messages go."
+    )
+    model_updates: Flag = Field(
+        default=True, description="Accept model bundles as software updates."
+    )
+
+    @model_validator(mode="after")
+    def _check_encryption(self) -> Self:
         if not (self.tls or self.allow_plaintext or is_loopback(self.host)):
             raise ValueError(
                 f"the token and occupancy would go to {self.host} unencrypted; "
                 'use "mqtts://", or set allow_plaintext = true on a network that you trust'
             )
+        return self
 
     def login(self) -> tuple[str | None, str | None]:
-        if token := self.secret("token"):
+        if token := self._secret("token"):
             return token, None
         username, password = super().login()
         if not (username or self.client_id or self.cert_file):
@@ -121,30 +209,50 @@ class ThingsBoardSettings(BrokerSettings, frozen=True):
         return username, password
 
 
-class ZwaveServerSettings(Section, frozen=True):
-    url: Annotated[str, matching(r"wss?://[^\s@]+", 'write it as "ws://HOST:3000"')]
+class ZwaveServerSettings(Section):
+    """How to reach one Z-Wave JS server."""
+
+    url: Annotated[Text, Matching(r"wss?://[^\s@]+", 'write it as "ws://HOST:3000"')] = Field(
+        description="The server's address, as ws://HOST:3000."
+    )
 
 
-class WeatherSettings(Section, frozen=True):
-    open_meteo: bool = False
-    latitude: Annotated[float, Meta(ge=-90, le=90)] | None = None
-    longitude: Annotated[float, Meta(ge=-180, le=180)] | None = None
-    url: Annotated[str, text] = "https://api.open-meteo.com/v1/forecast"
+class WeatherSettings(Section):
+    """Whether and where to fetch the outdoor temperature."""
 
-    def __post_init__(self) -> None:
+    open_meteo: Flag = Field(
+        default=False, description="Fetch it from Open-Meteo, which learns where the site is."
+    )
+    latitude: OptionalNumber = Field(
+        default=None, ge=-90, le=90, description="Degrees north; required with open_meteo."
+    )
+    longitude: OptionalNumber = Field(
+        default=None, ge=-180, le=180, description="Degrees east; required with open_meteo."
+    )
+    url: Text = Field(
+        default="https://api.open-meteo.com/v1/forecast", description="The server to ask."
+    )
+
+    @model_validator(mode="after")
+    def _check_place(self) -> Self:
         if self.open_meteo and None in (self.latitude, self.longitude):
             raise ValueError("open_meteo needs latitude and longitude")
+        return self
 
 
-class HttpSettings(Section, frozen=True):
+class HttpSettings(Section):
+    """Where the status page, the API and the metrics are served, and their password."""
+
     listen: Annotated[
-        str, matching("(.+:[0-9]{1,5})?", 'write it as "HOST:PORT", such as "127.0.0.1:9464"')
-    ] = "127.0.0.1:9464"
-    """Empty turns the page, the API and the metrics off."""
-    password: OptionalSecret = None
-    password_file: OptionalPath = None
+        Text, Matching("(.+:[0-9]{1,5})?", 'write it as "HOST:PORT", such as "127.0.0.1:9464"')
+    ] = Field(default="127.0.0.1:9464", description="HOST:PORT, or empty to serve nothing.")
+    password: SecretText | None = Field(
+        default=None, description="Required to listen anywhere but on loopback."
+    )
+    password_file: SitePath | None = Field(default=None, description="A file with the password.")
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
         if self.listen and self.port > 65_535:
             raise ValueError("the port in listen may be 65535 at most")
         if self.listen and not (is_loopback(self.host) or self.password or self.password_file):
@@ -152,6 +260,7 @@ class HttpSettings(Section, frozen=True):
                 f"listening on {self.host} would show anyone there which rooms are empty; "
                 'set password or password_file, or listen on "127.0.0.1:9464"'
             )
+        return self
 
     @property
     def host(self) -> str:
@@ -162,73 +271,116 @@ class HttpSettings(Section, frozen=True):
         return int(self.listen.rpartition(":")[2])
 
     def login(self) -> str | None:
-        password = self.secret("password")
+        password = self._secret("password")
         if self.listen and not password and not is_loopback(self.host):
             raise InputError(f"http.password is empty, and listening on {self.host} needs one")
         return password
 
 
-class HomeAssistantSettings(Section, frozen=True):
-    discovery: bool = False
-    prefix: Annotated[str, matching(r"[^+#\0]+", "should be a topic without + or #")] = (
-        "homeassistant"
+class HomeAssistantSettings(Section):
+    """Whether and where zones are announced to Home Assistant."""
+
+    discovery: Flag = Field(default=False, description="Announce each zone.")
+    prefix: Annotated[Text, Matching(r"[^+#\x00]+", "should be a topic without + or #")] = Field(
+        default="homeassistant", description="Home Assistant's discovery prefix."
     )
 
 
-class DeviceSettings(Section, frozen=True):
-    silent_after_hours: Annotated[float, Meta(gt=0, le=10_000)] | None = None
-    """By default each device's limit is learned."""
-    motion_limit_hours: Annotated[float, Meta(ge=1, le=10_000)] = 6
+class DeviceSettings(Section):
+    """How long a device's last value is believed."""
+
+    silent_after_hours: OptionalNumber = Field(
+        default=None,
+        gt=0,
+        le=10_000,
+        description="How long a value holds after its device was last heard; learned if not given.",
+    )
+    motion_limit_hours: Number = Field(
+        default=6, ge=1, le=10_000, description="Motion that stays set for longer is unknown."
+    )
 
     def limits_s(self) -> dict[str, Any]:
-        """Both limits in seconds, as live windows and the history reader take them."""
+        """Both limits in seconds, as the open bin and the history reader take them."""
         return {
             "silent_after_s": self.silent_after_hours and self.silent_after_hours * HOUR_S,
             "motion_limit_s": self.motion_limit_hours * HOUR_S,
         }
 
 
-class ZoneSettings(Section, frozen=True):
+class ZoneSettings(Section):
     """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
 
-    paused: bool | None = None
-    conflict_limit: Share | None = None
-    arrival_limit: Share | None = None
-    nobody_sleeps: bool | None = None
-    comfortable: DateRanges = ()
-    vacant: DateRanges = ()
+    paused: OptionalFlag = Field(default=None, description="In place of advice.paused.")
+    conflict_limit: OptionalShare = Field(
+        default=None, description="In place of advice.conflict_limit."
+    )
+    arrival_limit: OptionalShare = Field(
+        default=None, description="In place of advice.arrival_limit."
+    )
+    nobody_sleeps: OptionalFlag = Field(
+        default=None, description="In place of advice.nobody_sleeps."
+    )
+    comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
+    vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
 
 
-class AdviceSettings(Section, frozen=True):
-    paused: bool = False
-    conflict_limit: Share = 0.02
-    arrival_limit: Share = 0.15
-    nobody_sleeps: bool = False
-    comfortable: DateRanges = ()
-    vacant: DateRanges = ()
-    setback_c: Annotated[float, Meta(gt=0, le=5)] = 2
-    lowest_c: Annotated[float, Meta(ge=13, le=24)] = 18
-    highest_c: Annotated[float, Meta(ge=22, le=35)] = 28
-    severe_cold_c: Annotated[float, Meta(ge=-70, le=15)] = -15
+class AdviceSettings(Section):
+    """The limits on empty windows and setbacks, for every zone."""
+
+    paused: Flag = Field(default=False, description="Give no empty windows.")
+    conflict_limit: Share = Field(
+        default=0.02, description="The share of recommended bins that may turn out occupied."
+    )
+    arrival_limit: Share = Field(
+        default=0.15, description="The share of arrivals that may meet a setback."
+    )
+    nobody_sleeps: Flag = Field(
+        default=False, description="Lets zones with only motion sensors have windows at night."
+    )
+    comfortable: DateRanges = Field(default=(), description="Local dates with no empty window.")
+    vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
+    setback_c: Number = Field(
+        default=2, gt=0, le=5, description="How far a setback goes from the occupant's setpoint."
+    )
+    lowest_c: Number = Field(default=18, ge=13, le=24, description="No setback goes below this.")
+    highest_c: Number = Field(default=28, ge=22, le=35, description="No setback goes above this.")
+    severe_cold_c: Number = Field(
+        default=-15, ge=-70, le=15, description="No setback under this outdoor temperature."
+    )
 
 
-class Settings(Section, frozen=True):
+class Settings(Section):
+    """All that a zonecast site file holds."""
+
     site: SiteSettings
-    mqtt: BrokerSettings = BrokerSettings()
-    brokers: dict[str, BrokerSettings] = field(default_factory=dict)
-    zwave_js: dict[str, ZwaveServerSettings] = field(default_factory=dict)
-    weather: WeatherSettings = WeatherSettings()
-    thingsboard: ThingsBoardSettings | None = None
-    http: HttpSettings = HttpSettings()
-    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
-    devices: DeviceSettings = DeviceSettings()
-    advice: AdviceSettings = AdviceSettings()
-    zones: dict[str, ZoneSettings] = field(default_factory=dict)
+    mqtt: BrokerSettings = Field(
+        default_factory=BrokerSettings,
+        description="The broker that devices use, and that advice is retained on.",
+    )
+    brokers: Annotated[dict[str, BrokerSettings], BY_NAME] = Field(
+        default_factory=dict, description="Further brokers to read from, by link name."
+    )
+    zwave_js: Annotated[dict[str, ZwaveServerSettings], BY_NAME] = Field(
+        default_factory=dict, description="Z-Wave JS servers, by link name."
+    )
+    weather: WeatherSettings = Field(default_factory=WeatherSettings)
+    thingsboard: ThingsBoardSettings | None = Field(
+        default=None, description="Without it, advice stays on the gateway."
+    )
+    http: HttpSettings = Field(default_factory=HttpSettings)
+    home_assistant: HomeAssistantSettings = Field(default_factory=HomeAssistantSettings)
+    devices: DeviceSettings = Field(default_factory=DeviceSettings)
+    advice: AdviceSettings = Field(default_factory=AdviceSettings)
+    zones: Annotated[dict[str, ZoneSettings], BY_NAME] = Field(
+        default_factory=dict, description="Exceptions to [advice], by zone name."
+    )
 
-    def __post_init__(self) -> None:
+    @model_validator(mode="after")
+    def _check_link_names(self) -> Self:
         names = ["thingsboard", WEATHER_LINK, *(name for name, _ in self._device_links())]
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the link name {taken!r} is taken; give that link another name")
+        return self
 
     @property
     def device_brokers(self) -> dict[str, BrokerSettings]:

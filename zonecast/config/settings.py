@@ -4,25 +4,53 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
-from zonecast.config.model import Settings
-from zonecast.config.sections import Key, SettingError, fields_of, folded, parse, section_in
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from zonecast.config.model import Section, Settings, plain_key
+from zonecast.config.values import Key, SettingError
 from zonecast.errors import InputError
+
+S = TypeVar("S", bound=Section)
 
 MAX_BYTES = 4 * 2**20
 _PREFIX = "ZONECAST_"
+_SEPARATOR = "__"
+_BOUND_SIGNS = {"gt": ">", "ge": ">=", "le": "<="}
 
 
 def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
+    """Only `ZONECAST_SECTION__KEY` variables count, and they win over the file."""
     table = _read(path)
-    variables = dict(_apply_environment(table, environment))
+    set_by: dict[Key, str] = {}
+    for variable, override in _Variables().tables(environment):
+        set_by |= dict.fromkeys(_lay_over(table, override, variable), variable)
     try:
         return parse(Settings, table, path.absolute().parent)
     except SettingError as error:
-        key = tuple(map(folded, error.key))
-        place = variables.get(key, path)
-        raise InputError(f"{place}: {_misplaced(key) or error}") from None
+        key = tuple(map(plain_key, error.key))
+        raise InputError(f"{set_by.get(key, path)}: {_misplaced(key) or error}") from None
+
+
+def parse(section: type[S], table: Any, folder: Path = Path()) -> S:
+    """Raises `SettingError` for the first wrong key. Paths are taken as relative to `folder`."""
+    try:
+        return section.model_validate(table, context=folder)
+    except ValidationError as errors:
+        raise _in_plain_words(errors.errors(include_input=False)[0]) from None
+
+
+def site_file_schema() -> dict[str, Any]:
+    """The JSON Schema of a site file in its usual spelling."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **Settings.model_json_schema(),
+        "title": "zonecast site file",
+    }
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -41,36 +69,80 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {error}; {fix}") from None
 
 
+def _in_plain_words(error: ErrorDetails) -> SettingError:
+    key = tuple(map(str, error["loc"]))
+    match error["type"], error.get("ctx", {}):
+        case "value_error", {"error": SettingError() as inner}:
+            return SettingError((*key, *inner.key), inner.cause)
+        case "value_error", {"error": fix}:
+            cause = f": {fix}"
+        case "missing", _:
+            where = f"under [{'.'.join(key[:-1])}]" if key[:-1] else "as a section"
+            cause = f" is missing; add it {where}"
+        case "model_type" | "dict_type", _:
+            cause = f" should be a section; write [{'.'.join(key)}] on its own line"
+        case "greater_than" | "greater_than_equal" | "less_than_equal", bounds:
+            ((name, bound),) = bounds.items()
+            kind = "a whole number" if isinstance(bound, int) else "a number"
+            cause = f": should be {kind} {_BOUND_SIGNS[name]} {bound}"
+        case _:
+            cause = f": {error['msg'].removeprefix('Input ')}"
+    return SettingError(key, cause)
+
+
 def _misplaced(key: Key) -> str:
     """Say so if a key is a setting, but of another section than the one that it is in."""
-    homes = [
-        name
-        for name, field in fields_of(Settings).items()
-        if (section := section_in(field.type))
-        and get_origin(field.type) is not dict
-        and key[-1:] in [(own,) for own in fields_of(section)]
-    ]
-    if len(key) > 2 or not homes or key[0] in homes:
+    if len(key) not in (1, 2):
+        return ""
+    homes = [name for name, field in Settings.model_fields.items() if key[-1] in _keys_of(field)]
+    if not homes or key[0] in homes:
         return ""
     return f"{'.'.join(key)} is not a setting; it belongs under [{'] or ['.join(homes)}]"
 
 
-def _apply_environment(
-    table: dict[str, Any], environment: Mapping[str, str]
-) -> Iterator[tuple[Key, str]]:
-    """Lay `ZONECAST_SECTION__KEY` variables over the file, yielding the keys that each makes."""
-    for variable, value in sorted(environment.items()):
-        if not (variable.startswith(_PREFIX) and "__" in variable):
-            continue
-        *sections, key = path = variable.removeprefix(_PREFIX).lower().split("__")
-        target = table
-        for depth, name in enumerate(sections, 1):
-            if (written := next((k for k in target if folded(k) == name), name)) not in target:
-                yield tuple(path[:depth]), variable
-            if not isinstance(target := target.setdefault(written, {}), dict):
+def _keys_of(field: FieldInfo) -> list[str]:
+    """The keys that stand directly under a section. One such as `[zones]` has only names there."""
+    if get_origin(field.annotation) is dict:
+        return []
+    kinds: tuple[Any, ...] = get_args(field.annotation) or (field.annotation,)
+    return list(kinds[0].model_fields)  # the second, if any, is None
+
+
+class _Variables(EnvSettingsSource):
+    """Reads variables one by one, so that an error can name one and no mistyped one is skipped."""
+
+    def __init__(self) -> None:
+        super().__init__(BaseSettings, env_prefix=_PREFIX, env_nested_delimiter=_SEPARATOR)
+
+    def tables(self, environment: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each variable that counts, with the part of a site file that it stands for."""
+        for variable, value in sorted(environment.items()):
+            if variable.startswith(_PREFIX) and _SEPARATOR in variable:
+                section = variable.removeprefix(_PREFIX).lower().partition(_SEPARATOR)[0]
+                keys = self.explode_env_vars(section, FieldInfo(), {variable.lower(): value})
+                yield variable, {section: keys}
+
+    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
+        """Nothing is read as JSON: a password may look like it."""
+        return value
+
+
+def _lay_over(
+    table: dict[str, Any], override: Mapping[str, Any], variable: str, place: Key = ()
+) -> Iterator[Key]:
+    """Change `table`, in whatever spelling it has, and yield the keys that this makes."""
+    for key, value in override.items():
+        if isinstance(value, dict):
+            written = next((own for own in table if plain_key(own) == key), key)
+            if written not in table:
+                table[written] = {}
+                yield (*place, key)
+            if not isinstance(table[written], dict):
                 raise InputError(f"{variable}: {written} is not a section")
-        # A secret from the environment replaces the file's in either of its two forms.
-        for written in [k for k in target if folded(k) in (key, f"{key}_file")]:
-            del target[written]
-        target[key] = value
-        yield tuple(path), variable
+            yield from _lay_over(table[written], value, variable, (*place, key))
+        else:
+            # A secret from the environment replaces the file's in either of its two forms.
+            for written in [own for own in table if plain_key(own) in (key, f"{key}_file")]:
+                del table[written]
+            table[key] = value
+            yield (*place, key)

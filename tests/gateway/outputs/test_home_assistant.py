@@ -124,7 +124,8 @@ def home(published):
 
 
 def test_nothing_is_announced_unless_asked_for():
-    assert announcements(Settings(SiteSettings("maple", "UTC")), ["101"]) == []
+    settings = Settings(site=SiteSettings(name="maple", timezone="UTC"))
+    assert announcements(settings, ["101"]) == []
 
 
 def test_every_zone_is_a_device_on_a_topic_that_discovery_takes(published):

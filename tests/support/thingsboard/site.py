@@ -8,7 +8,7 @@ from tests.support.forecasting import base_bundle
 from tests.support.thingsboard.server import ThingsBoard
 from tests.support.thingsboard.virtual_time import now, until
 from zonecast.config.model import Settings
-from zonecast.config.sections import parse
+from zonecast.config.settings import parse
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard.uplink import Uplink
 from zonecast.gateway.thingsboard.wire import device_name

@@ -6,8 +6,6 @@ import time
 from collections.abc import Sequence
 from math import inf
 
-from msgspec.structs import replace
-
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
@@ -32,10 +30,7 @@ async def record(
         if not stop.is_set() and (message.topic == LINK_TOPIC or router.reads(message)):
             out.write(message)
 
-    # A broker allows a client id only once, and the daemon may be running with it.
-    brokers = {name: replace(broker, client_id=None) for name, broker in settings.brokers.items()}
-    settings = replace(settings, mqtt=replace(settings.mqtt, client_id=None), brokers=brokers)
-    links = Links(settings, router, write, time.time)
+    links = Links(_without_client_ids(settings), router, write, time.time)
     for link in links.names:
         write(Message(time.time(), LINK_TOPIC, b"down", link=link))
     async with asyncio.TaskGroup() as tasks:
@@ -45,3 +40,11 @@ async def record(
             out.flush()
         stop.set()
         listening.cancel()
+
+
+def _without_client_ids(settings: Settings) -> Settings:
+    """A broker allows a client id only once, and the daemon may be running with it."""
+    no_id = {"client_id": None}
+    mqtt = settings.mqtt.model_copy(update=no_id)
+    brokers = {name: broker.model_copy(update=no_id) for name, broker in settings.brokers.items()}
+    return settings.model_copy(update={"mqtt": mqtt, "brokers": brokers})

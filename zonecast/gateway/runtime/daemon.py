@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import NoReturn
 
 import structlog
-from msgspec.structs import asdict, replace
 
 from zonecast import __version__
 from zonecast.config.model import Settings
@@ -188,8 +187,8 @@ class Daemon:
         except (InputError, OSError) as error:
             log.error("reload_refused", cause=str(error), effect="the old files stay in force")
             return
-        settings = replace(current, **{key: getattr(read, key) for key in RELOADED_SECTIONS})
-        if others := [key for key in asdict(read) if getattr(read, key) != getattr(settings, key)]:
+        settings = current.model_copy(update={key: getattr(read, key) for key in RELOADED_SECTIONS})
+        if others := [key for key, section in read if section != getattr(settings, key)]:
             log.warning("restart_needed", sections=others)
         await site.work_off()
         site.replace_engine(settings, points, site.engine.now)

@@ -9,12 +9,13 @@ import msgspec
 import structlog
 
 from zonecast.config.model import ZoneSettings
-from zonecast.config.sections import SettingError, fields_of, parse
+from zonecast.config.settings import parse
+from zonecast.config.values import SettingError
 from zonecast.files import write_durably
 from zonecast.gateway.thingsboard import wire
 
 ATTRIBUTES_FILE = "thingsboard.json"
-KEYS = tuple(fields_of(ZoneSettings))
+KEYS = tuple(ZoneSettings.model_fields)
 GATHER_S = 0.2
 """A connection brings every zone's attributes at once, and they are applied together."""
 

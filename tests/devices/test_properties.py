@@ -7,9 +7,8 @@ from paho.mqtt.client import topic_matches_sub
 
 from tests.support.devices import NOW, event, network, node, readings, value
 from zonecast.config.points import Point
-from zonecast.devices.discovery.inventory import Inventory
-from zonecast.devices.router import Router
-from zonecast.devices.subscriptions import cover
+from zonecast.devices.discovery.inventory import DeviceInventory
+from zonecast.devices.router import Router, covering_filters
 from zonecast.readings import Message
 from zonecast.signals import PLAUSIBLE, Signal
 
@@ -103,7 +102,7 @@ def test_no_odd_value_on_any_topic_raises_or_gives_an_absurd_reading():
 @seeded
 @given(st.lists(st.tuples(sendings, st.booleans()), min_size=5, max_size=20))
 def test_no_sequence_of_payloads_raises_or_spoils_what_is_saved(sequence):
-    router, inventory = Router(POINTS), Inventory()
+    router, inventory = Router(POINTS), DeviceInventory()
     for minute, ((topic, payload), retain) in enumerate(sequence):
         message = Message(NOW + 60 * minute, topic, payload, retain)
         check(router, message)
@@ -123,7 +122,7 @@ later_levels = st.lists(st.sampled_from(["a", "b", "", "+"]), max_size=2)
 def test_subscriptions_deliver_each_wanted_message_exactly_once(parts, crowded):
     wanted = {"/".join([first, *later]) or "a" for first, later in parts}
     wanted |= {f"root{n}/a" for n in range(50 * crowded)}
-    filters = cover(wanted)
+    filters = covering_filters(wanted)
     for topic in wanted:
         assert sum(topic_matches_sub(f, topic.replace("+", "a")) for f in filters) == 1
 
@@ -131,7 +130,7 @@ def test_subscriptions_deliver_each_wanted_message_exactly_once(parts, crowded):
 def test_thousands_of_topics_take_few_subscriptions_and_leave_the_rest_of_the_broker():
     rooms = [f"site/rooms/{n}/{signal}" for n in range(500) for signal in ("co2", "motion")]
     plugs = [f"plug-{n}/power" for n in range(500)]
-    assert cover([*rooms, *plugs, "weather/now/temperature"]) == [
+    assert covering_filters([*rooms, *plugs, "weather/now/temperature"]) == [
         "+/power",
         "site/rooms/+/+",
         "weather/now/temperature",

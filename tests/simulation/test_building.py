@@ -7,7 +7,7 @@ from tests.support.forecasting import FIRST_BIN, UTC, at
 from zonecast.inference.calendar import Calendar
 from zonecast.signals import PLAUSIBLE, Signal
 from zonecast.simulation.building import simulate_building
-from zonecast.simulation.thermostat_logs import as_logged
+from zonecast.simulation.thermostats import as_logged
 
 
 def test_the_same_seed_gives_the_same_building_and_another_seed_another():

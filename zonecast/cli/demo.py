@@ -30,8 +30,8 @@ def demo_command(arguments: Namespace) -> None:
     from pathlib import Path
     from tempfile import TemporaryDirectory
 
-    from zonecast.demo import stage
-    from zonecast.demo.show import Show
+    from zonecast.demo import site
+    from zonecast.demo.run import DemoRun
     from zonecast.gateway.runtime.logs import configure_logs
 
     if not (1 <= arguments.zones <= MAX_ZONES and 0 < arguments.speed <= MAX_SPEED):
@@ -40,10 +40,10 @@ def demo_command(arguments: Namespace) -> None:
         raise InputError("--port takes 1 to 65535")
     configure_logs(logging.WARNING)
     seconds = arguments.seconds or (None if sys.stdout.isatty() else UNATTENDED_S)
-    port, start_bin = arguments.port or stage.free_port(stage.USUAL_HTTP_PORT), stage.first_bin()
+    port, start_bin = arguments.port or site.free_port(site.USUAL_HTTP_PORT), site.first_bin()
     print(f"Learning four simulated weeks of {arguments.zones} zones.", flush=True)
     with TemporaryDirectory(prefix="zonecast-demo-") as folder:
-        site_file, building = stage.build(Path(folder), arguments.zones, start_bin, port)
+        site_file, building = site.write_site(Path(folder), arguments.zones, start_bin, port)
         print(f"The clock runs {arguments.speed:g} times too fast. Ctrl-C stops the demo.")
         print(f"Status page: http://127.0.0.1:{port}/", flush=True)
-        asyncio.run(Show(site_file, building, start_bin, arguments.speed).run(seconds))
+        asyncio.run(DemoRun(site_file, building, start_bin, arguments.speed).run(seconds))

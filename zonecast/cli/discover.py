@@ -13,8 +13,8 @@ from zonecast.config.model import Settings
 from zonecast.config.points import zones_of
 from zonecast.config.settings import load_settings
 from zonecast.devices.discovery.dumps import frame_of_dump
-from zonecast.devices.discovery.inventory import Inventory
-from zonecast.devices.discovery.listing import Additions, add_devices
+from zonecast.devices.discovery.inventory import DeviceInventory
+from zonecast.devices.discovery.listing import PointAdditions, add_devices
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.links.links import probe_links
 from zonecast.gateway.offline.recording import read_recording
@@ -49,7 +49,7 @@ def discover_command(arguments: Namespace) -> int:
     writes = arguments.out or not arguments.json
     has_site = arguments.config != Path("site.toml") or arguments.config.exists()
     settings = load_settings(arguments.config) if listens or (writes and has_site) else None
-    inventory = Inventory()
+    inventory = DeviceInventory()
     failures = _listen(arguments, settings, inventory) if settings and listens else {}
     _read_lists(arguments, settings, inventory)
     devices = inventory.devices()
@@ -67,7 +67,7 @@ def discover_command(arguments: Namespace) -> int:
     return 0
 
 
-def _listen(arguments: Namespace, settings: Settings, inventory: Inventory) -> dict[str, str]:
+def _listen(arguments: Namespace, settings: Settings, inventory: DeviceInventory) -> dict[str, str]:
     *levels, last = arguments.topic.split("/")
     wildcards = [level for level in (*levels, last) if "+" in level or "#" in level]
     if not arguments.topic or "#" in levels or not set(wildcards) <= {"+", "#"}:
@@ -79,7 +79,9 @@ def _listen(arguments: Namespace, settings: Settings, inventory: Inventory) -> d
     )
 
 
-def _read_lists(arguments: Namespace, settings: Settings | None, inventory: Inventory) -> None:
+def _read_lists(
+    arguments: Namespace, settings: Settings | None, inventory: DeviceInventory
+) -> None:
     if arguments.recording:
         for message in read_recording(arguments.recording):
             inventory.hear(message)
@@ -102,7 +104,7 @@ def _read_lists(arguments: Namespace, settings: Settings | None, inventory: Inve
             inventory.hear(message)
 
 
-def _report(path: Path, found: int, additions: Additions) -> str:
+def _report(path: Path, found: int, additions: PointAdditions) -> str:
     lines = [f"Devices found: {found:,}. Already in {path}: {additions.listed:,}."]
     if points := additions.points:
         lines.append(f"Points added: {len(points):,}. Zones: {len(zones_of(points)):,}.")

@@ -13,7 +13,7 @@ from zonecast.tables import EncodingError
 
 if TYPE_CHECKING:
     from zonecast.config.points import Point
-    from zonecast.history import SpooledHistory
+    from zonecast.history import BinnedHistory
 
 
 def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
@@ -43,7 +43,7 @@ def open_history(
     timezone: str,
     points: Sequence["Point"] | None = None,
     **options: Any,
-) -> "SpooledHistory":
+) -> "BinnedHistory":
     """Read a history as the command line asks, and warn of what was left out of it."""
     from zonecast.history import ReadOptions, read_history
 

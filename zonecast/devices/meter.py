@@ -7,11 +7,14 @@ from zonecast.timebase import HOUR_S
 _SHORTEST_GAP_S = 60
 """Over less, a meter's last digit decides the result."""
 _ORDINARY_KW = 25.0
-_SURGE = 3
+_LARGEST_JUMP_FACTOR = 3
 
 
-class Meter(msgspec.Struct, array_like=True):
-    """A jump or a drop is held back until the next count continues from it."""
+class EnergyMeter(msgspec.Struct, array_like=True):
+    """A meter's trusted count of energy, from which the next count gives the power.
+
+    A jump or a drop is held back until the next count continues from it.
+    """
 
     baseline: tuple[float, float] | None = None
     """A trusted count: its time and kWh."""
@@ -34,7 +37,7 @@ class Meter(msgspec.Struct, array_like=True):
         if time - (self.suspect or self.baseline)[0] < _SHORTEST_GAP_S:
             return None
         kw = _rate(self.baseline, time, kwh)
-        if not 0 <= kw <= max(_ORDINARY_KW, _SURGE * self.last_kw):
+        if not 0 <= kw <= max(_ORDINARY_KW, _LARGEST_JUMP_FACTOR * self.last_kw):
             kw = _rate(self.suspect, time, kwh) if self.suspect else -1
             if kw < 0:
                 self.suspect = time, kwh

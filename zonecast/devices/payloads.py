@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from zonecast.signals import PLAUSIBLE, Signal
+from zonecast.signals import PLAUSIBLE, Signal, celsius
 
 MAX_DEPTH = 32
 MAX_BYTES = 64 * 2**10
@@ -17,6 +17,11 @@ _CLOCK_SKEW_S = 60
 _EARLIEST_S = 1e9
 _DECIMAL = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
 _decode = msgspec.json.Decoder().decode
+_STEADY_C = 8
+"""No room changes by this much between reports; a change of scale always does."""
+_SURELY_CELSIUS_UP_TO = 31
+_LIKELY_CELSIUS_UP_TO = 38
+SURELY_FAHRENHEIT_FROM = 45
 
 REFUSALS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 """What reading a bad payload raises."""
@@ -94,3 +99,17 @@ def own_time(stamp: object, arrival: float) -> float | None:
 def time_of(document: dict[str, Any], arrival: float) -> float | None:
     stamp = document.get("time") or document.get("lastUpdate") or document.get("last_seen")
     return own_time(stamp, arrival)
+
+
+def likely_scale(number: float, believed: str, last_c: float) -> str:
+    """Tell °C from °F indoors, since a device may change its scale from one report to the next.
+
+    Return "C", "F", or "" where nothing tells. `last_c` is NaN before the first report.
+    """
+    if believed and abs((celsius(number) if believed == "F" else number) - last_c) < _STEADY_C:
+        return believed
+    if number >= SURELY_FAHRENHEIT_FROM:
+        return "F"
+    if number <= _SURELY_CELSIUS_UP_TO or abs(number - last_c) < _STEADY_C / 2:
+        return "C"
+    return believed or ("C" if number <= _LIKELY_CELSIUS_UP_TO else "")

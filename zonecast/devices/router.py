@@ -1,4 +1,4 @@
-"""Sends each message to what reads its topic: bytes in, events out."""
+"""Which topics to subscribe to, and what reads each: bytes in, events out."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,17 +7,16 @@ from functools import partial
 import msgspec
 
 from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
-from zonecast.devices.device import Device, Memory
-from zonecast.devices.dialects.dialect import Dialect, Handler
-from zonecast.devices.dialects.plain import Energy, Topic, Value, value_for
+from zonecast.devices.device import Device, DeviceSnapshot
+from zonecast.devices.dialects.base import Dialect, Handler
+from zonecast.devices.dialects.plain import PlainEnergy, PlainTopic, PlainValue, value_for
 from zonecast.devices.dialects.zigbee2mqtt import Zigbee2Mqtt
 from zonecast.devices.dialects.zwave.mqtt import ZwaveJsUi, value_topic
 from zonecast.devices.dialects.zwave.server import ZwaveJs
 from zonecast.devices.dialects.zway import Zway, level_topic
-from zonecast.devices.meter import Meter
+from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
-from zonecast.devices.slots import Kind
-from zonecast.devices.subscriptions import cover
+from zonecast.devices.slots import SlotKind
 from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
 from zonecast.signals import Signal
 
@@ -33,22 +32,28 @@ WEATHER_TOPIC = "$zonecast/weather"
 
 _MAX_ROUTES = 250_000
 """Remembered per link. Further topics are looked up each time."""
+_FEW_TOPICS = 8
+_MANY_ROOTS = 32
+
+_Levels = tuple[str, ...]
 
 
 class _Saved(msgspec.Struct):
-    devices: dict[tuple[str, str], Memory]
-    meters: dict[tuple[str, str, str], Meter]
+    devices: dict[tuple[str, str], DeviceSnapshot]
+    meters: dict[tuple[str, str, str], EnergyMeter]
 
 
 class Router:
+    """Owns the readers of a points list's topics and devices, and all that they remember."""
+
     def __init__(self, points: Iterable[Point]) -> None:
-        self._topics: dict[str, dict[str, Topic]] = defaultdict(dict)
+        self._topics: dict[str, dict[str, PlainTopic]] = defaultdict(dict)
         self._dialects: dict[str, dict[str, Dialect]] = defaultdict(dict)
         live = [point for point in points if point.topic]
         self._add_devices(point for point in live if point.dialect)
         self._add_values(live)
-        weather = Topic()
-        weather.values = (Value(WEATHER, "value", ""),)
+        weather = PlainTopic()
+        weather.values = (PlainValue(WEATHER, "value", ""),)
         self._routes: dict[str, dict[str, Handler]] = defaultdict(dict)
         self._routes[WEATHER_LINK][WEATHER_TOPIC] = weather.read
 
@@ -66,7 +71,7 @@ class Router:
     def subscriptions(self, link: str) -> list[str]:
         """Filters that deliver each wanted message once."""
         of_dialects = (t for dialect in self._dialects[link].values() for t in dialect.topics())
-        return cover([*self._topics[link], *of_dialects])
+        return covering_filters([*self._topics[link], *of_dialects])
 
     def decode(self, message: Message) -> Sequence[Event]:
         """Never raises: what cannot be read is `Rejected`, and changes nothing."""
@@ -82,21 +87,23 @@ class Router:
 
     def export(self) -> bytes:
         """Units, modes, setpoints and meter baselines. The bytes change only when they do."""
-        devices = {(d.link, d.address): d.memory() for d in self.devices() if d.slots}
-        meters = {key: value.meter for key, value in self._values() if isinstance(value, Energy)}
+        devices = {(d.link, d.address): d.snapshot() for d in self.devices() if d.slots}
+        meters = {
+            key: value.meter for key, value in self._values() if isinstance(value, PlainEnergy)
+        }
         return msgspec.msgpack.encode(_Saved(devices, meters))
 
     def load(self, exported: bytes) -> None:
         """Take over what concerns this points list."""
         saved = msgspec.msgpack.decode(exported, type=_Saved)
         for device in self.devices():
-            if memory := saved.devices.get((device.link, device.address)):
-                device.recall(memory)
+            if snapshot := saved.devices.get((device.link, device.address)):
+                device.restore(snapshot)
         for key, value in self._values():
-            if isinstance(value, Energy) and key in saved.meters:
+            if isinstance(value, PlainEnergy) and key in saved.meters:
                 value.meter = msgspec.structs.replace(saved.meters[key])
 
-    def _values(self) -> Iterator[tuple[tuple[str, str, str], Value]]:
+    def _values(self) -> Iterator[tuple[tuple[str, str, str], PlainValue]]:
         for link, topics in self._topics.items():
             for name, topic in topics.items():
                 yield from (((link, name, value.field), value) for value in topic.values)
@@ -129,10 +136,10 @@ class Router:
             if channel in taken:
                 channel = channel._replace(device=f"{point.topic} {point.field}".strip())
             taken.add(channel)
-            topic = self._topics[point.link].setdefault(point.topic, Topic())
+            topic = self._topics[point.link].setdefault(point.topic, PlainTopic())
             topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
 
-    def _origin(self, point: Point) -> tuple[str, Kind | None]:
+    def _origin(self, point: Point) -> tuple[str, SlotKind | None]:
         """A Z-Wave topic shows which node it is from, and what kind of value it carries."""
         if value := value_topic(point.topic):
             nodes = self._dialect(point.link, ZWAVE_JS_UI).devices
@@ -157,3 +164,39 @@ class Router:
 
 def _by_each(handlers: Sequence[Handler], message: Message) -> list[Event]:
     return [event for handler in handlers for event in handler(message)]
+
+
+def covering_filters(topics: Iterable[str]) -> list[str]:
+    """Cover thousands of topics with a few filters that never overlap.
+
+    `topics` may hold `+`, but not at the first level, and no `#`.
+    Filters of different depth cannot overlap, nor can those that differ at one fixed level.
+    """
+    by_depth: dict[tuple[int, str], set[_Levels]] = defaultdict(set)
+    for topic in topics:
+        levels = tuple(topic.split("/"))
+        # No wildcard matches a first level that starts with $.
+        by_depth[len(levels), levels[0] if topic.startswith("$") else ""].add(levels)
+    return sorted("/".join(levels) for alike in by_depth.values() for levels in _filters_for(alike))
+
+
+def _filters_for(topics: set[_Levels]) -> Iterable[_Levels]:
+    fixed = _most_telling_level(topics)
+    groups = defaultdict(list)
+    for levels in topics:
+        groups[levels[fixed]].append(levels)
+    for group in groups.values():
+        if len(group) <= _FEW_TOPICS and not any("+" in levels for levels in group):
+            yield from group
+        else:
+            yield tuple(
+                names[0] if len(set(names)) == 1 else "+" for names in zip(*group, strict=True)
+            )
+
+
+def _most_telling_level(topics: set[_Levels]) -> int:
+    """The first, unless each device has a first level of its own."""
+    names = [set(level) for level in zip(*topics, strict=True)]
+    if len(names[0]) <= _MANY_ROOTS:
+        return 0
+    return min((len(level), at) for at, level in enumerate(names) if "+" not in level)[1]

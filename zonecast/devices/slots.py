@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import msgspec
 
-from zonecast.devices.meter import Meter
+from zonecast.devices.meter import EnergyMeter
 from zonecast.signals import Mode
 
 ROOT = "0"
 
 
-class Kind(IntEnum):
+class SlotKind(IntEnum):
     """Stored by number: never renumber."""
 
     TEMPERATURE = 0
@@ -36,14 +36,16 @@ class Kind(IntEnum):
     ENERGY = 14
 
 
-class Slot(NamedTuple):
-    kind: Kind
+class ValueSlot(NamedTuple):
+    """Names one of a device's values, whatever dialect it came in."""
+
+    kind: SlotKind
     endpoint: str = ROOT
     variant: int = 0
     """A setpoint's type. Otherwise the rank among values that say the same: lowest is best."""
 
 
-class Held(msgspec.Struct, array_like=True, gc=False):
+class LastReport(msgspec.Struct, array_like=True, gc=False):
     """What a slot last reported."""
 
     stated_unit: str = ""
@@ -58,16 +60,16 @@ class Held(msgspec.Struct, array_like=True, gc=False):
     measured_at: float | None = None
     heard_at: float = 0.0
     """When the value was last news."""
-    meter: Meter | None = None
+    meter: EnergyMeter | None = None
 
-    def without_value(self) -> "Held":
-        return Held(self.stated_unit, self.unit, self.reports)
-
-
-Slots = dict[Slot, Held]
+    def without_value(self) -> "LastReport":
+        return LastReport(self.stated_unit, self.unit, self.reports)
 
 
-class Setting(NamedTuple):
+Slots = dict[ValueSlot, LastReport]
+
+
+class ModeMeaning(NamedTuple):
     """What a thermostat mode means, and the types of setpoint that heating and cooling use."""
 
     mode: Mode | None
@@ -77,27 +79,27 @@ class Setting(NamedTuple):
 
 
 ON = 5
-SETTINGS = {
-    0: Setting(Mode.OFF),
-    1: Setting(Mode.HEAT),
-    2: Setting(Mode.COOL),
-    3: Setting(Mode.AUTO),
-    4: Setting(Mode.HEAT),
-    ON: Setting(None),
-    6: Setting(Mode.FAN),
-    7: Setting(Mode.HEAT, heat=7),
-    8: Setting(Mode.DRY),
-    9: Setting(Mode.FAN),  # humidifying, which neither heats nor cools
-    10: Setting(Mode.AUTO, heat=10, cool=10),
-    11: Setting(Mode.HEAT, heat=11),
-    12: Setting(Mode.COOL, cool=12),
-    13: Setting(None, heat=13, cool=14),
-    15: Setting(Mode.HEAT, heat=15),
-    31: Setting(None, heat=None, cool=None),  # something else moves the valve
+MODE_MEANINGS = {
+    0: ModeMeaning(Mode.OFF),
+    1: ModeMeaning(Mode.HEAT),
+    2: ModeMeaning(Mode.COOL),
+    3: ModeMeaning(Mode.AUTO),
+    4: ModeMeaning(Mode.HEAT),
+    ON: ModeMeaning(None),
+    6: ModeMeaning(Mode.FAN),
+    7: ModeMeaning(Mode.HEAT, heat=7),
+    8: ModeMeaning(Mode.DRY),
+    9: ModeMeaning(Mode.FAN),  # humidifying, which neither heats nor cools
+    10: ModeMeaning(Mode.AUTO, heat=10, cool=10),
+    11: ModeMeaning(Mode.HEAT, heat=11),
+    12: ModeMeaning(Mode.COOL, cool=12),
+    13: ModeMeaning(None, heat=13, cool=14),
+    15: ModeMeaning(Mode.HEAT, heat=15),
+    31: ModeMeaning(None, heat=None, cool=None),  # something else moves the valve
 }
 MODE_CODES = {Mode.OFF: 0, Mode.HEAT: 1, Mode.COOL: 2, Mode.AUTO: 3, Mode.FAN: 6, Mode.DRY: 8}
-HEAT_TYPES = frozenset(setting.heat for setting in SETTINGS.values() if setting.heat)
-COOL_TYPES = frozenset(setting.cool for setting in SETTINGS.values() if setting.cool)
+HEAT_TYPES = frozenset(meaning.heat for meaning in MODE_MEANINGS.values() if meaning.heat)
+COOL_TYPES = frozenset(meaning.cool for meaning in MODE_MEANINGS.values() if meaning.cool)
 
 HEATING_STATES = frozenset((1, 7, 8, 10, 11))
 COOLING_STATES = frozenset((2, 9))

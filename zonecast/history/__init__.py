@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from zonecast.config.points import Point
-from zonecast.history.binning.spooled import SpooledHistory
+from zonecast.history.binning.binned import BinnedHistory
 from zonecast.history.export import write_history
 from zonecast.history.options import ReadOptions
+from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.files import HistoryFile
-from zonecast.history.read.intake import Intake
 from zonecast.timebase import load_timezone
 
-__all__ = ["ReadOptions", "SpooledHistory", "read_history", "write_history"]
+__all__ = ["BinnedHistory", "ReadOptions", "read_history", "write_history"]
 
 
 def read_history(
     source: Path | str, timezone: str, points: Sequence[Point] | None = None, **options: Any
-) -> SpooledHistory:
+) -> BinnedHistory:
     """Read and check a whole history, from a file or from ThingsBoard's address.
 
     `options` are the fields of `ReadOptions`.
@@ -31,23 +31,23 @@ def read_history(
 
 def _read_file(
     path: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
-) -> SpooledHistory:
-    intake = Intake(path, timezone, points, options)
-    layout = HistoryFile(Path(path), timezone, options, intake).read()
+) -> BinnedHistory:
+    collector = SampleCollector(path, timezone, points, options)
+    layout = HistoryFile(Path(path), timezone, options, collector).read()
     options = replace(options, sampling=options.sampling or layout.sampling)
-    return SpooledHistory(intake, layout.title, timezone, options)
+    return BinnedHistory(collector, layout.title, timezone, options)
 
 
 def _download(
     address: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
-) -> SpooledHistory:
+) -> BinnedHistory:
     import asyncio
 
-    from zonecast.history.thingsboard.download import Download, kept_pages
+    from zonecast.history.thingsboard.download import HistoryDownload, kept_pages
     from zonecast.history.thingsboard.rest import server_url
 
     url = server_url(address)
-    intake = Intake(str(url), timezone, points, options)
+    collector = SampleCollector(str(url), timezone, points, options)
     with kept_pages(url, options) as pages:
-        asyncio.run(Download(pages, options, intake).run(url))
-        return SpooledHistory(intake, "ThingsBoard", timezone, options)
+        asyncio.run(HistoryDownload(pages, options, collector).run(url))
+        return BinnedHistory(collector, "ThingsBoard", timezone, options)

@@ -14,7 +14,7 @@ import numpy as np
 from zonecast.bins import History
 from zonecast.errors import InputError
 from zonecast.files import replacing
-from zonecast.history.read.memo import Memo
+from zonecast.history.read.cells import BoundedCache
 from zonecast.signals import Mode, Signal
 from zonecast.tables import escape_cell
 from zonecast.timebase import BIN_S, load_timezone
@@ -46,13 +46,13 @@ def _rows(
 ) -> Iterator[list[tuple[str, ...]]]:
     """Yield each bin's rows."""
     names = [escape_cell(zone) for zone in history.zones]
-    texts = [Memo(partial(_cell, signal), _CELLS_KEPT) for signal in signals]
+    texts = [BoundedCache(partial(_cell, signal), _CELLS_KEPT) for signal in signals]
     for block in history.blocks():
         for number, values in enumerate(block.values, block.first_bin):
             known = np.flatnonzero(~np.isnan(values).all(axis=1))
             time = datetime.fromtimestamp(number * BIN_S, timezone).isoformat()
             bits = values[known].T[signals].view(np.int32).tolist()  # NaN is no use as a key
-            cells = (map(memo.__getitem__, row) for memo, row in zip(texts, bits, strict=True))
+            cells = (map(cached.__getitem__, row) for cached, row in zip(texts, bits, strict=True))
             yield list(zip([time] * len(known), (names[n] for n in known), *cells, strict=True))
 
 

@@ -11,6 +11,8 @@ Sampling = Literal["regular", "changes"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReadOptions:
+    """What the user states about a history: its dates, units, sampling and how to reach it."""
+
     date_order: DateOrder | None = None
     decimal_mark: str | None = None
     unit: str | None = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
-from zonecast.simulation.diary import Diary
+from zonecast.simulation.draws import DayDraws
 from zonecast.simulation.homes import Household
 from zonecast.simulation.workplaces import Workplace
 from zonecast.timebase import BINS_PER_DAY
@@ -47,9 +47,9 @@ def simulate_presence(
     span = calendar.span(first_bin, bins)
     # A day's lead, so that the first night has people who came the evening before.
     first_day = calendar.day_and_slot(first_bin)[0] - 1
-    diary = Diary(calendar, first_day, bins // BINS_PER_DAY + 3, seed)
+    draws = DayDraws(calendar, first_day, bins // BINS_PER_DAY + 3, seed)
     on_the_clock = (span.day - first_day) * BINS_PER_DAY + span.slot
-    workplace, household, rooms_taken = Workplace(diary), Household(diary), set[str]()
+    workplace, household, rooms_taken = Workplace(draws), Household(draws), set[str]()
     kinds = kinds or KINDS
     presence = np.empty((bins, zone_count), np.float32)
     for zone in range(zone_count):
@@ -58,7 +58,7 @@ def simulate_presence(
             presence[:, zone] = WORK_KINDS[kind](workplace)[on_the_clock]
             continue
         if kind in rooms_taken:
-            household, rooms_taken = Household(diary), set()
+            household, rooms_taken = Household(draws), set()
         rooms_taken.add(kind)
         presence[:, zone] = HOME_KINDS[kind](household)[on_the_clock]
     return presence

@@ -1,7 +1,7 @@
-"""Simulated thermostat use: programmes, edits, overrides, holds and trips, different per zone.
+"""Simulated thermostats: programmes, edits, overrides, holds and trips, and how logs show them.
 
-A zone's wishes are drawn as *ease*, [bin, target]: how many °C each setpoint stands back from the
-zone's comfortable one, which is down for heating and up for cooling.
+A zone's wishes are drawn as an *offset*, [bin, target]: how many °C each setpoint stands back from
+the zone's comfortable one, which is down for heating and up for cooling.
 """
 
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from zonecast.bins import Flags, Floats, Ints
+from zonecast.bins import Flags, Floats, Ints, Table
 from zonecast.inference.calendar import SATURDAY, SUNDAY, Span
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 HOME, ASLEEP, AWAY = 0, 1, 2
@@ -33,19 +34,19 @@ def simulate_setpoints(
 ) -> Floats:
     """One zone's heating and cooling setpoints, [bin, target], given who is in and the weather."""
     zone = _Zone(span, routines, present, rng.lognormal(-0.45, 0.6), rng)
-    ease = zone.edited_programme()
-    transitions = np.flatnonzero(np.diff(ease, axis=0).any(axis=1)) + 1
-    away = zone.away_level(ease)
+    offset = zone.edited_programme()
+    transitions = np.flatnonzero(np.diff(offset, axis=0).any(axis=1)) + 1
+    away = zone.away_level(offset)
     if rng.random() < 0.3:
-        zone.leave_on_errands(ease, away)
-    zone.override(ease, transitions, outdoor)
-    zone.hold_for_days(ease)
-    zone.leave_on_trips(ease, away)
+        zone.leave_on_errands(offset, away)
+    zone.override(offset, transitions, outdoor)
+    zone.hold_for_days(offset)
+    zone.leave_on_trips(offset, away)
     if rng.random() < 0.12:
-        zone.park_the_dial(ease)
+        zone.turn_to_the_end(offset)
 
     heat = rng.normal(20.7, 1.1)
-    setpoints = [heat, heat + rng.uniform(2, 4.5)] + ease * [-1, 1]
+    setpoints = [heat, heat + rng.uniform(2, 4.5)] + offset * [-1, 1]
     dial = rng.choice([0.1, 0.5, 5 / 9, 1], p=[0.1, 0.4, 0.4, 0.1])
     setpoints = np.clip(np.round(setpoints / dial) * dial, 7, 33)
     setpoints[:, 1] = np.maximum(setpoints[:, 1], setpoints[:, 0] + MIN_DEADBAND)
@@ -57,7 +58,7 @@ class _Zone:
     span: Span
     routines: Mapping[str, float]
     present: Flags
-    restlessness: float
+    unplanned_rate: float
     """Scales how often anything happens that the programme did not plan."""
     rng: Generator
 
@@ -66,7 +67,7 @@ class _Zone:
         rng = self.rng
         routine, depths, comfort = self._routine(), self._depths(), np.zeros(2)
         states = self._states(routine)
-        ease = depths[states]
+        offset = depths[states]
         for start in self._events(per_day=self._about(1 / 30, 1.0)):
             edit = rng.choice(["comfort", "depths", "times", "all"], p=[0.5, 0.2, 0.2, 0.1])
             if edit == "comfort":
@@ -77,20 +78,20 @@ class _Zone:
                 depths = self._depths()
             if edit in ("times", "all"):
                 states = self._states(routine)
-            ease[start:] = depths[states[start:]] + comfort
-        return ease
+            offset[start:] = depths[states[start:]] + comfort
+        return offset
 
     def away_level(self, programme: Floats) -> Floats:
         own = self._about(3.8, 0.5) * self.rng.uniform(0.7, 1.3, 2)
         return np.asarray(np.maximum(programme.max(axis=0) * self.rng.integers(2), own), np.float32)
 
-    def leave_on_errands(self, ease: Floats, away: Floats) -> None:
+    def leave_on_errands(self, offset: Floats, away: Floats) -> None:
         """Switch to an away level for some hours, as thermostats that track phones do."""
         hours = self._about(2.5, 0.6)
         for start in self._events(self._about(0.4, 0.8), self._at_hours(self.rng.normal(12, 2), 4)):
-            ease[start : start + self._bins(hours, 0.9)] = away
+            offset[start : start + self._bins(hours, 0.9)] = away
 
-    def override(self, ease: Floats, transitions: Ints, outdoor: Floats) -> None:
+    def override(self, offset: Floats, transitions: Ints, outdoor: Floats) -> None:
         """Turn the dial by hand: in spells, at habitual hours, and more so in harsh weather."""
         rng = self.rng
         habit = 0.3 * self._at_hours(14, 6) + self._at_hours(rng.uniform(5, 23), rng.uniform(1, 4))
@@ -103,9 +104,9 @@ class _Zone:
         if rng.random() < 0.3:
             favourites = size * (bias + rng.normal(0, 1, (3, 2)))
             turns = favourites[rng.integers(3, size=len(starts))]
-        programme = ease.copy()
+        programme = offset.copy()
         from_programme = rng.random()
-        next_period = np.append(transitions, len(ease))[transitions.searchsorted(starts, "right")]
+        next_period = np.append(transitions, len(offset))[transitions.searchsorted(starts, "right")]
         for start, period_end, ending, turn in zip(
             starts, next_period, endings, turns, strict=True
         ):
@@ -113,32 +114,32 @@ class _Zone:
             by_timer = start + round(hours * BINS_PER_HOUR)
             by_hand = start + self._bins(hours, 1.1)
             end = (until_next_period, by_timer, by_hand)[ending]
-            ease[start:end] = from_programme * programme[start] + turn
+            offset[start:end] = from_programme * programme[start] + turn
 
-    def hold_for_days(self, ease: Floats) -> None:
+    def hold_for_days(self, offset: Floats) -> None:
         for start in self._events(self._about(1 / 25, 1.0)):
             turn = self.rng.normal(0, 1.2, 2) * (self.rng.random() < 0.6)
-            ease[start : start + self._bins(24, 1.1)] = ease[start] + turn
+            offset[start : start + self._bins(24, 1.1)] = offset[start] + turn
 
-    def leave_on_trips(self, ease: Floats, away: Floats) -> None:
+    def leave_on_trips(self, offset: Floats, away: Floats) -> None:
         for start in self._events(self._about(1 / 45, 0.9), self._at_hours(12, 5)):
             end = start + self._bins(36, 0.9)
-            hour = self.span.slot[min(end, len(ease) - 1)] / BINS_PER_HOUR
+            hour = self.span.slot[min(end, len(offset) - 1)] / BINS_PER_HOUR
             home_by_day = round((self.rng.normal(16, 4) - hour) * BINS_PER_HOUR)
-            ease[start : max(start, end + home_by_day)] = away
+            offset[start : max(start, end + home_by_day)] = away
 
-    def park_the_dial(self, ease: Floats) -> None:
+    def turn_to_the_end(self, offset: Floats) -> None:
         """Turn the dial to its end, as a way to switch off, for some hours or a day or two."""
         far_end, hours = self.rng.uniform(5, 13, 2), self._about(10, 0.6)
         spells = np.exp(1.5 * self._drift(days=10))
         for start in self._events(self._about(0.15, 0.8), spells * self._at_hours(14, 6)):
-            ease[start : start + self._bins(hours, 0.9)] = far_end
+            offset[start : start + self._bins(hours, 0.9)] = far_end
 
     def _routine(self) -> str:
         return str(self.rng.choice(list(self.routines), p=list(self.routines.values())))
 
     def _depths(self) -> Floats:
-        """Ease by state, [state, target]. Many people like it cooler in bed in summer too."""
+        """The offset by state, [state, target]. Many people like it cooler in bed in summer too."""
         rng = self.rng
         night = [self._about(2.2, 0.5), rng.normal(-0.3, 1.5)]
         away = self._about(2.7, 0.5) * rng.uniform(0.7, 1.3, 2)
@@ -186,7 +187,7 @@ class _Zone:
 
     def _events(self, per_day: float, likelihood: Floats | None = None) -> Ints:
         weight = 1 if likelihood is None else likelihood / likelihood.mean()
-        chance = weight * self.restlessness * per_day / BINS_PER_DAY
+        chance = weight * self.unplanned_rate * per_day / BINS_PER_DAY
         return np.flatnonzero(self.rng.random(len(self.present)) < chance)
 
     def _at_hours(self, peak: float, spread: float) -> Floats:
@@ -208,3 +209,43 @@ def smooth_noise(bins: int, period: float, rng: Generator) -> Floats:
     knots = rng.normal(0, 1, int(bins / period) + 3)
     at = np.arange(bins) / period + rng.random()
     return np.interp(at, np.arange(len(knots)), knots).astype(np.float32)
+
+
+def as_logged(building: Table, seed: int) -> Table:
+    """What real logs would show: averaged or wandering setpoints, gaps and missing sensors."""
+    rng = np.random.default_rng(seed)
+    values = building.values.copy()
+    hour = (building.first_bin + np.arange(len(values))) // BINS_PER_HOUR
+    for zone in values.transpose(1, 0, 2):
+        setpoints = zone[:, SETPOINTS]
+        if rng.random() < 0.2:
+            setpoints += _wander(len(zone), rng)[:, None]
+        if rng.random() < 0.35:
+            setpoints = _bin_means(setpoints, rng)
+            if rng.random() < 0.7:
+                setpoints = _group_means(setpoints, hour - hour[0])
+        zone[:, SETPOINTS] = setpoints
+        zone[:, [s for s in Signal if s not in SETPOINTS and rng.random() < 0.5]] = np.nan
+        for _ in range(rng.poisson(rng.choice([0.01, 0.1]) * len(zone) / BINS_PER_DAY)):
+            start = rng.integers(len(zone))
+            zone[start : start + 1 + int(rng.lognormal(2.8, 1.7))] = np.nan
+    return Table(building.zones, building.first_bin, values)
+
+
+def _wander(bins: int, rng: Generator) -> Floats:
+    """Small, frequent moves in spells, as an optimiser or a reset by weather makes."""
+    moves = smooth_noise(bins, rng.uniform(4, 24), rng) + smooth_noise(bins, 150, rng)
+    in_spell = smooth_noise(bins, rng.uniform(30, 400), rng) > rng.normal(-0.3, 1)
+    return np.asarray(rng.lognormal(-0.9, 0.5) * moves * in_spell, np.float32)
+
+
+def _bin_means(setpoints: Floats, rng: Generator) -> Floats:
+    """A change inside a bin shows as a value between the old and the new."""
+    still_old = rng.random((len(setpoints), 1)) * (rng.random((len(setpoints), 1)) < rng.random())
+    steps = np.diff(setpoints, axis=0, prepend=setpoints[:1])
+    return np.asarray(setpoints - still_old * steps, np.float32)
+
+
+def _group_means(setpoints: Floats, group: Ints) -> Floats:
+    means = [np.bincount(group, series) / np.bincount(group) for series in setpoints.T]
+    return np.array(means, np.float32).T[group]

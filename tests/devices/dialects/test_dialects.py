@@ -8,7 +8,7 @@ from tests.support.devices import Bench, event, liveness, network, node, reading
 from tests.support.shared import shared
 from zonecast.config.points import load_points
 from zonecast.devices.dialects.zwave.server import read_frame, scrubbed
-from zonecast.devices.discovery.inventory import Inventory
+from zonecast.devices.discovery.inventory import DeviceInventory
 from zonecast.devices.discovery.listing import add_devices
 from zonecast.gateway.offline.recording import read_recording
 from zonecast.readings import Message
@@ -19,7 +19,7 @@ ZWAY = "zway/status/ZWayVDev_zway_5"
 
 def discovered_and_run(folder, messages):
     """Write the list that the traffic suggests, then deliver what that list subscribes to."""
-    inventory = Inventory()
+    inventory = DeviceInventory()
     for message in messages:
         inventory.hear(message)
     add_devices(folder / "points.csv", inventory.devices(), restore=False)

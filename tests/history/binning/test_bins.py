@@ -9,7 +9,7 @@ from tests.support.histories import MONDAY, at, bins, log, save
 from zonecast.bins import Table
 from zonecast.errors import InputError
 from zonecast.history import read_history
-from zonecast.history.binning import spool, spooled
+from zonecast.history.binning import binned, samples
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.readings import Channel, Reading
 from zonecast.signals import Signal
@@ -202,8 +202,8 @@ def test_neither_row_order_nor_the_size_of_a_history_changes_its_bins(tmp_path_f
     path = tmp_path_factory.getbasetemp() / "shuffled.csv"
     expected = Table.of(read_history(save(path, _long_table(sorted(reports))), "UTC"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spool, "_BUFFER_SAMPLES", 1)
-        patch.setattr(spooled, "_CELLS_AT_ONCE", 1)
+        patch.setattr(samples, "_BUFFER_SAMPLES", 1)
+        patch.setattr(binned, "_CELLS_AT_ONCE", 1)
         table = Table.of(read_history(save(path, _long_table(reports)), "UTC"))
     assert table.first_bin == expected.first_bin
     np.testing.assert_allclose(table.values, expected.values, atol=1e-4)

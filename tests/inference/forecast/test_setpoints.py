@@ -12,7 +12,7 @@ from zonecast.inference.forecast.setpoints import SetpointMethod
 from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
-from zonecast.simulation.thermostat_logs import as_logged
+from zonecast.simulation.thermostats import as_logged
 from zonecast.timebase import BINS_PER_DAY
 
 

@@ -6,15 +6,22 @@ from typing import Any
 
 from zonecast.config.points import Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
-from zonecast.devices.meter import Meter
-from zonecast.devices.payloads import REFUSALS, number, parse, plausible, shown, time_of
-from zonecast.devices.scales import likely_scale
+from zonecast.devices.meter import EnergyMeter
+from zonecast.devices.payloads import (
+    REFUSALS,
+    likely_scale,
+    number,
+    parse,
+    plausible,
+    shown,
+    time_of,
+)
 from zonecast.devices.slots import (
     COOLING_STATES,
     HEATING_STATES,
+    MODE_MEANINGS,
     OPERATING_STATES,
-    SETTINGS,
-    Kind,
+    SlotKind,
     mode_when_on,
 )
 from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
@@ -25,7 +32,7 @@ _ABSENT = object()
 _NO_FIELDS: dict[str, Any] = {}
 
 
-class Value:
+class PlainValue:
     """Reads one row's value. Subclasses read what is more than a number in a unit."""
 
     __slots__ = ("channel", "field", "unit")
@@ -42,7 +49,7 @@ class Value:
         return plausible(value, self.channel.signal)
 
 
-class _IndoorTemperature(Value):
+class _IndoorTemperature(PlainValue):
     """Refuses a report in the other scale, which could pass for a room at 50 °C or at -6 °C."""
 
     __slots__ = ("_last",)
@@ -64,7 +71,7 @@ class _IndoorTemperature(Value):
         return degrees
 
 
-class _State(Value):
+class _State(PlainValue):
     __slots__ = ()
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
@@ -73,7 +80,7 @@ class _State(Value):
         return state(raw, self.channel.signal, self.unit == INVERTED)
 
 
-class _OperatingState(Value):
+class _OperatingState(PlainValue):
     """Z-Wave's number for what a thermostat is doing, in which 1 is heating and 2 cooling."""
 
     __slots__ = ()
@@ -85,7 +92,7 @@ class _OperatingState(Value):
         return float(raw in running) if raw in OPERATING_STATES else nan
 
 
-class _Mode(Value):
+class _Mode(PlainValue):
     __slots__ = ("_when_on",)
 
     def __init__(self, channel: Channel, field: str, when_on: Mode) -> None:
@@ -99,18 +106,20 @@ class _Mode(Value):
         if word == "on" or isinstance(raw, bool):
             return float(self._when_on if raw else Mode.OFF)
         code = int(raw) if isinstance(raw, str) and raw.isdecimal() else raw
-        if isinstance(code, int | float) and code in SETTINGS:
-            mode = SETTINGS[int(code)].mode
+        if isinstance(code, int | float) and code in MODE_MEANINGS:
+            mode = MODE_MEANINGS[int(code)].mode
             return float(self._when_on if mode is None else mode)
         raise ValueError(f"{shown(raw)} is not a mode")
 
 
-class Energy(Value):
+class PlainEnergy(PlainValue):
+    """Reads a row's count of energy as power, and owns that row's meter."""
+
     __slots__ = ("meter",)
 
     def __init__(self, channel: Channel, field: str, unit: str) -> None:
         super().__init__(channel, field, unit)
-        self.meter = Meter()
+        self.meter = EnergyMeter()
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         kwh = UNITS[self.unit].convert(number(raw))
@@ -119,31 +128,31 @@ class Energy(Value):
 
 
 def value_for(
-    point: Point, channel: Channel, kind: Kind | None, zone_signals: Collection[Signal | None]
-) -> Value:
+    point: Point, channel: Channel, kind: SlotKind | None, zone_signals: Collection[Signal | None]
+) -> PlainValue:
     """`kind` is what the topic shows the value to be, if it is a Z-Wave topic."""
     signal, field, unit = channel.signal, point.field, point.unit
     if signal is Signal.MODE:
         return _Mode(channel, field, mode_when_on(*(s in zone_signals for s in SETPOINTS)))
     if signal in (Signal.TEMPERATURE, *SETPOINTS) and unit != "K":
         return _IndoorTemperature(channel, field, unit)
-    if signal in (Signal.HEATING, Signal.COOLING) and kind is Kind.OPERATING_STATE:
+    if signal in (Signal.HEATING, Signal.COOLING) and kind is SlotKind.OPERATING_STATE:
         return _OperatingState(channel, field, unit)
     if signal in STATES:
         # Zigbee2MQTT's `contact` is true while the window is closed.
         return _State(channel, field, unit or (INVERTED if field == "contact" else ""))
     if signal is Signal.POWER and not unit:
-        unit = "W" if kind is Kind.POWER else "kWh" if kind is Kind.ENERGY else ""
-    return (Energy if unit in ENERGY_UNITS else Value)(channel, field, unit)
+        unit = "W" if kind is SlotKind.POWER else "kWh" if kind is SlotKind.ENERGY else ""
+    return (PlainEnergy if unit in ENERGY_UNITS else PlainValue)(channel, field, unit)
 
 
-class Topic:
+class PlainTopic:
     """The values that one topic carries."""
 
     __slots__ = ("values",)
 
     def __init__(self) -> None:
-        self.values: tuple[Value, ...] = ()
+        self.values: tuple[PlainValue, ...] = ()
 
     def read(self, message: Message) -> Sequence[Event]:
         payload = parse(message.payload)
@@ -184,7 +193,7 @@ def _at_path(payload: Any, path: str) -> Any:
     return payload
 
 
-def _cause(point: Value, raw: object, error: Exception) -> str:
+def _cause(point: PlainValue, raw: object, error: Exception) -> str:
     if isinstance(raw, dict) and raw:
         return f"this is a JSON object; name a field of it, such as {shown(list(raw)[-1])}"
     return f"{point.field}: {error}" if point.field else str(error)

@@ -6,38 +6,38 @@ from typing import Any
 
 import msgspec
 
-from zonecast.devices.device import Device, Report, settled
-from zonecast.devices.dialects.dialect import Dialect, Handler, ancestors
+from zonecast.devices.device import Device, ReportTiming, final_readings
+from zonecast.devices.dialects.base import Dialect, Handler, ancestors
 from zonecast.devices.payloads import MAX_LIST_BYTES, number, parse, shown, time_of
-from zonecast.devices.slots import MODE_CODES, ON, ROOT, Kind, Slot
+from zonecast.devices.slots import MODE_CODES, ON, ROOT, SlotKind, ValueSlot
 from zonecast.devices.words import MODE_WORDS, folded, state
 from zonecast.readings import Event, Message, Rejected
 from zonecast.signals import PRESENCE, Signal
 
 _FIELDS = {
-    "local_temperature": Slot(Kind.TEMPERATURE),
-    "temperature": Slot(Kind.TEMPERATURE, variant=1),
-    "humidity": Slot(Kind.HUMIDITY),
-    "co2": Slot(Kind.CO2),
-    "occupied_heating_setpoint": Slot(Kind.SETPOINT, variant=1),
-    "current_heating_setpoint": Slot(Kind.SETPOINT, variant=1),
-    "occupied_cooling_setpoint": Slot(Kind.SETPOINT, variant=2),
-    "current_cooling_setpoint": Slot(Kind.SETPOINT, variant=2),
-    "system_mode": Slot(Kind.MODE),
-    "running_state": Slot(Kind.OPERATING_STATE),
-    "contact": Slot(Kind.CONTACT),
-    "window_open": Slot(Kind.CONTACT, variant=1),
-    "occupancy": Slot(Kind.MOTION),
-    "presence": Slot(Kind.PRESENCE),
-    "battery": Slot(Kind.BATTERY),
-    "power": Slot(Kind.POWER),
-    "energy": Slot(Kind.ENERGY),
+    "local_temperature": ValueSlot(SlotKind.TEMPERATURE),
+    "temperature": ValueSlot(SlotKind.TEMPERATURE, variant=1),
+    "humidity": ValueSlot(SlotKind.HUMIDITY),
+    "co2": ValueSlot(SlotKind.CO2),
+    "occupied_heating_setpoint": ValueSlot(SlotKind.SETPOINT, variant=1),
+    "current_heating_setpoint": ValueSlot(SlotKind.SETPOINT, variant=1),
+    "occupied_cooling_setpoint": ValueSlot(SlotKind.SETPOINT, variant=2),
+    "current_cooling_setpoint": ValueSlot(SlotKind.SETPOINT, variant=2),
+    "system_mode": ValueSlot(SlotKind.MODE),
+    "running_state": ValueSlot(SlotKind.OPERATING_STATE),
+    "contact": ValueSlot(SlotKind.CONTACT),
+    "window_open": ValueSlot(SlotKind.CONTACT, variant=1),
+    "occupancy": ValueSlot(SlotKind.MOTION),
+    "presence": ValueSlot(SlotKind.PRESENCE),
+    "battery": ValueSlot(SlotKind.BATTERY),
+    "power": ValueSlot(SlotKind.POWER),
+    "energy": ValueSlot(SlotKind.ENERGY),
 }
-_DEGREES = (Kind.TEMPERATURE, Kind.SETPOINT)
+_DEGREES = (SlotKind.TEMPERATURE, SlotKind.SETPOINT)
 _WORDS = {
-    Kind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
+    SlotKind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
     | {"on": ON, "sleep": ON},
-    Kind.OPERATING_STATE: {"idle": 0, "off": 0, "heat": 1, "cool": 2, "fanonly": 3},
+    SlotKind.OPERATING_STATE: {"idle": 0, "off": 0, "heat": 1, "cool": 2, "fanonly": 3},
 }
 
 
@@ -61,6 +61,8 @@ class _Listed(msgspec.Struct):
 
 
 class Zigbee2Mqtt(Dialect):
+    """The devices of the Zigbee2MQTT bridges on one broker."""
+
     def __init__(self, link: str, discovering: bool = False) -> None:
         super().__init__(link, discovering)
         self.bridges = {"zigbee2mqtt"}
@@ -121,17 +123,19 @@ class Zigbee2Mqtt(Dialect):
         if not isinstance(document, dict):
             raise ValueError(f"{shown(document)} is not a JSON object")
         # Every message repeats the bridge's whole cache, so only what has changed is news.
-        report = Report(message.time, time_of(document, message.time), message.retain, cached=True)
+        timing = ReportTiming(
+            message.time, time_of(document, message.time), message.retain, cached=True
+        )
         events: list[Event] = []
         for field, slot in _fields_of(device).items():
             if (raw := document.get(field)) is not None and not _is_away_flag(device, slot):
-                events += _take(device, field, slot, raw, report)
+                events += _take(device, field, slot, raw, timing)
         if not (message.retain or self.is_replaying(device, message.time)):
             events += device.liveness()
-        return settled(events)
+        return final_readings(events)
 
 
-def _fields_of(device: Device) -> Mapping[str, Slot]:
+def _fields_of(device: Device) -> Mapping[str, ValueSlot]:
     """A field of an endpoint carries the endpoint's name: `temperature_l1`."""
     named = {point.field for point in device.points} | {slot.endpoint for slot in device.slots}
     return _FIELDS | {
@@ -149,28 +153,30 @@ def _flattened(exposes: list[_Expose]) -> Iterator[_Expose]:
     yield from exposes
 
 
-def _is_away_flag(device: Device, slot: Slot) -> bool:
+def _is_away_flag(device: Device, slot: ValueSlot) -> bool:
     """A thermostat's `occupancy` is its home or away setting, unless the points list says not."""
     return (
-        slot.kind is Kind.MOTION
-        and any(other.kind is Kind.SETPOINT for other in device.slots)
+        slot.kind is SlotKind.MOTION
+        and any(other.kind is SlotKind.SETPOINT for other in device.slots)
         and not any(point.signal in PRESENCE for point in device.points)
     )
 
 
-def _take(device: Device, field: str, slot: Slot, raw: Any, report: Report) -> list[Event]:
+def _take(
+    device: Device, field: str, slot: ValueSlot, raw: Any, timing: ReportTiming
+) -> list[Event]:
     try:
         if slot.kind in _WORDS:
             value = float(_WORDS[slot.kind][folded(raw) if isinstance(raw, str) else ""])
-        elif slot.kind is Kind.CONTACT:  # true means that there is contact: closed
+        elif slot.kind is SlotKind.CONTACT:  # true means that there is contact: closed
             value = state(raw, Signal.WINDOW_OPEN, inverted=field.startswith("contact"))
-        elif slot.kind in (Kind.MOTION, Kind.PRESENCE):
+        elif slot.kind in (SlotKind.MOTION, SlotKind.PRESENCE):
             value = state(raw, Signal.OCCUPIED)
         else:
             value = number(raw)
     except (ValueError, OverflowError, KeyError):
         return [Rejected(device.address, f"{field}: {shown(raw)} is no value")]
-    return device.take(slot, value, report, "C" if slot.kind in _DEGREES else "")
+    return device.take(slot, value, timing, "C" if slot.kind in _DEGREES else "")
 
 
 def _is_online(message: Message) -> bool | None:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from zonecast.devices.device import Device, Report
-from zonecast.devices.dialects.dialect import Dialect, Handler
+from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.dialects.base import Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import number, own_time, parse
-from zonecast.devices.slots import ON, Kind, Slot
+from zonecast.devices.slots import ON, SlotKind, ValueSlot
 from zonecast.devices.words import state
 from zonecast.readings import Event, Message
 from zonecast.signals import Signal
@@ -23,19 +23,19 @@ from zonecast.signals import Signal
 _TOPIC = re.compile(r"(.+)/(?:(ZWayVDev_[^/]+_)|([^/]*) )([0-9]+)-([0-9]{1,2})-([0-9][^/ ]*)")
 _MEANINGS = {
     **{f"{cc}-{sensor}": meaning for (cc, sensor), meaning in zwave.SENSOR_TYPES.items()},
-    "50-0": zwave.Meaning(Kind.ENERGY),
-    "50-2": zwave.Meaning(Kind.POWER),
-    "64": zwave.Meaning(Kind.MODE),
-    "67-1": zwave.Meaning(Kind.SETPOINT, 1),
-    "67-2": zwave.Meaning(Kind.SETPOINT, 2),
-    "113-6-Door-A": zwave.Meaning(Kind.CONTACT),
-    "113-6-Tilt-A": zwave.Meaning(Kind.TILT, 1),
-    "113-7-2-A": zwave.Meaning(Kind.UNCLEAR, 2),
-    "113-7-7-A": zwave.Meaning(Kind.MOTION, 2),
-    "113-7-8-A": zwave.Meaning(Kind.MOTION),
-    "128": zwave.Meaning(Kind.BATTERY),
+    "50-0": zwave.ValueMeaning(SlotKind.ENERGY),
+    "50-2": zwave.ValueMeaning(SlotKind.POWER),
+    "64": zwave.ValueMeaning(SlotKind.MODE),
+    "67-1": zwave.ValueMeaning(SlotKind.SETPOINT, 1),
+    "67-2": zwave.ValueMeaning(SlotKind.SETPOINT, 2),
+    "113-6-Door-A": zwave.ValueMeaning(SlotKind.CONTACT),
+    "113-6-Tilt-A": zwave.ValueMeaning(SlotKind.TILT, 1),
+    "113-7-2-A": zwave.ValueMeaning(SlotKind.UNCLEAR, 2),
+    "113-7-7-A": zwave.ValueMeaning(SlotKind.MOTION, 2),
+    "113-7-8-A": zwave.ValueMeaning(SlotKind.MOTION),
+    "128": zwave.ValueMeaning(SlotKind.BATTERY),
 }
-_SWITCHES = (Kind.CONTACT, Kind.TILT, Kind.MOTION, Kind.UNCLEAR, Kind.MODE)
+_SWITCHES = (SlotKind.CONTACT, SlotKind.TILT, SlotKind.MOTION, SlotKind.UNCLEAR, SlotKind.MODE)
 
 
 class _Metrics(msgspec.Struct, rename="camel"):
@@ -51,13 +51,13 @@ class _VirtualDevice(msgspec.Struct, rename="camel"):
     update_time: Any = None
 
 
-class LevelTopic(NamedTuple):
+class _LevelTopic(NamedTuple):
     address: str
-    slot: Slot | None
+    slot: ValueSlot | None
     title: str
 
 
-def level_topic(topic: str) -> LevelTopic | None:
+def level_topic(topic: str) -> _LevelTopic | None:
     """MQTTClient's `status` and `data` topics are one device, which goes by the former."""
     if (found := _TOPIC.fullmatch(topic)) is None:
         return None
@@ -68,10 +68,12 @@ def level_topic(topic: str) -> LevelTopic | None:
         parent = parent.removesuffix("/data") + "/status"
     meaning = _MEANINGS.get(subtype)
     slot = zwave.slot_of(meaning, int(instance)) if meaning else None
-    return LevelTopic(f"{parent}/{stem}{node}", slot, title)
+    return _LevelTopic(f"{parent}/{stem}{node}", slot, title)
 
 
 class Zway(Dialect):
+    """The devices of the Z-Way controllers on one broker."""
+
     def topics(self) -> Iterator[str]:
         for parent in {address.rpartition("/")[0] for address in self.devices}:
             yield f"{parent}/+"
@@ -91,7 +93,7 @@ class Zway(Dialect):
         return self.controller_state(prefix, number(parse(message.payload)) > 0, message)
 
 
-def _level(device: Device, slot: Slot | None, message: Message) -> list[Event]:
+def _level(device: Device, slot: ValueSlot | None, message: Message) -> list[Event]:
     payload = parse(message.payload)
     level, unit, measured_at = payload, "", None
     if isinstance(payload, dict):
@@ -99,7 +101,7 @@ def _level(device: Device, slot: Slot | None, message: Message) -> list[Event]:
         level, unit = whole.metrics.level, whole.metrics.scale_title or ""
         if message.retain:
             measured_at = own_time(whole.update_time, message.time)
-        if slot and (slot.kind is Kind.CONTACT or not device.name):  # a door or a window?
+        if slot and (slot.kind is SlotKind.CONTACT or not device.name):  # a door or a window?
             device.name = whole.metrics.title or device.name
         if whole.location_name not in (None, "", "globalRoom"):
             device.location = whole.location_name or ""
@@ -110,18 +112,18 @@ def _level(device: Device, slot: Slot | None, message: Message) -> list[Event]:
     if slot and level in (None, ""):
         device.declare(slot, unit)
     elif slot:
-        if not unit and (held := device.declare(slot)).stated_unit in ("C", "F"):
-            held.stated_unit = ""  # a bare level comes before the data that would show a new scale
-        report = Report(message.time, measured_at, message.retain)
-        events = device.take(slot, _number(level, slot.kind), report, unit)
+        if not unit and (last := device.declare(slot)).stated_unit in ("C", "F"):
+            last.stated_unit = ""  # a bare level comes before the data that would show a new scale
+        timing = ReportTiming(message.time, measured_at, message.retain)
+        events = device.take(slot, _number(level, slot.kind), timing, unit)
     if isinstance(payload, dict) and device.status == "dead":
         return device.liveness(alive=False, restated=message.retain)
     return events or ([] if message.retain else device.liveness())
 
 
-def _number(level: object, kind: Kind) -> float:
+def _number(level: object, kind: SlotKind) -> float:
     if kind not in _SWITCHES:
         return number(level)
     on = state(level, Signal.MOTION)
     # Z-Way shows a thermostat's mode as a switch: off, or any other mode.
-    return on * ON if kind is Kind.MODE else on
+    return on * ON if kind is SlotKind.MODE else on

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from zonecast.devices.dialects.zwave.server import Frame, Node, Result, State
+from zonecast.devices.dialects.zwave.server import frame_of_nodes
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
 from zonecast.errors import InputError
 
@@ -20,14 +20,15 @@ def frame_of_dump(path: Path) -> bytes:
     try:
         # The decoder for JSON Lines also takes one value that spans many lines.
         documents = msgspec.json.Decoder().decode_lines(content.decode("utf-8-sig"))
-        nodes = msgspec.convert(list(_nodes(documents)), list[Node])
+        nodes = list(_nodes(documents))
+        frame = frame_of_nodes(nodes)
     except UnicodeError:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
     except REFUSALS as error:
         raise InputError(f"{path} is not a Z-Wave JS state dump: {reason(error)}") from None
     if not nodes:
         raise InputError(f"{path} holds no node: an object with 'nodeId' and 'values'")
-    return msgspec.json.encode(Frame(result=Result(State(nodes))))
+    return frame
 
 
 def _nodes(document: Any) -> Iterator[dict[str, Any]]:

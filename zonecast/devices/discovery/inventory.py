@@ -8,14 +8,13 @@ from math import isnan
 from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
 from zonecast.devices.choice import choose, offered, sources
 from zonecast.devices.device import Device
-from zonecast.devices.dialects.dialect import Dialect, ancestors
+from zonecast.devices.dialects.base import Dialect, ancestors
 from zonecast.devices.dialects.zwave.mqtt import GATEWAY
-from zonecast.devices.discovery.found import Found
-from zonecast.devices.discovery.loose_topics import loose_devices
-from zonecast.devices.discovery.zones import guess_zone, is_outdoors, tell_apart
+from zonecast.devices.discovery.found import FoundDevice, guess_zone, is_outdoors, tell_apart
+from zonecast.devices.discovery.plain_topics import plain_devices
 from zonecast.devices.payloads import REFUSALS
 from zonecast.devices.router import DIALECT_CLASSES
-from zonecast.devices.slots import ROOT, Kind
+from zonecast.devices.slots import ROOT, SlotKind
 from zonecast.errors import InputError
 from zonecast.readings import Message
 from zonecast.signals import SETPOINTS, Signal
@@ -31,7 +30,9 @@ _SETPOINT_NAMES = {
 }
 
 
-class Inventory:
+class DeviceInventory:
+    """The latest message of each topic on each link, and the devices that they show."""
+
     def __init__(self) -> None:
         self._links: dict[str, _Link] = {}
 
@@ -41,7 +42,7 @@ class Inventory:
                 self._links[message.link] = _Link(message.link)
             self._links[message.link].hear(message)
 
-    def devices(self) -> list[Found]:
+    def devices(self) -> list[FoundDevice]:
         return tell_apart([found for link in self._links.values() for found in link.devices()])
 
 
@@ -61,7 +62,7 @@ class _Link:
         if len(self._latest) > MAX_TOPICS:
             raise InputError(f"{self._name} has more than {MAX_TOPICS:,} topics; give --topic")
 
-    def devices(self) -> Iterator[Found]:
+    def devices(self) -> Iterator[FoundDevice]:
         self._prefixes = {found[1] for topic in self._latest if (found := GATEWAY.fullmatch(topic))}
         messages = sorted(self._latest.values(), key=_reading_order)
         unread = [message for message in messages if not self._read(message)]
@@ -71,7 +72,7 @@ class _Link:
                 yield self._describe(name, device)
         bridges = {t.partition("/bridge/")[0] for t in self._latest if t.endswith(_BRIDGE_TOPICS)}
         known = addresses | bridges | self._prefixes
-        yield from loose_devices(m for m in unread if known.isdisjoint(ancestors(m.topic)))
+        yield from plain_devices(m for m in unread if known.isdisjoint(ancestors(m.topic)))
 
     def _read(self, message: Message) -> bool:
         for dialect in self._dialects.values():
@@ -88,20 +89,20 @@ class _Link:
         # A renamed node's old topics stay retained, with the same node id and older values.
         by_node = defaultdict(list)
         for device in devices:
-            if any(held.reports for held in device.slots.values()):
+            if any(last.reports for last in device.slots.values()):
                 controller, _, _ = self._place(name, device)
                 node = device.identity if controller in self._prefixes else ""
                 by_node[controller, node or device.address].append(device)
         return [device for same in by_node.values() for device in _newest(same)]
 
-    def _describe(self, dialect: str, device: Device) -> Found:
+    def _describe(self, dialect: str, device: Device) -> FoundDevice:
         controller, location, name = self._place(dialect, device)
         zone = guess_zone(location, name)
         signals = offered(device.slots, name, device.description)
         outdoors = is_outdoors(zone) and not any(signal in signals for signal in SETPOINTS)
         if outdoors:
             signals = [Signal.OUTDOOR_TEMPERATURE] if Signal.TEMPERATURE in signals else []
-        found = Found(self._name, device.address, dialect, controller, name, location)
+        found = FoundDevice(self._name, device.address, dialect, controller, name, location)
         found.description, found.status = device.description, device.status
         found.zone = "" if outdoors else zone or found.own_zone()
         for signal in signals:
@@ -111,11 +112,13 @@ class _Link:
             found.points.append(point)
             if not isnan(value := choose(signal, kinds, device.slots, endpoint)[1]):
                 found.values[signal] = value
-        for slot, held in device.slots.items():
-            if held.meter:
-                found.other.setdefault("energy_kwh", held.meter.last_kwh)
-            elif slot.kind is Kind.SETPOINT and held.reports and slot.variant in _SETPOINT_NAMES:
-                found.other.setdefault(_SETPOINT_NAMES[slot.variant], held.value)
+        for slot, last in device.slots.items():
+            if last.meter:
+                found.other.setdefault("energy_kwh", last.meter.last_kwh)
+            elif (
+                slot.kind is SlotKind.SETPOINT and last.reports and slot.variant in _SETPOINT_NAMES
+            ):
+                found.other.setdefault(_SETPOINT_NAMES[slot.variant], last.value)
         return found
 
     def _place(self, dialect: str, device: Device) -> tuple[str, str, str]:
@@ -146,10 +149,10 @@ def _reading_order(message: Message) -> int:
 
 
 def _newest(devices: list[Device]) -> list[Device]:
-    times = [max(held.measured_at or 0 for held in d.slots.values()) for d in devices]
+    times = [max(last.measured_at or 0 for last in d.slots.values()) for d in devices]
     return [device for device, time in zip(devices, times, strict=True) if time == max(times)]
 
 
-def _endpoint(device: Device, kind: Kind) -> str:
+def _endpoint(device: Device, kind: SlotKind) -> str:
     endpoints = [slot.endpoint for slot in device.slots if slot.kind is kind]
     return "" if ROOT in endpoints else min(endpoints, default="")

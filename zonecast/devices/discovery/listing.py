@@ -16,8 +16,7 @@ from zonecast.config.points import (
     Point,
     read_points,
 )
-from zonecast.devices.discovery.found import Found
-from zonecast.devices.discovery.zones import one_line
+from zonecast.devices.discovery.found import FoundDevice, one_line
 from zonecast.devices.router import Router
 from zonecast.errors import InputError
 from zonecast.files import replacing
@@ -29,7 +28,9 @@ _HEADER = ("zone", "signal", "topic", "field", "unit", "dialect", "link", "name"
 
 
 @dataclass
-class Additions:
+class PointAdditions:
+    """The rows that discovery adds to a points list, and the devices that it leaves out."""
+
     points: list[Point] = field(default_factory=list)
     listed: int = 0
     """Devices that the list already has."""
@@ -38,17 +39,21 @@ class Additions:
     unwritable: list[str] = field(default_factory=list)
 
 
-def add_devices(path: Path, devices: Sequence[Found], restore: bool) -> Additions:
+def add_devices(path: Path, devices: Sequence[FoundDevice], restore: bool) -> PointAdditions:
     """`restore` also adds the devices that the operator has removed."""
     exists = path.exists() and path.stat().st_size > 0
-    ledger = path.with_name(f".{path.name}.discovered")
-    offered = set(ledger.read_text("utf-8").split("\n")) if exists and ledger.exists() else set()
+    offered_file = path.with_name(f".{path.name}.discovered")
+    offered = (
+        set(offered_file.read_text("utf-8").split("\n"))
+        if exists and offered_file.exists()
+        else set()
+    )
     additions = _additions(devices, _points(path) if exists else (), offered, restore)
     if additions.points:
         _write(path, exists, list(_rows(additions.points)))
         offered |= {_key(point.link, point.topic) for point in additions.points}
         offered |= {_signal_key(point) for point in additions.points}
-        ledger.write_text("\n".join(sorted(offered)), "utf-8")
+        offered_file.write_text("\n".join(sorted(offered)), "utf-8")
     return additions
 
 
@@ -66,8 +71,8 @@ def _points(path: Path) -> tuple[Point, ...]:
 
 
 def _additions(
-    devices: Sequence[Found], listed: Sequence[Point], offered: set[str], restore: bool
-) -> Additions:
+    devices: Sequence[FoundDevice], listed: Sequence[Point], offered: set[str], restore: bool
+) -> PointAdditions:
     zone_of = {
         _key(channel.link, channel.device): channel.zone for channel in Router(listed).channels
     }
@@ -88,7 +93,7 @@ def _additions(
             return restore or device not in offered
         return device in offered and device not in takes_all and _signal_key(point) not in taken
 
-    additions = Additions()
+    additions = PointAdditions()
     for device in devices:
         if all(point.signal is Signal.BATTERY for point in device.points):
             continue

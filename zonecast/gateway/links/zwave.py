@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 from zonecast.config.model import ZwaveServerSettings
-from zonecast.devices.dialects.zwave.server import Frame, read_frame, scrubbed
+from zonecast.devices.dialects.zwave.server import ZwaveFrame, read_frame, scrubbed
 from zonecast.devices.payloads import MAX_LIST_BYTES, REFUSALS, reason
 from zonecast.gateway.links.base import (
     ANSWER_TIMEOUT_S,
@@ -117,7 +117,7 @@ class ZwaveLink(Link):
             else:
                 self._pass_on(frame)
 
-    def _read(self, text: str) -> Frame | None:
+    def _read(self, text: str) -> ZwaveFrame | None:
         try:
             return read_frame(text)
         except REFUSALS as error:
@@ -127,13 +127,13 @@ class ZwaveLink(Link):
             self._context.on_message("", b"an unreadable frame", False)
             return None
 
-    def _refused(self, frame: Frame, text: str) -> None:
+    def _refused(self, frame: ZwaveFrame, text: str) -> None:
         """The link cannot go on without its own commands. One given to `send` is only logged."""
         if msgspec.json.decode(text, type=_Result).message_id in (_SCHEMA_ID, _STATE_ID):
             raise LinkError(f"{self._shown_url} refused to send its state: {frame.error_code}")
         log.warning("command_refused", link=self._context.name, cause=frame.error_code)
 
-    def _pass_on(self, frame: Frame) -> None:
+    def _pass_on(self, frame: ZwaveFrame) -> None:
         if frame.state() and not self._is_up:
             self._set_up(True)
         if self._is_up and (payload := scrubbed(frame)):

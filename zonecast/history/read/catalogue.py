@@ -53,7 +53,7 @@ def zone_and_signal(name: str) -> tuple[str, Signal, str] | None:
     return None
 
 
-class Origin(NamedTuple):
+class SeriesOrigin(NamedTuple):
     """One key of one device, and what its names alone suggest."""
 
     device: str
@@ -68,7 +68,9 @@ class Origin(NamedTuple):
 
 
 @dataclass(slots=True)
-class Series:
+class HistorySeries:
+    """One signal of one device in a history, and the zones that it feeds."""
+
     device: str
     key: str
     signal: Signal
@@ -77,9 +79,11 @@ class Series:
     zones: list[str]
 
 
-class Catalogue:
+class SeriesCatalogue:
+    """A history's numbered series, and the points list's names for them."""
+
     def __init__(self, points: Sequence[Point] | None, options: ReadOptions) -> None:
-        self.series: list[Series] = []
+        self.series: list[HistorySeries] = []
         self.unreadable_units: dict[str, None] = {}
         self._numbers: dict[tuple[object, ...], int] = {}
         self._points = points
@@ -105,7 +109,7 @@ class Catalogue:
     def knows(self, device: str, zone: str | None) -> bool:
         return device.casefold() in self._by_device or self._zone(zone) is not None
 
-    def add(self, origin: Origin) -> list[tuple[int, str]]:
+    def add(self, origin: SeriesOrigin) -> list[tuple[int, str]]:
         """Return the number of each series that an origin feeds, and the unit to read it in."""
         found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
         for zone, signal, listed in self._targets(origin):
@@ -122,7 +126,9 @@ class Catalogue:
             names = (device.casefold(), column_key(origin.key), signal, *sorted(set(zones)))
             if names not in self._numbers:
                 self._numbers[names] = len(self.series)
-                self.series.append(Series(device, origin.key, signal, unit, sorted(set(zones))))
+                self.series.append(
+                    HistorySeries(device, origin.key, signal, unit, sorted(set(zones)))
+                )
             fed.append((self._numbers[names], unit))
         return fed
 
@@ -131,7 +137,7 @@ class Catalogue:
             return name
         return self._zones.get(name, self._zones.get(_folded(name)))
 
-    def _targets(self, origin: Origin) -> list[tuple[str, Signal, str]]:
+    def _targets(self, origin: SeriesOrigin) -> list[tuple[str, Signal, str]]:
         """Return each zone and signal that an origin feeds, and the points list's unit for it."""
         zone, key = self._zone(origin.zone), column_key(origin.key)
         of_device = self._by_device.get(origin.device.casefold(), [])

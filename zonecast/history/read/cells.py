@@ -1,12 +1,13 @@
-"""Value cells to numbers in zonecast's units."""
+"""Value cells to numbers in zonecast's units. Cells repeat, so each is parsed once and cached."""
 
 import re
 from collections.abc import Callable, Iterable
 from math import inf, isnan, nan
+from typing import TypeVar
 from unicodedata import normalize
 
 from zonecast.config.units import INVERTED, UNITS, unit_named
-from zonecast.devices.slots import SETTINGS
+from zonecast.devices.slots import MODE_MEANINGS
 from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.tables import clean_cell
@@ -15,12 +16,15 @@ BLANK = nan
 """Nothing was reported."""
 UNAVAILABLE = inf
 """The device was reported gone, so its last value no longer holds."""
-ABSURD = 1e30
+IMPLAUSIBLE = 1e30
 
 _NOT_REPORTED = frozenset(("", "nan", "na", "null", "none", "nil", "undefined"))
 _NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?)(\D*)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[+-]?\d+([.,])\d+")
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 def unit_of(signal: Signal | None, text: str) -> str | None:
@@ -86,17 +90,17 @@ class ValueReader:
     def _convert(self, number: float, unit: str) -> float:
         if isnan(number):
             return BLANK
-        if not -ABSURD < number < ABSURD:
-            return ABSURD
+        if not -IMPLAUSIBLE < number < IMPLAUSIBLE:
+            return IMPLAUSIBLE
         if self._signal is Signal.MODE:  # Z-Wave's number for it
-            setting = SETTINGS.get(int(number)) if number.is_integer() else None
-            return ABSURD if setting is None or setting.mode is None else setting.mode
+            meaning = MODE_MEANINGS.get(int(number)) if number.is_integer() else None
+            return IMPLAUSIBLE if meaning is None or meaning.mode is None else meaning.mode
         if self._signal is None or self._signal not in STATES:
             return UNITS[unit].convert(number) if unit else number
         try:
             return number / 100 if unit == "%" else state(number, self._signal, unit == INVERTED)
         except ValueError:
-            return ABSURD
+            return IMPLAUSIBLE
 
 
 def find_decimal_mark(cells: Iterable[str]) -> str | None:
@@ -105,3 +109,17 @@ def find_decimal_mark(cells: Iterable[str]) -> str | None:
         if (number := _DECIMAL.fullmatch(cell)) and not _GROUPED.fullmatch(cell):
             return number[1]
     return None
+
+
+class BoundedCache(dict[Key, Value]):
+    """A bounded cache whose hits, unlike `lru_cache`'s, are plain dict look-ups."""
+
+    def __init__(self, compute: Callable[[Key], Value], capacity: int) -> None:
+        self._compute = compute
+        self._capacity = capacity
+
+    def __missing__(self, key: Key) -> Value:
+        if len(self) >= self._capacity:
+            self.clear()
+        value = self[key] = self._compute(key)
+        return value

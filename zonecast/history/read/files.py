@@ -1,4 +1,4 @@
-"""Reads a history file into the intake, a chunk of rows at a time."""
+"""Reads a history file into the collector, a chunk of rows at a time."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,10 +15,12 @@ from zonecast.bins import Flags, Ints
 from zonecast.errors import InputError
 from zonecast.history.options import DateOrder, ReadOptions
 from zonecast.history.read.catalogue import MOST_SERIES
-from zonecast.history.read.cells import ValueReader, find_decimal_mark
-from zonecast.history.read.formats import Layout, is_history_column, layout_of
-from zonecast.history.read.intake import Intake
-from zonecast.history.read.memo import Memo
+from zonecast.history.read.cells import BoundedCache, ValueReader, find_decimal_mark
+from zonecast.history.read.collector import SampleCollector
+from zonecast.history.read.formats import FileLayout
+from zonecast.history.read.formats.ecobee import EcobeeLayout
+from zonecast.history.read.formats.home_assistant import HomeAssistantLayout
+from zonecast.history.read.formats.table import TableLayout, is_history_column
 from zonecast.history.read.times import (
     EARLIEST,
     FAR_OFF,
@@ -30,7 +32,7 @@ from zonecast.history.read.times import (
     second_occurrences,
 )
 from zonecast.signals import Signal
-from zonecast.tables import Row, column_key, open_table
+from zonecast.tables import Row, Sheet, column_key, open_table
 
 _CELLS_AT_ONCE = 12_000
 _FEWEST_ROWS_AT_ONCE = 200
@@ -52,40 +54,48 @@ class _Feed(NamedTuple):
 
 
 class HistoryFile:
-    def __init__(self, path: Path, timezone: tzinfo, options: ReadOptions, intake: Intake) -> None:
+    """One history file being read, which hands its values to a collector."""
+
+    def __init__(
+        self, path: Path, timezone: tzinfo, options: ReadOptions, collector: SampleCollector
+    ) -> None:
         self._path = path
         self._timezone = timezone
         self._options = options
-        self._intake = intake
-        self._streams: Memo[tuple[str, ...], int] = Memo(self._open_stream, MOST_SERIES + 1)
+        self._collector = collector
+        self._streams: BoundedCache[tuple[str, ...], int] = BoundedCache(
+            self._open_stream, MOST_SERIES + 1
+        )
         """Rows with the same names in them are one stream."""
         self._series: dict[_Feed, Ints] = {}
         """By stream; -1 where the stream has no such feed."""
-        self._values: Memo[tuple[Signal, str], Memo[str, float]] = Memo(self._value_memo, 100)
+        self._values: BoundedCache[tuple[Signal, str], BoundedCache[str, float]] = BoundedCache(
+            self._value_cache, 100
+        )
         self._decimal_mark = cache(self._find_decimal_mark)
         self._repeated_hours: dict[date, list[tuple[int, Row]]] = defaultdict(list)
         self._direction = 0
         """Negative when the rows run from new to old."""
 
-    def read(self) -> Layout:
+    def read(self) -> FileLayout:
         with self._open() as self._layout:
             timezone = UTC if self._layout.in_utc else self._timezone
             self._time_reader = TimeReader(timezone, cache(self._find_date_order))
-            self._times = Memo(self._time_reader.read, _TIMES_KEPT)
+            self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)
             for rows in _chunks(self._layout):
                 self._read_chunk(rows)
-        self._intake.spool.newest_first = self._direction < 0
+        self._collector.store.newest_first = self._direction < 0
         for held in self._repeated_hours.values():
             self._read_repeated_hour(held)
         return self._layout
 
     @contextmanager
-    def _open(self) -> Iterator[Layout]:
-        options, zones = self._options, self._intake.catalogue.zones
+    def _open(self) -> Iterator[FileLayout]:
+        options, zones = self._options, self._collector.catalogue.zones
         with open_table(
             self._path, is_history_column, encoding=options.encoding, sheet=options.sheet
         ) as sheet:
-            yield layout_of(sheet, options.zone or (min(zones) if len(zones) == 1 else None))
+            yield _layout_of(sheet, options.zone or (min(zones) if len(zones) == 1 else None))
 
     def _find_date_order(self) -> DateOrder | None:
         if self._options.date_order or not self._path.is_file():  # a pipe can be read only once
@@ -101,8 +111,8 @@ class HistoryFile:
             rows = islice(layout.rows(), _ROWS_SEARCHED_FOR_DECIMALS)
             return find_decimal_mark(cells[at] for _, cells in rows for at in layout.value_columns)
 
-    def _value_memo(self, reading: tuple[Signal, str]) -> Memo[str, float]:
-        return Memo(ValueReader(*reading, self._decimal_mark).read, _VALUES_KEPT)
+    def _value_cache(self, reading: tuple[Signal, str]) -> BoundedCache[str, float]:
+        return BoundedCache(ValueReader(*reading, self._decimal_mark).read, _VALUES_KEPT)
 
     def _read_chunk(self, rows: list[Row]) -> None:
         columns = _columns(rows)
@@ -135,13 +145,13 @@ class HistoryFile:
         def place(at: int) -> str:
             return f"row {rows[at][0]}, column {self._layout.header[feed.column]!r}: {cells[at]!r}"
 
-        memo = self._values[feed.signal, feed.unit]
-        values = self._parse(memo, cells, np.float32, rows, feed.column)
-        self._intake.add(series, times, values, feed.unit, place)
+        cached = self._values[feed.signal, feed.unit]
+        values = self._parse(cached, cells, np.float32, rows, feed.column)
+        self._collector.add(series, times, values, feed.unit, place)
 
     def _parse(
         self,
-        memo: Memo[str, Number],
+        cached: BoundedCache[str, Number],
         cells: Sequence[str],
         kind: type[np.generic],
         rows: list[Row],
@@ -149,7 +159,7 @@ class HistoryFile:
     ) -> np.ndarray:
         unread = iter(cells)
         try:
-            return np.fromiter(map(memo.__getitem__, unread), kind, len(cells))
+            return np.fromiter(map(cached.__getitem__, unread), kind, len(cells))
         except ValueError as error:
             at = len(cells) - len(list(unread)) - 1
             raise self._error(rows[at], column, f"{cells[at][:60]!r} {error}") from None
@@ -159,8 +169,8 @@ class HistoryFile:
         if stream >= MOST_SERIES:
             raise InputError(f"{self._path} names over {MOST_SERIES:,} zones, devices or keys")
         for column in self._layout.value_columns:
-            for number, unit in self._intake.open(self._layout.origin(names, column)):
-                feed = _Feed(column, self._intake.catalogue.series[number].signal, unit)
+            for number, unit in self._collector.open(self._layout.origin(names, column)):
+                feed = _Feed(column, self._collector.catalogue.series[number].signal, unit)
                 by_stream = self._series.get(feed, np.empty(0, np.int64))
                 if len(by_stream) < stream + 2:  # the last stays -1, for later streams to clip to
                     by_stream = self._series[feed] = np.append(by_stream, [-1] * (stream + 2))
@@ -170,18 +180,18 @@ class HistoryFile:
     def _set_aside(self, row: Row, time: int, cell: str) -> None:
         place = f"row {row[0]}: {cell!r}"
         if time == FAR_OFF:
-            self._intake.leave_out(f"rows dated outside {YEARS[0]} to {YEARS[-1]}", 1, place)
+            self._collector.leave_out(f"rows dated outside {YEARS[0]} to {YEARS[-1]}", 1, place)
         elif time == SKIPPED_HOUR:
-            self._intake.leave_out(f"rows at a time that {self._timezone} skips", 1, place)
+            self._collector.leave_out(f"rows at a time that {self._timezone} skips", 1, place)
         elif time != NO_TIME:
             self._repeated_hours[datetime.fromtimestamp(-time, self._timezone).date()].append(
                 (-time, row)
             )
-        elif not self._is_decoration(row[1]):
+        elif not self._holds_no_data(row[1]):
             cause = f"{cell[:60]!r} is not a date and time" if cell.strip() else "it is empty"
             raise self._error(row, self._layout.time_columns[0], cause)
 
-    def _is_decoration(self, cells: list[str]) -> bool:
+    def _holds_no_data(self, cells: list[str]) -> bool:
         """A row with no values, a line of totals, or the header of a file that was appended."""
         keys = {column_key(cell) for cell in cells}
         return (
@@ -204,7 +214,17 @@ class HistoryFile:
         return self._layout.sheet.error(row[0], self._layout.header[column], cause)
 
 
-def _chunks(layout: Layout) -> Iterator[list[Row]]:
+def _layout_of(sheet: Sheet, zone: str | None) -> FileLayout:
+    """`zone` is for a file that has no zone column."""
+    columns = set(sheet.columns)
+    if {"entity_id", "state", "last_changed"} <= columns:
+        return HomeAssistantLayout(sheet)
+    if {"date", "time", "system_setting"} <= columns:
+        return EcobeeLayout(sheet, zone)
+    return TableLayout(sheet, zone)
+
+
+def _chunks(layout: FileLayout) -> Iterator[list[Row]]:
     rows, size = layout.rows(), max(_CELLS_AT_ONCE // len(layout.header), _FEWEST_ROWS_AT_ONCE)
     while chunk := list(islice(rows, size)):
         yield chunk

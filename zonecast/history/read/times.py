@@ -70,7 +70,7 @@ class TimeReader:
 
     def _from_words(self, text: str) -> datetime:
         stamp = _STAMP.fullmatch(text)
-        if not stamp or not (days := _readings(stamp["date"])):
+        if not stamp or not (days := _possible_dates(stamp["date"])):
             raise ValueError("is not a date and time; write it as 2026-01-31 08:15")
         if len(set(days.values())) > 1 or (len(days) == 1 and "ymd" not in days):
             order = self._date_order()
@@ -98,7 +98,7 @@ def find_date_order(cells: Iterable[str]) -> DateOrder | None:
     orders: set[DateOrder] = {"dmy", "mdy", "ymd"}
     for cell in cells:
         stamp = _STAMP.fullmatch(_tidy(cell))
-        days = _readings(stamp["date"]) if stamp else {}
+        days = _possible_dates(stamp["date"]) if stamp else {}
         if days.keys() - {"ymd"}:
             orders.intersection_update(days)
             if len(orders) == 1:
@@ -158,7 +158,7 @@ def _from_iso(text: str) -> datetime | None:
         return None
 
 
-def _readings(text: str) -> dict[DateOrder, date]:
+def _possible_dates(text: str) -> dict[DateOrder, date]:
     """Return the date that each possible order makes of three parts."""
     parts = re.findall(r"\w+", text)
     orders: tuple[DateOrder, ...] = ("dmy", "mdy")

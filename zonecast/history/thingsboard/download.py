@@ -22,10 +22,9 @@ from yarl import URL
 
 from zonecast.errors import ZonecastError
 from zonecast.history.options import ReadOptions
-from zonecast.history.read.catalogue import Origin, signal_named
-from zonecast.history.read.cells import ABSURD, ValueReader
-from zonecast.history.read.intake import Intake
-from zonecast.history.read.memo import Memo
+from zonecast.history.read.catalogue import SeriesOrigin, signal_named
+from zonecast.history.read.cells import IMPLAUSIBLE, BoundedCache, ValueReader
+from zonecast.history.read.collector import SampleCollector
 from zonecast.history.thingsboard.rest import ForbiddenError, connect
 from zonecast.tables import clean_cell
 from zonecast.timebase import DAY_S
@@ -82,12 +81,16 @@ def kept_pages(url: URL, options: ReadOptions) -> Iterator[sqlite3.Connection]:
     path.unlink(missing_ok=True)
 
 
-class Download:
-    def __init__(self, pages: sqlite3.Connection, options: ReadOptions, intake: Intake) -> None:
+class HistoryDownload:
+    """One pass over a ThingsBoard server's devices, which hands their pages to a collector."""
+
+    def __init__(
+        self, pages: sqlite3.Connection, options: ReadOptions, collector: SampleCollector
+    ) -> None:
         self._pages = pages
         self._options = options
-        self._intake = intake
-        self._start_ms = max(intake.since * 1000, _BEFORE_THINGSBOARD_MS)
+        self._collector = collector
+        self._start_ms = max(collector.since * 1000, _BEFORE_THINGSBOARD_MS)
         self._end_ms = int(time.time()) * 1000
 
     async def run(self, url: URL) -> None:
@@ -95,10 +98,10 @@ class Download:
             devices = []
             for device in await self._list_devices():
                 name = clean_cell(device.name)
-                if self._intake.catalogue.knows(name, name):
+                if self._collector.catalogue.knows(name, name):
                     devices.append(device)
                 else:
-                    self._intake.open(Origin(name, "", name, None))
+                    self._collector.open(SeriesOrigin(name, "", name, None))
             seconds = 0.2 if sys.stderr.isatty() else 30
             with tqdm(
                 desc="Downloading", total=len(devices), unit=" devices", mininterval=seconds
@@ -132,7 +135,7 @@ class Download:
         for device in waiting:
             name, path = clean_cell(device.name), f"api/plugins/telemetry/DEVICE/{device.id.id}"
             for key in await self._client.get(f"{path}/keys/timeseries", list[str]):
-                series = self._intake.open(Origin(name, key, name, *signal_named(key)))
+                series = self._collector.open(SeriesOrigin(name, key, name, *signal_named(key)))
                 start_ms = self._start_ms
                 while series and (points := await self._page(path, key, start_ms)):
                     for number, unit in series:
@@ -166,7 +169,7 @@ class Download:
         return points
 
     def _take(self, number: int, unit: str, points: list[_Point]) -> None:
-        series = self._intake.catalogue.series[number]
+        series = self._collector.catalogue.series[number]
         reader = ValueReader(series.signal, unit, lambda: ".")
         cells = [str(point.value) for point in points]
         times = np.array([point.ts for point in points]) // 1000
@@ -175,14 +178,14 @@ class Download:
             moment = datetime.fromtimestamp(times[at], UTC).isoformat()
             return f"device {series.device!r}, key {series.key!r} at {moment}: {cells[at][:60]!r}"
 
-        memo = Memo(partial(_read_or_absurd, reader), len(cells))
-        values = np.fromiter(map(memo.__getitem__, cells), np.float32, len(cells))
-        self._intake.add(np.full(len(cells), number), times, values, unit, place)
+        cached = BoundedCache(partial(_read_or_implausible, reader), len(cells))
+        values = np.fromiter(map(cached.__getitem__, cells), np.float32, len(cells))
+        self._collector.add(np.full(len(cells), number), times, values, unit, place)
 
 
-def _read_or_absurd(reader: ValueReader, cell: str) -> float:
+def _read_or_implausible(reader: ValueReader, cell: str) -> float:
     """Unlike a file, the server's past cannot be corrected, so junk in it is only counted."""
     try:
         return reader.read(cell)
     except ValueError:
-        return ABSURD
+        return IMPLAUSIBLE

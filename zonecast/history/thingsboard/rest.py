@@ -21,7 +21,7 @@ RETRY_WAITS_S = (1, 2, 4, 8, 16, 32)
 _LONGEST_WAIT_S = 120
 _TIMEOUT_S = 120
 _LARGEST_ANSWER = 32 << 20
-_PASSING = (429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (429, 500, 502, 503, 504)
 
 Answer = TypeVar("Answer")
 
@@ -69,6 +69,8 @@ async def connect(url: URL, options: ReadOptions) -> AsyncIterator["RestClient"]
 
 
 class RestClient:
+    """A login to ThingsBoard's REST API, which it renews, and requests that it retries."""
+
     def __init__(self, session: aiohttp.ClientSession, url: URL) -> None:
         self._session = session
         self._url = url
@@ -139,7 +141,7 @@ class RestClient:
                     headers={"X-Authorization": authorization} if authorization else {},
                     allow_redirects=False,  # the credentials would follow
                 ) as response:
-                    if response.status not in _PASSING:
+                    if response.status not in _TEMPORARY_STATUSES:
                         return response.status, await self._body(response)
                     cause = f"it answers with status {response.status}"
                     if (asked := response.headers.get("Retry-After", "")).isdecimal():

@@ -13,7 +13,7 @@ from zonecast.inference.forecast.setpoints.features import FEATURES
 from zonecast.models.bundle import Model, load_bundle
 from zonecast.signals import Signal
 from zonecast.simulation.building import simulate_building
-from zonecast.simulation.thermostat_logs import as_logged
+from zonecast.simulation.thermostats import as_logged
 from zonecast.timebase import BINS_PER_DAY
 from zonecast.training.fit.setpoint_examples import Examples, draw_examples
 from zonecast.training.fit.voter import Voter

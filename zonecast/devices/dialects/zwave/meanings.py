@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from zonecast.devices.device import Device, Report
+from zonecast.devices.device import Device, ReportTiming
 from zonecast.devices.payloads import number, shown
-from zonecast.devices.slots import COOL_TYPES, HEAT_TYPES, Kind, Slot
+from zonecast.devices.slots import COOL_TYPES, HEAT_TYPES, SlotKind, ValueSlot
 from zonecast.devices.words import folded
 from zonecast.readings import Event, Rejected
 
@@ -28,8 +28,10 @@ _FLAG: Codes = {0: 0.0, 1: 1.0, 255: 1.0}
 _DOOR: Codes = {0: None, 22: 1.0, 23: 0.0, 5632: 1.0, 5633: 1.0}
 
 
-class Meaning(NamedTuple):
-    kind: Kind
+class ValueMeaning(NamedTuple):
+    """The kind of slot that a Z-Wave value fills, and how to read its numbers."""
+
+    kind: SlotKind
     variant: int = 0
     codes: Codes | None = None
 
@@ -45,30 +47,39 @@ def _meter_key(rate_type: int, scale: int) -> int:
 
 # Names are folded, since MQTT topics lose punctuation and the subscript of CO₂.
 _MEANINGS = {
-    (48, "doorwindow", ""): Meaning(Kind.CONTACT, 3, _FLAG),
-    (48, "tilt", ""): Meaning(Kind.TILT, 0, _FLAG),
-    (48, "motion", ""): Meaning(Kind.MOTION, 1, _FLAG),
-    (48, "any", ""): Meaning(Kind.UNCLEAR, 0, _FLAG),
-    (48, "generalpurpose", ""): Meaning(Kind.UNCLEAR, 1, _FLAG),
-    (49, "airtemperature", ""): Meaning(Kind.TEMPERATURE),
-    (49, "power", ""): Meaning(Kind.POWER, 2),
-    (49, "humidity", ""): Meaning(Kind.HUMIDITY),
-    (49, "carbondioxidecolevel", ""): Meaning(Kind.CO2),
-    (49, "outsidetemperature", ""): Meaning(Kind.OUTDOOR),
-    (64, "mode", ""): Meaning(Kind.MODE),
-    (66, "state", ""): Meaning(Kind.OPERATING_STATE),
-    (113, "accesscontrol", "openingstate"): Meaning(Kind.CONTACT, 0, {0: 0.0, 1: 1.0, 2: 1.0}),
-    (113, "accesscontrol", "doorstatesimple"): Meaning(Kind.CONTACT, 1, _DOOR),
-    (113, "accesscontrol", "doorstate"): Meaning(Kind.CONTACT, 2, _DOOR),
-    (113, "homesecurity", "motionsensorstatus"): Meaning(Kind.MOTION, 0, {0: 0.0, 7: 1.0, 8: 1.0}),
-    (113, "homesecurity", "sensorstatus"): Meaning(Kind.UNCLEAR, 2, {0: 0.0, 1: 1.0, 2: 1.0}),
-    (128, "level", ""): Meaning(Kind.BATTERY),
-    **{(67, "setpoint", str(n)): Meaning(Kind.SETPOINT, n) for n in HEAT_TYPES | COOL_TYPES},
+    (48, "doorwindow", ""): ValueMeaning(SlotKind.CONTACT, 3, _FLAG),
+    (48, "tilt", ""): ValueMeaning(SlotKind.TILT, 0, _FLAG),
+    (48, "motion", ""): ValueMeaning(SlotKind.MOTION, 1, _FLAG),
+    (48, "any", ""): ValueMeaning(SlotKind.UNCLEAR, 0, _FLAG),
+    (48, "generalpurpose", ""): ValueMeaning(SlotKind.UNCLEAR, 1, _FLAG),
+    (49, "airtemperature", ""): ValueMeaning(SlotKind.TEMPERATURE),
+    (49, "power", ""): ValueMeaning(SlotKind.POWER, 2),
+    (49, "humidity", ""): ValueMeaning(SlotKind.HUMIDITY),
+    (49, "carbondioxidecolevel", ""): ValueMeaning(SlotKind.CO2),
+    (49, "outsidetemperature", ""): ValueMeaning(SlotKind.OUTDOOR),
+    (64, "mode", ""): ValueMeaning(SlotKind.MODE),
+    (66, "state", ""): ValueMeaning(SlotKind.OPERATING_STATE),
+    (113, "accesscontrol", "openingstate"): ValueMeaning(
+        SlotKind.CONTACT, 0, {0: 0.0, 1: 1.0, 2: 1.0}
+    ),
+    (113, "accesscontrol", "doorstatesimple"): ValueMeaning(SlotKind.CONTACT, 1, _DOOR),
+    (113, "accesscontrol", "doorstate"): ValueMeaning(SlotKind.CONTACT, 2, _DOOR),
+    (113, "homesecurity", "motionsensorstatus"): ValueMeaning(
+        SlotKind.MOTION, 0, {0: 0.0, 7: 1.0, 8: 1.0}
+    ),
+    (113, "homesecurity", "sensorstatus"): ValueMeaning(
+        SlotKind.UNCLEAR, 2, {0: 0.0, 1: 1.0, 2: 1.0}
+    ),
+    (128, "level", ""): ValueMeaning(SlotKind.BATTERY),
+    **{
+        (67, "setpoint", str(n)): ValueMeaning(SlotKind.SETPOINT, n)
+        for n in HEAT_TYPES | COOL_TYPES
+    },
     # Rate type 1 is consumed and 0 unspecified; what a device produces is left out.
     **{
-        (50, "value", str(_meter_key(rate_type, scale))): Meaning(kind, 1 - rate_type)
+        (50, "value", str(_meter_key(rate_type, scale))): ValueMeaning(kind, 1 - rate_type)
         for rate_type in (0, 1)
-        for scale, kind in ((0, Kind.ENERGY), (2, Kind.POWER))
+        for scale, kind in ((0, SlotKind.ENERGY), (2, SlotKind.POWER))
     },
 }
 
@@ -88,20 +99,25 @@ SENSOR_TYPES = {
 
 
 @lru_cache(maxsize=256)
-def meaning_of(command_class: int, name: str | int, key: str | int | None) -> Meaning | None:
+def meaning_of(command_class: int, name: str | int, key: str | int | None) -> ValueMeaning | None:
     return _MEANINGS.get(
         (command_class, folded(str(name)), "" if key is None else folded(str(key)))
     )
 
 
-def slot_of(meaning: Meaning, endpoint: int) -> Slot:
+def slot_of(meaning: ValueMeaning, endpoint: int) -> ValueSlot:
     if not 0 <= endpoint <= MAX_ENDPOINT:
         raise ValueError(f"{endpoint} is not a Z-Wave endpoint")
-    return Slot(meaning.kind, str(endpoint), meaning.variant)
+    return ValueSlot(meaning.kind, str(endpoint), meaning.variant)
 
 
 def take(
-    device: Device, meaning: Meaning, endpoint: int, raw: object, report: Report, unit: str = ""
+    device: Device,
+    meaning: ValueMeaning,
+    endpoint: int,
+    raw: object,
+    timing: ReportTiming,
+    unit: str = "",
 ) -> list[Event]:
     """Hand a value to its device. A bad one is refused alone."""
     slot = slot_of(meaning, endpoint)
@@ -112,4 +128,4 @@ def take(
         value = meaning.read(raw)
     except (ValueError, OverflowError, KeyError):
         return [Rejected(device.address, f"{slot.kind.name.lower()}: {shown(raw)} is no value")]
-    return [] if value is None else device.take(slot, value, report, unit)
+    return [] if value is None else device.take(slot, value, timing, unit)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from zonecast.devices.device import Device, Report
-from zonecast.devices.dialects.dialect import REPLAY_S, Dialect, Handler
+from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.dialects.base import REPLAY_S, Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import own_time, parse, shown, time_of
 from zonecast.readings import Event, Message
@@ -19,13 +19,13 @@ GATEWAY = re.compile(r"(.+)/(driver|_CLIENTS/[^/]+)/status")
 _VIRTUAL_NODE = re.compile(r".*/(Broadcast(_LR)?|255|4095)")
 
 
-class ValueTopic(NamedTuple):
+class _ValueTopic(NamedTuple):
     address: str
-    meaning: zwave.Meaning
+    meaning: zwave.ValueMeaning
     endpoint: int
 
 
-def value_topic(topic: str) -> ValueTopic | None:
+def value_topic(topic: str) -> _ValueTopic | None:
     """Parse from the right, since a name or a location may hold a slash."""
     if (found := _VALUE.fullmatch(topic)) is None:
         return None
@@ -33,10 +33,12 @@ def value_topic(topic: str) -> ValueTopic | None:
     meaning = zwave.meaning_of(_CLASSES[command_class], name, key)
     if meaning is None or _VIRTUAL_NODE.fullmatch(address):
         return None
-    return ValueTopic(address, meaning, int(endpoint))
+    return _ValueTopic(address, meaning, int(endpoint))
 
 
 class ZwaveJsUi(Dialect):
+    """The nodes of the Z-Wave JS UI gateways on one broker, and which gateways are up."""
+
     def __init__(self, link: str, discovering: bool = False) -> None:
         super().__init__(link, discovering)
         self._gateways: dict[str, dict[str, bool]] = {}
@@ -61,14 +63,14 @@ class ZwaveJsUi(Dialect):
             return partial(read, device)
         return None
 
-    def _value(self, device: Device, topic: ValueTopic, message: Message) -> list[Event]:
+    def _value(self, device: Device, topic: _ValueTopic, message: Message) -> list[Event]:
         document = _document(message)
         measured_at = time_of(document, message.time)
         cached = measured_at is None and self.is_replaying(device, message.time)
-        report = Report(message.time, measured_at, message.retain, cached)
+        timing = ReportTiming(message.time, measured_at, message.retain, cached)
         unit = unit if isinstance(unit := document.get("unit"), str) else ""
         return zwave.take(
-            device, topic.meaning, topic.endpoint, document.get("value"), report, unit
+            device, topic.meaning, topic.endpoint, document.get("value"), timing, unit
         )
 
     def _gateway(self, prefix: str, part: str, message: Message) -> list[Event]:

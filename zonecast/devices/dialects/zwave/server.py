@@ -5,16 +5,16 @@ from typing import Any
 
 import msgspec
 
-from zonecast.devices.device import Device, Report, settled
-from zonecast.devices.dialects.dialect import Dialect, Handler
+from zonecast.devices.device import Device, ReportTiming, final_readings
+from zonecast.devices.dialects.base import Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import MAX_LIST_BYTES, own_time
-from zonecast.devices.slots import Kind
+from zonecast.devices.slots import SlotKind
 from zonecast.readings import Event, Liveness, Message
 
 STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
 _UNRESPONSIVE = 1
-_SENSES_PEOPLE = (Kind.MOTION, Kind.UNCLEAR)
+_SENSES_PEOPLE = (SlotKind.MOTION, SlotKind.UNCLEAR)
 _REPORTS = ("value added", "value updated")
 _SIGNS_OF_LIFE = ("alive", "wake up", "notification", "value notification", *_REPORTS)
 _EVENTS = {
@@ -37,7 +37,7 @@ class _Metadata(_Wire):
     cc_specific: _Specifics | None = None
 
 
-class Value(_Wire):
+class _Value(_Wire):
     command_class: int = 0
     endpoint: int | None = None
     property: str | int = ""
@@ -46,7 +46,7 @@ class Value(_Wire):
     value: Any = None
     new_value: Any = None
 
-    def meaning(self) -> zwave.Meaning | None:
+    def meaning(self) -> zwave.ValueMeaning | None:
         specifics = self.metadata and self.metadata.cc_specific
         by_type = zwave.SENSOR_TYPES.get(
             (self.command_class, (specifics and specifics.sensor_type) or 0)
@@ -61,7 +61,7 @@ class _Product(_Wire):
     description: str | None = None
 
 
-class Node(_Wire):
+class _Node(_Wire):
     node_id: int
     name: str | None = None
     location: str | None = None
@@ -74,43 +74,51 @@ class Node(_Wire):
     manufacturer_id: int | None = None
     product_type: int | None = None
     product_id: int | None = None
-    values: list[Value] = []
+    values: list[_Value] = []
 
 
 class _Event(_Wire):
     event: str
     source: str = ""
     node_id: int = 0
-    args: Value | None = None
-    node_state: Node | None = None
-    node: Node | None = None
+    args: _Value | None = None
+    node_state: _Node | None = None
+    node: _Node | None = None
     status: int | str | None = None
 
 
-class State(_Wire):
-    nodes: list[Node] = []
+class _Network(_Wire):
+    nodes: list[_Node] = []
 
 
-class Result(_Wire):
-    state: State | None = None
+class _Result(_Wire):
+    state: _Network | None = None
 
 
-class Frame(_Wire):
+class ZwaveFrame(_Wire):
+    """One message of a Z-Wave JS server: an event, or the result of a command."""
+
     type: str = ""
     event: _Event | None = None
-    result: Result | None = None
+    result: _Result | None = None
     success: bool | None = None
     error_code: str | None = None
     max_schema_version: int | None = None
 
-    def state(self) -> State | None:
+    def state(self) -> _Network | None:
         return self.result.state if self.result else None
 
 
-read_frame = msgspec.json.Decoder(Frame).decode
+read_frame = msgspec.json.Decoder(ZwaveFrame).decode
 
 
-def scrubbed(frame: Frame) -> bytes | None:
+def frame_of_nodes(nodes: list[dict[str, Any]]) -> bytes:
+    """Encode the frame in which a server would list these nodes."""
+    network = _Network(msgspec.convert(nodes, list[_Node]))
+    return msgspec.json.encode(ZwaveFrame(result=_Result(network)))
+
+
+def scrubbed(frame: ZwaveFrame) -> bytes | None:
     """Encode what zonecast reads of a frame, if anything.
 
     Frames also hold security keys, door codes and logs, and none of that may reach a recording.
@@ -130,6 +138,8 @@ def scrubbed(frame: Frame) -> bytes | None:
 
 
 class ZwaveJs(Dialect):
+    """The nodes of one Z-Wave JS server."""
+
     def topics(self) -> Iterable[str]:
         return ()
 
@@ -154,7 +164,7 @@ class ZwaveJs(Dialect):
         device = self._node(event.node_id) if event.source == "node" else None
         return _node_event(device, event, message.time) if device else []
 
-    def _network(self, state: State, time: float) -> list[Event]:
+    def _network(self, state: _Network, time: float) -> list[Event]:
         events = self._controller_state(alive=True)
         listed = {f"node {node.node_id}" for node in state.nodes}
         for address, device in self.devices.items():
@@ -177,7 +187,7 @@ class ZwaveJs(Dialect):
                 return _removed(device)
         return []
 
-    def _restate(self, node: Node, time: float) -> list[Event]:
+    def _restate(self, node: _Node, time: float) -> list[Event]:
         """Take the driver's cache of a node, which is no newer than the node's last message."""
         if node.is_controller_node or (device := self._node(node.node_id)) is None:
             return []
@@ -194,13 +204,13 @@ class ZwaveJs(Dialect):
         for slot in sorted(device.slots.keys() - listed):
             if node.ready or slot.kind in _SENSES_PEOPLE:
                 events += device.withdraw(slot)
-        report = Report(time, own_time(node.last_seen, time), restated=True)
+        timing = ReportTiming(time, own_time(node.last_seen, time), restated=True)
         for value, meaning in values:
             endpoint = value.endpoint or 0
-            events += zwave.take(device, meaning, endpoint, value.value, report, value.unit())
+            events += zwave.take(device, meaning, endpoint, value.value, timing, value.unit())
         if device.status == "dead":
-            return [*settled(events), *device.liveness(alive=False, restated=True)]
-        return [*device.liveness(restated=True), *settled(events)]
+            return [*final_readings(events), *device.liveness(alive=False, restated=True)]
+        return [*device.liveness(restated=True), *final_readings(events)]
 
 
 def _removed(device: Device) -> list[Event]:
@@ -217,7 +227,7 @@ def _node_event(device: Device, event: _Event, time: float) -> list[Event]:
     if (value := event.args) and (meaning := value.meaning()):
         endpoint = value.endpoint or 0
         if event.event in _REPORTS:
-            events = zwave.take(device, meaning, endpoint, value.new_value, Report(time))
+            events = zwave.take(device, meaning, endpoint, value.new_value, ReportTiming(time))
         elif event.event == "metadata updated":
             device.declare(zwave.slot_of(meaning, endpoint), value.unit())
         elif event.event == "value removed":

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from zonecast.history.read.catalogue import Origin
-from zonecast.history.read.cells import ValueReader
-from zonecast.history.read.formats.layout import Layout
-from zonecast.history.read.memo import Memo
+from zonecast.history.read.catalogue import SeriesOrigin
+from zonecast.history.read.cells import BoundedCache, ValueReader
+from zonecast.history.read.formats import FileLayout
 from zonecast.signals import SIGNALS, Signal
 from zonecast.tables import Row, Sheet, clean_cell, column_key
 
@@ -24,7 +23,9 @@ _STAGES = {"heating": r"(heat_stage|aux_heat)_\d_sec", "cooling": r"cool_stage_\
 _SCALE = re.compile(r"_([fc])$")
 
 
-class Ecobee(Layout):
+class EcobeeLayout(FileLayout):
+    """The columns of an ecobee report, with heating and cooling worked out from its stages."""
+
     title = "ecobee runtime report"
 
     def __init__(self, sheet: Sheet, zone: str | None) -> None:
@@ -39,13 +40,13 @@ class Ecobee(Layout):
             [at for at, key in enumerate(keys) if re.fullmatch(stage, key)]
             for stage in _STAGES.values()
         ]
-        self._seconds = Memo(ValueReader(None, "", lambda: None).read, _ROW_S)
+        self._seconds = BoundedCache(ValueReader(None, "", lambda: None).read, _ROW_S)
 
     def rows(self) -> Iterator[Row]:
         for number, cells in super().rows():
             yield number, cells + [self._share(number, cells, side) for side in self._stages]
 
-    def origin(self, names: Sequence[str], column: int) -> Origin:
+    def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         name = self.header[column]
         key = column_key(name)
         signal = _SIGNALS.get(_SCALE.sub("", key))
@@ -54,7 +55,7 @@ class Ecobee(Layout):
         elif key in self._motion_keys:
             signal = Signal.MOTION
         unit = "".join(_SCALE.findall(key))
-        return Origin(self._name, name, self._zone, signal, unit, optional=True)
+        return SeriesOrigin(self._name, name, self._zone, signal, unit, optional=True)
 
     def _share(self, row: int, cells: list[str], stages: list[int]) -> str:
         """Stages run together, so the longest is the time that any ran."""

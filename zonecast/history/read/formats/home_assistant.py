@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from zonecast.devices.words import STATES, UNKNOWN
-from zonecast.history.read.catalogue import SITE, Origin, signal_named, zone_and_signal
-from zonecast.history.read.formats.layout import Layout
+from zonecast.history.read.catalogue import SITE, SeriesOrigin, signal_named, zone_and_signal
+from zonecast.history.read.formats import FileLayout
 from zonecast.signals import TEMPERATURES, Signal
 from zonecast.tables import Row, Sheet, clean_cell, column_key
 
@@ -26,7 +26,9 @@ _TOLD_BY_NAME = {
 _ATTRIBUTES = ("current_temperature", "temperature", "target_temp_low", "target_temp_high")
 
 
-class HomeAssistant(Layout):
+class HomeAssistantLayout(FileLayout):
+    """The columns of Home Assistant's download, with a thermostat's signals worked out."""
+
     title = "Home Assistant history"
     sampling = "changes"
 
@@ -41,23 +43,25 @@ class HomeAssistant(Layout):
             is_thermostat = cells[entity].lstrip().lower().startswith("climate.")
             yield number, cells + (self._thermostat(cells) if is_thermostat else blank)
 
-    def origin(self, names: Sequence[str], column: int) -> Origin:
+    def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         entity, key = clean_cell(names[0]).lower(), self.header[column]
         domain, _, name = entity.partition(".")
         if column >= len(self._keys):
             signal = list(_THERMOSTAT)[column - len(self._keys)]
             # Its own key `temperature` is the target, which the column of that name gives.
             key = "" if signal is Signal.TEMPERATURE else signal.key
-            return Origin(entity, key, name, signal if domain == "climate" else None, optional=True)
+            return SeriesOrigin(
+                entity, key, name, signal if domain == "climate" else None, optional=True
+            )
         if domain == "climate" or self._keys[column] != "state":
-            return Origin(entity, key, name, None, optional=True)
+            return SeriesOrigin(entity, key, name, None, optional=True)
         name = re.sub(r"_(window|door)(_contact)?$", r"_\1_open", name)
         if signal_named(name)[0] is Signal.OUTDOOR_TEMPERATURE:
-            return Origin(entity, key, SITE, Signal.OUTDOOR_TEMPERATURE, sole=True)
+            return SeriesOrigin(entity, key, SITE, Signal.OUTDOOR_TEMPERATURE, sole=True)
         found = zone_and_signal(name)
         if found is None or found[1] not in _TOLD_BY_NAME.get(domain, ()):
-            return Origin(entity, key, None, None, sole=True)
-        return Origin(entity, key, *found, sole=True)
+            return SeriesOrigin(entity, key, None, None, sole=True)
+        return SeriesOrigin(entity, key, *found, sole=True)
 
     def _thermostat(self, cells: list[str]) -> list[str]:
         row = {key: cell.strip().lower() for key, cell in zip(self._keys, cells, strict=True)}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 
-from zonecast.history.read.catalogue import SITE, Origin, signal_named, zone_and_signal
-from zonecast.history.read.formats.layout import Layout
+from zonecast.history.read.catalogue import SITE, SeriesOrigin, signal_named, zone_and_signal
+from zonecast.history.read.formats import FileLayout
 from zonecast.signals import ANY_MOMENT, Signal
 from zonecast.tables import Sheet, clean_cell, column_key
 
@@ -35,7 +35,9 @@ def is_history_column(key: str) -> bool:
     return _CLOCK.sub("", key) in _KNOWN or signal_named(key)[0] is not None
 
 
-class HistoryTable(Layout):
+class TableLayout(FileLayout):
+    """The columns of a wide or long table, found by their names."""
+
     title = "history table"
 
     def __init__(self, sheet: Sheet, zone: str | None) -> None:
@@ -52,7 +54,7 @@ class HistoryTable(Layout):
         indoor = {signal_named(name)[0] for name in self.header} - {Signal.OUTDOOR_TEMPERATURE}
         self._zones_in_header = not roles and indoor == {None}
 
-    def origin(self, names: Sequence[str], column: int) -> Origin:
+    def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         named = dict(zip(self._roles, map(clean_cell, names), strict=True))
         key = named.get("key", self.header[column])
         zone = named.get("zone", named.get("device", self._zone))
@@ -66,7 +68,7 @@ class HistoryTable(Layout):
                 zone, signal, unit = found
         if not unit and signal not in (*ANY_MOMENT, Signal.MODE):
             unit = named.get("unit") or (self.units[column] if self.units else "")
-        return Origin(named.get("device") or zone, key, zone, signal, unit, sole)
+        return SeriesOrigin(named.get("device") or zone, key, zone, signal, unit, sole)
 
 
 def _find_roles(sheet: Sheet) -> dict[str, int]:

@@ -20,6 +20,8 @@ _DISK = "/var/tmp"  # /tmp is often memory
 
 
 class Samples(NamedTuple):
+    """Values of any series at any times, as parallel arrays."""
+
     keys: Ints
     """The series' number and the Unix second, packed so that one sort orders both."""
     values: Floats
@@ -50,7 +52,9 @@ class Samples(NamedTuple):
         return self.take(np.argsort(self.keys, kind="stable"))
 
 
-class Spool:
+class SampleStore:
+    """A temporary file of samples, packed by day."""
+
     def __init__(self) -> None:
         self.counts: dict[int, int] = defaultdict(int)
         """Samples by day since 1970, once flushed."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from zonecast.bins import Floats, Ints
-from zonecast.history.binning.spool import TIME_MASK, Samples
+from zonecast.history.binning.samples import TIME_MASK, Samples
 from zonecast.history.options import Sampling
 from zonecast.inference.expiry import SETTLED
 from zonecast.signals import ANY_MOMENT, Signal
@@ -23,7 +23,7 @@ _NEAR = np.abs(np.arange(2 * STEPS_S[-1])[:, None] - STEPS_S) <= JITTER * STEPS_
 _STEP_OF_GAP = np.where(_NEAR.any(axis=1), _NEAR.argmax(axis=1), _OFF_STEP)
 
 
-class Rhythm:
+class ReportingPattern:
     """When and how each series is reported."""
 
     def __init__(

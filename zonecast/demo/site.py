@@ -46,7 +46,7 @@ def free_port(preferred: int | None = None) -> int:
     raise ZonecastError("the demo found no free port on 127.0.0.1")
 
 
-def build(folder: Path, zones: int, start_bin: int, http_port: int) -> tuple[Path, Table]:
+def write_site(folder: Path, zones: int, start_bin: int, http_port: int) -> tuple[Path, Table]:
     """Write the site's files, import its history, and return the site file and the building."""
     building = simulate_building(
         zones,

@@ -1,4 +1,4 @@
-"""Plays the building's devices, and prints what the daemon publishes."""
+"""Sends the simulated building's readings, and prints what the daemon publishes."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from amqtt.broker import Broker
 from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
-from zonecast.demo.stage import TIMEZONE
+from zonecast.demo.site import TIMEZONE
 from zonecast.gateway.links.connection import Connection
 from zonecast.gateway.runtime.clock import fast_clock
 from zonecast.gateway.runtime.daemon import run_daemon
@@ -26,7 +26,9 @@ SETTLE_S = 1.0
 TICKS_BETWEEN_TABLES = 4
 
 
-class Show:
+class DemoRun:
+    """The demo's broker, daemon and simulated devices, for as long as it runs."""
+
     def __init__(self, site_file: Path, building: Table, start_bin: int, speed: float) -> None:
         self._settings = load_settings(site_file, environment={})
         self._building = building
@@ -52,16 +54,17 @@ class Show:
             await link.subscribe(["zonecast/#"])
             await self._send_bin(link, self._start_bin, retain=True)
             self._clock = fast_clock(self._start_bin * BIN_S, self._clock.speed)
-            playing = [asyncio.create_task(part(link)) for part in (self._play, self._narrate)]
-            playing[0].add_done_callback(lambda _: stop.set())
+            sending = asyncio.create_task(self._send_readings(link), name="demo.send")
+            printing = asyncio.create_task(self._print_progress(link), name="demo.print")
+            sending.add_done_callback(lambda _: stop.set())
             try:
                 await run_daemon(lambda: (self._settings, points), self._clock, stop)
             finally:
-                for task in playing:
-                    task.cancel()
+                sending.cancel()
+                printing.cancel()
         await broker.shutdown()
 
-    async def _play(self, link: Connection) -> None:
+    async def _send_readings(self, link: Connection) -> None:
         for number in range(self._start_bin + 1, self._building.end_bin):
             await self._sleep_until(number * BIN_S)
             await self._send_bin(link, number)
@@ -70,7 +73,7 @@ class Show:
         messages = messages_of(self._building, number, number + 1)
         await asyncio.gather(*(link.publish(m.topic, m.payload, retain=retain) for m in messages))
 
-    async def _narrate(self, link: Connection) -> None:
+    async def _print_progress(self, link: Connection) -> None:
         while len(self._advice) < len(self._building.zones):
             await self._next_advice()
         await asyncio.sleep(SETTLE_S)

@@ -6,10 +6,10 @@ from math import inf, nan
 
 import numpy as np
 
-from zonecast.history.binning.rhythm import ON_CHANGE, Rhythm
-from zonecast.history.binning.spool import TIME_BITS, Samples
+from zonecast.history.binning.pattern import ON_CHANGE, ReportingPattern
+from zonecast.history.binning.samples import TIME_BITS, Samples
 from zonecast.history.options import ReadOptions
-from zonecast.history.read.catalogue import Series
+from zonecast.history.read.catalogue import HistorySeries
 from zonecast.inference.expiry import SHORTEST_LIMIT_S, Silence
 from zonecast.signals import PRESENCE, Signal
 
@@ -31,10 +31,12 @@ class _Device:
     silence: Silence | None = None
 
 
-class Lapses:
+class ExpiryFinder:
     """Extra samples: NaN where a value lapses, and the value again when its device is heard."""
 
-    def __init__(self, series: Sequence[Series], rhythm: Rhythm, options: ReadOptions) -> None:
+    def __init__(
+        self, series: Sequence[HistorySeries], rhythm: ReportingPattern, options: ReadOptions
+    ) -> None:
         self._options = options
         self._found: dict[int, float] = {}
         self._devices: dict[tuple[str, ...], _Device] = {}

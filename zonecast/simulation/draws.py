@@ -1,4 +1,4 @@
-"""Whole local days to write simulated stays into, and random processes that run over days."""
+"""Random draws over whole local days, from which simulated stays are made."""
 
 from collections.abc import Iterable
 from functools import reduce
@@ -15,8 +15,8 @@ Daily = NDArray[Any]
 """One number for each day."""
 
 
-class Diary:
-    """The days of one simulation. Times are hours on the wall clock and may pass 24."""
+class DayDraws:
+    """One simulation's days and random numbers. Times are wall-clock hours and may pass 24."""
 
     def __init__(self, calendar: Calendar, first_day: int, days: int, seed: int) -> None:
         self.rng = np.random.default_rng(seed)
@@ -46,19 +46,21 @@ class Diary:
         noise = self.rng.normal(0, spread, self.days + len(kernel) - 1)
         return np.convolve(noise, kernel / np.linalg.norm(kernel), "valid")
 
-    def eras(self, mean_days: float) -> Ints:
+    def phases(self, mean_days: float) -> Ints:
         """Number the stretches between changes of routine."""
         return np.cumsum(self.on_days(1 / mean_days))
 
-    def by_era(self, eras: Ints, spread: float) -> Daily:
-        return self.rng.normal(0, spread, int(eras[-1]) + 1)[eras]
+    def by_phase(self, phases: Ints, spread: float) -> Daily:
+        return self.rng.normal(0, spread, int(phases[-1]) + 1)[phases]
 
-    def upheavals(self) -> Daily:
+    def routine_shifts(self) -> Daily:
         """Hours by which a whole routine is moved, for the few whose schedule changes abruptly."""
-        return self.by_era(self.eras(self.between(15, 90)), 3 * self.sometimes(0.12)).clip(-5, 6)
+        return self.by_phase(self.phases(self.between(15, 90)), 3 * self.sometimes(0.12)).clip(
+            -5, 6
+        )
 
-    def by_weekday(self, eras: Ints, spread: float) -> Daily:
-        return self.rng.normal(0, spread, (int(eras[-1]) + 1, 7))[eras, self.weekday]
+    def by_weekday(self, phases: Ints, spread: float) -> Daily:
+        return self.rng.normal(0, spread, (int(phases[-1]) + 1, 7))[phases, self.weekday]
 
     def spells(self, per_year: float, mean_days: float, *, whole_weeks: float = 0) -> Flags:
         """Runs of days, such as vacations. A share of them fill weeks from a Saturday on."""

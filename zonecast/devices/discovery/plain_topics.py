@@ -6,11 +6,9 @@ from math import isnan
 
 from zonecast.config.points import Point
 from zonecast.config.units import UNITS, unit_named
-from zonecast.devices.discovery.found import Found
-from zonecast.devices.discovery.zones import guess_zone, is_outdoors
-from zonecast.devices.payloads import REFUSALS, number, parse
+from zonecast.devices.discovery.found import FoundDevice, guess_zone, is_outdoors
+from zonecast.devices.payloads import REFUSALS, SURELY_FAHRENHEIT_FROM, number, parse
 from zonecast.devices.router import Router
-from zonecast.devices.scales import SURELY_FAHRENHEIT_FROM
 from zonecast.devices.words import folded
 from zonecast.readings import Message, Reading
 from zonecast.signals import SIGNALS, TEMPERATURES, Signal
@@ -34,8 +32,8 @@ _SIGNALS = {folded(key): signal for key, signal in SIGNALS.items()} | {
 _WATTS_FROM = 50
 
 
-def loose_devices(messages: Iterable[Message]) -> Iterator[Found]:
-    devices: dict[str, Found] = {}
+def plain_devices(messages: Iterable[Message]) -> Iterator[FoundDevice]:
+    devices: dict[str, FoundDevice] = {}
     for message in messages:
         for address, signal, field, raw, stated in _candidates(message):
             zone = next(filter(None, (guess_zone("", n) for n in address.split("/")[::-1])), "")
@@ -47,7 +45,7 @@ def loose_devices(messages: Iterable[Message]) -> Iterator[Found]:
             point = point._replace(link=message.link)
             if (value := _value(point, message)) is None:
                 continue
-            found = devices.setdefault(address, Found(message.link, address))
+            found = devices.setdefault(address, FoundDevice(message.link, address))
             found.zone = "" if is_outdoors(zone) else zone or found.own_zone() or message.topic
             if found.zone or signal is Signal.OUTDOOR_TEMPERATURE:
                 found.points.append(point)

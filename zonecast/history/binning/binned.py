@@ -1,0 +1,265 @@
+"""A history that has been read and checked, and is binned as it is asked for."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+from itertools import compress, pairwise
+
+import numpy as np
+
+from zonecast.bins import Block, Flags, Floats, Ints, unknown
+from zonecast.errors import InputError
+from zonecast.history.binning.expiry import ExpiryFinder
+from zonecast.history.binning.pattern import JITTER, ON_CHANGE, ReportingPattern, last_of_each
+from zonecast.history.binning.samples import TIME_BITS, TIME_MASK, Samples
+from zonecast.history.options import ReadOptions
+from zonecast.history.read.catalogue import SITE, HistorySeries
+from zonecast.history.read.collector import SampleCollector, some_of
+from zonecast.inference.calendar import date_of
+from zonecast.inference.live.tracks import UNSEEN_S
+from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, TEMPERATURES, Signal
+from zonecast.timebase import BIN_S, BINS_PER_DAY, DAY_S
+
+MOST_ZONES = 10_000
+OUTLIER_GAP_DAYS = 180
+OUTLIER_DAYS = 3
+_SAMPLES_AT_ONCE = 400_000
+_SAMPLES_PER_FILL = 1 << 16
+_CELLS_AT_ONCE = 2_000_000
+_UNITS = {
+    **dict.fromkeys(TEMPERATURES, " °C"),
+    **dict.fromkeys([Signal.HUMIDITY, Signal.BATTERY], " %"),
+    Signal.CO2: " ppm",
+    Signal.POWER: " kW",
+}
+
+
+class BinnedHistory:
+    """A history that has been read: its zones, signals and span, and its bins on demand."""
+
+    def __init__(
+        self, collector: SampleCollector, kind: str, timezone: tzinfo, options: ReadOptions
+    ) -> None:
+        self.left_out = collector.finish()
+        """A phrase for each kind of thing that was read but not used."""
+        self.source, self._kind = collector.source, kind
+        self._timezone = timezone
+        self._store, self._statistics = collector.store, collector.statistics
+        self._series = series = collector.catalogue.series
+        self._counts = self._statistics.counts[: len(series)]
+        filled = list(compress(series, self._counts))
+        for one in compress(series, self._counts == 0):  # an empty column is no sensor
+            one.zones = []
+        self.zones = tuple(sorted({zone for one in filled for zone in one.zones} - {SITE}))
+        self.zones = self.zones or tuple(sorted(collector.catalogue.zones))
+        if not self.zones:
+            raise InputError(f"{collector.source} has outdoor temperatures, but no zone")
+        if len(self.zones) > MOST_ZONES:
+            raise InputError(
+                f"{collector.source} names over {MOST_ZONES:,} zones; check that column"
+            )
+        self.signals = frozenset(one.signal for one in filled)
+        self._days = self._without_outliers()
+
+        signals = np.array([one.signal for one in series])
+        least = self._statistics.least[: len(series)]
+        self._pattern = pattern = ReportingPattern(
+            signals, least, self._samples(), options.sampling
+        )
+        self._check_conflicts(signals)
+        self.first_bin, self.end_bin = pattern.bins().start, pattern.bins().stop
+        if (pattern.steps[self._counts > 0] == ON_CHANGE).any():
+            expiries = ExpiryFinder(series, pattern, options)
+            self._store.add(expiries.find(self._samples(), self.end_bin * BIN_S))
+            self._store.flush()
+        self._days = range(self._days.start, (self.end_bin - 1) // BINS_PER_DAY + 1)
+        self._binner = _Binner(series, self.zones, pattern)
+
+    def blocks(self) -> Iterator[Block]:
+        newest = Samples.joined([])
+        for days in self._batches():
+            samples = Samples.joined([newest, self._store.read(days)]).ordered()
+            newest = samples.take(last_of_each(samples.series))
+            first = max(days.start * BINS_PER_DAY, self.first_bin)
+            end = min(days.stop * BINS_PER_DAY, self.end_bin)
+            values = self._binner.close(samples, range(first, end))
+            if not np.isnan(values).all():
+                yield Block(first, values)
+
+    def describe(self) -> str:
+        """Say what was read, for the operator to check."""
+        start, end = (
+            f"{datetime.fromtimestamp(number * BIN_S, self._timezone):%Y-%m-%d %H:%M}"
+            for number in (self.first_bin, self.end_bin)
+        )
+        days = (self.end_bin - self.first_bin) / BINS_PER_DAY
+        return "\n".join(
+            [
+                f"{self.source}: {self._kind}",
+                f"From {start} to {end}, {self._timezone} ({days:,.1f} days)",
+                f"Zones ({len(self.zones):,}): {some_of(self.zones)}",
+                *(self._describe_signal(signal) for signal in sorted(self.signals)),
+                *(f"Left out {note}" for note in self.left_out),
+            ]
+        )
+
+    def _describe_signal(self, signal: Signal) -> str:
+        chosen = [n for n, one in enumerate(self._series) if one.signal is signal and one.zones]
+        zones = {zone for number in chosen for zone in self._series[number].zones}
+        where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
+        least, most = (
+            float(self._statistics.least[chosen].min()),
+            float(self._statistics.most[chosen].max()),
+        )
+        extent = f"{round(least, 2):g} to {round(most, 2):g}{_UNITS.get(signal, '')}"
+        patterns = [
+            f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
+            for step in np.unique(self._pattern.steps[chosen]).tolist()
+        ]
+        facts = [where, f"{self._counts[chosen].sum():,} values", extent, " or ".join(patterns)]
+        if signal is Signal.MODE:
+            facts.remove(extent)
+        return f"  {signal.key:<20} {', '.join(facts)}"
+
+    def _check_conflicts(self, signals: Ints) -> None:
+        """Of two values for one time the later row holds, but many such mean a misread table."""
+        brief, conflicts = np.isin(signals, ANY_MOMENT), self._pattern.conflicts
+        # On and off within a minute is normal.
+        counted = ~(brief & (self._pattern.steps == ON_CHANGE))
+        if (count := conflicts[counted].sum()) > max(self._counts[counted].sum() / 5, 10):
+            worst = self._series[int((conflicts * counted).argmax())]
+            raise InputError(
+                f"{self.source}: {count:,} values differ from another for the same zone and time, "
+                f"such as {worst.key!r} of {worst.device!r}; give each row its time of day, "
+                "and tell the rows apart with a 'zone' or 'device' column"
+            )
+        if count:
+            self.left_out.append(f"values that a later row for the same time replaces: {count:,}")
+
+    def _without_outliers(self) -> range:
+        """Return the days that count. A few values far from the rest have a mistyped date."""
+        counts = self._store.counts
+        days = np.array(sorted(counts))
+        runs = np.split(days, np.flatnonzero(np.diff(days) > OUTLIER_GAP_DAYS) + 1)
+        sizes = [sum(counts[day] for day in run.tolist()) for run in runs]
+        real = [
+            n for n, run in enumerate(runs)
+            if len(run) > OUTLIER_DAYS or 10 * sizes[n] > max(sizes)
+        ]  # fmt: skip
+        kept = range(int(runs[real[0]][0]), int(runs[real[-1]][-1]) + 1)
+        if outliers := [day for day in days.tolist() if day not in kept]:
+            self.left_out.append(
+                f"values dated far from the rest: {sum(counts[day] for day in outliers):,} "
+                f"(the first: {date_of(outliers[0])})"
+            )
+        return kept
+
+    def _samples(self) -> Iterator[Samples]:
+        return map(self._store.read, self._batches())
+
+    def _batches(self) -> Iterator[range]:
+        """Cut the days into runs that are small enough to hold."""
+        cells_a_day = BINS_PER_DAY * max(len(self._series), len(self.zones) * len(Signal))
+        start, samples = self._days.start, 0
+        for day in self._days:
+            count = self._store.counts.get(day, 0)
+            cells = (day + 1 - start) * cells_a_day
+            if day > start and (samples + count > _SAMPLES_AT_ONCE or cells > _CELLS_AT_ONCE):
+                yield range(start, day)
+                start, samples = day, 0
+            samples += count
+        yield range(start, self._days.stop)
+
+
+class _Binner:
+    """Turns samples into closed bins."""
+
+    def __init__(
+        self, series: Sequence[HistorySeries], zones: Sequence[str], pattern: ReportingPattern
+    ) -> None:
+        signals = [one.signal for one in series]
+        self._zone_count = len(zones)
+        self._holds = np.where(pattern.steps == ON_CHANGE, TIME_MASK, pattern.steps)
+        self._events = pattern.events
+        self._installed = (pattern.first[:, None] - DAY_S) // BIN_S
+        self._removed = (pattern.last[:, None] + DAY_S) // BIN_S
+        self._any_moment = np.isin(signals, ANY_MOMENT)
+        self._last_value = np.isin(signals, LAST_VALUE)
+        self._presence = np.isin(signals, PRESENCE)
+        numbers = {zone: number for number, zone in enumerate([*zones, SITE])}
+        pairs: dict[Signal, list[tuple[int, int]]] = {}
+        for number, one in enumerate(series):
+            for zone in one.zones:
+                pairs.setdefault(one.signal, []).append((numbers[zone], number))
+        self._pairs = {signal: np.array(sorted(some)).T for signal, some in pairs.items()}
+
+    def close(self, samples: Samples, bins: range) -> Floats:
+        """Return [bin, zone, signal], from the bins' samples and each series' last before them."""
+        by_series = unknown(len(self._holds), len(bins))
+        firsts = np.unique(samples.keys[::_SAMPLES_PER_FILL] >> TIME_BITS)
+        cuts = np.searchsorted(samples.keys, firsts << TIME_BITS).tolist()
+        for start, stop in pairwise([*cuts, len(samples.keys)]):
+            self._fill(by_series, samples.take(slice(start, stop)), bins)
+        values = unknown(len(bins), self._zone_count + 1, len(Signal))
+        numbers = np.array(bins)
+        for signal, (zones, series) in self._pairs.items():
+            present, starts = np.unique(zones, return_index=True)
+            installed = (self._installed[series] <= numbers) & (numbers <= self._removed[series])
+            values[:, present, signal] = _combine(signal, by_series[series], installed, starts).T
+        outdoor = values[..., Signal.OUTDOOR_TEMPERATURE]
+        np.copyto(outdoor, outdoor[:, -1:].copy(), where=np.isnan(outdoor))
+        return values[:, :-1]
+
+    def _fill(self, by_series: Floats, samples: Samples, bins: range) -> None:
+        series, starts = samples.series, samples.times - bins.start * BIN_S
+        holds = self._holds[series]
+        gaps = np.diff(starts, append=0)
+        gaps[last_of_each(series)] = 2 * TIME_MASK
+        ends = starts + np.where(gaps <= holds * (1 + 2 * JITTER), gaps, holds)
+        # A value that was replaced within its second still happened.
+        ends = np.minimum(np.maximum(ends, starts + 1), len(bins) * BIN_S)
+        first_bins = np.maximum(starts, 0) // BIN_S
+        spans = np.maximum((ends - 1) // BIN_S + 1 - first_bins, 0) * ~np.isnan(samples.values)
+
+        # Cut each sample's time in force into pieces, one for each bin that it touches.
+        sample = np.repeat(np.arange(len(spans)), spans)
+        if not len(sample):
+            return
+        bin_ = np.arange(len(sample)) - (np.cumsum(spans) - spans - first_bins)[sample]
+        series, starts, values = series[sample], starts[sample], samples.values[sample]
+        seconds = np.minimum(ends[sample], (bin_ + 1) * BIN_S) - np.maximum(starts, bin_ * BIN_S)
+        values[self._events[series] & (starts < bin_ * BIN_S)] = 0
+
+        cells = series * len(bins) + bin_
+        last = last_of_each(cells)
+        first = np.append(0, last[:-1] + 1)
+        known_s = np.add.reduceat(seconds, first)
+        mean = np.add.reduceat(seconds * values, first) / known_s
+        series = series[last]
+        unwatched = self._presence[series] & (known_s < BIN_S - UNSEEN_S)
+        by_series.ravel()[cells[last]] = np.select(
+            [self._last_value[series], ~self._any_moment[series], mean > 0, unwatched],
+            [values[last], mean, 1, np.nan],
+        )
+
+
+def _combine(signal: Signal, values: Floats, installed: Flags, starts: Ints) -> Floats:
+    """Merge each zone's sensors, which are consecutive rows, as `tracks.combine` does live."""
+    if len(starts) == len(values):
+        return values
+    combined: Floats
+    if signal in PRESENCE:
+        combined = np.fmax.reduceat(values, starts)
+        # The sensor that is unknown may be the one that would have seen someone.
+        any_unknown = np.logical_or.reduceat(np.isnan(values) & installed, starts)
+        combined[any_unknown & (combined == 0)] = np.nan
+    elif signal in ANY_MOMENT or signal is Signal.MODE:
+        combined = np.fmax.reduceat(values, starts)
+    elif signal is Signal.BATTERY:
+        combined = np.fmin.reduceat(values, starts)
+    else:
+        known = np.add.reduceat(~np.isnan(values), starts, dtype=np.float32)
+        combined = np.add.reduceat(np.nan_to_num(values), starts)
+        combined[known == 0] = np.nan
+        if signal is not Signal.POWER:
+            combined /= known
+    return combined

@@ -21,8 +21,27 @@ MAX_POINTS = 200_000
 MAX_ZONE_CHARACTERS = 100
 MAX_TOPIC_CHARACTERS = 1000
 
-ZWAVE_JS, ZWAVE_JS_UI, ZWAY, ZIGBEE2MQTT = "zwave-js", "zwave-js-ui", "zway", "zigbee2mqtt"
-DIALECTS = (ZWAVE_JS, ZWAVE_JS_UI, ZWAY, ZIGBEE2MQTT)
+
+class DialectEntry(NamedTuple):
+    """A dialect's reader, and how the points list writes its devices."""
+
+    reader: str
+    """Its class, as `module:Class` in `zonecast.devices.dialects`, which imports this module."""
+    on_zwave_server: bool = False
+    """Its link is a `[zwave_js.NAME]` and not a broker, and an address is `node 5`."""
+    named_endpoints: bool = False
+    """An endpoint is a name and not a number, and its values are read only if a row names it."""
+    only_changes: bool = False
+    """It publishes only changes, so discovery may not have heard all that a device gives."""
+
+
+DIALECTS = {
+    "zwave-js": DialectEntry("zwave.server:ZwaveJs", on_zwave_server=True),
+    "zwave-js-ui": DialectEntry("zwave.mqtt:ZwaveJsUi"),
+    "zway": DialectEntry("zway:Zway", only_changes=True),
+    "zigbee2mqtt": DialectEntry("zigbee2mqtt:Zigbee2Mqtt", named_endpoints=True),
+}
+"""Every dialect, by its name in the points list. Discovery offers a topic to each in this order."""
 
 
 class Point(NamedTuple):
@@ -193,12 +212,16 @@ def _unit(text: str, signals: tuple[Signal | None, ...]) -> str:
     raise _CellError("unit", f"{text!r} is not a unit of this signal; {fix}")
 
 
+def _on_zwave_server(dialect: str) -> bool:
+    return bool(dialect) and DIALECTS[dialect].on_zwave_server
+
+
 def _topic(text: str, dialect: str, in_history: str) -> str:
     if not text:
         if in_history and not dialect:
             return ""
         raise _CellError("topic", "it is empty; give the topic that the value is published on")
-    if dialect == ZWAVE_JS:
+    if _on_zwave_server(dialect):
         if node := re.fullmatch(rf"(?:node\s*)?{_WHOLE_NUMBER}", text, re.IGNORECASE):
             return f"node {int(node[1])}"
         raise _CellError("topic", f"{text!r} is not a node; write it as 'node 5'")
@@ -210,7 +233,7 @@ def _topic(text: str, dialect: str, in_history: str) -> str:
 
 
 def _field(text: str, dialect: str) -> str:
-    if not text or dialect in ("", ZIGBEE2MQTT):
+    if not text or not dialect or DIALECTS[dialect].named_endpoints:
         return text
     if endpoint := re.fullmatch(_WHOLE_NUMBER, text):
         return str(int(endpoint[1]))
@@ -218,11 +241,12 @@ def _field(text: str, dialect: str) -> str:
 
 
 def _link(text: str, dialect: str, settings: "Settings | None") -> str:
-    section = "zwave_js" if dialect == ZWAVE_JS else "brokers"
-    if dialect == ZWAVE_JS and not text:
+    on_server = _on_zwave_server(dialect)
+    section = "zwave_js" if on_server else "brokers"
+    if on_server and not text:
         raise _CellError("link", "name the server: the NAME of [zwave_js.NAME] in the site file")
     if settings and text:
-        links = settings.zwave_js if dialect == ZWAVE_JS else settings.device_brokers
+        links = settings.zwave_js if on_server else settings.device_brokers
         if text not in links:
             hint = suggestion(text, links) or f"; add [{section}.{text}] to it"
             raise _CellError("link", f"the site file has no such link as {text!r}{hint}")

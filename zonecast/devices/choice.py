@@ -93,7 +93,9 @@ def offered(slots: Slots, name: str, description: str) -> list[Signal]:
 def _kinds_named_in(text: str) -> set[SlotKind]:
     words = words_in(text)
     moves, opens = bool(words & _MOTION_WORDS), bool(words & _CONTACT_WORDS)
-    return set() if moves == opens else {SlotKind.MOTION if moves else SlotKind.CONTACT}
+    if moves == opens:
+        return set()
+    return {SlotKind.MOTION if moves else SlotKind.CONTACT}
 
 
 def choose(signal: Signal, kinds: tuple[SlotKind, ...], slots: Slots, endpoint: str = "") -> Choice:
@@ -138,11 +140,8 @@ def _setpoint(signal: Signal, slots: Slots, mode_code: float) -> Choice:
     meaning = MODE_MEANINGS[ON if isnan(mode_code) else int(mode_code)]
     wanted = meaning.heat if heats else meaning.cool
     if len(setpoints) == 1 and not any(slot.kind is SlotKind.MODE for slot in slots):
-        wanted = (
-            setpoints[0].variant
-            if setpoints[0].variant in (HEAT_TYPES if heats else COOL_TYPES)
-            else 0
-        )
+        only_type = setpoints[0].variant
+        wanted = only_type if only_type in (HEAT_TYPES if heats else COOL_TYPES) else 0
     slot = min((slot for slot in setpoints if slot.variant == wanted), key=_order, default=None)
     return (slot, slots[slot].value) if slot else NOTHING
 

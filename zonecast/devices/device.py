@@ -47,7 +47,10 @@ class ReportTiming(msgspec.Struct, frozen=True, gc=False):
 
 
 class DeviceSnapshot(msgspec.Struct, array_like=True):
-    """What must survive a restart, since the device may not repeat it for months."""
+    """What must survive a restart, since the device may not repeat it for months.
+
+    Stored by position: add a field only at the end, with a default.
+    """
 
     identity: str
     name: str
@@ -87,6 +90,11 @@ class Device(msgspec.Struct, eq=False):
     @property
     def channels(self) -> list[Channel]:
         return [output.channel for output in self._outputs]
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it has said anything that `snapshot` keeps."""
+        return bool(self.slots or self.identity or self.name or self.description)
 
     def declare(self, slot: ValueSlot, unit: str = "") -> LastReport:
         """Note that a value exists, and the unit of its reports from now on."""
@@ -153,17 +161,15 @@ class Device(msgspec.Struct, eq=False):
         return DeviceSnapshot(self.identity, self.name, self.description, slots)
 
     def restore(self, snapshot: DeviceSnapshot) -> None:
-        self.identity, self.name, self.description = (
-            snapshot.identity,
-            snapshot.name,
-            snapshot.description,
-        )
+        self.identity = snapshot.identity
+        self.name = snapshot.name
+        self.description = snapshot.description
         self.slots = dict(snapshot.slots)
         self._add_outputs()
         self._readings(tuple(SlotKind), None, None, restated=True)
 
     def _add_outputs(self) -> None:
-        """Taps are never removed: a signal that a device stops giving becomes unknown."""
+        """Outputs are never removed: a signal that a device stops giving becomes unknown."""
         wanted = {
             (output.channel.zone, output.channel.signal): output.point for output in self._outputs
         }

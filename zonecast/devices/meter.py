@@ -14,6 +14,7 @@ class EnergyMeter(msgspec.Struct, array_like=True):
     """A meter's trusted count of energy, from which the next count gives the power.
 
     A jump or a drop is held back until the next count continues from it.
+    Stored by position: add a field only at the end.
     """
 
     baseline: tuple[float, float] | None = None

@@ -6,26 +6,16 @@ from functools import partial
 
 import msgspec
 
-from zonecast.config.points import ZIGBEE2MQTT, ZWAVE_JS, ZWAVE_JS_UI, ZWAY, Point
+from zonecast.config.points import Point
 from zonecast.devices.device import Device, DeviceSnapshot
-from zonecast.devices.dialects.base import Dialect, Handler
+from zonecast.devices.dialects import dialect_classes
+from zonecast.devices.dialects.base import Controllers, Dialect, Handler
 from zonecast.devices.dialects.plain import PlainEnergy, PlainTopic, PlainValue, value_for
-from zonecast.devices.dialects.zigbee2mqtt import Zigbee2Mqtt
-from zonecast.devices.dialects.zwave.mqtt import ZwaveJsUi, value_topic
-from zonecast.devices.dialects.zwave.server import ZwaveJs
-from zonecast.devices.dialects.zway import Zway, level_topic
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
 from zonecast.devices.slots import SlotKind
 from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
 from zonecast.signals import Signal
-
-DIALECT_CLASSES: dict[str, type[Dialect]] = {
-    ZWAVE_JS: ZwaveJs,
-    ZWAVE_JS_UI: ZwaveJsUi,
-    ZWAY: Zway,
-    ZIGBEE2MQTT: Zigbee2Mqtt,
-}
 
 WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", WEATHER_LINK)
 WEATHER_TOPIC = "$zonecast/weather"
@@ -38,9 +28,17 @@ _MANY_ROOTS = 32
 _Levels = tuple[str, ...]
 
 
-class _Saved(msgspec.Struct):
-    devices: dict[tuple[str, str], DeviceSnapshot]
-    meters: dict[tuple[str, str, str], EnergyMeter]
+class _Saved(msgspec.Struct, omit_defaults=True):
+    """A released format. Each part's `name` is what is stored, and a new part needs a default."""
+
+    devices: dict[tuple[str, str], DeviceSnapshot] = msgspec.field(name="devices")
+    """By link and address."""
+    meters: dict[tuple[str, str, str], EnergyMeter] = msgspec.field(name="meters")
+    """By link, topic and field."""
+    controllers: dict[tuple[str, str], Controllers] = msgspec.field(
+        default_factory=dict, name="controllers"
+    )
+    """By link and dialect."""
 
 
 class Router:
@@ -64,9 +62,8 @@ class Router:
         return [*(value.channel for _, value in self._values()), *from_devices]
 
     def devices(self) -> Iterator[Device]:
-        for dialects in self._dialects.values():
-            for dialect in dialects.values():
-                yield from dialect.devices.values()
+        for _, dialect in self._each_dialect():
+            yield from dialect.devices.values()
 
     def subscriptions(self, link: str) -> list[str]:
         """Filters that deliver each wanted message once."""
@@ -86,12 +83,21 @@ class Router:
         return bool(self._routes[message.link].get(message.topic) or self._route(message))
 
     def export(self) -> bytes:
-        """Units, modes, setpoints and meter baselines. The bytes change only when they do."""
-        devices = {(d.link, d.address): d.snapshot() for d in self.devices() if d.slots}
+        """Units, modes, setpoints, meter baselines, and what devices and controllers are.
+
+        Sensors' values are left out, so their reports do not change the bytes. After a restart
+        they are too old to judge a new report by.
+        """
+        devices = {(d.link, d.address): d.snapshot() for d in self.devices() if d.is_known}
+        controllers = {
+            key: dialect.controllers
+            for key, dialect in self._each_dialect()
+            if dialect.controllers != Controllers()
+        }
         meters = {
             key: value.meter for key, value in self._values() if isinstance(value, PlainEnergy)
         }
-        return msgspec.msgpack.encode(_Saved(devices, meters))
+        return msgspec.msgpack.encode(_Saved(devices, meters, controllers))
 
     def load(self, exported: bytes) -> None:
         """Take over what concerns this points list."""
@@ -99,9 +105,15 @@ class Router:
         for device in self.devices():
             if snapshot := saved.devices.get((device.link, device.address)):
                 device.restore(snapshot)
+        for link_and_name, dialect in self._each_dialect():
+            dialect.controllers = saved.controllers.get(link_and_name, dialect.controllers)
         for key, value in self._values():
             if isinstance(value, PlainEnergy) and key in saved.meters:
                 value.meter = msgspec.structs.replace(saved.meters[key])
+
+    def _each_dialect(self) -> Iterator[tuple[tuple[str, str], Dialect]]:
+        for link, dialects in self._dialects.items():
+            yield from (((link, name), dialect) for name, dialect in dialects.items())
 
     def _values(self) -> Iterator[tuple[tuple[str, str, str], PlainValue]]:
         for link, topics in self._topics.items():
@@ -110,7 +122,7 @@ class Router:
 
     def _dialect(self, link: str, name: str) -> Dialect:
         if name not in self._dialects[link]:
-            self._dialects[link][name] = DIALECT_CLASSES[name](link)
+            self._dialects[link][name] = dialect_classes()[name](link)
         return self._dialects[link][name]
 
     def _add_devices(self, points: Iterable[Point]) -> None:
@@ -140,14 +152,16 @@ class Router:
             topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
 
     def _origin(self, point: Point) -> tuple[str, SlotKind | None]:
-        """A Z-Wave topic shows which node it is from, and what kind of value it carries."""
-        if value := value_topic(point.topic):
-            nodes = self._dialect(point.link, ZWAVE_JS_UI).devices
-            if value.address not in nodes:  # to hear when it is dead
-                nodes[value.address] = Device(point.link, value.address)
-            return nodes[value.address].address, value.meaning.kind
-        if (level := level_topic(point.topic)) and level.slot:
-            return level.address, level.slot.kind
+        """A dialect's topic shows which device it is from, and what kind of value it carries."""
+        for name, dialect_class in dialect_classes().items():
+            if (source := dialect_class.source_of(point.topic)) is None:
+                continue
+            if not dialect_class.follows_sources:
+                return source
+            devices = self._dialect(point.link, name).devices
+            if source.address not in devices:  # to hear when it is dead
+                devices[source.address] = Device(point.link, source.address)
+            return devices[source.address].address, source.kind
         return point.topic, None
 
     def _route(self, message: Message) -> Handler | None:

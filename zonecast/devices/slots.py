@@ -16,7 +16,7 @@ ROOT = "0"
 
 
 class SlotKind(IntEnum):
-    """Stored by number: never renumber."""
+    """What a device's value measures. Stored by number: never renumber, and reuse none."""
 
     TEMPERATURE = 0
     OUTDOOR = 1
@@ -37,7 +37,7 @@ class SlotKind(IntEnum):
 
 
 class ValueSlot(NamedTuple):
-    """Names one of a device's values, whatever dialect it came in."""
+    """Names one of a device's values, whatever its dialect. Stored by position."""
 
     kind: SlotKind
     endpoint: str = ROOT
@@ -46,7 +46,7 @@ class ValueSlot(NamedTuple):
 
 
 class LastReport(msgspec.Struct, array_like=True, gc=False):
-    """What a slot last reported."""
+    """What a slot last reported. Stored by position: add a field only at the end."""
 
     stated_unit: str = ""
     unit: str = ""

@@ -52,7 +52,7 @@ def _rows(
             known = np.flatnonzero(~np.isnan(values).all(axis=1))
             time = datetime.fromtimestamp(number * BIN_S, timezone).isoformat()
             bits = values[known].T[signals].view(np.int32).tolist()  # NaN is no use as a key
-            cells = (map(cached.__getitem__, row) for cached, row in zip(texts, bits, strict=True))
+            cells = (map(cache.__getitem__, row) for cache, row in zip(texts, bits, strict=True))
             yield list(zip([time] * len(known), (names[n] for n in known), *cells, strict=True))
 
 

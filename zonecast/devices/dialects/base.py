@@ -1,9 +1,13 @@
 """What the dialects have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
 
 from zonecast.devices.device import Device
+from zonecast.devices.slots import SlotKind
 from zonecast.readings import Event, Liveness, Message
 
 Handler = Callable[[Message], Sequence[Event]]
@@ -13,14 +17,43 @@ REPLAY_S = 60
 """For how long after its start a controller may be sending its cache."""
 
 
+class ValueSource(NamedTuple):
+    """The device that a topic is from, and the kind of value that it carries."""
+
+    address: str
+    kind: SlotKind
+
+
+class DevicePlace(NamedTuple):
+    """Where a device is, as far as its address and its own reports tell."""
+
+    controller: str
+    location: str
+    name: str
+
+
+class Controllers(msgspec.Struct):
+    """What a dialect knows of the controllers on its link, by topic prefix. It is saved."""
+
+    started_at: dict[str, float] = msgspec.field(default_factory=dict, name="started_at")
+    parts_up: dict[str, dict[str, bool]] = msgspec.field(default_factory=dict, name="parts_up")
+    """For a controller whose parts each report their own status."""
+
+
 class Dialect(ABC):
-    """The devices that speak one dialect on one link."""
+    """The devices that speak one dialect on one link.
+
+    A subclass needs `topics` and `route`. The other methods have defaults.
+    """
+
+    follows_sources = False
+    """It reports the liveness of a device that `source_of` finds behind a one-value row."""
 
     def __init__(self, link: str, discovering: bool = False) -> None:
         self.link = link
         self.devices: dict[str, Device] = {}
+        self.controllers = Controllers()
         self._discovering = discovering
-        self._started_at: dict[str, float] = {}
 
     @abstractmethod
     def topics(self) -> Iterable[str]:
@@ -29,6 +62,11 @@ class Dialect(ABC):
     @abstractmethod
     def route(self, topic: str) -> Handler | None:
         """Return what reads a topic, if it concerns these devices."""
+
+    @staticmethod
+    def source_of(topic: str) -> ValueSource | None:
+        """What the topic of a one-value row shows, if it is in this dialect."""
+        return None
 
     def device(self, address: str) -> Device | None:
         if self._discovering and address not in self.devices:
@@ -41,15 +79,42 @@ class Dialect(ABC):
 
     def controller_state(self, prefix: str, alive: bool, message: Message) -> list[Event]:
         if alive and not message.retain:
-            self._started_at[prefix] = message.time
+            self.controllers.started_at[prefix] = message.time
         behind = tuple(address for address in self.devices if address.startswith(f"{prefix}/"))
         return [Liveness(self.link, behind, alive, prefix, message.retain)] if behind else []
 
     def is_replaying(self, device: Device, time: float) -> bool:
+        # A saved start may lie far ahead, if the clock has been set back since.
         return any(
-            time - started < REPLAY_S and device.address.startswith(f"{prefix}/")
-            for prefix, started in self._started_at.items()
+            abs(time - started) < REPLAY_S and device.address.startswith(f"{prefix}/")
+            for prefix, started in self.controllers.started_at.items()
         )
+
+    # The rest serves discovery.
+
+    def reading_order(self, topic: str) -> int:
+        """Negative for a topic to read before the devices' values, positive for one after."""
+        return 0
+
+    def gateway_prefixes(self, topics: Iterable[str]) -> set[str]:
+        """The prefixes that these topics show to be a gateway's, and so no part of a location."""
+        return set()
+
+    def claimed_prefixes(self, topics: Iterable[str]) -> set[str]:
+        """The prefixes under which a topic is this dialect's, even if it does not read it."""
+        return {*self.devices, *self.gateway_prefixes(topics)}
+
+    def present_devices(self, gateways: Collection[str]) -> list[Device]:
+        """The devices to offer. `gateways` holds every dialect's `gateway_prefixes`."""
+        return [d for d in self.devices.values() if d.slots and d.status != "removed"]
+
+    def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
+        """By default, an address is a controller's prefix, any location, and a name."""
+        parent, _, name = device.address.rpartition("/")
+        prefixes = (prefix for prefix in ancestors(device.address) if prefix in gateways)
+        controller = next(prefixes, parent.partition("/")[0])
+        location = parent.removeprefix(controller).strip("/")
+        return DevicePlace(controller, location.replace("_", " "), name.replace("_", " "))
 
 
 def ancestors(topic: str) -> Iterator[str]:

@@ -30,6 +30,7 @@ from zonecast.signals import SETPOINTS, Mode, Signal
 
 _ABSENT = object()
 _NO_FIELDS: dict[str, Any] = {}
+_ZWAVE_UNITS: dict[SlotKind | None, str] = {SlotKind.POWER: "W", SlotKind.ENERGY: "kWh"}
 
 
 class PlainValue:
@@ -142,8 +143,10 @@ def value_for(
         # Zigbee2MQTT's `contact` is true while the window is closed.
         return _State(channel, field, unit or (INVERTED if field == "contact" else ""))
     if signal is Signal.POWER and not unit:
-        unit = "W" if kind is SlotKind.POWER else "kWh" if kind is SlotKind.ENERGY else ""
-    return (PlainEnergy if unit in ENERGY_UNITS else PlainValue)(channel, field, unit)
+        unit = _ZWAVE_UNITS.get(kind, "")
+    if unit in ENERGY_UNITS:
+        return PlainEnergy(channel, field, unit)
+    return PlainValue(channel, field, unit)
 
 
 class PlainTopic:
@@ -160,8 +163,8 @@ class PlainTopic:
         measured_at = time_of(document, message.time) if document else None
         events: list[Event] = []
         found = False
-        for point in self.values:
-            if not (field := point.field):
+        for reader in self.values:
+            if not (field := reader.field):
                 raw = payload
             elif field in document:
                 raw = document[field]
@@ -169,14 +172,14 @@ class PlainTopic:
                 continue
             found = True
             try:
-                value = point.read(raw, document, message)
+                value = reader.read(raw, document, message)
             except REFUSALS as error:
                 if not (isinstance(raw, str) and raw.casefold() in UNKNOWN):
-                    events.append(Rejected(message.topic, _cause(point, raw, error)))
+                    events.append(Rejected(message.topic, _cause(reader, raw, error)))
                     continue
                 value = nan
             if value is not None:
-                events.append(Reading(point.channel, value, measured_at, message.retain))
+                events.append(Reading(reader.channel, value, measured_at, message.retain))
         if not found:
             raise ValueError(f"the payload has no field {self.values[0].field!r}")
         return events
@@ -193,7 +196,7 @@ def _at_path(payload: Any, path: str) -> Any:
     return payload
 
 
-def _cause(point: PlainValue, raw: object, error: Exception) -> str:
+def _cause(reader: PlainValue, raw: object, error: Exception) -> str:
     if isinstance(raw, dict) and raw:
         return f"this is a JSON object; name a field of it, such as {shown(list(raw)[-1])}"
-    return f"{point.field}: {error}" if point.field else str(error)
+    return f"{reader.field}: {error}" if reader.field else str(error)

@@ -1,6 +1,6 @@
 """Zigbee2MQTT: one JSON object per device, or one topic per field."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ _FIELDS = {
     "power": ValueSlot(SlotKind.POWER),
     "energy": ValueSlot(SlotKind.ENERGY),
 }
+_BRIDGE_TOPICS = ("/bridge/state", "/bridge/devices")
 _DEGREES = (SlotKind.TEMPERATURE, SlotKind.SETPOINT)
 _WORDS = {
     SlotKind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
@@ -65,7 +66,7 @@ class Zigbee2Mqtt(Dialect):
 
     def __init__(self, link: str, discovering: bool = False) -> None:
         super().__init__(link, discovering)
-        self.bridges = {"zigbee2mqtt"}
+        self._bridges = {"zigbee2mqtt"}
         """The base topics heard of. Discovery looks for devices only under these."""
 
     def topics(self) -> Iterator[str]:
@@ -90,14 +91,26 @@ class Zigbee2Mqtt(Dialect):
             return partial(self._state, device, "")
         return None
 
+    def reading_order(self, topic: str) -> int:
+        """A bridge says where its devices are, and only a known device has an availability."""
+        if topic.endswith("/bridge/state"):
+            return -2
+        if topic.endswith("/bridge/devices"):
+            return -1
+        return 1 if topic.endswith("/availability") else 0
+
+    def claimed_prefixes(self, topics: Iterable[str]) -> set[str]:
+        bridges = {t.partition("/bridge/")[0] for t in topics if t.endswith(_BRIDGE_TOPICS)}
+        return {*self.devices, *bridges}
+
     def _may_be_a_device(self, topic: str) -> bool:
         commands = {"set", "get", "bridge"} & set(topic.split("/"))
-        return not commands and not self.bridges.isdisjoint(ancestors(topic))
+        return not commands and not self._bridges.isdisjoint(ancestors(topic))
 
     def _bridge(self, prefix: str, message: Message) -> list[Event]:
         online = _is_online(message)
         if self._discovering:
-            self.bridges.add(prefix)
+            self._bridges.add(prefix)
         return [] if online is None else self.controller_state(prefix, online, message)
 
     def _device_list(self, prefix: str, message: Message) -> list[Event]:
@@ -111,7 +124,7 @@ class Zigbee2Mqtt(Dialect):
                     if (slot := _FIELDS.get(expose.name or "")) and not _is_away_flag(device, slot):
                         device.declare(slot._replace(endpoint=expose.endpoint or ROOT))
         # The list is complete, so any other name is a group, or has been given up.
-        self.bridges.discard(prefix)
+        self._bridges.discard(prefix)
         return []
 
     def _state(self, device: Device, only_field: str, message: Message) -> list[Event]:

@@ -4,14 +4,14 @@ The id is node, instance, command class and subtype: `ZWayVDev_zway_5-0-67-1`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 
 from zonecast.devices.device import Device, ReportTiming
-from zonecast.devices.dialects.base import Dialect, Handler
+from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler, ValueSource
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import number, own_time, parse
 from zonecast.devices.slots import ON, SlotKind, ValueSlot
@@ -57,7 +57,7 @@ class _LevelTopic(NamedTuple):
     title: str
 
 
-def level_topic(topic: str) -> _LevelTopic | None:
+def _level_topic(topic: str) -> _LevelTopic | None:
     """MQTTClient's `status` and `data` topics are one device, which goes by the former."""
     if (found := _TOPIC.fullmatch(topic)) is None:
         return None
@@ -84,10 +84,21 @@ class Zway(Dialect):
     def route(self, topic: str) -> Handler | None:
         if topic.endswith("/connected"):
             return partial(self._connected, topic.removesuffix("/connected"))
-        if (level := level_topic(topic)) and (device := self.device(level.address)):
+        if (level := _level_topic(topic)) and (device := self.device(level.address)):
             device.name = device.name or level.title
             return partial(_level, device, level.slot)
         return None
+
+    @staticmethod
+    def source_of(topic: str) -> ValueSource | None:
+        if (level := _level_topic(topic)) and level.slot:
+            return ValueSource(level.address, level.slot.kind)
+        return None
+
+    def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
+        parent = device.address.rpartition("/")[0]
+        controller = parent.removesuffix("/status").removesuffix("/controls")
+        return DevicePlace(controller, device.location, device.name)
 
     def _connected(self, prefix: str, message: Message) -> list[Event]:
         return self.controller_state(prefix, number(parse(message.payload)) > 0, message)

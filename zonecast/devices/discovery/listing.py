@@ -11,8 +11,8 @@ from zonecast.config.points import (
     ANY_SIGNAL,
     COLUMNS,
     CONTROL_CHARACTERS,
+    DIALECTS,
     MAX_TOPIC_CHARACTERS,
-    ZWAY,
     Point,
     read_points,
 )
@@ -124,7 +124,7 @@ def _rows(points: Sequence[Point]) -> Iterator[dict[str, str]]:
         if point.signal is not None:
             signals.setdefault(point._replace(signal=None), []).append(point.signal.key)
     for point, keys in signals.items():
-        if point.dialect == ZWAY and point.zone:  # it speaks only on change, so more may come
+        if point.zone and point.dialect and DIALECTS[point.dialect].only_changes:
             keys.append(ANY_SIGNAL)
         cells = {column: getattr(point, column) for column in _HEADER}
         cells |= {

@@ -36,7 +36,7 @@ def plain_devices(messages: Iterable[Message]) -> Iterator[FoundDevice]:
     devices: dict[str, FoundDevice] = {}
     for message in messages:
         for address, signal, field, raw, stated in _candidates(message):
-            zone = next(filter(None, (guess_zone("", n) for n in address.split("/")[::-1])), "")
+            zone = _zone_in(address)
             if signal is Signal.TEMPERATURE and is_outdoors(zone):
                 signal = Signal.OUTDOOR_TEMPERATURE
             if signal is Signal.OCCUPIED and field == "occupancy":
@@ -53,6 +53,14 @@ def plain_devices(messages: Iterable[Message]) -> Iterator[FoundDevice]:
     return (found for found in devices.values() if found.points)
 
 
+def _zone_in(address: str) -> str:
+    """The last level that names a place."""
+    for level in reversed(address.split("/")):
+        if zone := guess_zone("", level):
+            return zone
+    return ""
+
+
 def _candidates(message: Message) -> Iterator[tuple[str, Signal, str, object, object]]:
     """Yield the device, signal, field, value and stated unit of all that has a signal's name."""
     parent, _, leaf = message.topic.rpartition("/")
@@ -63,9 +71,8 @@ def _candidates(message: Message) -> Iterator[tuple[str, Signal, str, object, ob
         if not isinstance(payload, dict):
             if named is not None:
                 yield parent, named, "", payload, ""
-        elif named is not None and (
-            key := next(filter(payload.__contains__, ("value", "state")), "")
-        ):
+        elif named is not None and ("value" in payload or "state" in payload):
+            key = "value" if "value" in payload else "state"
             yield parent, named, key, payload[key], payload.get("unit")
         else:
             nested = {f"{key}.": inner for key, inner in payload.items() if isinstance(inner, dict)}

@@ -66,7 +66,8 @@ class BinnedHistory:
             signals, least, self._samples(), options.sampling
         )
         self._check_conflicts(signals)
-        self.first_bin, self.end_bin = pattern.bins().start, pattern.bins().stop
+        bins = pattern.bins()
+        self.first_bin, self.end_bin = bins.start, bins.stop
         if (pattern.steps[self._counts > 0] == ON_CHANGE).any():
             expiries = ExpiryFinder(series, pattern, options)
             self._store.add(expiries.find(self._samples(), self.end_bin * BIN_S))
@@ -142,10 +143,11 @@ class BinnedHistory:
         runs = np.split(days, np.flatnonzero(np.diff(days) > OUTLIER_GAP_DAYS) + 1)
         sizes = [sum(counts[day] for day in run.tolist()) for run in runs]
         real = [
-            n for n, run in enumerate(runs)
-            if len(run) > OUTLIER_DAYS or 10 * sizes[n] > max(sizes)
-        ]  # fmt: skip
-        kept = range(int(runs[real[0]][0]), int(runs[real[-1]][-1]) + 1)
+            run
+            for run, size in zip(runs, sizes, strict=True)
+            if len(run) > OUTLIER_DAYS or 10 * size > max(sizes)
+        ]
+        kept = range(int(real[0][0]), int(real[-1][-1]) + 1)
         if outliers := [day for day in days.tolist() if day not in kept]:
             self.left_out.append(
                 f"values dated far from the rest: {sum(counts[day] for day in outliers):,} "

@@ -38,7 +38,8 @@ def signal_named(name: str) -> tuple[Signal | None, str]:
     words = column_key(name).split("_")
     for cut in range(len(words), 0, -1):
         if (signal := _BY_LETTERS.get("".join(words[:cut]))) is not None:
-            unit = unit_of(signal, "".join(words[cut:]) or "%" * ("%" in name))
+            percent = "%" if "%" in name else ""  # which `column_key` drops
+            unit = unit_of(signal, "".join(words[cut:]) or percent)
             if unit is not None:
                 return signal, unit
     return None, ""
@@ -117,8 +118,10 @@ class SeriesCatalogue:
             unit = unit_of(signal, stated)
             if unit is None or unit in ENERGY_UNITS:
                 self.unreadable_units[f"{origin.key} in {stated}"] = None
-            else:  # Zigbee2MQTT's `contact` is true while the window is closed
-                found[signal, unit or INVERTED * (origin.key == "contact")].append(zone)
+                continue
+            if not unit and origin.key == "contact":
+                unit = INVERTED  # Zigbee2MQTT's `contact` is true while the window is closed
+            found[signal, unit].append(zone)
         # However its rows spell its names, and whatever unit they give, a series is one.
         device = (origin.device == origin.zone and self._zone(origin.zone)) or origin.device
         fed = []

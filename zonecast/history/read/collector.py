@@ -114,7 +114,7 @@ def _advice(series: HistorySeries) -> str:
         return "looks like a fraction; give humidity as a number from 0 to 100"
     if series.signal is Signal.POWER:
         return "looks like W, but is read as kW; name it 'power (W)' or 'power (kW)'"
-    read, likely = "FC" if series.unit == "F" else "CF"
+    read, likely = ("F", "C") if series.unit == "F" else ("C", "F")
     return (
         f"looks like °{likely}, but is read as °{read}; pass --unit {likely}, "
         "or correct the unit in the column's name or the points list"

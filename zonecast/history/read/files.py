@@ -85,8 +85,8 @@ class HistoryFile:
             for rows in _chunks(self._layout):
                 self._read_chunk(rows)
         self._collector.store.newest_first = self._direction < 0
-        for held in self._repeated_hours.values():
-            self._read_repeated_hour(held)
+        for timed_rows in self._repeated_hours.values():
+            self._read_repeated_hour(timed_rows)
         return self._layout
 
     @contextmanager
@@ -145,13 +145,13 @@ class HistoryFile:
         def place(at: int) -> str:
             return f"row {rows[at][0]}, column {self._layout.header[feed.column]!r}: {cells[at]!r}"
 
-        cached = self._values[feed.signal, feed.unit]
-        values = self._parse(cached, cells, np.float32, rows, feed.column)
+        parsed = self._values[feed.signal, feed.unit]
+        values = self._parse(parsed, cells, np.float32, rows, feed.column)
         self._collector.add(series, times, values, feed.unit, place)
 
     def _parse(
         self,
-        cached: BoundedCache[str, Number],
+        parsed: BoundedCache[str, Number],
         cells: Sequence[str],
         kind: type[np.generic],
         rows: list[Row],
@@ -159,7 +159,7 @@ class HistoryFile:
     ) -> np.ndarray:
         unread = iter(cells)
         try:
-            return np.fromiter(map(cached.__getitem__, unread), kind, len(cells))
+            return np.fromiter(map(parsed.__getitem__, unread), kind, len(cells))
         except ValueError as error:
             at = len(cells) - len(list(unread)) - 1
             raise self._error(rows[at], column, f"{cells[at][:60]!r} {error}") from None
@@ -200,9 +200,10 @@ class HistoryFile:
             or keys.issuperset(self._layout.sheet.columns)
         )
 
-    def _read_repeated_hour(self, held: list[tuple[int, Row]]) -> None:
+    def _read_repeated_hour(self, timed_rows: list[tuple[int, Row]]) -> None:
         step = -1 if self._direction < 0 else 1
-        clock, rows = (list(part) for part in zip(*held[::step], strict=True))
+        clock = [time for time, _ in timed_rows[::step]]
+        rows = [row for _, row in timed_rows[::step]]
         streams = [tuple(cells[at] for at in self._layout.name_columns) for _, cells in rows]
         times = [
             self._time_reader.second_occurrence(time) if second else time

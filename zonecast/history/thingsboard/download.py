@@ -178,8 +178,8 @@ class HistoryDownload:
             moment = datetime.fromtimestamp(times[at], UTC).isoformat()
             return f"device {series.device!r}, key {series.key!r} at {moment}: {cells[at][:60]!r}"
 
-        cached = BoundedCache(partial(_read_or_implausible, reader), len(cells))
-        values = np.fromiter(map(cached.__getitem__, cells), np.float32, len(cells))
+        cache = BoundedCache(partial(_read_or_implausible, reader), len(cells))
+        values = np.fromiter(map(cache.__getitem__, cells), np.float32, len(cells))
         self._collector.add(np.full(len(cells), number), times, values, unit, place)
 
 

@@ -1,12 +1,13 @@
 """Z-Wave JS UI over MQTT: value-id and named topics, with any of its three payload types."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 from zonecast.devices.device import Device, ReportTiming
-from zonecast.devices.dialects.base import REPLAY_S, Dialect, Handler
+from zonecast.devices.dialects.base import REPLAY_S, DevicePlace, Dialect, Handler, ValueSource
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import own_time, parse, shown, time_of
 from zonecast.readings import Event, Message
@@ -15,7 +16,7 @@ _CLASSES = zwave.COMMAND_CLASSES | {str(code): code for code in zwave.COMMAND_CL
 _VALUE = re.compile(
     rf"(.+)/({'|'.join(_CLASSES)})/(?:endpoint_)?([0-9]{{1,3}})/([^/]+)(?:/([^/]+))?"
 )
-GATEWAY = re.compile(r"(.+)/(driver|_CLIENTS/[^/]+)/status")
+_GATEWAY = re.compile(r"(.+)/(driver|_CLIENTS/[^/]+)/status")
 _VIRTUAL_NODE = re.compile(r".*/(Broadcast(_LR)?|255|4095)")
 
 
@@ -25,7 +26,7 @@ class _ValueTopic(NamedTuple):
     endpoint: int
 
 
-def value_topic(topic: str) -> _ValueTopic | None:
+def _value_topic(topic: str) -> _ValueTopic | None:
     """Parse from the right, since a name or a location may hold a slash."""
     if (found := _VALUE.fullmatch(topic)) is None:
         return None
@@ -39,9 +40,7 @@ def value_topic(topic: str) -> _ValueTopic | None:
 class ZwaveJsUi(Dialect):
     """The nodes of the Z-Wave JS UI gateways on one broker, and which gateways are up."""
 
-    def __init__(self, link: str, discovering: bool = False) -> None:
-        super().__init__(link, discovering)
-        self._gateways: dict[str, dict[str, bool]] = {}
+    follows_sources = True
 
     def topics(self) -> Iterator[str]:
         for address, device in self.devices.items():
@@ -52,36 +51,72 @@ class ZwaveJsUi(Dialect):
             yield from (f"{prefix}/driver/status", f"{prefix}/_CLIENTS/+/status")
 
     def route(self, topic: str) -> Handler | None:
-        if value := value_topic(topic):
+        if value := _value_topic(topic):
             device = self.device(value.address)
             wanted = device and (device.points or self._discovering)
             return partial(self._value, device, value) if device and wanted else None
-        if gateway := GATEWAY.fullmatch(topic):
+        if gateway := _GATEWAY.fullmatch(topic):
             return partial(self._gateway, gateway[1], gateway[2])
         address, _, leaf = topic.rpartition("/")
         if (device := self.devices.get(address)) and (read := _NODE_TOPICS.get(leaf)):
             return partial(read, device)
         return None
 
+    @staticmethod
+    def source_of(topic: str) -> ValueSource | None:
+        if value := _value_topic(topic):
+            return ValueSource(value.address, value.meaning.kind)
+        return None
+
+    def reading_order(self, topic: str) -> int:
+        """A node's status means something only once the node is known."""
+        return 1 if topic.endswith(("/status", "/nodeinfo")) else 0
+
+    def gateway_prefixes(self, topics: Iterable[str]) -> set[str]:
+        return {found[1] for topic in topics if (found := _GATEWAY.fullmatch(topic))}
+
+    def present_devices(self, gateways: Collection[str]) -> list[Device]:
+        """A renamed node's old topics stay retained, with the same node id and older values."""
+        by_node = defaultdict(list)
+        for device in super().present_devices(gateways):
+            if any(last.reports for last in device.slots.values()):
+                controller = self.place(device, gateways).controller
+                node = device.identity if controller in gateways else ""
+                by_node[controller, node or device.address].append(device)
+        return [device for same in by_node.values() for device in _newest(same)]
+
+    def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
+        place = super().place(device, gateways)
+        is_unnamed = device.address.rpartition("/")[2].removeprefix("nodeID_").isdecimal()
+        return place._replace(name="") if is_unnamed else place
+
     def _value(self, device: Device, topic: _ValueTopic, message: Message) -> list[Event]:
         document = _document(message)
         measured_at = time_of(document, message.time)
         cached = measured_at is None and self.is_replaying(device, message.time)
         timing = ReportTiming(message.time, measured_at, message.retain, cached)
-        unit = unit if isinstance(unit := document.get("unit"), str) else ""
+        stated = document.get("unit")
+        unit = stated if isinstance(stated, str) else ""
         return zwave.take(
             device, topic.meaning, topic.endpoint, document.get("value"), timing, unit
         )
 
     def _gateway(self, prefix: str, part: str, message: Message) -> list[Event]:
         """A clean stop shows on the driver's topic alone, and a crash on the client's alone."""
+        if not message.payload:  # cleared from the broker, so it must not stay in the saved state
+            self.controllers.parts_up.get(prefix, {}).pop(part, None)
         if (online := _flag(_document(message))) is None:
             return []
-        parts = self._gateways.setdefault(prefix, {})
+        parts = self.controllers.parts_up.setdefault(prefix, {})
         parts[part] = online
         clients = [up for name, up in parts.items() if name != "driver"]
         alive = parts.get("driver", True) and (any(clients) or not clients)
         return self.controller_state(prefix, alive, message)
+
+
+def _newest(devices: list[Device]) -> list[Device]:
+    times = [max(last.measured_at or 0 for last in d.slots.values()) for d in devices]
+    return [device for device, time in zip(devices, times, strict=True) if time == max(times)]
 
 
 def _document(message: Message) -> dict[str, Any]:

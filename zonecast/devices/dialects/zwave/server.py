@@ -1,18 +1,18 @@
 """The frames of a Z-Wave JS server's websocket."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
 
 from zonecast.devices.device import Device, ReportTiming, final_readings
-from zonecast.devices.dialects.base import Dialect, Handler
+from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import MAX_LIST_BYTES, own_time
 from zonecast.devices.slots import SlotKind
 from zonecast.readings import Event, Liveness, Message
 
-STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
+_STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
 _UNRESPONSIVE = 1
 _SENSES_PEOPLE = (SlotKind.MOTION, SlotKind.UNCLEAR)
 _REPORTS = ("value added", "value updated")
@@ -48,9 +48,8 @@ class _Value(_Wire):
 
     def meaning(self) -> zwave.ValueMeaning | None:
         specifics = self.metadata and self.metadata.cc_specific
-        by_type = zwave.SENSOR_TYPES.get(
-            (self.command_class, (specifics and specifics.sensor_type) or 0)
-        )
+        sensor_type = (specifics and specifics.sensor_type) or 0
+        by_type = zwave.SENSOR_TYPES.get((self.command_class, sensor_type))
         return by_type or zwave.meaning_of(self.command_class, self.property, self.property_key)
 
     def unit(self) -> str:
@@ -146,6 +145,13 @@ class ZwaveJs(Dialect):
     def route(self, topic: str) -> Handler | None:
         return None if topic else self._frame
 
+    def present_devices(self, gateways: Collection[str]) -> list[Device]:
+        """The server lists its nodes, so one with no value is there too."""
+        return [device for device in self.devices.values() if device.status != "removed"]
+
+    def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
+        return DevicePlace("", device.location, device.name)
+
     def _node(self, node_id: int) -> Device | None:
         return self.device(f"node {node_id}")
 
@@ -194,7 +200,7 @@ class ZwaveJs(Dialect):
         product = (node.label, node.device_config.description if node.device_config else None)
         device.name, device.location = node.name or "", node.location or ""
         device.description = " ".join(filter(None, product))
-        device.status = STATUSES.get(node.status, "unknown")
+        device.status = _STATUSES.get(node.status, "unknown")
         events: list[Event] = []
         if None not in (ids := (node.manufacturer_id, node.product_type, node.product_id)):
             events += device.identify("product {:04x}-{:04x}-{:04x}".format(*ids))

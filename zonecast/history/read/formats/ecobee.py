@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from math import isnan
 
 from zonecast.history.read.catalogue import SeriesOrigin
 from zonecast.history.read.cells import BoundedCache, ValueReader
@@ -66,4 +67,4 @@ class EcobeeLayout(FileLayout):
             except ValueError as error:
                 if cells[at] != self.header[at]:  # the header of a report appended
                     raise self.sheet.error(row, self.header[at], f"{cells[at]!r} {error}") from None
-        return str(max((s / _ROW_S for s in seconds if s == s), default=""))
+        return str(max((s / _ROW_S for s in seconds if not isnan(s)), default=""))

@@ -74,10 +74,10 @@ class TableLayout(FileLayout):
 def _find_roles(sheet: Sheet) -> dict[str, int]:
     roles = {}
     for role, keys in _ROLES.items():
-        if (
-            at := next((at for key in keys if (at := sheet.index(key)) is not None), None)
-        ) is not None:
-            roles[role] = at
+        for key in keys:
+            if (at := sheet.index(key)) is not None:
+                roles[role] = at
+                break
     label = roles.pop("label", None)
     if label is not None and not roles.keys() & {"zone", "device"}:
         roles["device"] = label

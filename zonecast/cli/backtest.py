@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from zonecast.bins import History
     from zonecast.inference.calendar import Calendar
     from zonecast.models.bundle import Bundle
-    from zonecast.training.backtest.scores import Scores
+    from zonecast.training.backtest.scores import BacktestScores
 
 MOST_ZONES_PRINTED = 50
 
@@ -83,7 +83,7 @@ def backtest_command(arguments: Namespace) -> None:
 
 def _backtest(
     arguments: Namespace, history: "History", calendar: "Calendar", bundle: "Bundle"
-) -> "Scores":
+) -> "BacktestScores":
     from zonecast.inference.rules import ZoneRules
     from zonecast.training.backtest.forecasts_file import ForecastsWriter
     from zonecast.training.backtest.run import backtest

@@ -29,8 +29,7 @@ def compare_command(arguments: Namespace) -> None:
     from zonecast.inference.calendar import Calendar
     from zonecast.inference.forecast.methods import check_bundle
     from zonecast.models.bundle import BASE_BUNDLE, load_bundle
-    from zonecast.training.studies.comparison import compare
-    from zonecast.training.studies.results import as_json, as_page, as_text
+    from zonecast.training.studies.comparison import as_json, as_page, as_text, compare
 
     sources = arguments.histories
     check_outputs([arguments.report], [*sources, arguments.model])
@@ -44,8 +43,8 @@ def compare_command(arguments: Namespace) -> None:
         )
         for name, source in zip(names, sources, strict=True)
     }
-    comparison = compare(histories, calendar, bundle, SEED)
+    results = compare(histories, calendar, bundle, SEED)
     if arguments.report:
-        page = as_page(comparison, f"Two published studies, run on {', '.join(histories)}")
+        page = as_page(results, f"Two published studies, run on {', '.join(histories)}")
         arguments.report.write_text(page, encoding="utf-8")
-    print(as_json(comparison) if arguments.json else as_text(comparison))
+    print(as_json(results) if arguments.json else as_text(results))

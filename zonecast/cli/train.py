@@ -10,7 +10,7 @@ from zonecast.errors import InputError
 
 if TYPE_CHECKING:
     from zonecast.models.bundle import Bundle, Task
-    from zonecast.training.fit.train import Building
+    from zonecast.training.fit.train import TrainingHistory
 
 MOST_SEED = 2**30
 
@@ -79,19 +79,18 @@ def _train_on_histories(
     arguments: Namespace, methods: "dict[Task, str]"
 ) -> tuple["Bundle", list[object]]:
     from zonecast.models.bundle import TASKS, Bundle, load_bundle
-    from zonecast.training.fit.train import fit_models, with_scores
-    from zonecast.training.fit.verdict import Comparison, verdict
+    from zonecast.training.fit.train import BundleComparison, fit_models, verdict, with_scores
 
-    buildings, base = _read(arguments), load_bundle()
-    models = fit_models(buildings, methods, arguments.seed)
+    histories, base = _read(arguments), load_bundle()
+    models = fit_models(histories, methods, arguments.seed)
     candidate = Bundle(**base.models | models)
     comparisons = [
-        Comparison(
+        BundleComparison(
             f"{each.name}, untouched {each.calendar.dates(each.test_from, each.table.end_bin)}",
             each.test(candidate, "the new bundle"),
             each.test(base, "the base bundle"),
         )
-        for each in buildings
+        for each in histories
         if each.test_from < each.table.end_bin
     ]
     tables = [listing for each in comparisons for task in models if (listing := each.listing(task))]
@@ -105,18 +104,18 @@ def _train_on_histories(
     return Bundle(**base.models | scored), [*tables, "\n".join(verdicts)]
 
 
-def _read(arguments: Namespace) -> list["Building"]:
+def _read(arguments: Namespace) -> list["TrainingHistory"]:
     from zonecast.bins import Table
     from zonecast.inference.calendar import Calendar
     from zonecast.training.backtest.run import check_history
-    from zonecast.training.fit.train import Building
+    from zonecast.training.fit.train import TrainingHistory
 
     if not arguments.histories or not arguments.timezone:
         raise InputError("train needs at least one HISTORY and --timezone, or else --simulated")
     calendar = Calendar(arguments.timezone, arguments.country)
-    buildings = []
+    histories = []
     for source in arguments.histories:
         history = open_history(arguments, source, arguments.timezone)
         check_history(history, source)
-        buildings.append(Building.split(Path(source).name, Table.of(history), calendar))
-    return buildings
+        histories.append(TrainingHistory.split(Path(source).name, Table.of(history), calendar))
+    return histories

@@ -33,6 +33,8 @@ FileName = Annotated[str, msgspec.Meta(pattern=r"\A[a-z0-9][a-z0-9_-]{0,63}\.onn
 
 
 class ModelEntry(msgspec.Struct):
+    """What the manifest says of one task's model."""
+
     method: str
     features: list[str]
     files: dict[FileName, str]
@@ -42,6 +44,8 @@ class ModelEntry(msgspec.Struct):
 
 
 class Manifest(msgspec.Struct):
+    """A bundle's `manifest.json`: its format, its version and its models."""
+
     format: int
     version: str
     models: dict[Task, ModelEntry]
@@ -73,11 +77,13 @@ class Model:
             self.graphs[graph], options, providers=["CPUExecutionProvider"]
         )
         self._sessions[graph] = session, session.get_inputs()[0].name
-        return session, session.get_inputs()[0].name
+        return self._sessions[graph]
 
 
 @dataclass(frozen=True, slots=True)
 class Bundle:
+    """The occupancy model and the setpoint model that a site runs together."""
+
     occupancy: Model
     setpoints: Model
 
@@ -149,16 +155,16 @@ def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:
 
 
 def _read(folder: Path | zipfile.Path) -> Bundle:
-    room = MAX_BYTES
+    bytes_left = MAX_BYTES
 
     def read(name: str) -> bytes:
-        nonlocal room
-        if _leaves(folder, name):
+        nonlocal bytes_left
+        if _links_outside(folder, name):
             raise ValueError(f"{name} is a link to a file outside its folder")
         with (folder / name).open("rb") as file:
-            content: bytes = file.read(room + 1)
-        room -= len(content)
-        if room < 0:
+            content: bytes = file.read(bytes_left + 1)
+        bytes_left -= len(content)
+        if bytes_left < 0:
             raise ValueError(f"it is larger than {MAX_BYTES // 2**20} MiB")
         return content
 
@@ -180,7 +186,7 @@ def _read(folder: Path | zipfile.Path) -> Bundle:
     return Bundle(*models)
 
 
-def _leaves(folder: Path | zipfile.Path, name: str) -> bool:
+def _links_outside(folder: Path | zipfile.Path, name: str) -> bool:
     # Some installers link a package's own files into their cache.
     if not isinstance(folder, Path) or folder == BASE_BUNDLE:
         return False

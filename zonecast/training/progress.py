@@ -6,9 +6,12 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+Progress = Callable[[float], None]
+"""Takes the share of the work that is done."""
+
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+def progress_bar(title: str) -> Iterator[Progress]:
     """Yield a function that takes the share done. A log gets an update only twice a minute."""
     seconds = 0.2 if sys.stderr.isatty() else 30
     layout = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed}<{remaining}"

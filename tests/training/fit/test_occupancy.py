@@ -5,9 +5,11 @@ from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, table_of
 from tests.support.presence import method_for, show
 from zonecast.inference.forecast.occupancy import OccupancyMethod
 from zonecast.simulation.people import simulate_presence
-from zonecast.training.fit.occupancy import Recipe, fit_occupancy
+from zonecast.training.fit.occupancy import OccupancyRecipe, fit_occupancy
 
-SMALL = Recipe(60, cohort_days=(21,), rows_per_zone_day=10, learning_rates=(5e-3, 3e-3, 1e-3))
+SMALL = OccupancyRecipe(
+    60, group_days=(21,), rows_per_zone_day=10, learning_rates=(5e-3, 3e-3, 1e-3)
+)
 
 
 def fit(histories=(), seed=0, recipe=SMALL):

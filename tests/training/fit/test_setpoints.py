@@ -7,9 +7,8 @@ from zonecast.inference.forecast.setpoints import SetpointMethod
 from zonecast.inference.reports import HEAT, VALUE
 from zonecast.signals import Signal
 from zonecast.training.fit import setpoints as fit
-from zonecast.training.fit.setpoint_examples import draw_examples
-from zonecast.training.fit.setpoints import fit_setpoints
-from zonecast.training.fit.voter import ranked_probability_score
+from zonecast.training.fit.setpoint_networks import ranked_probability_score
+from zonecast.training.fit.setpoints import draw_examples, fit_setpoints
 
 
 def fitted(*tables, seed=0):

@@ -24,7 +24,7 @@ _ESTIMATES = (VALUE, VALUE, LOW, HIGH, LOW, HIGH)
 Cells = NDArray[np.bytes_]
 
 
-class _Numbers:
+class _NumberFormatter:
     """Formats numbers by looking them up, which is far quicker for millions of rows."""
 
     def __init__(self, decimals: int, most: int) -> None:
@@ -37,10 +37,12 @@ class _Numbers:
 
 
 class ForecastsWriter:
+    """Writes each tick's forecasts to an open file, as CSV rows."""
+
     def __init__(self, file: io.BufferedIOBase, zones: Sequence[str], calendar: Calendar) -> None:
         self._file, self._calendar = file, calendar
         self._zones = np.array([_quoted(escape_cell(zone)).encode() for zone in zones])
-        self._chances, self._degrees = _Numbers(4, 1), _Numbers(2, 99)
+        self._chances, self._degrees = _NumberFormatter(4, 1), _NumberFormatter(2, 99)
         self._flags = _cells("01")
         self._time = lru_cache(2 * STEPS)(self._local_time)
         file.write(HEADER)

@@ -21,26 +21,28 @@ LEAD_NAMES = {
     "24h": "24 h",
     "all": "all 24 h",
 }
-_WORTH_SAYING = 0.05
+_LEAST_ABSTENTION_SHOWN = 0.05
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
+    """A titled table of formatted figures, for the terminal or a report."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
     def __str__(self) -> str:
         lines = [self.header, *self.rows]
-        first, *others = (max(map(len, column)) for column in zip(*lines, strict=True))
+        name_width, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
         aligned = (
-            "  ".join(["", name.ljust(first), *map(str.rjust, cells, others)])
+            "  ".join(["", name.ljust(name_width), *map(str.rjust, cells, widths)])
             for name, *cells in lines
         )
         return "\n".join([self.title, *aligned])
 
 
-def show(value: float | None, style: str) -> str:
+def format_figure(value: float | None, style: str) -> str:
     return "–" if value is None else format(value, style)
 
 
@@ -55,7 +57,7 @@ def findings(figures: Figures) -> list[str]:
         found += [
             f"zonecast abstained for {share:.0%} of the time: {why.replace('_', ' ')}."
             for why, share in figures["abstained"].items()
-            if share >= _WORTH_SAYING
+            if share >= _LEAST_ABSTENTION_SHOWN
         ]
     for target, leads in figures["setpoints"].items():
         best = min(SETPOINT_BASELINES, key=lambda name: leads["all"][f"mae_{name}"])
@@ -89,8 +91,9 @@ def zones_over_limits(zones: dict[str, Figures]) -> list[str]:
 def _outcome(who: str, advice: Figures) -> str:
     if not advice["setback_bins"]:
         return f"{who} would have set nothing back."
+    captured = format_figure(advice["captured"], ".0%")
     return (
-        f"{who} would have set back {show(advice['captured'], '.0%')} of the empty time, with "
+        f"{who} would have set back {captured} of the empty time, with "
         f"someone there for {advice['conflict']:.1%} of the set-back time."
     )
 
@@ -106,7 +109,7 @@ def listings(figures: Figures) -> list[Listing]:
 
 def _listing(title: str, columns: dict[str, tuple[str, str]], rows: dict[str, Figures]) -> Listing:
     cells = [
-        [name, *(show(row[key], style) for key, style in columns.values())]
+        [name, *(format_figure(row[key], style) for key, style in columns.values())]
         for name, row in rows.items()
     ]
     return Listing(title, ["", *columns], cells)
@@ -130,7 +133,7 @@ def _chances_listing(occupancy: Figures) -> Listing:
         "no change": ("brier_persistence", ".4f"),
         "skill over schedule": ("skill", ".1%"),
     }
-    error = show(occupancy["calibration_error"], ".1%")
+    error = format_figure(occupancy["calibration_error"], ".1%")
     title = f"Occupancy: Brier score by lead, lower is better (calibration error {error})"
     return _listing(title, columns, {LEAD_NAMES[key]: occupancy[key] for key in OCCUPANCY_LEADS})
 
@@ -164,5 +167,5 @@ def zones_listing(zones: dict[str, Figures]) -> Listing:
     for label, (style, *path) in columns.items():
         values = [look_up(figures, path) for figures in zones.values()]
         if any(value is not None for value in values):
-            filled[label] = [show(value, style) for value in values]
+            filled[label] = [format_figure(value, style) for value in values]
     return Listing("Zones", ["", *filled], list(zip(zones, *filled.values(), strict=True)))

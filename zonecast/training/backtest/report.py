@@ -9,7 +9,7 @@ from zonecast.inference.forecast.scorecard import ratio
 from zonecast.inference.rules import ZoneRules
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 from zonecast.training.backtest.listings import findings, listings, zones_listing, zones_over_limits
-from zonecast.training.backtest.scores import Scores, Sums
+from zonecast.training.backtest.scores import BacktestScores, Sums
 from zonecast.training.backtest.summary import (
     SETPOINT_BASELINES,
     TARGETS,
@@ -60,7 +60,7 @@ _TERMS = {
 }
 
 
-def backtest_report(title: str, scope: str, scores: Scores) -> Html:
+def backtest_report(title: str, scope: str, scores: BacktestScores) -> Html:
     site, zones = summarise(scores), summarise_zones(scores)
     overview = zones_listing(zones)
     rows = [
@@ -88,7 +88,7 @@ def backtest_report(title: str, scope: str, scores: Scores) -> Html:
     )
 
 
-def _section(scores: Scores, zones: slice, figures: Figures) -> list[Html]:
+def _section(scores: BacktestScores, zones: slice, figures: Figures) -> list[Html]:
     parts = [element("ul", *(element("li", sentence) for sentence in findings(figures)))]
     for listing in listings(figures):
         parts += [heading(listing.title, 3), table(listing.header, listing.rows)]
@@ -99,7 +99,7 @@ def _section(scores: Scores, zones: slice, figures: Figures) -> list[Html]:
     return [*parts, grid(*charts), *calendars]
 
 
-def _occupancy_charts(scores: Scores, zones: slice) -> list[Html]:
+def _occupancy_charts(scores: BacktestScores, zones: slice) -> list[Html]:
     by_lead = _by_lead(
         "Occupancy error by lead (Brier score): the gap to a baseline is the skill",
         ("zonecast", "schedule", "no change"),
@@ -120,7 +120,7 @@ def _occupancy_charts(scores: Scores, zones: slice) -> list[Html]:
     return [by_lead, reliability]
 
 
-def _setpoint_charts(scores: Scores, zones: slice) -> list[Html]:
+def _setpoint_charts(scores: BacktestScores, zones: slice) -> list[Html]:
     names = ("zonecast", *SETPOINT_BASELINES.values())
     return [
         _by_lead(f"Error of the {name} by lead, °C", names, sums)
@@ -136,7 +136,7 @@ def _by_lead(caption: str, names: Sequence[str], sums: Sums) -> Html:
     return line_chart(caption, _LEAD_AXIS, Axis.up_to(errors.values()), lines)
 
 
-def _calendars(scores: Scores, zones: slice) -> list[Html]:
+def _calendars(scores: BacktestScores, zones: slice) -> list[Html]:
     occupied = scores.occupied[zones, : scores.bins]
     known = ~np.isnan(occupied)
     set_back = scores.set_back[zones, : scores.bins] & known

@@ -14,7 +14,7 @@ from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import Bundle, Task
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
-from zonecast.training.backtest.scores import Scores
+from zonecast.training.backtest.scores import BacktestScores
 
 MOST_ZONE_BINS = 60_000_000
 """Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""
@@ -77,11 +77,11 @@ def backtest(
     scored_from: int = 0,
     on_outlook: Callable[[Outlook], object] | None = None,
     progress: Callable[[float], object] = lambda share_done: None,
-) -> Scores:
+) -> BacktestScores:
     """Score what zonecast would have said about the bins from `scored_from` on."""
     forecaster = Forecaster(len(history.zones), calendar, bundle)
     forecaster.set_rules([rules or ZoneRules()] * len(history.zones))
-    scores = Scores(history, calendar, scored_from)
+    scores = BacktestScores(history, calendar, scored_from)
     for values, outlook in ticks(history, forecaster, calendar):
         scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
         if on_outlook:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, History, unknown
-from zonecast.inference.calendar import Calendar
+from zonecast.inference.calendar import SATURDAY, Calendar
 from zonecast.inference.forecast.forecaster import SETPOINT_COLUMNS
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import Scorecard, tally_advice
@@ -30,7 +30,7 @@ _WEEK = 7 * BINS_PER_DAY
 
 
 @dataclass(frozen=True, slots=True)
-class _Issue:
+class _PendingForecast:
     """A full forecast that waits for its outcome, with the baselines as they stood."""
 
     outlook: Outlook
@@ -40,8 +40,8 @@ class _Issue:
 
 
 @dataclass(frozen=True, slots=True)
-class Advice:
-    """What one way of setting back met. Arrays start with the zone."""
+class SetbackSums:
+    """The occupancy and energy that one policy's setbacks met. Arrays start with the zone."""
 
     tally: Sums
     daytime_tally: Sums
@@ -50,8 +50,11 @@ class Advice:
     """Metered energy in bins that were set back and empty; NaN with no meter."""
 
 
-class Scores:
-    """Arrays of bins are [zone, bin]. A zone's first week counts for nothing."""
+class BacktestScores:
+    """The sums that a backtest's figures come from, by zone.
+
+    Arrays of bins are [zone, bin]. A zone's first week counts for nothing.
+    """
 
     def __init__(self, history: History, calendar: Calendar, scored_from: int) -> None:
         self.zones, self.first_bin = history.zones, history.first_bin
@@ -64,7 +67,7 @@ class Scores:
         self.set_back = np.zeros((zones, padded), np.bool_)
         self._set_back_day_ahead = np.zeros_like(self.set_back)
         self._scored_from = np.zeros((zones, 2), np.int64)
-        self._waiting: deque[_Issue] = deque()
+        self._waiting: deque[_PendingForecast] = deque()
         self.occupancy = np.zeros((zones, len(OCCUPANCY_SUMS), STEPS))
         self.setpoints = np.zeros((zones, 2, len(SETPOINT_SUMS), STEPS))
         self.reliability = np.zeros((zones, 3, CHANCE_BANDS))
@@ -72,6 +75,8 @@ class Scores:
         self.abstentions = np.zeros((zones, len(Abstention)), np.int64)
         """Ticks by reason, leaving out the history's gaps."""
         self.ticks_on_baseline = np.zeros((zones, 2), np.int64)
+        self.setbacks: dict[str, SetbackSums] = {}
+        """By policy, once finished."""
 
     def add(self, values: Floats, occupied: Floats, outlook: Outlook, scorecard: Scorecard) -> None:
         """Take a closed bin and the forecast issued at its end."""
@@ -89,24 +94,28 @@ class Scores:
         if self._calendar.day_and_slot(outlook.issued_bin)[1] == 0:
             self._set_back_day_ahead[:, issued : issued + STEPS] = outlook.empty
         schedule = scorecard.schedule.forecast(outlook.issued_bin, STEPS)
-        self._waiting.append(_Issue(outlook, schedule, occupied.copy(), scorecard.held.copy()))
+        self._waiting.append(
+            _PendingForecast(outlook, schedule, occupied.copy(), scorecard.held.copy())
+        )
         while self._waiting[0].outlook.issued_bin + STEPS <= outlook.issued_bin:
             self._score(self._waiting.popleft())
 
     def finish(self) -> None:
         while self._waiting:
             self._score(self._waiting.popleft())
-        timer = (self.span.weekday >= 5) | ~self._within(TIMER_ON_HOURS)
-        self.rolling = self._judge(self.set_back)
-        self.day_ahead = self._judge(self._set_back_day_ahead)
-        self.timer = self._judge(np.broadcast_to(timer, (len(self.zones), self.bins)))
+        timer = (self.span.weekday >= SATURDAY) | ~self._within(TIMER_ON_HOURS)
+        self.setbacks = {
+            "rolling": self._sum_setbacks(self.set_back),
+            "day_ahead": self._sum_setbacks(self._set_back_day_ahead),
+            "timer": self._sum_setbacks(np.broadcast_to(timer, (len(self.zones), self.bins))),
+        }
 
     def _within(self, hours: tuple[int, int]) -> Flags:
         hour = self.span.slot // BINS_PER_HOUR
         return (hour >= hours[0]) & (hour < hours[1])
 
-    def _judge(self, set_back: Flags) -> Advice:
-        daytime = (self.span.weekday < 5) & self._within(WORKING_HOURS)
+    def _sum_setbacks(self, set_back: Flags) -> SetbackSums:
+        daytime = (self.span.weekday < SATURDAY) & self._within(WORKING_HOURS)
         sums = []
         for zone in range(len(self.zones)):
             occupied, power = self.occupied[zone, : self.bins], self.power[zone, : self.bins]
@@ -117,29 +126,31 @@ class Scores:
             kwh = np.nansum(power[advised & (occupied == 0)], dtype=float) / BINS_PER_HOUR
             metered = not np.isnan(power).all()
             sums.append((scored @ tally, (scored & daytime) @ tally, kwh if metered else np.nan))
-        return Advice(*(np.array(column, float) for column in zip(*sums, strict=True)))
+        return SetbackSums(*(np.array(column, float) for column in zip(*sums, strict=True)))
 
-    def _score(self, issue: _Issue) -> None:
-        steps = np.arange(STEPS) + issue.outlook.issued_bin - self.first_bin
+    def _score(self, pending: _PendingForecast) -> None:
+        steps = np.arange(STEPS) + pending.outlook.issued_bin - self.first_bin
         scorable = steps >= self._scored_from[..., None]
-        self._score_occupancy(issue, self.occupied[:, steps], scorable[:, 0])
-        self._score_setpoints(issue, steps, scorable[:, 1:])
+        self._score_occupancy(pending, self.occupied[:, steps], scorable[:, 0])
+        self._score_setpoints(pending, steps, scorable[:, 1:])
 
-    def _score_occupancy(self, issue: _Issue, truth: Floats, scorable: Flags) -> None:
-        p = issue.outlook.p_occupied
+    def _score_occupancy(self, pending: _PendingForecast, truth: Floats, scorable: Flags) -> None:
+        p = pending.outlook.p_occupied
         scored = scorable & ~np.isnan(p + truth)
-        last_state = issue.occupied[:, None]
-        persistence = np.where(np.isnan(last_state), issue.schedule, last_state)
-        errors = [(forecast - truth) ** 2 for forecast in (p, issue.schedule, persistence)]
+        last_state = pending.occupied[:, None]
+        persistence = np.where(np.isnan(last_state), pending.schedule, last_state)
+        errors = [(forecast - truth) ** 2 for forecast in (p, pending.schedule, persistence)]
         self.occupancy += np.where(scored[:, None], np.stack([scored, *errors], axis=1), 0)
         band = np.minimum(p[scored] * CHANCE_BANDS, CHANCE_BANDS - 1).astype(int)
         cell, cells = np.nonzero(scored)[0] * CHANCE_BANDS + band, len(p) * CHANCE_BANDS
         for row, weights in enumerate((None, p[scored], truth[scored])):
             self.reliability[:, row] += np.bincount(cell, weights, cells).reshape(len(p), -1)
 
-    def _score_setpoints(self, issue: _Issue, steps: NDArray[Any], scorable: Flags) -> None:
-        truth, hold = self._setpoints[..., steps], issue.held[..., None]
-        predicted, low, high = np.moveaxis(issue.outlook.setpoints, 2, 0)
+    def _score_setpoints(
+        self, pending: _PendingForecast, steps: NDArray[Any], scorable: Flags
+    ) -> None:
+        truth, hold = self._setpoints[..., steps], pending.held[..., None]
+        predicted, low, high = np.moveaxis(pending.outlook.setpoints, 2, 0)
         scored = scorable & ~np.isnan(predicted + truth + hold)
         if not scored.any():
             return

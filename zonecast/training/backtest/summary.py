@@ -9,7 +9,13 @@ import numpy as np
 from zonecast.inference.forecast.scorecard import ScoreSum, figures_of, ratio
 from zonecast.inference.rules import Abstention
 from zonecast.models.bundle import TASKS
-from zonecast.training.backtest.scores import OCCUPANCY_SUMS, SETPOINT_SUMS, Advice, Scores, Sums
+from zonecast.training.backtest.scores import (
+    OCCUPANCY_SUMS,
+    SETPOINT_SUMS,
+    BacktestScores,
+    SetbackSums,
+    Sums,
+)
 
 Figures = dict[str, Any]
 
@@ -26,7 +32,7 @@ SETPOINT_LEADS = {
 POLICIES = {"rolling": "zonecast", "day_ahead": "zonecast, a day ahead", "timer": "fixed timer"}
 
 
-def summarise(scores: Scores, zones: slice = slice(None)) -> Figures:
+def summarise(scores: BacktestScores, zones: slice = slice(None)) -> Figures:
     """Figures for some zones together. Shares run from 0 to 1; None is "nothing to count"."""
     ticks = scores.abstentions[zones].sum(axis=0)
     setpoints = scores.setpoints[zones].sum(axis=0)
@@ -47,11 +53,11 @@ def summarise(scores: Scores, zones: slice = slice(None)) -> Figures:
     }
 
 
-def summarise_zones(scores: Scores) -> dict[str, Figures]:
+def summarise_zones(scores: BacktestScores) -> dict[str, Figures]:
     return {name: summarise(scores, slice(n, n + 1)) for n, name in enumerate(scores.zones)}
 
 
-def _occupancy(scores: Scores, zones: slice) -> Figures:
+def _occupancy(scores: BacktestScores, zones: slice) -> Figures:
     sums = scores.occupancy[zones].sum(axis=0)
     if not sums.any():
         return {}
@@ -59,7 +65,7 @@ def _occupancy(scores: Scores, zones: slice) -> Figures:
     return {
         **{name: _chances(sums[:, lead]) for name, lead in OCCUPANCY_LEADS.items()},
         "calibration_error": _share(np.abs(forecast - came_true).sum(), count.sum()),
-        **{name: _advice(getattr(scores, name), zones) for name in POLICIES},
+        **{name: _setbacks(scores.setbacks[name], zones) for name in POLICIES},
     }
 
 
@@ -74,14 +80,14 @@ def _chances(by_lead: Sums) -> Figures:
     }
 
 
-def _advice(advice: Advice, zones: slice) -> Figures:
-    tally, kwh = advice.tally[zones].sum(axis=0), advice.kwh[zones]
+def _setbacks(sums: SetbackSums, zones: slice) -> Figures:
+    tally, kwh = sums.tally[zones].sum(axis=0), sums.kwh[zones]
     figures = figures_of(tally)
     return {
         "setback_bins": int(tally[ScoreSum.SET_BACK]),
         "arrivals": int(tally[ScoreSum.ARRIVALS]),
         **{key: _number(figures[key]) for key in ("conflict", "arrivals_met", "captured")},
-        "daytime_captured": _number(figures_of(advice.daytime_tally[zones].sum(0))["captured"]),
+        "daytime_captured": _number(figures_of(sums.daytime_tally[zones].sum(0))["captured"]),
         "overlapping_kwh": None if np.isnan(kwh).all() else float(np.nansum(kwh)),
     }
 
@@ -108,6 +114,7 @@ def _number(value: Any) -> float | None:
 
 
 def look_up(figures: Any, path: Sequence[str]) -> float | None:
+    """The figure under these nested keys, or None if there is none."""
     for key in path:
         figures = (figures or {}).get(key)
     return None if figures is None else float(figures)

@@ -11,6 +11,8 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 
+from zonecast.bins import Floats
+
 OPSET = 15
 IR_VERSION = 8
 INPUT = "features"
@@ -30,11 +32,12 @@ def network_to_onnx(
         names = [f"weights{number}", f"bias{number}"]
         for name, array in zip(names, (matrix, bias), strict=True):
             weights.append(numpy_helper.from_array(np.asarray(array, np.float32), name))
-        nodes.append(helper.make_node("Gemm", [current, *names], [current := f"sum{number}"]))
+        nodes.append(helper.make_node("Gemm", [current, *names], [f"sum{number}"]))
+        current = f"sum{number}"
         activation = output if number == len(layers) - 1 else hidden
         if activation != "identity":
-            operator = _OPERATORS[activation]
-            nodes.append(helper.make_node(operator, [current], [current := f"layer{number}"]))
+            nodes.append(helper.make_node(_OPERATORS[activation], [current], [f"layer{number}"]))
+            current = f"layer{number}"
     inputs, outputs = np.shape(layers[0][0])[0], np.shape(layers[-1][0])[1]
     graph = helper.make_graph(
         nodes, "zonecast", [_matrix(INPUT, inputs)], [_matrix(current, outputs)], weights
@@ -42,9 +45,10 @@ def network_to_onnx(
     return repeatable(helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)]))
 
 
-def network_from_onnx(graph: bytes) -> list[Layer]:
+def network_from_onnx(graph: bytes) -> list[tuple[Floats, Floats]]:
     """Read back the layers that `network_to_onnx` wrote."""
-    arrays = [numpy_helper.to_array(w) for w in onnx.load_from_string(graph).graph.initializer]
+    tensors = onnx.load_from_string(graph).graph.initializer
+    arrays = [numpy_helper.to_array(tensor).copy() for tensor in tensors]
     return list(zip(arrays[::2], arrays[1::2], strict=True))
 
 
@@ -59,7 +63,7 @@ def lightgbm_to_onnx(model: Any) -> bytes:
     from onnxmltools import convert_lightgbm
     from onnxmltools.convert.common.data_types import FloatTensorType
 
-    booster = getattr(model, "booster_", model)
+    booster = _with_float32_thresholds(getattr(model, "booster_", model))
     inputs = [(INPUT, FloatTensorType([None, booster.num_feature()]))]
     converted = convert_lightgbm(booster, "zonecast", inputs, target_opset=OPSET, zipmap=False)
     graph = converted.graph
@@ -70,6 +74,22 @@ def lightgbm_to_onnx(model: Any) -> bytes:
         del graph.output[:]
         graph.output.append(_matrix("chance", 1))
     return repeatable(converted)
+
+
+def _with_float32_thresholds(booster: Any) -> Any:
+    """ONNX would round each threshold to the nearest float32, which can be a value above it."""
+    from lightgbm import Booster
+
+    lines = booster.model_to_string().splitlines()
+    for number, line in enumerate(lines):
+        if line.startswith("threshold="):
+            exact = np.array(line.removeprefix("threshold=").split(), np.float64)
+            nearest = exact.astype(np.float32)
+            below = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
+            lines[number] = "threshold=" + " ".join(map(repr, below.tolist()))
+    # The sizes are optional, and no longer true.
+    text = "\n".join(line for line in lines if not line.startswith("tree_sizes="))
+    return Booster(model_str=text)
 
 
 def repeatable(model: onnx.ModelProto) -> bytes:

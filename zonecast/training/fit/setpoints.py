@@ -1,24 +1,31 @@
-"""The training recipes: the base model from nothing, and a site's model from the base."""
+"""Fits the setpoint model: the base on simulated buildings, and a site's own on top of the base.
 
-from collections.abc import Callable, Sequence
+The examples are made by the daemon's own feature code.
+"""
+
+from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from zonecast.bins import Table
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar, day_of
-from zonecast.inference.forecast.setpoints.features import FEATURES
+from zonecast.inference.forecast.setpoints.features import FEATURES, describe
+from zonecast.inference.forecast.setpoints.horizon import horizon_after
+from zonecast.inference.forecast.setpoints.memory import Memory
+from zonecast.inference.forecast.setpoints.precedents import line_up
+from zonecast.inference.forecast.setpoints.vote import nominate
 from zonecast.models.bundle import Model, load_bundle
-from zonecast.signals import Signal
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.simulation.thermostats import as_logged
-from zonecast.timebase import BINS_PER_DAY
-from zonecast.training.fit.setpoint_examples import Examples, draw_examples
-from zonecast.training.fit.voter import Voter
-
-Progress = Callable[[float], None]
+from zonecast.timebase import BINS_PER_DAY, STEPS
+from zonecast.training.fit.setpoint_networks import SetpointExamples, SetpointNetworks
+from zonecast.training.progress import Progress
 
 BATCH = 256
 
@@ -38,6 +45,11 @@ SITE_RATE = 1e-3
 CHECKED_SHARE = 0.2
 
 
+SERIES_PER_TICK = 24
+_STEP_EDGES = np.array([0, 1, 4, 12, 24, 40, 58, 77, STEPS])
+"""An example holds one step from each of these ranges."""
+
+
 def fit_setpoints(
     histories: Sequence[tuple[Table, Calendar]], seed: int, progress: Progress
 ) -> Model:
@@ -48,23 +60,23 @@ def fit_setpoints(
 
 
 def _fit_base(rng: Generator, progress: Progress) -> dict[str, bytes]:
-    voter = Voter.untrained(_simulated_examples(COUNTRIES[0], rng), rng)
+    networks = SetpointNetworks.untrained(_simulated_examples(COUNTRIES[0], rng), rng)
     for number in range(BASE_ROUNDS):
-        examples = Examples.join(_simulated_examples(country, rng) for country in COUNTRIES)
+        examples = SetpointExamples.join(_simulated_examples(country, rng) for country in COUNTRIES)
         for _ in range(PASSES_PER_ROUND):
-            _learn_from(examples, voter, BASE_RATE * (1 - (number + 0.7) / BASE_ROUNDS), rng)
+            _learn_from(examples, networks, BASE_RATE * (1 - (number + 0.7) / BASE_ROUNDS), rng)
         progress((number + 1) / BASE_ROUNDS)
-    return voter.graphs()
+    return networks.graphs()
 
 
-def _simulated_examples(country: str, rng: Generator) -> Examples:
+def _simulated_examples(country: str, rng: Generator) -> SetpointExamples:
     calendar, seed = Calendar("UTC", country), int(rng.integers(2**32))
     first_bin = day_of(date(2022, 1, 1)) * BINS_PER_DAY + int(rng.integers(365 * BINS_PER_DAY))
     building = simulate_building(ZONES, calendar, first_bin, DAYS * BINS_PER_DAY, seed, KINDS)
     # No data at hand says how windows bear on setpoints, so the base model never sees one.
     building.values[..., Signal.WINDOW_OPEN] = np.nan
     logged = as_logged(building, seed + 1)
-    return Examples.join(draw_examples(logged, calendar, EXAMPLES_PER_BUILDING, rng))
+    return SetpointExamples.join(draw_examples(logged, calendar, EXAMPLES_PER_BUILDING, rng))
 
 
 def _fit_site(
@@ -79,18 +91,55 @@ def _fit_site(
         checked += ticks[split:]
     if not fitted:
         raise InputError("training needs a history with heat_setpoint or cool_setpoint values")
-    examples, check = Examples.join(fitted), Examples.join(checked)
-    voter = Voter.of(load_bundle().setpoints)
-    least_loss, best = voter.loss(check), voter.graphs()
+    examples, check = SetpointExamples.join(fitted), SetpointExamples.join(checked)
+    networks = SetpointNetworks.from_model(load_bundle().setpoints)
+    least_loss, best = networks.loss(check), networks.graphs()
     for number in range(SITE_PASSES):
-        _learn_from(examples, voter, SITE_RATE * (1 - number / SITE_PASSES), rng)
-        if (loss := voter.loss(check)) < least_loss:
-            least_loss, best = loss, voter.graphs()
+        _learn_from(examples, networks, SITE_RATE * (1 - number / SITE_PASSES), rng)
+        if (loss := networks.loss(check)) < least_loss:
+            least_loss, best = loss, networks.graphs()
         progress((number + 1) / SITE_PASSES)
     return best
 
 
-def _learn_from(examples: Examples, voter: Voter, rate: float, rng: Generator) -> None:
+def _learn_from(
+    examples: SetpointExamples, networks: SetpointNetworks, rate: float, rng: Generator
+) -> None:
     order = rng.permutation(len(examples.outcome))
     for start in range(0, len(order), BATCH):
-        voter.learn(examples.take(order[start : start + BATCH]), rate)
+        networks.learn(examples.take(order[start : start + BATCH]), rate)
+
+
+def draw_examples(
+    table: Table, calendar: Calendar, count: int, rng: Generator
+) -> Iterator[SetpointExamples]:
+    """Yield about `count` examples, or all that the table has, in time order."""
+    setpoints = table.values[..., SETPOINTS].reshape(len(table.values), -1)
+    reporting = ~np.isnan(setpoints[:-1])
+    chance = count / max(np.minimum(reporting.sum(axis=1), SERIES_PER_TICK).sum(), 1)
+    memory = Memory(len(table.zones), calendar)
+    for at, values in enumerate(table.values[:-1]):
+        memory.observe(table.first_bin + at, values)
+        if not reporting[at].any() or rng.random() > chance:
+            continue
+        series = rng.permutation(memory.live_series())[:SERIES_PER_TICK]
+        steps = rng.integers(_STEP_EDGES[:-1], _STEP_EDGES[1:])
+        past, horizon = memory.recall(series), horizon_after(calendar, memory.last_bin)
+        precedents = line_up(past)
+        ballot = nominate(precedents, horizon, steps)
+        later = at + 1 + steps
+        actual = setpoints[np.minimum(later, len(setpoints) - 1)][:, series].T
+        actual[:, later >= len(setpoints)] = np.nan
+        fields = (
+            *describe(past, precedents, horizon),
+            ballot.values,
+            ballot.known,
+            ballot.curves[None].repeat(len(series), axis=0),
+            ballot.other_kind[None].repeat(len(series), axis=0),
+            past.sign[:, None] * actual - past.held[:, None],
+        )
+        yield SetpointExamples(*map(_compact, fields))
+
+
+def _compact(field: NDArray[Any]) -> NDArray[Any]:
+    return field if field.dtype == np.bool_ else field.astype(np.float16)

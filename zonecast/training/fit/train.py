@@ -1,4 +1,4 @@
-"""Fit a bundle, and test it on time that it has not seen."""
+"""Fit a bundle, and test it beside the base bundle on time that it has not seen."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,13 +16,20 @@ from zonecast.inference.presence.stored_bins import with_presence
 from zonecast.models.bundle import TASKS, Bundle, Model, Task
 from zonecast.simulation.building import simulate_building
 from zonecast.timebase import BINS_PER_DAY
+from zonecast.training.backtest.listings import Listing, format_figure
 from zonecast.training.backtest.run import backtest, tasks_of
-from zonecast.training.backtest.summary import TARGETS, Figures, look_up, summarise
+from zonecast.training.backtest.summary import (
+    SETPOINT_BASELINES,
+    TARGETS,
+    Figures,
+    look_up,
+    summarise,
+)
 from zonecast.training.fit.occupancy import fit_occupancy
 from zonecast.training.fit.setpoints import fit_setpoints
-from zonecast.training.progress import progress_bar
+from zonecast.training.progress import Progress, progress_bar
 
-Fitter = Callable[[Sequence[tuple[Table, Calendar]], int, Callable[[float], None]], Model]
+Fitter = Callable[[Sequence[tuple[Table, Calendar]], int, Progress], Model]
 
 TEST_SHARE = 0.2
 
@@ -41,10 +48,16 @@ _MANIFEST_SCORES: dict[Task, dict[str, tuple[str, ...]]] = {
     },
 }
 
+CLEAR_GAIN = 0.01
+"""The share of the error that a new model must remove to count as better."""
+
+_MEASURES = {"occupancy": "Brier score", "setpoints": "mean absolute error"}
+_ADVICE = {"conflict": "conflict", "arrivals met": "arrivals_met", "captured": "captured"}
+
 
 @dataclass(frozen=True, slots=True)
-class Building:
-    """A history, split in time."""
+class TrainingHistory:
+    """One building's history, split in time into a training part and a test part."""
 
     name: str
     table: Table
@@ -52,7 +65,7 @@ class Building:
     test_from: int
 
     @classmethod
-    def split(cls, name: str, table: Table, calendar: Calendar) -> "Building":
+    def split(cls, name: str, table: Table, calendar: Calendar) -> "TrainingHistory":
         """Keep the last fifth of the readings for the test, but never any of the first week."""
         signals = [signal for signals in TASK_SIGNALS.values() for signal in signals]
         readings = (~np.isnan(table.values[..., signals])).sum(axis=(1, 2)).cumsum()
@@ -89,13 +102,13 @@ def fitter(task: Task, method: str) -> Fitter:
 
 
 def fit_models(
-    buildings: Sequence[Building], methods: Mapping[Task, str], seed: int
+    histories: Sequence[TrainingHistory], methods: Mapping[Task, str], seed: int
 ) -> dict[Task, Model]:
     """Fit a model for each task whose signals the training parts have."""
     plans = []
     for task, method in methods.items():
         fit = fitter(task, method)
-        if usable := [each for each in buildings if task in tasks_of(each.training_part)]:
+        if usable := [each for each in histories if task in tasks_of(each.training_part)]:
             plans.append((task, fit, usable))
         elif method != DEFAULT_METHOD:
             needed = " or ".join(signal.key for signal in TASK_SIGNALS[task])
@@ -119,8 +132,8 @@ def fit_simulated(seed: int) -> tuple[Bundle, Figures]:
     calendar, first_bin = Calendar("UTC"), day_of(SIMULATED_START) * BINS_PER_DAY
     bins = SIMULATED_DAYS * BINS_PER_DAY
     table = simulate_building(SIMULATED_ZONES, calendar, first_bin, bins, seed + _UNSEEN_SEED)
-    building = Building("a simulated building", table, calendar, first_bin)
-    figures = building.test(Bundle(**models), "the bundle")
+    history = TrainingHistory("a simulated building", table, calendar, first_bin)
+    figures = history.test(Bundle(**models), "the bundle")
     return Bundle(**with_scores(models, [figures], "simulated_")), figures
 
 
@@ -137,3 +150,60 @@ def with_scores(
                 scores[prefix + key] = round(sum(known) / len(known), 4)
         scored[task] = replace(model, scores=scores)
     return scored
+
+
+@dataclass(frozen=True, slots=True)
+class BundleComparison:
+    """The new and the base bundle's figures on the test part of one history."""
+
+    title: str
+    new: Figures
+    base: Figures
+
+    def errors(self, task: Task) -> dict[str, dict[str, float]]:
+        """For each scored series: the new model's error, the base model's, and the baselines'."""
+        new, base = self.new[task], self.base[task]
+        if task == "occupancy":
+            series = {"occupancy": (new, base)} if new and base else {}
+            own, baselines = "brier", {"schedule": "brier_schedule"}
+        else:
+            series = {TARGETS[key]: (new[key], base[key]) for key in new if key in base}
+            own = "mae"
+            baselines = {label: f"mae_{key}" for key, label in SETPOINT_BASELINES.items()}
+        return {
+            name: {"new": ours["all"][own], "base": theirs["all"][own]}
+            | {label: ours["all"][key] for label, key in baselines.items()}
+            for name, (ours, theirs) in series.items()
+        }
+
+    def listing(self, task: Task) -> Listing | None:
+        errors = self.errors(task)
+        if not errors:
+            return None
+        header = ["", *next(iter(errors.values()))]
+        rows = [[name, *(f"{error:.4f}" for error in row.values())] for name, row in errors.items()]
+        if task == "occupancy":
+            advice = self.new[task]["rolling"], self.base[task]["rolling"]
+            rows += [
+                [label, *(format_figure(each[key], ".1%") for each in advice), ""]
+                for label, key in _ADVICE.items()
+            ]
+        return Listing(f"{self.title}: {_MEASURES[task]}, lower is better", header, rows)
+
+
+def verdict(task: Task, comparisons: Sequence[BundleComparison]) -> str:
+    series = [row for each in comparisons for row in each.errors(task).values()]
+    if not series:
+        return (
+            f"The new {task} model is untested: no zone has readings in the last part that come "
+            "over a week after its first. Keep the base model until a longer history says more."
+        )
+    means = {name: sum(row[name] for row in series) / len(series) for name in series[0]}
+    new, base = means.pop("new"), means.pop("base")
+    figures = f"{_MEASURES[task]} {new:.4f} against {base:.4f}"
+    if new < (1 - CLEAR_GAIN) * base:
+        said = f"The new {task} model is better than the base model ({figures})."
+    else:
+        said = f"The new {task} model is no better than the base model ({figures}): keep the base."
+    best = min(means, key=means.__getitem__)
+    return said if new < means[best] else f'{said} It does not beat the baseline "{best}".'

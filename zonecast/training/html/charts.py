@@ -18,6 +18,8 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 22, 8, 38
 
 @dataclass(frozen=True, slots=True)
 class Axis:
+    """A chart's axis: its ticks, their number format and its title."""
+
     ticks: Sequence[float]
     """The first and last are the axis's ends."""
     style: str = "g"

@@ -64,7 +64,7 @@ def details(summary: str, *parts: str) -> Html:
     return element("details", element("summary", summary), *parts)
 
 
-def figure(plot: "Figure", caption: str) -> Html:
+def embedded_plot(plot: "Figure", caption: str) -> Html:
     """Embed a matplotlib figure."""
     image = io.BytesIO()
     plot.savefig(image, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})

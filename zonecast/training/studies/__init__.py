@@ -8,35 +8,45 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.studies import METHODS
 from zonecast.inference.forecast.studies.occupancy import Hybrid
 from zonecast.models.bundle import TASKS, Model, Task
-from zonecast.training.studies.day_scores import DayScores
-from zonecast.training.studies.examples import Examples, midnights, split_by_days, whole_days
-from zonecast.training.studies.fitted import Fitted, Progress
+from zonecast.training.progress import Progress
+from zonecast.training.studies.fitted import FittedModel
 from zonecast.training.studies.occupancy_models import (
-    fit_models,
+    OccupancyExamples,
+    fit_occupancy_graphs,
     hybrid_members,
+    midnights,
+    split_by_days,
     training_examples,
+    whole_days,
     with_hybrid,
 )
+from zonecast.training.studies.occupancy_study import DayScores
 from zonecast.training.studies.setpoint_models import SETPOINT_FITS, split_by_bins, training_rows
 from zonecast.training.studies.split import FIT_SHARES, MIN_FIT_DAYS
 
 Histories = Sequence[tuple[Table, Calendar]]
 
 
-def fit_setpoint_model(name: str, histories: Histories, seed: int, progress: Progress) -> Fitted:
+def fit_setpoint_model(
+    name: str, histories: Histories, seed: int, progress: Progress
+) -> FittedModel:
     buildings = [split_by_bins(*history, FIT_SHARES) for history in histories]
     fitted = SETPOINT_FITS[name](*training_rows(buildings, seed), seed)
     progress(1)
     return fitted
 
 
-def fit_occupancy_model(name: str, histories: Histories, seed: int, progress: Progress) -> Fitted:
+def fit_occupancy_model(
+    name: str, histories: Histories, seed: int, progress: Progress
+) -> FittedModel:
     buildings = [split_by_days(*history, FIT_SHARES, MIN_FIT_DAYS) for history in histories]
     examples = training_examples(buildings, seed)
     if name != "hybrid":
-        return fit_models([name], *examples, seed, progress)
-    members = fit_models(hybrid_members(), *examples, seed, progress)
-    days = Examples.join(whole_days(b, b.validation, midnights(b, b.validation)) for b in buildings)
+        return fit_occupancy_graphs([name], *examples, seed, progress)
+    members = fit_occupancy_graphs(hybrid_members(), *examples, seed, progress)
+    days = OccupancyExamples.join(
+        whole_days(b, b.validation, midnights(b, b.validation)) for b in buildings
+    )
     chances = Hybrid.member_chances(members, days.issues)
     return with_hybrid(members, DayScores(days, seed, resamples=0).best_weights(chances)[0])
 

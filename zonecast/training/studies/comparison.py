@@ -1,8 +1,10 @@
-"""Run whichever of the two studies the histories allow, and note what was left out."""
+"""Run whichever of the two studies the histories allow, and give the results in each format."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+
+import msgspec
 
 from zonecast.bins import History, Table
 from zonecast.errors import InputError
@@ -10,10 +12,10 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.stored_bins import with_presence
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS, Signal
+from zonecast.training.html.page import element, page, paragraph
 from zonecast.training.progress import progress_bar
-from zonecast.training.studies.examples import midnights, split_by_days
-from zonecast.training.studies.excerpt import MAX_DAYS, MAX_ZONE_DAYS, excerpt
-from zonecast.training.studies.occupancy_models import available_models
+from zonecast.training.studies import occupancy_report, setpoint_report
+from zonecast.training.studies.occupancy_models import available_models, midnights, split_by_days
 from zonecast.training.studies.occupancy_study import MIN_DAYS, OccupancyStudy, run_occupancy_study
 from zonecast.training.studies.own_forecasts import OwnForecasts
 from zonecast.training.studies.setpoint_models import split_by_bins
@@ -22,7 +24,13 @@ from zonecast.training.studies.setpoint_study import (
     run_setpoint_study,
     scored_places,
 )
-from zonecast.training.studies.split import STUDY_SHARES, SplitBuilding
+from zonecast.training.studies.split import (
+    MAX_DAYS,
+    MAX_ZONE_DAYS,
+    STUDY_SHARES,
+    SplitBuilding,
+    excerpt,
+)
 
 MAX_TEST_ROWS = 20_000
 SETPOINT_STUDY, OCCUPANCY_STUDY = "The setpoint study", "The empty-window study"
@@ -33,7 +41,9 @@ _SETPOINT_INPUTS = {
 
 
 @dataclass(slots=True)
-class Comparison:
+class StudyResults:
+    """What each study found, if it could run, and the bundle that it was compared with."""
+
     bundle: Bundle
     setpoints: SetpointStudy | None = None
     occupancy: OccupancyStudy | None = None
@@ -43,34 +53,36 @@ class Comparison:
 
 def compare(
     histories: Mapping[str, History], calendar: Calendar, bundle: Bundle, seed: int
-) -> Comparison:
+) -> StudyResults:
     """The histories' zones, days and test rows share fixed limits equally."""
-    result, count = Comparison(bundle), len(histories)
+    results, count = StudyResults(bundle), len(histories)
     tables = {name: excerpt(past, MAX_ZONE_DAYS // count, seed) for name, past in histories.items()}
     for name, table in tables.items():
-        result.notes += _caveats(name, histories[name], table)
+        results.notes += _caveats(name, histories[name], table)
     by_bins = partial(split_by_bins, calendar=calendar, shares=STUDY_SHARES)
     by_days = partial(split_by_days, calendar=calendar, shares=STUDY_SHARES, least_days=MIN_DAYS)
-    dials = _split(SETPOINT_STUDY, tables, by_bins, result.notes)
-    people = _split(OCCUPANCY_STUDY, tables, by_days, result.notes)
-    places = {name: scored_places(b, MAX_TEST_ROWS // count, seed) for name, b in dials.items()}
-    own = {name: OwnForecasts() for name in dials | people}
-    for name, building in people.items():
+    with_setpoints = _split(SETPOINT_STUDY, tables, by_bins, results.notes)
+    with_occupancy = _split(OCCUPANCY_STUDY, tables, by_days, results.notes)
+    places = {
+        name: scored_places(b, MAX_TEST_ROWS // count, seed) for name, b in with_setpoints.items()
+    }
+    own = {name: OwnForecasts() for name in with_setpoints | with_occupancy}
+    for name, building in with_occupancy.items():
         own[name].ask_for_days(midnights(building, range(building.train.stop, building.test.stop)))
     for name, scored in places.items():
         own[name].ask_for_setpoints(scored)
     for name, forecasts in own.items():
         with progress_bar(f"zonecast on {name}") as advance:
             forecasts.run(tables[name], calendar, bundle, advance)
-    if dials:
+    if with_setpoints:
         with progress_bar(SETPOINT_STUDY) as advance:
-            tests = [(places[name], own[name]) for name in dials]
-            result.setpoints = run_setpoint_study(dials, tests, seed, advance)
-    if people:
-        _add_occupancy(result, people, own, seed)
-    if result.setpoints is None and result.occupancy is None:
-        raise InputError(" ".join(["neither study can run.", *result.notes]))
-    return result
+            tests = [(places[name], own[name]) for name in with_setpoints]
+            results.setpoints = run_setpoint_study(with_setpoints, tests, seed, advance)
+    if with_occupancy:
+        _add_occupancy(results, with_occupancy, own, seed)
+    if results.setpoints is None and results.occupancy is None:
+        raise InputError(" ".join(["neither study can run.", *results.notes]))
+    return results
 
 
 def _split(
@@ -89,18 +101,18 @@ def _split(
 
 
 def _add_occupancy(
-    result: Comparison,
+    results: StudyResults,
     buildings: Mapping[str, SplitBuilding],
     own: Mapping[str, OwnForecasts],
     seed: int,
 ) -> None:
     try:
         with progress_bar(OCCUPANCY_STUDY) as advance:
-            result.occupancy = run_occupancy_study(buildings, own, seed, advance)
+            results.occupancy = run_occupancy_study(buildings, own, seed, advance)
     except InputError as error:
-        result.notes.append(f"{OCCUPANCY_STUDY} was left out: {error}.")
+        results.notes.append(f"{OCCUPANCY_STUDY} was left out: {error}.")
     if "transformer" not in available_models():
-        result.notes.append(
+        results.notes.append(
             "The transformer was left out, also from the hybrid, since PyTorch is not installed: "
             'run pip install ".[torch]" in a clone.'
         )
@@ -123,3 +135,49 @@ def _caveats(name: str, history: History, table: Table) -> Iterator[str]:
             f"Motion in {name} counts as 30 minutes of occupancy. Where it is the only sensor, "
             "sleepers pass for an empty room, and the study's rule has no guard against that."
         )
+
+
+def as_text(results: StudyResults) -> str:
+    parts: list[object] = ["\n".join(_verdicts(results))]
+    if results.setpoints:
+        parts += [setpoint_report.headline(results.setpoints), setpoint_report.UNEQUAL_INPUTS]
+    if results.occupancy:
+        parts += [occupancy_report.headline(results.occupancy), occupancy_report.RULE]
+    return "\n\n".join(map(str, [*parts, "\n".join(results.notes)])).rstrip()
+
+
+def as_json(results: StudyResults) -> str:
+    """A figure with nothing to count is null."""
+    figures = {
+        "bundle": results.bundle.version,
+        "setpoints": results.setpoints.test.errors() if results.setpoints else {},
+        "occupancy": results.occupancy.results() if results.occupancy else {},
+        "verdicts": list(_verdicts(results)),
+        "notes": results.notes,
+    }
+    return msgspec.json.format(msgspec.json.encode(figures).decode())
+
+
+def as_page(results: StudyResults, title: str) -> str:
+    bundle = results.bundle
+    sources = {source: None for model in bundle.models.values() for source in model.training_data}
+    parts = [
+        *(paragraph(element("strong", text)) for text in _verdicts(results)),
+        paragraph(
+            f"“zonecast” is bundle {bundle.version}, which adapts as the history passes and is not "
+            f"fitted again here. It was trained on: {'; '.join(sources) or 'unnamed data'}."
+        ),
+        *map(paragraph, results.notes),
+    ]
+    if results.setpoints:
+        parts += setpoint_report.section(results.setpoints)
+    if results.occupancy:
+        parts += occupancy_report.section(results.occupancy)
+    return page(title, *parts)
+
+
+def _verdicts(results: StudyResults) -> Iterator[str]:
+    if results.setpoints:
+        yield setpoint_report.verdict(results.setpoints)
+    if results.occupancy:
+        yield occupancy_report.verdict(results.occupancy)

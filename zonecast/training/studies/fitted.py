@@ -15,16 +15,12 @@ from zonecast.inference.forecast.studies import METHODS
 from zonecast.models.bundle import Model, Task
 from zonecast.training.fit.export import INPUT, lightgbm_to_onnx, network_to_onnx, repeatable
 
-Progress = Callable[[float], None]
-"""Takes the share of the work that is done."""
-
-
 _MAX_TREES = 150
 _TREE_PATIENCE = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class FittedGraph:
     """One fitted estimator, which becomes one graph."""
 
     predict: Callable[[Floats], Any]
@@ -36,22 +32,26 @@ class Part:
 
 
 @dataclass(frozen=True, slots=True)
-class Fitted:
-    graphs: Mapping[str, Part]
+class FittedModel:
+    """A study's fitted model: its graphs by file name, which run without being exported."""
+
+    graphs: Mapping[str, FittedGraph]
 
     def run(self, graph: str, inputs: Floats) -> Floats:
         return np.asarray(self.graphs[graph].predict(inputs), np.float32).reshape(len(inputs), -1)
 
     def export(self, task: Task, method: str) -> Model:
-        graphs = {name: part.export() for name, part in self.graphs.items()}
+        graphs = {name: graph.export() for name, graph in self.graphs.items()}
         return Model(method, METHODS[task][method].FEATURES, graphs)
 
 
-def linear_part(weights: Any, bias: Any) -> Part:
-    return Part(lambda rows: rows @ weights + bias, partial(network_to_onnx, [(weights, bias)]))
+def linear_graph(weights: Any, bias: Any) -> FittedGraph:
+    return FittedGraph(
+        lambda rows: rows @ weights + bias, partial(network_to_onnx, [(weights, bias)])
+    )
 
 
-def scaling_part(mean: Any, factor: Any) -> Part:
+def scaling_graph(mean: Any, factor: Any) -> FittedGraph:
     """Compute `(rows - mean) * factor`, with 0 where that is unknown."""
     given = {"mean": mean, "factor": factor, "zero": 0}
     constants = {name: np.asarray(value, np.float32) for name, value in given.items()}
@@ -71,12 +71,12 @@ def scaling_part(mean: Any, factor: Any) -> Part:
         graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
         return repeatable(onnx.helper.make_model(graph))
 
-    return Part(predict, export)
+    return FittedGraph(predict, export)
 
 
 def fit_trees(
     objective: str, train: tuple[Floats, Floats], validation: tuple[Floats, Floats], seed: int
-) -> Part:
+) -> FittedGraph:
     """Boost on (rows, labels) until the validation loss stops falling."""
     settings = {"objective": objective, "num_leaves": 15, "seed": seed}
     settings |= {"num_threads": 1, "deterministic": True, "force_row_wise": True, "verbose": -1}
@@ -87,30 +87,17 @@ def fit_trees(
         lightgbm.early_stopping(_TREE_PATIENCE, verbose=False),
     ]
     booster = lightgbm.train(settings, sets[0], _MAX_TREES, sets, callbacks=callbacks)
-    curve = list(
-        zip(*(loss for of_set in losses.values() for loss in of_set.values()), strict=True)
+    training_losses, validation_losses = (
+        loss for by_metric in losses.values() for loss in by_metric.values()
     )
+    curve = list(zip(training_losses, validation_losses, strict=True))
     gain = booster.feature_importance("gain")
-    return Part(
+    return FittedGraph(
         partial(booster.predict, num_threads=1),
-        lambda: lightgbm_to_onnx(_with_float32_thresholds(booster)),
+        partial(lightgbm_to_onnx, booster),
         curve,
         (gain / (gain.sum() or 1)).tolist(),
     )
-
-
-def _with_float32_thresholds(booster: lightgbm.Booster) -> lightgbm.Booster:
-    """ONNX would round each threshold to the nearest float32, which can be a value above it."""
-    lines = booster.model_to_string().splitlines()
-    for number, line in enumerate(lines):
-        if line.startswith("threshold="):
-            exact = np.array(line.removeprefix("threshold=").split(), np.float64)
-            nearest = exact.astype(np.float32)
-            below = np.where(nearest > exact, np.nextafter(nearest, -np.inf), nearest)
-            lines[number] = "threshold=" + " ".join(map(repr, below.tolist()))
-    # The sizes are optional, and no longer true.
-    text = "\n".join(line for line in lines if not line.startswith("tree_sizes="))
-    return lightgbm.Booster(model_str=text)
 
 
 class EarlyStopping:

@@ -5,16 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from zonecast.training.backtest.listings import Listing
-from zonecast.training.html import page as report
-from zonecast.training.studies.day_scores import CONFLICT_LIMIT, RESAMPLES, DayScores, Doubles
+from zonecast.training.html.page import (
+    Html,
+    embedded_plot,
+    heading,
+    paragraph,
+)
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
 from zonecast.training.studies.occupancy_study import (
+    CONFLICT_LIMIT,
     MIN_RESAMPLED_DAYS,
     OWN_ADVICE,
-    Interval,
+    RESAMPLES,
+    BootstrapInterval,
+    DayScores,
+    Doubles,
     OccupancyStudy,
 )
-from zonecast.training.studies.report_parts import cell, new_figure, shown, split_listing
+from zonecast.training.studies.report_parts import cell, listing_section, new_figure, split_listing
 
 RULE = (
     "Each zone's day is forecast once, at midnight. The study's rule recommends windows of an hour "
@@ -36,7 +44,7 @@ _COLUMNS = {
 
 
 def verdict(study: OccupancyStudy) -> str:
-    """A study's model is advised only if its AUPRC is higher beyond the bootstrap's doubt."""
+    """A study's model is advised only if its AUPRC is higher over the whole bootstrap interval."""
     gaps = {b: gap for (a, b), gap in study.differences("auprc").items() if a == "zonecast"}
     best = min(gaps, key=lambda name: gaps[name].value)
     keep = "Empty windows: keep zonecast's model."
@@ -69,13 +77,13 @@ def headline(study: OccupancyStudy) -> Listing:
     return Listing(title, ["", *(label for label, _ in _COLUMNS.values()), "threshold"], rows)
 
 
-def section(study: OccupancyStudy) -> Iterator[report.Html]:
-    yield report.heading("The empty-window study")
-    yield report.paragraph(RULE)
-    yield shown(headline(study))
+def section(study: OccupancyStudy) -> Iterator[Html]:
+    yield heading("The empty-window study")
+    yield paragraph(RULE)
+    yield listing_section(headline(study))
     yield _plot(study)
     weights = zip(hybrid_members(), study.weights[0], strict=True)
-    yield report.paragraph(
+    yield paragraph(
         f"The hybrid is {' + '.join(f'{weight:.1f} × {name}' for name, weight in weights)}. "
         f"The models learn from a seeded sample of at most {MAX_FORECASTS:,} forecasts. "
         f"The search counted {'load' if study.validation.metered else 'time, with no meter'}. "
@@ -84,21 +92,23 @@ def section(study: OccupancyStudy) -> Iterator[report.Html]:
         "and hybrid 0.851, and in 43 days the hybrid recommended 259 bins in 14 windows with no "
         "conflict."
     )
-    yield shown(split_listing(study.buildings))
-    yield report.heading("How sure these figures are")
-    yield report.paragraph(_resampling(study.test, "test"))
+    yield listing_section(split_listing(study.buildings))
+    yield heading("How sure these figures are")
+    yield paragraph(_resampling(study.test, "test"))
     if study.test.resampled:
-        yield from (shown(_differences(study, measure)) for measure in _COMPARED)
-    yield report.paragraph(_resampling(study.validation, "validation"))
+        yield from (listing_section(_differences(study, measure)) for measure in _COMPARED)
+    yield paragraph(_resampling(study.validation, "validation"))
     if study.validation.resampled:
-        yield shown(_stability(study))
+        yield listing_section(_stability(study))
 
 
-def _plot(study: OccupancyStudy) -> report.Html:
+def _plot(study: OccupancyStudy) -> Html:
     figure, (panels,) = new_figure(1, len(_COMPARED), 2.8, sharey=True)
     lines = np.arange(len(study.figures))
     for panel, measure in zip(panels, _COMPARED, strict=True):
-        value, low, high = np.transpose([Interval.of(f[measure]) for f in study.figures.values()])
+        value, low, high = np.transpose(
+            [BootstrapInterval.of(f[measure]) for f in study.figures.values()]
+        )
         panel.hlines(lines, low, high)
         panel.plot(value, lines, "o")
         panel.set(title=_COLUMNS[measure][0], xlim=(max(panel.get_xlim()[0], -0.005), None))
@@ -106,7 +116,7 @@ def _plot(study: OccupancyStudy) -> report.Html:
     panels[0].set_yticks(lines, [_LABELS.get(name, name) for name in study.figures])
     panels[0].set_ylim(len(lines) - 0.5, -0.5)
     caption = "The test days' figures, from 0 to 1, with 95% intervals if there are enough days."
-    return report.figure(figure, caption)
+    return embedded_plot(figure, caption)
 
 
 def _resampling(scores: DayScores, part: str) -> str:
@@ -142,5 +152,5 @@ def _stability(study: OccupancyStudy) -> Listing:
 
 
 def _choice(resampled: Doubles) -> list[str]:
-    value, low, high = Interval.of(resampled)
+    value, low, high = BootstrapInterval.of(resampled)
     return [f"{value:.2f}", f"{low:.2f} to {high:.2f}", f"{np.mean(resampled[1:] == value):.0%}"]

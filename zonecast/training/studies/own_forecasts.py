@@ -10,7 +10,7 @@ from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY, STEPS
 from zonecast.training.backtest.run import ticks
-from zonecast.training.studies.fitted import Progress
+from zonecast.training.progress import Progress
 
 LEADS = {"15min": 1, "24h": STEPS}
 """Bins from the last one seen to the one that is forecast."""
@@ -22,7 +22,10 @@ The history before that is taken in as by `zonecast import`."""
 
 
 class OwnForecasts:
-    """Results are looked up by (bin number, zone) places, and are NaN where there was none."""
+    """zonecast's own forecasts at the moments that the studies ask for.
+
+    They are looked up by (bin number, zone) places, and are NaN where there was none.
+    """
 
     def __init__(self) -> None:
         self._midnights: set[int] = set()

@@ -6,18 +6,22 @@ from typing import Any, SupportsFloat
 
 from matplotlib.figure import Figure
 
-from zonecast.training.backtest.listings import Listing, show
-from zonecast.training.html import page as report
+from zonecast.training.backtest.listings import Listing, format_figure
+from zonecast.training.html.page import (
+    Html,
+    element,
+    heading,
+    table,
+)
 from zonecast.training.studies.split import SplitBuilding
 
 
 def cell(value: SupportsFloat, style: str) -> str:
-    return show(None if math.isnan(value) else float(value), style)
+    return format_figure(None if math.isnan(value) else float(value), style)
 
 
-def shown(listing: Listing) -> report.Html:
-    title, table = report.heading(listing.title, 3), report.table(listing.header, listing.rows)
-    return report.element("section", title, table)
+def listing_section(listing: Listing) -> Html:
+    return element("section", heading(listing.title, 3), table(listing.header, listing.rows))
 
 
 def new_figure(rows: int, columns: int, height: float, **options: Any) -> tuple[Figure, Any]:

@@ -21,7 +21,13 @@ from zonecast.inference.forecast.studies.setpoints import (
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY
 from zonecast.training.fit.export import mlp_to_onnx
-from zonecast.training.studies.fitted import EarlyStopping, Fitted, Part, fit_trees, scaling_part
+from zonecast.training.studies.fitted import (
+    EarlyStopping,
+    FittedGraph,
+    FittedModel,
+    fit_trees,
+    scaling_graph,
+)
 from zonecast.training.studies.split import (
     MIN_FIT_DAYS,
     SplitBuilding,
@@ -35,17 +41,19 @@ MAX_EPOCHS = 50
 _PATIENCE = 5
 
 
-class Rows(NamedTuple):
+class SetpointRows(NamedTuple):
+    """The setpoint study's inputs, with the setpoints to estimate from them."""
+
     inputs: Floats
     """[row, feature]"""
     targets: Floats
     """[row, target]"""
 
-    def take(self, which: Ints | Flags) -> "Rows":
-        return Rows(self.inputs[which], self.targets[which])
+    def take(self, which: Ints | Flags) -> "SetpointRows":
+        return SetpointRows(self.inputs[which], self.targets[which])
 
     @classmethod
-    def join(cls, parts: Iterable["Rows"]) -> "Rows":
+    def join(cls, parts: Iterable["SetpointRows"]) -> "SetpointRows":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -55,34 +63,38 @@ def split_by_bins(table: Table, calendar: Calendar, shares: Sequence[int]) -> Sp
     return SplitBuilding.split(table, calendar, bins, shares)
 
 
-def rows_at(building: SplitBuilding, places: Ints, lead: int = 0) -> Rows:
+def rows_at(building: SplitBuilding, places: Ints, lead: int = 0) -> SetpointRows:
     """The rows for (bin number, zone) places, with the readings of `lead` bins before."""
     table = building.table
     span = building.calendar.span(table.first_bin, len(table.values))
     at = places[:, 0] - table.first_bin
     inputs = features(building.values_at(places, lead), span.slot[at], span.weekday[at])
-    return Rows(inputs, building.values_at(places)[:, SETPOINTS])
+    return SetpointRows(inputs, building.values_at(places)[:, SETPOINTS])
 
 
-def sampled_rows(parts: Sequence[tuple[SplitBuilding, range]], seed: int) -> Rows:
+def sampled_rows(parts: Sequence[tuple[SplitBuilding, range]], seed: int) -> SetpointRows:
     """At most `MAX_ROWS` rows, an equal share from each part."""
     limit = MAX_ROWS // len(parts)
-    return Rows.join(rows_at(b, b.sample(part, SETPOINTS, limit, seed)) for b, part in parts)
+    return SetpointRows.join(
+        rows_at(b, b.sample(part, SETPOINTS, limit, seed)) for b, part in parts
+    )
 
 
-def training_rows(buildings: Sequence[SplitBuilding], seed: int) -> tuple[Rows, Rows]:
+def training_rows(
+    buildings: Sequence[SplitBuilding], seed: int
+) -> tuple[SetpointRows, SetpointRows]:
     train = sampled_rows([(building, building.train) for building in buildings], seed)
     return train, sampled_rows([(building, building.validation) for building in buildings], seed)
 
 
-def outliers(rows: Rows) -> Flags:
+def outliers(rows: SetpointRows) -> Flags:
     """Rows with a measurement or a setpoint far from its column's mean."""
     columns = np.hstack([rows.inputs[:, : len(MEASURED)], rows.targets])
     mean, deviation = _moments(columns)
     return np.asarray((np.abs(columns - mean) > OUTLIER_DEVIATIONS * deviation).any(axis=1))
 
 
-def fit_mlp(train: Rows, validation: Rows, seed: int) -> Fitted:
+def fit_mlp(train: SetpointRows, validation: SetpointRows, seed: int) -> FittedModel:
     scaling, train, validation = _prepare(train, validation)
     # Centred targets spare the first epochs the climb from 0 °C. The bias takes the centre back.
     centre, _ = _moments(train.targets)
@@ -107,24 +119,29 @@ def fit_mlp(train: Rows, validation: Rows, seed: int) -> Fitted:
         if stopping.exhausted:
             break
     best.intercepts_[-1] += centre
-    network = Part(best.predict, partial(mlp_to_onnx, best), stopping.curve)
-    return Fitted({SCALING: scaling, MLP: network})
+    network = FittedGraph(best.predict, partial(mlp_to_onnx, best), stopping.curve)
+    return FittedModel({SCALING: scaling, MLP: network})
 
 
-def fit_gbt(train: Rows, validation: Rows, seed: int) -> Fitted:
+def fit_gbt(train: SetpointRows, validation: SetpointRows, seed: int) -> FittedModel:
     scaling, train, validation = _prepare(train, validation)
     graphs = {SCALING: scaling}
     for target, graph in enumerate(TREES):
         fit, check = (_labelled(rows, target) for rows in (train, validation))
         if len(fit[1]):
             graphs[graph] = fit_trees("regression", fit, check if len(check[1]) else fit, seed)
-    return Fitted(graphs)
+    return FittedModel(graphs)
 
 
-SETPOINT_FITS: dict[str, Callable[[Rows, Rows, int], Fitted]] = {"mlp": fit_mlp, "gbt": fit_gbt}
+SETPOINT_FITS: dict[str, Callable[[SetpointRows, SetpointRows, int], FittedModel]] = {
+    "mlp": fit_mlp,
+    "gbt": fit_gbt,
+}
 
 
-def _prepare(train: Rows, validation: Rows) -> tuple[Part, Rows, Rows]:
+def _prepare(
+    train: SetpointRows, validation: SetpointRows
+) -> tuple[FittedGraph, SetpointRows, SetpointRows]:
     """Drop the training outliers, then z-score on what is left. An unknown input is its mean."""
     train = train.take(~outliers(train))
     mean, deviation = _moments(train.inputs)
@@ -132,8 +149,8 @@ def _prepare(train: Rows, validation: Rows) -> tuple[Part, Rows, Rows]:
     # An input that never varied is switched off: the network's weights for it are still random.
     varies = deviation > 1e-6
     factor = np.divide(1, np.where(measured, deviation, 1), out=np.zeros_like(mean), where=varies)
-    scaling = scaling_part(np.where(measured, mean, 0), factor)
-    train, validation = (Rows(scaling.predict(x), y) for x, y in (train, validation))
+    scaling = scaling_graph(np.where(measured, mean, 0), factor)
+    train, validation = (SetpointRows(scaling.predict(x), y) for x, y in (train, validation))
     return scaling, train, validation
 
 
@@ -144,7 +161,7 @@ def _moments(columns: Floats) -> tuple[Floats, Floats]:
     return mean.filled(np.nan).astype(np.float32), deviation.filled(np.nan).astype(np.float32)
 
 
-def _labelled(rows: Rows, target: int) -> tuple[Floats, Floats]:
+def _labelled(rows: SetpointRows, target: int) -> tuple[Floats, Floats]:
     inputs, targets = rows.take(~np.isnan(rows.targets[:, target]))
     return inputs, np.ascontiguousarray(targets[:, target])
 

@@ -1,26 +1,42 @@
-"""The setpoint study in words and tables."""
+"""The setpoint study in words, tables and plots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, product
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from zonecast.bins import Floats
-from zonecast.inference.forecast.studies.setpoints import CLOCK, FEATURES, MEASURED
+from zonecast.bins import Floats, Ints
+from zonecast.inference.forecast.scorecard import ratio
+from zonecast.inference.forecast.studies.setpoints import CLOCK, FEATURES, MEASURED, MLP, TREES
+from zonecast.signals import Signal
+from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.backtest.listings import LEAD_NAMES, Listing
 from zonecast.training.backtest.summary import TARGETS
-from zonecast.training.html import page as report
-from zonecast.training.studies import setpoint_plots
+from zonecast.training.html.page import (
+    Html,
+    embedded_plot,
+    heading,
+    paragraph,
+)
+from zonecast.training.studies.fitted import FittedGraph
 from zonecast.training.studies.own_forecasts import LEADS
-from zonecast.training.studies.report_parts import cell, shown, split_listing
+from zonecast.training.studies.report_parts import cell, listing_section, new_figure, split_listing
 from zonecast.training.studies.setpoint_models import (
     MAX_ROWS,
     OUTLIER_DEVIATIONS,
     SETPOINT_FITS,
-    Rows,
+    SetpointRows,
     outliers,
 )
-from zonecast.training.studies.setpoint_study import Errors, SetpointStudy, Trial, name_at
+from zonecast.training.studies.setpoint_study import (
+    Errors,
+    SetpointEstimates,
+    SetpointStudy,
+    name_at,
+)
+from zonecast.training.studies.split import SplitBuilding
 
 UNEQUAL_INPUTS = (
     "zonecast and hold see past setpoints; mlp and gbt do not. As in the study, mlp and gbt see "
@@ -33,13 +49,15 @@ _LABELS = {name: f"{name}, as in the study" for name in SETPOINT_FITS} | {
     for lead, name in product(LEADS, [*SETPOINT_FITS, "hold", "zonecast"])
 }
 
+_PLOTTED = ("mlp", "gbt", "zonecast", "zonecast_24h")
+
 
 def verdict(study: SetpointStudy) -> str:
     """A study's model is advised only if its MAE, as served, is lower at both leads."""
     errors, names = study.test.errors(), ["zonecast", *SETPOINT_FITS]
-    maes = np.array(
-        [[[errors[name_at(n, lead)][f"mae_{t}"] for n in names] for lead in LEADS] for t in TARGETS]
-    )
+    maes = np.empty((len(TARGETS), len(LEADS), len(names)))
+    for (row, target), (column, lead) in product(enumerate(TARGETS), enumerate(LEADS)):
+        maes[row, column] = [errors[name_at(name, lead)][f"mae_{target}"] for name in names]
     shared_targets = maes[~np.isnan(maes).any(axis=(1, 2))]
     if not len(shared_targets):
         return (
@@ -61,12 +79,12 @@ def headline(study: SetpointStudy) -> Listing:
     return _errors_listing("Setpoint errors on the test part (°C)", [study.test])
 
 
-def section(study: SetpointStudy) -> Iterator[report.Html]:
-    yield report.heading("The setpoint study")
-    yield report.paragraph(UNEQUAL_INPUTS)
-    yield shown(headline(study))
+def section(study: SetpointStudy) -> Iterator[Html]:
+    yield heading("The setpoint study")
+    yield paragraph(UNEQUAL_INPUTS)
+    yield listing_section(headline(study))
     counts = (~np.isnan(study.test.truth)).sum(axis=0)
-    yield report.paragraph(
+    yield paragraph(
         f"Every line is scored on the same rows: {counts[0]:,} for from and {counts[1]:,} for to. "
         f"The models learn from {len(study.train.inputs):,} rows (a seeded sample, if there are "
         f"over {MAX_ROWS:,}), less {outliers(study.train).sum():,} outliers that lie over "
@@ -74,20 +92,20 @@ def section(study: SetpointStudy) -> Iterator[report.Html]:
         "In its own buildings the study's MLP had MAE 1.12 °C, RMSE 1.61 and R² 0.58, and its "
         "trees MAE 1.79 for from and 1.23 for to."
     )
-    yield shown(split_listing(study.buildings))
+    yield listing_section(split_listing(study.buildings))
     title = f"Time-series cross-validation: mean ± deviation of {len(study.folds)} growing folds"
-    yield shown(_errors_listing(title, study.folds))
+    yield listing_section(_errors_listing(title, study.folds))
     if study.held_out:
         title = f"Held-out building: {[*study.buildings][-1]}, with models fitted on the others"
-        yield shown(_errors_listing(title, [study.held_out]))
-    yield shown(_correlations(study.train))
-    yield report.heading("Plots", 3)
-    yield from setpoint_plots.figures(study, _LABELS)
+        yield listing_section(_errors_listing(title, [study.held_out]))
+    yield listing_section(_correlations(study.train))
+    yield heading("Plots", 3)
+    yield from _plots(study)
 
 
-def _errors_listing(title: str, trials: Sequence[Trial]) -> Listing:
-    errors = [trial.errors() for trial in trials]
-    scored = ~np.isnan(np.concatenate([trial.truth for trial in trials])).all(axis=0)
+def _errors_listing(title: str, runs: Sequence[SetpointEstimates]) -> Listing:
+    errors = [run.errors() for run in runs]
+    scored = ~np.isnan(np.concatenate([run.truth for run in runs])).all(axis=0)
     columns = list(product(compress(TARGETS, scored), _METRICS))
     rows = [
         [label, *(_spread(errors, name, f"{metric}_{target}") for target, metric in columns)]
@@ -104,7 +122,7 @@ def _spread(errors: Sequence[Errors], name: str, key: str) -> str:
     return cell(known[0] if known else np.nan, ".2f")
 
 
-def _correlations(rows: Rows) -> Listing:
+def _correlations(rows: SetpointRows) -> Listing:
     """Each pair is taken over the rows where both are known."""
     inputs = (*MEASURED, "window_open", *CLOCK)
     columns = {name.replace("_", " "): rows.inputs[:, FEATURES.index(name)] for name in inputs}
@@ -122,3 +140,83 @@ def _pearson(first: Floats, second: Floats) -> float:
     if both.sum() < 2 or not (np.ptp(first[both]) and np.ptp(second[both])):
         return np.nan
     return float(np.corrcoef(first[both], second[both])[0, 1])
+
+
+def _plots(study: SetpointStudy) -> Iterator[Html]:
+    for target, word in enumerate(TARGETS):
+        if not np.isnan(study.test.truth[:, target]).all():
+            caption = f"Predicted against actual “{word}”, and the residuals, on the test rows."
+            yield embedded_plot(_fit_plot(study.test, target), caption)
+    graphs = study.models["gbt"].graphs
+    trees = {f"gbt, {w}": graphs[g] for w, g in zip(TARGETS, TREES, strict=True) if g in graphs}
+    caption = "Training curves. The epoch or tree with the lowest validation loss is kept."
+    yield embedded_plot(_curves({"mlp": study.models["mlp"].graphs[MLP], **trees}), caption)
+    yield embedded_plot(_importances(trees), "Feature importances: shares of the trees' gain.")
+    yield from (_energy(name, building) for name, building in study.buildings.items())
+
+
+def _fit_plot(test: SetpointEstimates, target: int) -> Figure:
+    figure, (scatters, histograms) = new_figure(2, len(_PLOTTED), 5, sharex="row", sharey="row")
+    pairs = [test.pairs(name, target) for name in _PLOTTED]
+    reach = max(np.abs(estimates - truth).max(initial=0.5) for truth, estimates in pairs)
+    for name, (truth, estimates), scatter, histogram in zip(
+        _PLOTTED, pairs, scatters, histograms, strict=True
+    ):
+        scatter.plot(truth, estimates, ".", markersize=4, alpha=0.2)
+        level = float(np.nanmean(test.truth[:, target]))
+        scatter.axline((level, level), slope=1, color="black", linewidth=0.8)
+        scatter.set(title=_LABELS[name], xlabel="actual (°C)")
+        histogram.hist(estimates - truth, bins=41, range=(-reach, reach))
+        histogram.set(xlabel="predicted − actual (°C)")
+    scatters[0].set_ylabel("predicted (°C)")
+    histograms[0].set_ylabel("rows")
+    return figure
+
+
+def _curves(graphs: Mapping[str, FittedGraph]) -> Figure:
+    figure, (panels,) = new_figure(1, len(graphs), 2.8)
+    for panel, (name, graph) in zip(panels, graphs.items(), strict=True):
+        rounds = np.arange(len(graph.curve)) + 1
+        panel.plot(rounds, graph.curve, label=["training", "validation"])
+        panel.set(title=name, xlabel="epoch" if name == "mlp" else "trees", ylim=(0, None))
+        panel.locator_params(axis="x", integer=True)
+    panels[0].set_ylabel("mean squared error (°C²)")
+    panels[0].legend()
+    return figure
+
+
+def _importances(trees: Mapping[str, FittedGraph]) -> Figure:
+    figure, (panels,) = new_figure(1, len(trees), 3, sharex=True)
+    for panel, (name, graph) in zip(panels, trees.items(), strict=True):
+        used = [index for index in np.argsort(graph.importances) if graph.importances[index]]
+        panel.barh(
+            [FEATURES[index] for index in used], [graph.importances[index] for index in used]
+        )
+        panel.set(title=name, xlabel="share of gain")
+    return figure
+
+
+def _energy(name: str, building: SplitBuilding) -> Html:
+    table = building.table
+    gap = table.values[..., Signal.OUTDOOR_TEMPERATURE] - table.values[..., Signal.TEMPERATURE]
+    if np.isnan(gap).all():
+        return paragraph(f"The energy proxy needs temperature, in and outdoors, in {name}.")
+    span = building.calendar.span(table.first_bin, len(gap))
+    figure, ((by_hour, by_day),) = new_figure(1, 2, 2.8, width_ratios=(1, 2))
+    by_hour.bar(np.arange(24), _mean_by(span.slot // BINS_PER_HOUR, gap))
+    by_hour.set(title="by hour", xlabel="local hour", ylabel="E per zone (relative)")
+    dates = np.arange(span.day[0], span.day[-1] + 1).astype("datetime64[D]")
+    by_day.bar(dates, 24 * _mean_by(span.day - span.day[0], gap), width=0.9)
+    by_day.set(title="by day")
+    by_day.tick_params(axis="x", labelrotation=30)
+    return embedded_plot(
+        figure,
+        f"The energy proxy E = K·(T_out − T_in)·Δt in {name}, with K = 1 and Δt in hours. It is "
+        "relative and not metered. Below zero a zone loses heat; above zero it gains heat.",
+    )
+
+
+def _mean_by(groups: Ints, values: Floats) -> Any:
+    """The mean of the known values, [bin, zone], in each group of bins."""
+    sums, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    return ratio(np.bincount(groups, sums), np.bincount(groups, counts))

@@ -10,12 +10,13 @@ from zonecast.bins import Floats, Ints
 from zonecast.inference.forecast.studies.setpoints import Gbt, Mlp
 from zonecast.signals import SETPOINTS
 from zonecast.training.backtest.summary import TARGETS
-from zonecast.training.studies.fitted import Fitted, Progress
+from zonecast.training.progress import Progress
+from zonecast.training.studies.fitted import FittedModel
 from zonecast.training.studies.own_forecasts import LEADS, OwnForecasts
 from zonecast.training.studies.setpoint_models import (
     MAX_ROWS,
     SETPOINT_FITS,
-    Rows,
+    SetpointRows,
     rows_at,
     training_rows,
 )
@@ -36,14 +37,14 @@ Errors = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
-    """Estimates of the same rows. The truth is unknown wherever one of them is missing."""
+class SetpointEstimates:
+    """Every model's estimates of the same rows. The truth is unknown where one is missing."""
 
     truth: Floats
     estimates: Estimates
 
     @classmethod
-    def of(cls, parts: Sequence[tuple[Floats, Estimates]]) -> "Trial":
+    def of(cls, parts: Sequence[tuple[Floats, Estimates]]) -> "SetpointEstimates":
         truth = np.concatenate([truth for truth, _ in parts])
         estimates = {
             name: np.concatenate([part[name] for _, part in parts]) for name in parts[0][1]
@@ -71,12 +72,14 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class SetpointStudy:
+    """The setpoint study's results: its data, its fitted models and their estimates."""
+
     buildings: Mapping[str, SplitBuilding]
-    train: Rows
-    models: Mapping[str, Fitted]
-    test: Trial
-    folds: Sequence[Trial]
-    held_out: Trial | None
+    train: SetpointRows
+    models: Mapping[str, FittedModel]
+    test: SetpointEstimates
+    folds: Sequence[SetpointEstimates]
+    held_out: SetpointEstimates | None
     """The last building's test rows, estimated by models that saw only the others."""
 
 
@@ -103,18 +106,18 @@ def run_setpoint_study(
     buildings = list(named.values())
     models = _fit(buildings, seed)
     scored = [(building, *test) for building, test in zip(buildings, tests, strict=True)]
-    test = Trial.of([_estimates(models, *part) for part in scored])
+    test = SetpointEstimates.of([_estimates(models, *part) for part in scored])
     folds = []
     for number in range(1, FOLDS + 1):
         progress(number / (FOLDS + 1))
-        folds.append(_fold_trial([_fold(building, number) for building in buildings], seed))
+        folds.append(_fold_estimates([_fold(building, number) for building in buildings], seed))
     held_out = None
     if len(buildings) > 1:
-        held_out = Trial.of([_estimates(_fit(buildings[:-1], seed), *scored[-1])])
+        held_out = SetpointEstimates.of([_estimates(_fit(buildings[:-1], seed), *scored[-1])])
     return SetpointStudy(named, training_rows(buildings, seed)[0], models, test, folds, held_out)
 
 
-def _fit(buildings: Sequence[SplitBuilding], seed: int) -> dict[str, Fitted]:
+def _fit(buildings: Sequence[SplitBuilding], seed: int) -> dict[str, FittedModel]:
     rows = training_rows(buildings, seed)
     return {name: fit(*rows, seed) for name, fit in SETPOINT_FITS.items()}
 
@@ -128,15 +131,15 @@ def _fold(building: SplitBuilding, number: int) -> SplitBuilding:
     return SplitBuilding.split(table.between(0, int(bins[-1]) + 1), building.calendar, bins, shares)
 
 
-def _fold_trial(buildings: Sequence[SplitBuilding], seed: int) -> Trial:
+def _fold_estimates(buildings: Sequence[SplitBuilding], seed: int) -> SetpointEstimates:
     models, limit = _fit(buildings, seed), MAX_ROWS // len(buildings)
-    return Trial.of(
+    return SetpointEstimates.of(
         [_estimates(models, b, b.sample(b.test, SETPOINTS, limit, seed)) for b in buildings]
     )
 
 
 def _estimates(
-    models: Mapping[str, Fitted],
+    models: Mapping[str, FittedModel],
     building: SplitBuilding,
     places: Ints,
     own: OwnForecasts | None = None,

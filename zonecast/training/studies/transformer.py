@@ -14,14 +14,14 @@ from zonecast.bins import Floats
 from zonecast.inference.forecast.studies.occupancy import RECENT_BINS, Transformer
 from zonecast.timebase import STEPS
 from zonecast.training.fit.export import INPUT, OPSET, repeatable
-from zonecast.training.studies.fitted import EarlyStopping, Part
+from zonecast.training.studies.fitted import EarlyStopping, FittedGraph
 
 _TOKENS, _WIDTH, _HEADS, _LAYERS = 12, 32, 4, 2
 _BATCH, _MAX_EPOCHS, _PATIENCE = 64, 15, 3
 
 
 class EncoderLayer(nn.Module):  # type: ignore[misc]
-    """PyTorch's own layer exports with the number of rows fixed, and sites differ in zones."""
+    """One attention layer. PyTorch's own exports with the number of rows fixed."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class EncoderLayer(nn.Module):  # type: ignore[misc]
 
 
 class Encoder(nn.Module):  # type: ignore[misc]
-    """Reads the last day as tokens of two hours, and gives the logits of all steps."""
+    """The network: it reads the last day as tokens of two hours, and gives each step's logit."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,7 +59,9 @@ class Encoder(nn.Module):  # type: ignore[misc]
         return self.head(self.layers(self.bins(recent) + clock + self.position))
 
 
-def fit_encoder(train: tuple[Floats, Floats], validation: tuple[Floats, Floats], seed: int) -> Part:
+def fit_encoder(
+    train: tuple[Floats, Floats], validation: tuple[Floats, Floats], seed: int
+) -> FittedGraph:
     """Fit on (rows, truth), where truth is [row, step] and may be unknown."""
     torch.set_num_threads(1)
     torch.manual_seed(seed)
@@ -82,7 +84,7 @@ def fit_encoder(train: tuple[Floats, Floats], validation: tuple[Floats, Floats],
         if stopping.exhausted:
             break
     network = nn.Sequential(best, nn.Sigmoid()).eval().requires_grad_(False)
-    return Part(partial(_predict, network), partial(_export, network))
+    return FittedGraph(partial(_predict, network), partial(_export, network))
 
 
 def _predict(network: Any, rows: Floats) -> Any:

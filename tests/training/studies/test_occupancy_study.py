@@ -4,9 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
-from zonecast.training.studies.day_scores import DayScores, window_level
-from zonecast.training.studies.examples import Examples
-from zonecast.training.studies.occupancy_study import Interval
+from zonecast.training.studies.occupancy_models import OccupancyExamples
+from zonecast.training.studies.occupancy_study import BootstrapInterval, DayScores, window_level
 
 seeded = settings(derandomize=True, max_examples=20, deadline=None)
 
@@ -14,7 +13,9 @@ seeded = settings(derandomize=True, max_examples=20, deadline=None)
 def scores_of(occupied, power_kw=np.nan, resamples=0):
     occupied = np.asarray(occupied, np.float32)
     power = np.broadcast_to(np.float32(power_kw), occupied.shape)
-    return DayScores(Examples(None, occupied, power, np.arange(len(occupied))), 0, resamples)
+    return DayScores(
+        OccupancyExamples(None, occupied, power, np.arange(len(occupied))), 0, resamples
+    )
 
 
 def noisy_days(seed, days):
@@ -46,10 +47,10 @@ def test_advice_counts_known_bins_and_only_the_load_of_empty_ones():
     occupied, recommended = np.zeros((1, 96)), np.zeros((1, 96), bool)
     recommended[0, :8] = recommended[0, 20:24] = True
     occupied[0, 0], occupied[0, 1] = 1, np.nan
-    advice = scores_of(occupied, power_kw=2).advice(recommended)
+    advice = scores_of(occupied, power_kw=2).totals(recommended)
     assert (advice.bins, advice.windows, advice.conflicts, advice.kwh) == (11, 2, 1, 5)
     assert (advice.conflict, advice.captured) == (1 / 11, 10 / 94)
-    assert np.isnan(scores_of(occupied).advice(recommended).kwh)
+    assert np.isnan(scores_of(occupied).totals(recommended).kwh)
 
 
 @pytest.mark.parametrize(("visits", "threshold"), [(4, 0.31), (5, 0.11)])
@@ -81,6 +82,6 @@ def test_the_bootstrap_tells_a_real_difference_from_noise():
     chance, occupied = noisy_days(3, 40)
     scores = scores_of(occupied, resamples=200)
     first, second = (scores.auprc(noisy_days(seed, 40)[0]) for seed in (4, 5))
-    assert Interval.of(first - second).crosses_zero
-    assert Interval.of(scores.auprc(chance) - first).low > 0
-    assert Interval.of(first - scores.auprc(noisy_days(4, 40)[0])) == (0, 0, 0)
+    assert BootstrapInterval.of(first - second).crosses_zero
+    assert BootstrapInterval.of(scores.auprc(chance) - first).low > 0
+    assert BootstrapInterval.of(first - scores.auprc(noisy_days(4, 40)[0])) == (0, 0, 0)

@@ -16,6 +16,15 @@ class InputError(ZonecastError):
     exit_code = 2
 
 
+def from_os_error(error: OSError) -> ZonecastError:
+    """Word a failed file operation for the user. A wrong path is the input's fault."""
+    place = f"{error.filename}: " if error.filename else ""
+    message = f"{place}{error.strerror or error}"
+    if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError):
+        return InputError(message)
+    return ZonecastError(message)
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """Return "; did you mean 'x'?" for the nearest choice, or "" when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from zonecast import __version__
-from zonecast.errors import ZonecastError
+from zonecast.errors import ZonecastError, from_os_error
 
 COMMANDS = {
     "demo": ("demo", "run a simulated building through the real daemon"),
@@ -60,9 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except OSError as error:
-        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError
-        place = f"{error.filename}: " if error.filename else ""
-        return _fail(f"{place}{error.strerror or error}", 2 if isinstance(error, wrong_path) else 1)
+        failure = from_os_error(error)
+        return _fail(str(failure), failure.exit_code)
     except KeyboardInterrupt:
         return 130
 

@@ -4,7 +4,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_calendar_options, check_outputs
+from zonecast.cli.options import add_calendar_options
+from zonecast.files import check_outputs
 
 SEED = 0
 

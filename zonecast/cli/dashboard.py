@@ -4,8 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from zonecast.cli.options import check_outputs
 from zonecast.config.settings import load_settings
+from zonecast.files import check_outputs
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zonecast.errors import InputError
-from zonecast.tables import EncodingError
 
 if TYPE_CHECKING:
     from zonecast.config.points import Point
@@ -54,10 +53,7 @@ def open_history(
     for field in fields(ReadOptions):
         if (given := getattr(arguments, field.name, None)) is not None:
             options[field.name] = given
-    try:
-        history = read_history(source, timezone, points, **options)
-    except EncodingError as error:
-        raise InputError(f"{error}, or pass --encoding (Excel's are cp1252 and utf-16)") from None
+    history = read_history(source, timezone, points, **options)
     if not getattr(arguments, "dry_run", False):  # which prints them itself
         for note in history.left_out:
             print(f"zonecast: {history.source}: left out {note}", file=sys.stderr)
@@ -65,15 +61,19 @@ def open_history(
 
 
 def _day(text: str) -> date:
+    from zonecast.history.options import parse_day
+
     try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a date; write it as 2026-01-31") from None
+        return parse_day(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def _encoding(name: str) -> str:
+    from zonecast.history.options import check_encoding
+
     try:
-        "".encode(name)
-    except LookupError:
-        raise ArgumentTypeError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None
+        check_encoding(name)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
     return name

@@ -1,12 +1,9 @@
 """Options that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Iterable
 from contextlib import suppress
 from math import inf
 from pathlib import Path
-
-from zonecast.errors import InputError
 
 
 def add_site_option(parser: ArgumentParser) -> None:
@@ -32,16 +29,3 @@ def duration_s(text: str) -> float:
         if 0 <= (seconds := float(text)) < inf:
             return seconds
     raise ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30")
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    """Refuse, before a long run, a file that cannot be written or that would replace another."""
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path}: this command already uses that file; choose another name")
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder; give a file name")
-        if not path.parent.is_dir():
-            raise InputError(f"{path}: there is no folder {path.parent}")
-        taken.add(path.resolve())

@@ -5,8 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_site_option, check_outputs, duration_s
+from zonecast.cli.options import add_site_option, duration_s
 from zonecast.errors import InputError
+from zonecast.files import check_outputs
 
 
 def add_record_arguments(parser: ArgumentParser) -> None:

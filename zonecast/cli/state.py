@@ -6,9 +6,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_site_option, check_outputs
+from zonecast.cli.options import add_site_option
 from zonecast.config.settings import load_settings
 from zonecast.errors import InputError, suggestion
+from zonecast.files import check_outputs
 
 
 def add_import_arguments(parser: ArgumentParser) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_calendar_options, check_outputs
+from zonecast.cli.options import add_calendar_options
 from zonecast.errors import InputError
+from zonecast.files import check_outputs
 
 if TYPE_CHECKING:
     from zonecast.models.bundle import Bundle, Task

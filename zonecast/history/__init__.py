@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from zonecast.config.points import Point
+from zonecast.errors import InputError
 from zonecast.history.binning.binned import BinnedHistory
 from zonecast.history.export import write_history
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.files import HistoryFile
+from zonecast.tables import EncodingError
 from zonecast.timebase import load_timezone
 
 __all__ = ["BinnedHistory", "ReadOptions", "read_history", "write_history"]
@@ -33,7 +35,11 @@ def _read_file(
     path: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
 ) -> BinnedHistory:
     collector = SampleCollector(path, timezone, points, options)
-    layout = HistoryFile(Path(path), timezone, options, collector).read()
+    try:
+        layout = HistoryFile(Path(path), timezone, options, collector).read()
+    except EncodingError as error:
+        hint = "or pass --encoding (Excel's are cp1252 and utf-16)"
+        raise InputError(f"{error}, {hint}") from None
     options = replace(options, sampling=options.sampling or layout.sampling)
     return BinnedHistory(collector, layout.title, timezone, options)
 

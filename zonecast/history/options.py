@@ -5,6 +5,8 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
+from zonecast.errors import InputError
+
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Sampling = Literal["regular", "changes"]
 
@@ -29,3 +31,19 @@ class ReadOptions:
 
     ca_file: Path | None = None
     allow_plaintext: bool = False
+    show_progress: bool = True
+    """Of a download, on standard error."""
+
+
+def parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a date; write it as 2026-01-31") from None
+
+
+def check_encoding(name: str) -> None:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise InputError(f"{name!r} is not an encoding; try cp1252 or utf-16") from None

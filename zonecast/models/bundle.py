@@ -61,7 +61,9 @@ class Model:
     """Serialised ONNX by file name. Each takes one float32 input and its first output counts."""
     training_data: tuple[str, ...] = ()
     scores: Mapping[str, float] = field(default_factory=dict)
-    _sessions: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _sessions: dict[str, tuple[Any, str]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def run(self, graph: str, inputs: Floats) -> Floats:
         session, input_name = self._sessions.get(graph) or self._open(graph)

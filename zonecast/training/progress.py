@@ -10,6 +10,10 @@ Progress = Callable[[float], None]
 """Takes the share of the work that is done."""
 
 
+def no_progress(share: float) -> None:
+    """Show nothing."""
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
     """Yield a function that takes the share done. A log gets an update only twice a minute."""

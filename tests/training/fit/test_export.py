@@ -33,3 +33,13 @@ def test_exported_networks_predict_the_same():
     classifier = MLPClassifier(hidden_layer_sizes=(8,), max_iter=5, random_state=0)
     expected = classifier.fit(ROWS, AMOUNTS > 0).predict_proba(ROWS)[:, 1:]
     np.testing.assert_allclose(run(mlp_to_onnx(classifier), ROWS), expected, atol=1e-5)
+
+
+def test_exported_trees_tell_neighbouring_float32_values_apart():
+    values = np.float32(20) + np.spacing(np.float32(20)) * np.arange(4, dtype=np.float32)
+    rows, labels = values.repeat(30)[:, None], np.arange(4.0).repeat(30)
+    settings = {"objective": "regression", "verbose": -1, "num_threads": 1}
+    booster = lightgbm.train(settings, lightgbm.Dataset(rows, labels), 5)
+    expected = booster.predict(rows)[:, None]
+    assert len(np.unique(expected)) == len(values)
+    np.testing.assert_allclose(run(lightgbm_to_onnx(booster), rows), expected, atol=1e-5)

@@ -104,7 +104,11 @@ class HistoryDownload:
                     self._collector.open(SeriesOrigin(name, "", name, None))
             seconds = 0.2 if sys.stderr.isatty() else 30
             with tqdm(
-                desc="Downloading", total=len(devices), unit=" devices", mininterval=seconds
+                desc="Downloading",
+                total=len(devices),
+                unit=" devices",
+                mininterval=seconds,
+                disable=not self._options.show_progress,
             ) as bar:
                 waiting = iter(devices)
                 try:

@@ -13,9 +13,8 @@ from zonecast.training.backtest.scores import BacktestScores, Sums
 from zonecast.training.backtest.summary import (
     SETPOINT_BASELINES,
     TARGETS,
+    BacktestSummary,
     Figures,
-    summarise,
-    summarise_zones,
 )
 from zonecast.training.html.charts import Axis, calendar_chart, line_chart
 from zonecast.training.html.page import (
@@ -60,8 +59,8 @@ _TERMS = {
 }
 
 
-def backtest_report(title: str, scope: str, scores: BacktestScores) -> Html:
-    site, zones = summarise(scores), summarise_zones(scores)
+def backtest_report(title: str, summary: BacktestSummary, scores: BacktestScores) -> Html:
+    site, zones = summary.site, summary.zones
     overview = zones_listing(zones)
     rows = [
         [element("a", name, href=f"#zone{number}") if number < MOST_ZONES_DRAWN else name, *cells]
@@ -76,7 +75,7 @@ def backtest_report(title: str, scope: str, scores: BacktestScores) -> Html:
         sections.append(paragraph(f"Only the first {MOST_ZONES_DRAWN} zones have charts."))
     return page(
         title,
-        paragraph(scope),
+        paragraph(summary.scope),
         heading("The whole site"),
         *_section(scores, slice(None), site),
         heading("Terms"),

@@ -1,24 +1,100 @@
 """Drive the daemon's own core through a history, from a cold start, tick by tick."""
 
+import gzip
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from io import BufferedIOBase
+from pathlib import Path
 
 import numpy as np
 
 from zonecast.bins import Floats, History, unknown
 from zonecast.errors import InputError
+from zonecast.files import check_outputs, replacing
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
+from zonecast.inference.forecast.methods import check_bundle
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.rules import ZoneRules
-from zonecast.models.bundle import Bundle, Task
+from zonecast.models.bundle import BASE_BUNDLE, Bundle, Task, load_bundle
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
+from zonecast.training.backtest.forecasts_file import ForecastsWriter
+from zonecast.training.backtest.report import backtest_report
 from zonecast.training.backtest.scores import BacktestScores
+from zonecast.training.backtest.summary import BacktestSummary, summarise, summarise_zones
+from zonecast.training.progress import Progress, no_progress
 
 MOST_ZONE_BINS = 60_000_000
 """Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""
 MOST_YEARS = 20
+
+
+class BacktestJob:
+    """A backtest as a user asks for it: its options, and the files that it writes.
+
+    The options are checked first, since reading a history can take minutes.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        timezone: str,
+        *,
+        country: str | None,
+        model: Path | None,
+        nobody_sleeps: bool,
+        forecasts: Path | None,
+        report: Path | None,
+    ) -> None:
+        check_outputs([forecasts, report], [source, model])
+        self._source, self._forecasts, self._report = source, forecasts, report
+        self._calendar = Calendar(timezone, country)
+        self._rules = ZoneRules(nobody_sleeps=nobody_sleeps)
+        self._bundle = load_bundle(model or BASE_BUNDLE)
+        check_bundle(self._bundle)
+
+    def run(
+        self, history: History, progress_bar: AbstractContextManager[Progress] | None = None
+    ) -> BacktestSummary:
+        check_history(history, self._source)
+        with ExitStack() as stack:
+            scores = backtest(
+                history,
+                self._calendar,
+                self._bundle,
+                rules=self._rules,
+                on_outlook=self._open_forecasts(history, stack),
+                progress=stack.enter_context(progress_bar) if progress_bar else no_progress,
+            )
+        summary = BacktestSummary(
+            self._bundle.version, self._scope(history), summarise(scores), summarise_zones(scores)
+        )
+        if self._report:
+            title = f"What zonecast would have said about {Path(self._source).name}"
+            with replacing(self._report) as draft:
+                draft.write_text(backtest_report(title, summary, scores), encoding="utf-8")
+        return summary
+
+    def _open_forecasts(
+        self, history: History, stack: ExitStack
+    ) -> Callable[[Outlook], None] | None:
+        if self._forecasts is None:
+            return None
+        draft = stack.enter_context(replacing(self._forecasts))
+        file: BufferedIOBase = stack.enter_context(draft.open("wb"))
+        if self._forecasts.suffix.lower() == ".gz":
+            file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
+        return ForecastsWriter(file, history.zones, self._calendar).write
+
+    def _scope(self, history: History) -> str:
+        zones = "1 zone" if len(history.zones) == 1 else f"{len(history.zones)} zones"
+        dates = self._calendar.dates(history.first_bin, history.end_bin)
+        return (
+            f"{zones}, {dates}, bundle {self._bundle.version}, from a cold start. "
+            "Each zone's first week is not scored."
+        )
 
 
 def tasks_of(history: History) -> list[Task]:
@@ -76,7 +152,7 @@ def backtest(
     rules: ZoneRules | None = None,
     scored_from: int = 0,
     on_outlook: Callable[[Outlook], object] | None = None,
-    progress: Callable[[float], object] = lambda share_done: None,
+    progress: Progress = no_progress,
 ) -> BacktestScores:
     """Score what zonecast would have said about the bins from `scored_from` on."""
     forecaster = Forecaster(len(history.zones), calendar, bundle)

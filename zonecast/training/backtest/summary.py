@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,20 @@ SETPOINT_LEADS = {
     "all": slice(None),
 }
 POLICIES = {"rolling": "zonecast", "day_ahead": "zonecast, a day ahead", "timer": "fixed timer"}
+
+
+@dataclass(frozen=True, slots=True)
+class BacktestSummary:
+    """A backtest's figures for the whole site and for each zone."""
+
+    bundle_version: str
+    scope: str
+    """What was tested, in two sentences."""
+    site: Figures
+    zones: dict[str, Figures]
+
+    def as_dict(self) -> Figures:
+        return {"bundle": self.bundle_version, **self.site, "zones": self.zones}
 
 
 def summarise(scores: BacktestScores, zones: slice = slice(None)) -> Figures:

@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Ints
 from zonecast.config.model import AdviceSettings
+from zonecast.inference.forecast.recovery import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
@@ -21,44 +22,44 @@ BINS_TO_RAISE = {
     "alarm_setpoint_not_reached": 4 * BINS_PER_HOUR,
 }
 _NEEDED = np.array(list(BINS_TO_RAISE.values()))
-_TOWARDS_COMFORT = np.array([1, -1], np.float32)
 
 
 class Alarms(ZoneState):
-    """An unknown value neither raises nor clears an alarm."""
+    """Which alarms each zone has raised. An unknown value neither raises nor clears one."""
 
     raised: Flags = stored("raised", tuple(BINS_TO_RAISE))
-    run: Ints = stored("run", tuple(BINS_TO_RAISE))
+    bins_present: Ints = stored("run", tuple(BINS_TO_RAISE))
+    """For how many bins in a row each cause has been present."""
 
     def __init__(self, zone_count: int) -> None:
         self.raised = np.zeros((zone_count, len(BINS_TO_RAISE)), np.bool_)
-        self.run = np.zeros((zone_count, len(BINS_TO_RAISE)), np.int64)
+        self.bins_present = np.zeros((zone_count, len(BINS_TO_RAISE)), np.int64)
 
     def observe(self, closed: ClosedBin, limits: AdviceSettings) -> None:
-        wrong, right = np.stack(_conditions(closed, limits), axis=-1)
-        self.run = (self.run + 1) * wrong
-        self.raised = (self.raised & ~right) | (self.run >= _NEEDED)
+        conditions = _conditions(closed, limits)
+        present, gone = np.stack([conditions[alarm] for alarm in BINS_TO_RAISE], axis=-1)
+        self.bins_present = (self.bins_present + 1) * present
+        self.raised = (self.raised & ~gone) | (self.bins_present >= _NEEDED)
 
 
-def _conditions(closed: ClosedBin, limits: AdviceSettings) -> list[tuple[Flags, Flags]]:
+def _conditions(closed: ClosedBin, limits: AdviceSettings) -> dict[str, tuple[Flags, Flags]]:
     """Where each alarm's cause is present, and where it is clearly gone."""
     values = closed.values.T
     room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
     own = closed.values[:, SETPOINTS]
     in_force = np.where(np.isnan(closed.applied), own, closed.applied)
-    either_way = np.isnan(mode) | (mode == Mode.AUTO)
-    works = either_way[:, None] | (mode[:, None] == (Mode.HEAT, Mode.COOL))
-    shortfall = np.fmax(*np.where(works, (in_force - room[:, None]) * _TOWARDS_COMFORT, 0).T)
+    short_by = (in_force - room[:, None]) * TOWARDS_COMFORT
+    shortfall = np.fmax(*np.where(mode_allows(mode), short_by, 0).T)
     effort = np.fmax(values[Signal.HEATING], values[Signal.COOLING])
     running = np.where(np.isnan(effort), shortfall > NEARLY_THERE_C, effort > 0)
     window = values[Signal.WINDOW_OPEN]
     # A room that its occupant keeps cool or warm is no fault, within reason.
     too_cold = np.fmin(limits.lowest_c, np.maximum(own[:, 0] + 1, COLDEST_CHOICE_C)) - room
     too_hot = room - np.fmax(limits.highest_c, np.minimum(own[:, 1] - 1, HOTTEST_CHOICE_C))
-    return [
-        (battery <= BATTERY_LOW, battery >= BATTERY_REPLACED),
-        (too_cold > PAST_LIMIT_C, too_cold <= BACK_NEAR_LIMIT_C),
-        (too_hot > PAST_LIMIT_C, too_hot <= BACK_NEAR_LIMIT_C),
-        ((window > 0) & running, (window == 0) | (mode == Mode.OFF)),
-        (shortfall > SHORT_C, shortfall <= NEARLY_THERE_C),
-    ]
+    return {
+        "alarm_battery_low": (battery <= BATTERY_LOW, battery >= BATTERY_REPLACED),
+        "alarm_too_cold": (too_cold > PAST_LIMIT_C, too_cold <= BACK_NEAR_LIMIT_C),
+        "alarm_too_hot": (too_hot > PAST_LIMIT_C, too_hot <= BACK_NEAR_LIMIT_C),
+        "alarm_window_open": ((window > 0) & running, (window == 0) | (mode == Mode.OFF)),
+        "alarm_setpoint_not_reached": (shortfall > SHORT_C, shortfall <= NEARLY_THERE_C),
+    }

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Floats, unknown
+from zonecast.bins import Flags, Floats, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
@@ -22,6 +22,10 @@ class WeeklySchedule(ZoneState):
         self._calendar = calendar
         self.known = np.zeros((zone_count, BINS_PER_DAY, 7), np.uint8)
         self.occupied = np.zeros_like(self.known)
+
+    @property
+    def ever_known(self) -> Flags:
+        return np.asarray(self.known.any(axis=(1, 2)))
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
         day, slot = self._calendar.day_and_slot(bin_number)

@@ -18,8 +18,8 @@ _DEFAULTS: dict[Task, type[ForecastMethod]] = {
     "setpoints": SetpointMethod,
 }
 
-_TRIAL_BIN = 20_000 * BINS_PER_DAY
-_TRIAL_VALUES = np.ones((1, len(Signal)), np.float32)
+_SAMPLE_BIN = 20_000 * BINS_PER_DAY
+_SAMPLE_VALUES = np.ones((1, len(Signal)), np.float32)
 
 
 def method_for(task: Task, model: Model) -> type[ForecastMethod]:
@@ -43,9 +43,10 @@ def check_bundle(bundle: Bundle) -> None:
                 "train it again with this version"
             )
         try:
-            trial = method(1, Calendar("UTC"), _Watched(model.method, model.features, model.graphs))
-            trial.observe(_TRIAL_BIN, _TRIAL_VALUES)
-            trial.forecast(STEPS)
+            checked = _FiniteModel(model.method, model.features, model.graphs)
+            sample = method(1, Calendar("UTC"), checked)
+            sample.observe(_SAMPLE_BIN, _SAMPLE_VALUES)
+            sample.forecast(STEPS)
         except Exception as error:  # onnxruntime's errors share no narrower base class
             raise InputError(
                 f"the bundle's {task} model does not run on its features "
@@ -53,7 +54,9 @@ def check_bundle(bundle: Bundle) -> None:
             ) from error
 
 
-class _Watched(Model):
+class _FiniteModel(Model):
+    """A model that raises an error where it would give NaN or infinity."""
+
     def run(self, graph: str, inputs: Floats) -> Floats:
         outputs = super().run(graph, inputs)
         if not np.isfinite(outputs).all():

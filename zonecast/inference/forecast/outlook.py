@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.publication import LastDay, Value
+from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
@@ -54,18 +55,26 @@ class RecentForecasts(ZoneState):
 
     def observe(self, bin_number: int, values: Floats, occupied: Floats) -> None:
         for passed in range(max(self.last_bin, bin_number - _BINS_KEPT) + 1, bin_number + 1):
-            self.happened[:, passed % _BINS_KEPT] = self.predicted[:, (passed + 1) % _BINS_KEPT] = (
-                np.nan
-            )
+            self.happened[:, passed % _BINS_KEPT] = np.nan
+            self.predicted[:, (passed + 1) % _BINS_KEPT] = np.nan
         self.happened[:, bin_number % _BINS_KEPT] = values[:, HAPPENED]
         self.happened[:, bin_number % _BINS_KEPT, HAPPENED.index(Signal.OCCUPIED)] = occupied
         self.last_bin = bin_number
 
     def record(self, outlook: Outlook) -> None:
-        setpoints = outlook.setpoints[..., 0].reshape(len(self.predicted), -1)
-        self.predicted[:, outlook.issued_bin % _BINS_KEPT] = np.column_stack(
-            [outlook.p_occupied[:, 0], setpoints, outlook.empty[:, 0]]
-        )
+        setpoints = outlook.setpoints[..., 0]
+        columns = {
+            "p_occupied": outlook.p_occupied[:, 0],
+            "from": setpoints[:, HEAT, VALUE],
+            "from_low": setpoints[:, HEAT, LOW],
+            "from_high": setpoints[:, HEAT, HIGH],
+            "to": setpoints[:, COOL, VALUE],
+            "to_low": setpoints[:, COOL, LOW],
+            "to_high": setpoints[:, COOL, HIGH],
+            "empty": outlook.empty[:, 0],
+        }
+        at = outlook.issued_bin % _BINS_KEPT
+        self.predicted[:, at] = np.column_stack([columns[key] for key in PREDICTED])
 
     def last_day(self, zone: int) -> LastDay:
         first = self.last_bin + 1 - BINS_PER_DAY

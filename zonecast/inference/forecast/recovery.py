@@ -10,28 +10,39 @@ from zonecast.timebase import BINS_PER_HOUR
 DEFAULT_RATE = 0.7
 """°C per hour. Slow, so that a zone with no record is restored early rather than late."""
 SLOWEST_RATE = 0.1
-KEPT = 10
-ENOUGH = 3
+RATES_KEPT = 10
+MIN_RECOVERIES = 3
 
 # A recovery starts when a setpoint step leaves the room short, and ends when the room is near it.
-MIN_STEP = 0.95
-MIN_SHORTFALL = 0.8
-NEAR = 0.3
+MIN_STEP_C = 0.95
+MIN_SHORTFALL_C = 0.8
+NEAR_C = 0.3
 MAX_BINS = 8 * BINS_PER_HOUR
 MIN_UNFINISHED_BINS = BINS_PER_HOUR
 
-_TOWARDS_COMFORT = np.array([1, -1], np.float32)
+TOWARDS_COMFORT = np.array([1, -1], np.float32)
+"""By direction: the sign of a change of temperature that heating or cooling brings."""
 _OWN_MODE = np.array([Mode.HEAT, Mode.COOL], np.float32)
 
 
+def mode_allows(mode: Floats) -> Flags:
+    """[zone, direction]: whether a zone may heat, and may cool. An unknown mode allows both."""
+    either_way = np.isnan(mode) | (mode == Mode.AUTO)
+    allowed: Flags = either_way[:, None] | (mode[:, None] == _OWN_MODE)
+    return allowed
+
+
 class Recovery(ZoneState):
-    """Arrays are [zone, direction]. Cooling is negated, so that every recovery is a rise."""
+    """Each zone's last rates of recovery, and the recovery that is under way.
+
+    Arrays are [zone, direction]. Cooling is negated, so that every recovery is a rise.
+    """
 
     last_bin: int = stored("last_bin")
     setpoint: Floats = stored("setpoint")
     room: Floats = stored("room")
     start_room: Floats = stored("start_room")
-    """NaN unless a recovery is under way."""
+    """The room's temperature when the recovery began, where one is `under_way`."""
     start_bin: Ints = stored("start_bin")
     recent_rates: Floats = stored("recent_rates")
     count: Ints = stored("count")
@@ -42,42 +53,46 @@ class Recovery(ZoneState):
         self.room = unknown(zone_count, 2)
         self.start_room = unknown(zone_count, 2)
         self.start_bin = np.zeros((zone_count, 2), np.int64)
-        self.recent_rates = unknown(zone_count, 2, KEPT)
+        self.recent_rates = unknown(zone_count, 2, RATES_KEPT)
         self.count = np.zeros((zone_count, 2), np.int64)
 
     @property
+    def under_way(self) -> Flags:
+        return ~np.isnan(self.start_room)
+
+    @property
     def learned(self) -> Flags:
-        return self.count >= ENOUGH
+        return self.count >= MIN_RECOVERIES
 
     @property
     def rates(self) -> Floats:
         """°C per hour, warm-up and cool-down: the median of the last ten recoveries."""
-        kept = np.minimum(self.count, KEPT)
+        kept = np.minimum(self.count, RATES_KEPT)
         middle = np.stack([(kept - 1) // 2, kept // 2], axis=-1)
         median = np.take_along_axis(np.sort(self.recent_rates), middle, axis=-1).mean(axis=-1)
         return np.where(self.learned, median, np.float32(DEFAULT_RATE))
 
     def observe(self, bin_number: int, values: Floats) -> None:
         """Take a closed bin, [zone, signal], with the setpoints that were really in force."""
-        setpoint = values[:, SETPOINTS] * _TOWARDS_COMFORT
-        room = values[:, Signal.TEMPERATURE, None] * _TOWARDS_COMFORT
+        setpoint = values[:, SETPOINTS] * TOWARDS_COMFORT
+        room = values[:, Signal.TEMPERATURE, None] * TOWARDS_COMFORT
         shortfall = setpoint - room
         rise = setpoint - self.setpoint
-        mode = values[:, Signal.MODE, None]
-        working = (mode == _OWN_MODE) | (mode == Mode.AUTO) | np.isnan(mode)
-        airing = values[:, Signal.WINDOW_OPEN, None] > 0
-        clear = working & ~airing & ~np.isnan(shortfall) & (bin_number == self.last_bin + 1)
+        working = mode_allows(values[:, Signal.MODE])
+        window_open = values[:, Signal.WINDOW_OPEN, None] > 0
+        unbroken = bin_number == self.last_bin + 1
+        measurable = working & ~window_open & ~np.isnan(shortfall) & unbroken
 
-        under_way = ~np.isnan(self.start_room)
+        under_way = self.under_way
         if under_way.any():
-            # An unfinished recovery counts up to its last clear bin: leaving it out would keep
-            # only the quick ones.
-            cut_short = ~clear | (rise < -NEAR) | (bin_number - self.start_bin > MAX_BINS)
+            # An unfinished recovery counts up to its last measurable bin: leaving it out would
+            # keep only the quick ones.
+            cut_short = ~measurable | (rise < -NEAR_C) | (bin_number - self.start_bin > MAX_BINS)
             self._end(under_way & cut_short, self.last_bin, self.room, MIN_UNFINISHED_BINS)
-            self._end(under_way & ~cut_short & (shortfall <= NEAR), bin_number, room, 1)
+            self._end(under_way & ~cut_short & (shortfall <= NEAR_C), bin_number, room, 1)
 
-        starts = clear & (rise >= MIN_STEP) & (shortfall >= MIN_SHORTFALL)
-        starts &= np.isnan(self.start_room)
+        starts = measurable & (rise >= MIN_STEP_C) & (shortfall >= MIN_SHORTFALL_C)
+        starts &= ~self.under_way
         self.start_room[starts] = room[starts]
         self.start_bin[starts] = bin_number
         self.last_bin, self.setpoint, self.room = bin_number, setpoint, room
@@ -88,6 +103,6 @@ class Recovery(ZoneState):
         bins = end_bin - self.start_bin
         at = np.nonzero(ending & (bins >= min_bins))
         rate = (room[at] - self.start_room[at]) * BINS_PER_HOUR / bins[at]
-        self.recent_rates[(*at, self.count[at] % KEPT)] = np.maximum(rate, SLOWEST_RATE)
+        self.recent_rates[(*at, self.count[at] % RATES_KEPT)] = np.maximum(rate, SLOWEST_RATE)
         self.count[at] += 1
         self.start_room[ending] = np.nan

@@ -10,8 +10,8 @@ from zonecast.inference.forecast.occupancy.features import GROUPS, Evidence, Tic
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.inference.forecast.occupancy.odds import chance_of, logit, unpack
 from zonecast.inference.forecast.occupancy.profiles import USUAL
-from zonecast.inference.forecast.occupancy.trends import EXPECTED, HALF_LIVES_H, KNOWN, SEEN
-from zonecast.inference.forecast.policy.ledger import OCCUPIED, UNKNOWN
+from zonecast.inference.forecast.occupancy.recent import EXPECTED, HALF_LIVES_H, KNOWN, SEEN
+from zonecast.inference.forecast.outcomes import OCCUPIED, UNKNOWN
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 _LAST_HOURS, _LAST_DAYS = HALF_LIVES_H.index(4), HALF_LIVES_H.index(72)

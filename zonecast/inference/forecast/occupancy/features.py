@@ -103,9 +103,9 @@ class Tick:
         curves, days = [], []
         for day, slots in zip(self._days, (span.slot[~tomorrow], span.slot[tomorrow]), strict=True):
             if len(slots):
-                expectation = habits.expect(day)
-                curves.append(expectation.curves[zones].take(slots, axis=2))
-                days.append(expectation.summary[zones, None].repeat(len(slots), axis=1))
+                expected_day = habits.expect(day)
+                curves.append(expected_day.curves[zones].take(slots, axis=2))
+                days.append(expected_day.summary[zones, None].repeat(len(slots), axis=1))
         angle = span.slot.astype(np.float32) * (2 * np.pi / BINS_PER_DAY)
         a_day_before = (habits.next_bin + np.arange(steps)) % BINS_PER_DAY
         return Evidence(

@@ -7,34 +7,41 @@ import numpy as np
 from zonecast.bins import Flags, Floats, unknown
 from zonecast.inference.calendar import Calendar, DayFacts, day_facts
 from zonecast.inference.forecast.occupancy.odds import chance_of, unpack
-from zonecast.inference.forecast.occupancy.profiles import CHANGES, USUAL, Expectation, Profiles
-from zonecast.inference.forecast.occupancy.runs import Runs
-from zonecast.inference.forecast.occupancy.today import Today
-from zonecast.inference.forecast.occupancy.trends import DAYS, HOURS, Trends
-from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, outcome_of
+from zonecast.inference.forecast.occupancy.profiles import CHANGES, USUAL, ExpectedDay, Profiles
+from zonecast.inference.forecast.occupancy.recent import (
+    DAYS,
+    HOURS,
+    DaySoFar,
+    OccupancyTrends,
+    StateRuns,
+)
+from zonecast.inference.forecast.outcomes import EMPTY, OCCUPIED, UNKNOWN, outcome_of
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY
 
 
 class Habits(ZoneState):
-    """The daemon has one site. Training puts many side by side, in one calendar."""
+    """Each zone's profiles and recent presence, from which the network's inputs are made.
+
+    The daemon has one site. Training puts many side by side, in one calendar.
+    """
 
     next_bin: int = stored("next_bin")
     profiles: Profiles = stored("profiles")
-    runs: Runs = stored("runs")
-    today: Today = stored("today")
-    trends: Trends = stored("trends")
+    runs: StateRuns = stored("runs")
+    today: DaySoFar = stored("today")
+    trends: OccupancyTrends = stored("trends")
 
     def __init__(self, site_sizes: Sequence[int], calendar: Calendar) -> None:
         zone_count = sum(site_sizes)
         self._calendar = calendar
         self.next_bin = 0
         self.profiles = Profiles(zone_count)
-        self.runs = Runs(zone_count)
-        self.today = Today(zone_count)
-        self.trends = Trends(site_sizes)
+        self.runs = StateRuns(zone_count)
+        self.today = DaySoFar(zone_count)
+        self.trends = OccupancyTrends(site_sizes)
         self._facts: dict[int, DayFacts] = {}
-        self._expectations: dict[DayFacts, Expectation] = {}
+        self._expected_days: dict[DayFacts, ExpectedDay] = {}
 
     @property
     def calendar(self) -> Calendar:
@@ -70,10 +77,10 @@ class Habits(ZoneState):
             self._facts[day] = day_facts(self._calendar, day)
         return self._facts[day]
 
-    def expect(self, day: DayFacts) -> Expectation:
-        if day not in self._expectations:
-            self._expectations[day] = self.profiles.expect(day)
-        return self._expectations[day]
+    def expect(self, day: DayFacts) -> ExpectedDay:
+        if day not in self._expected_days:
+            self._expected_days[day] = self.profiles.expect(day)
+        return self._expected_days[day]
 
     def features(self) -> dict[str, dict[str, Floats]]:
         """What holds for a zone at every step, [zone], by group and name."""
@@ -90,11 +97,11 @@ class Habits(ZoneState):
         today, then = (self._calendar.day_and_slot(at)[0] for at in (self.next_bin, bin_number))
         if then != today:
             day = self.day(0)
-            expectation = self.expect(day)
-            self._expectations.clear()
+            expected_day = self.expect(day)
+            self._expected_days.clear()
             self._facts.clear()
             self.profiles.add_day(day, self.today.outcomes, self.today.before)
-            decay = self.today.close(expectation, day.year_end)
+            decay = self.today.close_day(expected_day, day.year_end)
             self.trends.close_day(decay)
-            self.runs.ends *= decay[:, None, None]
+            self.runs.close_day(decay)
         self.next_bin = bin_number

@@ -5,7 +5,7 @@ import numpy as np
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.interface import ForecastMethod, Influence
-from zonecast.inference.forecast.occupancy.correction import Correction
+from zonecast.inference.forecast.occupancy.correction import OnlineCorrection
 from zonecast.inference.forecast.occupancy.explanation import ablations
 from zonecast.inference.forecast.occupancy.features import FEATURES, Evidence, Tick
 from zonecast.inference.forecast.occupancy.habits import Habits
@@ -22,15 +22,17 @@ ROWS_AT_ONCE = 1152
 
 
 class OccupancyMethod(ForecastMethod):
+    """zonecast's own occupancy method: habits, then the network, then the correction."""
+
     FEATURES = FEATURES
 
     habits: Habits = stored("habits")
-    correction: Correction = stored("correction")
+    correction: OnlineCorrection = stored("correction")
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
-        self._model = model
+        self._calendar, self._model = calendar, model
         self.habits = Habits([zone_count], calendar)
-        self.correction = Correction(zone_count, calendar)
+        self.correction = OnlineCorrection(zone_count, calendar)
 
     def observe(self, bin_number: int, values: Floats) -> None:
         occupied = values[:, Signal.OCCUPIED]
@@ -38,7 +40,7 @@ class OccupancyMethod(ForecastMethod):
         self.correction.observe(bin_number, occupied)
 
     def forecast(self, steps: int) -> Floats:
-        full_tick = self.correction.ledger.on_full_tick
+        full_tick = self._calendar.is_full_tick(self.habits.next_bin)
         # The correction learns from whole days, however few steps are wanted.
         computed = STEPS if full_tick else steps
         known, tick = self.habits.ever_known, Tick(self.habits)
@@ -48,7 +50,7 @@ class OccupancyMethod(ForecastMethod):
             log_odds = self._log_odds(tick.evidence(zones, computed))
             chances[zones] = correction.apply(log_odds)
             if full_tick:
-                correction.remember(log_odds, known[zones])
+                correction.record_forecast(log_odds, known[zones])
         chances[~known] = np.nan
         return chances[:, :steps]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from zonecast.bins import Floats
-from zonecast.inference.forecast.policy.ledger import Codes
+from zonecast.inference.forecast.outcomes import Codes
 
 FLOOR = 0.002
 CODES_PER_LOGIT = 16

@@ -1,15 +1,16 @@
 """Each zone's usual days. They take in a day when it ends, and so stay fixed until midnight."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from zonecast.bins import Floats
+from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import FRIDAY, MONDAY, SUNDAY, DayFacts
 from zonecast.inference.forecast.occupancy.odds import logit, pack
-from zonecast.inference.forecast.occupancy.slot_means import SlotMeans
-from zonecast.inference.forecast.policy.ledger import EMPTY, OCCUPIED, UNKNOWN, Codes
+from zonecast.inference.forecast.outcomes import EMPTY, OCCUPIED, UNKNOWN, Codes
 from zonecast.inference.zone_state import ZoneState, chunks, stored
 from zonecast.timebase import BINS_PER_DAY
 
@@ -19,8 +20,59 @@ USED_BINS = 3
 FAST, SLOW, MEDIUM = 0, -1, 1
 """Positions among a table's half-lives."""
 
+_FULL_SCALE = np.float32(np.iinfo(np.uint16).max)
+_MOST_COUNTED = np.iinfo(np.uint8).max
 
-class Expectation(NamedTuple):
+
+class _SlotMeans(ZoneState):
+    """Means for each quarter of an hour of the day: plain at first, and later decayed.
+
+    Half-lives count known values, so that a gap forgets nothing. A group is a kind of day.
+    """
+
+    means: NDArray[np.uint16] = stored("means")
+    counts: NDArray[np.uint8] = stored("counts")
+
+    def __init__(
+        self, zone_count: int, groups: int, half_lives: Sequence[float], slots: int = BINS_PER_DAY
+    ) -> None:
+        self._rates = 1 - 0.5 ** (1 / np.array(half_lives, np.float32))
+        self.means = np.zeros((zone_count, groups, len(half_lives), slots), np.uint16)
+        self.counts = np.zeros((zone_count, groups, slots), np.uint8)
+
+    def add(self, group: int, happened: Flags, known: Flags) -> None:
+        """Take a day's flags, [zone, slot], and which of them count."""
+        counts = self.counts[:, group]
+        counts += known & (counts < _MOST_COUNTED)
+        plain_rate = 1 / np.maximum(counts, 1, dtype=np.float32)
+        for half_life, rate in enumerate(self._rates):
+            means = self.means[:, group, half_life]
+            change = np.maximum(plain_rate, rate) * known * (happened * _FULL_SCALE - means)
+            means[:] = means + change + 0.5
+
+    def estimate(
+        self, group: int, half_life: int, width: float, prior: Floats | float, prior_days: float
+    ) -> Floats:
+        """[zone, slot]: one half-life's means, blurred over `width` slots and shrunk to a prior."""
+        days = np.minimum(self.counts[:, group].astype(np.float32), 1 / self._rates[half_life])
+        total = days * self.means[:, group, half_life] / _FULL_SCALE
+        if width:
+            total, days = total @ blur(width), days @ blur(width)
+        estimate: Floats = (total + prior_days * prior) / (days + prior_days)
+        return estimate
+
+
+@cache
+def blur(width: float) -> Floats:
+    """A matrix that averages neighbouring slots, round the clock."""
+    slots = np.arange(BINS_PER_DAY)
+    apart = np.abs(slots - slots[:, None])
+    apart = np.minimum(apart, BINS_PER_DAY - apart) / width
+    weights = np.exp(-(apart**2) / 2) * (apart < 4)
+    return np.asarray(weights / weights.sum(axis=0), np.float32)
+
+
+class ExpectedDay(NamedTuple):
     """What the profiles say of one day."""
 
     curves: Codes
@@ -30,30 +82,33 @@ class Expectation(NamedTuple):
 
 
 class Profiles(ZoneState):
-    """Tables of two groups tell working days from days off; those of seven, the weekdays."""
+    """Each zone's tables of when it is used, and when people come and go.
 
-    by_type: SlotMeans = stored("by_type")
-    by_weekday: SlotMeans = stored("by_weekday")
-    when_used: SlotMeans = stored("when_used")
-    first_arrivals: SlotMeans = stored("first_arrivals")
-    returns: SlotMeans = stored("returns")
-    departures: SlotMeans = stored("departures")
-    arrivals: SlotMeans = stored("arrivals")
-    used_by_type: SlotMeans = stored("used_by_type")
-    used_by_weekday: SlotMeans = stored("used_by_weekday")
-    used_on_holidays: SlotMeans = stored("used_on_holidays")
+    Tables of two groups tell working days from days off; those of seven, the weekdays.
+    """
+
+    by_type: _SlotMeans = stored("by_type")
+    by_weekday: _SlotMeans = stored("by_weekday")
+    when_used: _SlotMeans = stored("when_used")
+    first_arrivals: _SlotMeans = stored("first_arrivals")
+    returns: _SlotMeans = stored("returns")
+    departures: _SlotMeans = stored("departures")
+    arrivals: _SlotMeans = stored("arrivals")
+    used_by_type: _SlotMeans = stored("used_by_type")
+    used_by_weekday: _SlotMeans = stored("used_by_weekday")
+    used_on_holidays: _SlotMeans = stored("used_on_holidays")
 
     def __init__(self, zone_count: int) -> None:
-        self.by_type = SlotMeans(zone_count, 2, (2.5, 10, 40))
-        self.by_weekday = SlotMeans(zone_count, 7, (2, 12))
-        self.when_used = SlotMeans(zone_count, 2, (4, 20))
-        self.first_arrivals = SlotMeans(zone_count, 2, (20,))
-        self.returns = SlotMeans(zone_count, 2, (20,))
-        self.departures = SlotMeans(zone_count, 2, (20,))
-        self.arrivals = SlotMeans(zone_count, 2, (5,))
-        self.used_by_type = SlotMeans(zone_count, 2, (2.5, 25), slots=1)
-        self.used_by_weekday = SlotMeans(zone_count, 7, (2, 12), slots=1)
-        self.used_on_holidays = SlotMeans(zone_count, 1, (8,), slots=1)
+        self.by_type = _SlotMeans(zone_count, 2, (2.5, 10, 40))
+        self.by_weekday = _SlotMeans(zone_count, 7, (2, 12))
+        self.when_used = _SlotMeans(zone_count, 2, (4, 20))
+        self.first_arrivals = _SlotMeans(zone_count, 2, (20,))
+        self.returns = _SlotMeans(zone_count, 2, (20,))
+        self.departures = _SlotMeans(zone_count, 2, (20,))
+        self.arrivals = _SlotMeans(zone_count, 2, (5,))
+        self.used_by_type = _SlotMeans(zone_count, 2, (2.5, 25), slots=1)
+        self.used_by_weekday = _SlotMeans(zone_count, 7, (2, 12), slots=1)
+        self.used_on_holidays = _SlotMeans(zone_count, 1, (8,), slots=1)
 
     def add_day(self, day: DayFacts, outcomes: Codes, before: Codes) -> None:
         """Take a day's outcomes, [zone, slot], and each zone's last one of the day before."""
@@ -77,7 +132,7 @@ class Profiles(ZoneState):
         self.used_by_weekday.add(weekday, used, mostly_known)
         self.used_on_holidays.add(0, used, mostly_known & day.holiday)
 
-    def expect(self, day: DayFacts) -> Expectation:
+    def expect(self, day: DayFacts) -> ExpectedDay:
         summary = self._summary(day)
         use = summary["use"]
         curves = np.empty((len(use), len(CURVES), BINS_PER_DAY), np.int8)
@@ -85,7 +140,7 @@ class Profiles(ZoneState):
             for at, (_, curve) in enumerate(self.of_zones(zones)._curves(day, use[zones])):
                 curves[zones, at] = pack(logit(curve))
         columns = np.broadcast_arrays(*summary.values())
-        return Expectation(curves, np.hstack(columns, dtype=np.float32))
+        return ExpectedDay(curves, np.hstack(columns, dtype=np.float32))
 
     def _summary(self, day: DayFacts) -> dict[str, Floats]:
         kind, weekday = int(day.day_off), day.acts_as

@@ -5,21 +5,22 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.policy.ledger import (
+from zonecast.inference.forecast.outcomes import (
     EMPTY,
     FULL_TICKS_PER_DAY,
     OCCUPIED,
     UNKNOWN,
     Codes,
-    Ledger,
+    FinishedForecast,
     Outcomes,
-    Settled,
+    PendingForecasts,
+    band_of_step,
 )
 from zonecast.inference.forecast.policy.thresholds import (
     BANDS,
     NEVER,
     THRESHOLDS,
-    Thresholds,
+    ThresholdCounts,
     level_of,
 )
 from zonecast.inference.presence.sleep import Sleep
@@ -34,14 +35,15 @@ OVERNIGHT_WEIGHTS = np.array([1, 2, 2, 2], np.float32)
 NOW = 0
 """The band of the coming bin."""
 
-_BAND_OF_STEP = np.repeat(np.arange(len(BANDS)), [band.stop - band.start for band in BANDS])
+_BAND_OF_STEP = band_of_step(BANDS)
 _BINS_AT_RISK = np.arange(1, BINS_PER_HOUR + 1, dtype=np.float32)
 
 
-class Advised(ZoneState):
-    """What was said of one bin when it began."""
+class _BinAdvice(ZoneState):
+    """What the policy said of one bin when that bin began."""
 
     p: Floats = stored("p")
+    """The chance of occupancy, where it is `issued`."""
     level: NDArray[np.int8] = stored("level")
     empty: Flags = stored("empty")
 
@@ -50,20 +52,33 @@ class Advised(ZoneState):
         self.level = np.full(zone_count, NEVER, np.int8)
         self.empty = np.zeros(zone_count, np.bool_)
 
+    @property
+    def issued(self) -> Flags:
+        """Where there was advice to learn from: the zone had a forecast and was not silent."""
+        return ~np.isnan(self.p)
+
+    def record(self, issued: Flags, p: Floats, level: Codes, empty: Flags) -> None:
+        self.p[:] = np.where(issued, p, np.nan)
+        self.level[:] = level
+        self.empty[:] = empty & issued
+
 
 class RiskPolicy(ZoneState):
-    """Call `observe` for each closed bin, then `recommend` with the forecast issued at its end."""
+    """Each zone's record of its empty windows, and the new windows that this record allows.
 
-    ledger: Ledger = stored("ledger")
-    thresholds: Thresholds = stored("thresholds")
-    closed: Advised = stored("closed")
-    coming: Advised = stored("coming")
+    Call `observe` for each closed bin, then `recommend` with the forecast issued at its end.
+    """
+
+    pending: PendingForecasts = stored("ledger")
+    thresholds: ThresholdCounts = stored("thresholds")
+    closed: _BinAdvice = stored("closed")
+    coming: _BinAdvice = stored("coming")
     sleep: Sleep = stored("sleep")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
-        self.ledger = Ledger(zone_count, calendar, terms=2)
-        self.thresholds = Thresholds(zone_count)
-        self.closed, self.coming = Advised(zone_count), Advised(zone_count)
+        self.pending = PendingForecasts(zone_count, calendar, terms=2)
+        self.thresholds = ThresholdCounts(zone_count)
+        self.closed, self.coming = _BinAdvice(zone_count), _BinAdvice(zone_count)
         self.sleep = Sleep(zone_count, calendar)
         rules, zones = ZoneRules(), np.ones(zone_count, np.float32)
         self.set_limits(zones * rules.conflict_limit, zones * rules.arrival_limit)
@@ -80,17 +95,13 @@ class RiskPolicy(ZoneState):
 
     def observe(self, bin_number: int, occupied: Floats) -> None:
         self._safe = None
-        known, there = ~np.isnan(occupied), occupied > 0
-        unbroken = bin_number == self.ledger.last_bin + 1
-        said = self.closed = self.coming if unbroken else Advised(len(occupied))
-        self.coming = Advised(len(occupied))
-        if (counted := known & ~np.isnan(said.p)).any():
-            outcomes = np.array([known, there, there & (self.ledger.latest == EMPTY)]) & counted
-            level, p, empty = said.level[:, None], np.fmax(said.p, 0)[:, None], said.empty[:, None]
-            self.thresholds.count(NOW, level, p, empty, Outcomes(*outcomes[..., None]), weight=1)
-        if (settled := self.ledger.observe(bin_number, occupied)) is not None:
+        unbroken = bin_number == self.pending.last_bin + 1
+        self.closed = self.coming if unbroken else _BinAdvice(len(occupied))
+        self.coming = _BinAdvice(len(occupied))
+        self._count_closed_bin(occupied)
+        if (finished := self.pending.observe(bin_number, occupied)) is not None:
             for zones in chunks(len(occupied)):
-                _learn_from(settled.of(zones), self.thresholds.of_zones(zones))
+                _count_far_steps(finished.of(zones), self.thresholds.of_zones(zones))
         self.sleep.observe(bin_number, occupied)
 
     def recommend(self, p: Floats, allowed: Flags) -> Flags:
@@ -98,26 +109,37 @@ class RiskPolicy(ZoneState):
 
         Bins that are not `allowed` count as advice withheld, so they cannot dilute conflict.
         """
-        issued_bin, steps = self.ledger.last_bin + 1, p.shape[1]
+        issued_bin, steps = self.pending.last_bin + 1, p.shape[1]
         safe, overnight = self._safe_levels(), self.sleep.overnight(issued_bin, steps)
         # A zone that is silent abstains, so its advice is not issued and must not be learned from.
-        heard = (self.ledger.latest != UNKNOWN) & ~np.isnan(p[:, 0])
-        self.coming.p[:] = np.where(heard, p[:, 0], np.nan)
+        p_now = p[:, 0]
+        issued = (self.pending.latest != UNKNOWN) & ~np.isnan(p_now)
         p = np.where(allowed, p, np.nan)
 
         level = level_of(p)
         level[overnight] = level[:, 0] = NEVER
         empty: Flags = level <= safe[:, _BAND_OF_STEP[:steps]]
-        first_hour, self.coming.level[:] = self._current_window(p, overnight, safe[:, NOW, None])
+        first_hour, level_now = self._current_window(p, overnight, safe[:, NOW, None])
         empty[:, :BINS_PER_HOUR] |= first_hour
         # A window that is under way may have less than an hour left. All others need one.
         under_way = np.logical_and.accumulate(empty, axis=1)
         empty &= under_way | (_for_an_hour((~empty).view(np.int8)) == 0)
 
-        self.coming.empty[:] = empty[:, 0] & heard
-        if steps == STEPS and self.ledger.on_full_tick:
-            self.ledger.enter(np.stack([_for_an_hour(level), empty], 2), heard)
+        self.coming.record(issued, p_now, level_now, empty[:, 0])
+        if steps == STEPS and self.pending.on_full_tick:
+            self.pending.record(np.stack([_for_an_hour(level), empty], 2), issued)
         return empty
+
+    def _count_closed_bin(self, occupied: Floats) -> None:
+        advice = self.closed
+        counted = ~np.isnan(occupied) & advice.issued
+        if not counted.any():
+            return
+        present = counted & (occupied > 0)
+        arrived = present & (self.pending.latest == EMPTY)
+        outcomes = Outcomes(counted[:, None], present[:, None], arrived[:, None])
+        p = np.fmax(advice.p, 0)[:, None]
+        self.thresholds.count(NOW, advice.level[:, None], p, advice.empty[:, None], outcomes, 1)
 
     def _safe_levels(self) -> Codes:
         if self._safe is None:
@@ -137,19 +159,19 @@ class RiskPolicy(ZoneState):
         """
         weight = np.where(overnight[:, :BINS_PER_HOUR], OVERNIGHT_WEIGHTS, 1 / _BINS_AT_RISK)
         needed = np.maximum.accumulate(level_of(p[:, :BINS_PER_HOUR] * weight), axis=1)
-        needed[self.ledger.latest == OCCUPIED] = NEVER
+        needed[self.pending.latest == OCCUPIED] = NEVER
         to_go_on, to_open = needed[:, 0], needed[:, -1]
         is_open = self.closed.empty[:, None] | (to_open[:, None] <= safe)
         level = np.maximum(to_go_on, np.minimum(self.closed.level, to_open))
         return is_open & (needed <= safe), level
 
 
-def _learn_from(settled: Settled, thresholds: Thresholds) -> None:
+def _count_far_steps(finished: FinishedForecast, thresholds: ThresholdCounts) -> None:
     # Only evidence displaces evidence: an outage forgets nothing.
-    days = settled.outcomes.known.mean(axis=1, dtype=np.float32) / FULL_TICKS_PER_DAY
+    days = finished.outcomes.known.mean(axis=1, dtype=np.float32) / FULL_TICKS_PER_DAY
     thresholds.fade(0.5 ** (days / HALF_LIFE_DAYS))
     for band, steps in enumerate(BANDS[NOW + 1 :], NOW + 1):
-        codes, outcomes = settled.of(np.s_[:, steps])
+        codes, outcomes = finished.of(np.s_[:, steps])
         level, advised = codes[..., 0], codes[..., 1] != 0
         times_forecast = (steps.stop - steps.start) * FULL_TICKS_PER_DAY / BINS_PER_DAY
         p = THRESHOLDS.take(level, mode="clip")

@@ -7,7 +7,7 @@ outcomes by level therefore tries all thresholds at once, whether or not the cha
 import numpy as np
 
 from zonecast.bins import Flags, Floats
-from zonecast.inference.forecast.policy.ledger import Codes, Outcomes
+from zonecast.inference.forecast.outcomes import Codes, Outcomes
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import NEAR_STEPS, STEPS
 
@@ -23,17 +23,17 @@ BINS, CONFLICTS, ARRIVALS, EXPECTED = range(4)
 CONFLICT_AIM = np.array([[0.75], [0.7], [0.7]], np.float32)
 """Share of the limit to steer for, by band. Errors far ahead come in runs, and need more room."""
 ARRIVAL_AIM = 0.95
-LUCK = np.array([[2.5], [8], [8]], np.float32)
+SHORT_RECORD_CONFLICTS = np.array([[2.5], [8], [8]], np.float32)
 """Expected conflicts, by band, beyond which a cleaner record is less and less put down to luck."""
-DOUBT = np.array([[0], [1], [1.5]], np.float32)
+EXTRA_CONFLICTS = np.array([[0], [1], [1.5]], np.float32)
 """Conflicts charged to every threshold, by band, so that far windows have to be earned."""
-DOUBT_IF_SLEPT_IN = np.array([[0], [6], [16]], np.float32)
+EXTRA_CONFLICTS_IF_SLEPT_IN = np.array([[0], [6], [16]], np.float32)
 """People stay long at home, so one surprise there is many conflicts."""
 ARRIVALS_PER_CONFLICT = np.array([[1], [0.4], [0.4]], np.float32)
 """By band, until the zone has conflicts of its own."""
-REPAYMENT = 3
+OVERSHOOT_GAIN = 3
 """Points by which an aim is lowered for each point by which the advice as issued overshot it."""
-GRACE_BINS = 50
+OVERSHOOT_PRIOR_BINS = 50
 """Keeps one early conflict from looking like a large overshoot."""
 
 # A new zone starts from a made-up, calibrated record, so that one miss does not close its windows.
@@ -49,9 +49,14 @@ def level_of(p: Floats) -> Codes:
     return THRESHOLDS.searchsorted(p).astype(np.int8)
 
 
-class Thresholds(ZoneState):
+class ThresholdCounts(ZoneState):
+    """What each threshold would have met in each zone, and what the issued advice did meet.
+
+    All counts decay.
+    """
+
     by_level: Floats = stored("by_level")
-    """Decayed counts of bins, conflicts, arrivals, and conflicts that the chances implied."""
+    """[zone, band, count, level]: bins, conflicts, arrivals, and conflicts the chances implied."""
     as_issued: Floats = stored("as_issued")
     """The first three counts again, for the bins that were recommended."""
     prior_arrivals: Floats = stored("prior_arrivals")
@@ -84,23 +89,27 @@ class Thresholds(ZoneState):
         prior_arrivals = self.prior_arrivals[:, None, None]
         all_arrivals = totals[ARRIVALS, ..., NEVER:] + prior_arrivals
         # A short record may have been lucky, so it is raised towards what the chances implied.
-        unseen = np.maximum(expected - conflicts, 0) * (LUCK / (LUCK + expected)) ** 2
+        shortness = SHORT_RECORD_CONFLICTS / (SHORT_RECORD_CONFLICTS + expected)
+        unseen = np.maximum(expected - conflicts, 0) * shortness**2
         arrivals_per_conflict = (arrivals + ARRIVALS_PER_CONFLICT) / (conflicts + 1)
         met = arrivals + (unseen + prior_arrivals * _PRIOR_SHARE) * arrivals_per_conflict
         in_conflict = conflicts + unseen + PRIOR_CONFLICTS * _PRIOR_SHARE
 
         advised, conflicted, arrived = self.as_issued.transpose(2, 0, 1)[..., None]
-        conflict_aim = _repaying(
-            conflict_limit[:, None, None] * CONFLICT_AIM, conflicted / (advised + GRACE_BINS)
+        conflict_aim = _lowered_for_overshoot(
+            conflict_limit[:, None, None] * CONFLICT_AIM,
+            conflicted / (advised + OVERSHOOT_PRIOR_BINS),
         )
-        arrival_aim = _repaying(arrival_limit[:, None, None] * ARRIVAL_AIM, arrived / all_arrivals)
-        doubt = np.where(slept_in[:, None, None], DOUBT_IF_SLEPT_IN, DOUBT)
-        safe = in_conflict + doubt <= conflict_aim * (bins + _PRIOR_BINS)
+        arrival_aim = _lowered_for_overshoot(
+            arrival_limit[:, None, None] * ARRIVAL_AIM, arrived / all_arrivals
+        )
+        extra = np.where(slept_in[:, None, None], EXTRA_CONFLICTS_IF_SLEPT_IN, EXTRA_CONFLICTS)
+        safe = in_conflict + extra <= conflict_aim * (bins + _PRIOR_BINS)
         safe &= met <= arrival_aim * all_arrivals
         highest: Codes = (safe * np.arange(1, NEVER + 1, dtype=np.int8)).max(axis=2) - 1
         return highest
 
 
-def _repaying(aim: Floats, realised: Floats) -> Floats:
+def _lowered_for_overshoot(aim: Floats, realised: Floats) -> Floats:
     """The aim stays above zero, since only safe advice can bring the realised share down."""
-    return np.clip(aim - REPAYMENT * (realised - aim), aim / 3, aim)
+    return np.clip(aim - OVERSHOOT_GAIN * (realised - aim), aim / 3, aim)

@@ -25,11 +25,11 @@ _MEASURES = {
     Signal.HEATING: "the heating on for {:.0%} of the last 15 minutes",
     Signal.COOLING: "the cooling on for {:.0%} of the last 15 minutes",
 }
-_STATES = {
-    Signal.WINDOW_OPEN: ["the window shut", "the window open"],
-    Signal.DOOR_OPEN: ["the door shut", "the door open"],
-    Signal.OCCUPIED: ["nobody there", "someone there"],
-    Signal.MODE: [f"the mode set to {mode.name.lower()}" for mode in Mode],
+_STATES: dict[Signal, dict[int, str]] = {
+    Signal.WINDOW_OPEN: {0: "the window shut", 1: "the window open"},
+    Signal.DOOR_OPEN: {0: "the door shut", 1: "the door open"},
+    Signal.OCCUPIED: {0: "nobody there", 1: "someone there"},
+    Signal.MODE: {mode: f"the mode set to {mode.name.lower()}" for mode in Mode},
 }
 
 

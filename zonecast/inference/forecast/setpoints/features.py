@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 from zonecast.bins import Flags, Floats
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
 from zonecast.inference.forecast.setpoints.memory import Past
-from zonecast.inference.forecast.setpoints.precedents import RECENT_DAYS, SAME, Precedents
+from zonecast.inference.forecast.setpoints.precedents import RECENT_DAYS, SAME_C, Precedents
 from zonecast.inference.reports import COOL, HEAT
 from zonecast.signals import Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
-_WINDOWS = {"15min": 0.01, "1h": 1, "4h": 4, "12h": 12, "day": 1000}
+_FADING_HOURS = {"15min": 0.01, "1h": 1, "4h": 4, "12h": 12, "day": 1000}
 """Hours over which each weighted mean of a day's slots fades."""
 _LAGS = {"1h": 4, "4h": 16, "12h": 48, "day": 96, "week": 672}
 
@@ -28,16 +28,16 @@ def _each(name: str, suffixes: Iterable[str]) -> list[str]:
 
 
 SERIES_FEATURES = (
-    *_each("mean_gap", _WINDOWS),
-    *_each("least_gap", _WINDOWS),
-    *_each("mean_unlike", _WINDOWS),
-    *_each("off_profile", _WINDOWS),
+    *_each("mean_gap", _FADING_HOURS),
+    *_each("least_gap", _FADING_HOURS),
+    *_each("mean_unlike", _FADING_HOURS),
+    *_each("off_profile", _FADING_HOURS),
     *_each("drift", _LAGS),
     *_each("recent_drift", _LAGS),
     *_each("stays", _LAGS),
-    *_each("at_held", _WINDOWS),
-    *_each("known", _WINDOWS),
-    *_each("mean_oddness", _WINDOWS),
+    *_each("at_held", _FADING_HOURS),
+    *_each("known", _FADING_HOURS),
+    *_each("mean_oddness", _FADING_HOURS),
     *_each("level", ["low", "usual", "high"]),
     *_each("change_due", ["15min", "1h"]),
     "share_at_held",
@@ -65,10 +65,10 @@ SERIES_FEATURES = (
     "occupied",
 )
 DAY_FEATURES = (
-    *_each("gap", _WINDOWS),
-    *_each("unlike", _WINDOWS),
-    *_each("shape_gap", _WINDOWS),
-    *_each("oddness", _WINDOWS),
+    *_each("gap", _FADING_HOURS),
+    *_each("unlike", _FADING_HOURS),
+    *_each("shape_gap", _FADING_HOURS),
+    *_each("oddness", _FADING_HOURS),
     "then",
     "bias",
     "odd_share",
@@ -84,7 +84,7 @@ DAY_FEATURES = (
 )
 FEATURES = (*SERIES_FEATURES, *DAY_FEATURES)
 
-_fading = np.exp(-np.arange(BINS_PER_DAY)[:, None] / BINS_PER_HOUR / list(_WINDOWS.values()))
+_fading = np.exp(-np.arange(BINS_PER_DAY)[:, None] / BINS_PER_HOUR / list(_FADING_HOURS.values()))
 _AHEAD = np.where(_fading > 1e-6, _fading / _fading.sum(axis=0), 0).astype(np.float32)
 _BEHIND = _AHEAD[::-1].copy()
 _WHOLE_DAY = _AHEAD[:, -1:].copy()
@@ -95,7 +95,7 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
     before, after, profile = precedents.before, precedents.after, precedents.profile[:, None]
     latest, then = precedents.latest, before[..., -1:]
     gaps, oddities = np.abs(before - latest), np.abs(after - profile)
-    gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME, _BEHIND)
+    gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME_C, _BEHIND)
     oddness = _size(oddities @ _AHEAD)
     known_before = _share(precedents.known_before, _WHOLE_DAY)
     known_after = _share(precedents.known_after, _WHOLE_DAY)
@@ -107,8 +107,8 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
         oddness,
         _signed(then),
         _signed((after - profile) @ _WHOLE_DAY),
-        _share(oddities > SAME, _WHOLE_DAY),
-        _share(np.abs(after) <= SAME, _WHOLE_DAY),
+        _share(oddities > SAME_C, _WHOLE_DAY),
+        _share(np.abs(after) <= SAME_C, _WHOLE_DAY),
         _size(np.abs(after - latest) @ _WHOLE_DAY),
         _size(np.abs(after - then) @ _WHOLE_DAY),
         known_before,
@@ -124,19 +124,19 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
 
     rows = np.arange(len(gap))
     last_change = -1 - precedents.last_change % (BINS_PER_DAY - 1)
-    changed_then = np.abs(before[rows, :, last_change] - before[rows, :, last_change - 1]) > SAME
+    changed_then = np.abs(before[rows, :, last_change] - before[rows, :, last_change - 1]) > SAME_C
     series = _join(
         over_days(gap),
         np.where(known_before > 0.5, gap, np.float32(1)).min(axis=1),
         over_days(unlike),
         _size(np.abs(latest - profile)[:, 0] @ _BEHIND),
         *_persistence(past),
-        _share(np.abs(latest[:, 0]) <= SAME, _BEHIND),
+        _share(np.abs(latest[:, 0]) <= SAME_C, _BEHIND),
         _share(past.known[:, -1], _BEHIND) - 1,
         over_days(oddness),
         _signed(precedents.levels),
-        over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME),
-        over_days(_share(np.abs(before) <= SAME, _WHOLE_DAY)),
+        over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME_C),
+        over_days(_share(np.abs(before) <= SAME_C, _WHOLE_DAY)),
         _signed(profile[..., -1]),
         _signed(precedents.previous[:, None]),
         np.log(precedents.held_for[:, None] / 24 + 0.02) / 2,
@@ -162,8 +162,8 @@ def _persistence(past: Past) -> tuple[Floats, Floats, Floats]:
     pairs = (known[:, None] & known[:, earlier] & (earlier >= 0)).astype(np.float32)
     started = values[:, earlier]
     moves = np.abs(values[:, None] - started) * pairs
-    at_held = pairs * (np.abs(started) <= SAME)
-    stays = ((at_held * (moves <= SAME)).sum(axis=2) + 0.5) / (at_held.sum(axis=2) + 1)
+    at_held = pairs * (np.abs(started) <= SAME_C)
+    stays = ((at_held * (moves <= SAME_C)).sum(axis=2) + 0.5) / (at_held.sum(axis=2) + 1)
     drift, recent_drift = (
         _size(moves[..., -hours:].sum(axis=2) / (pairs[..., -hours:].sum(axis=2) + 1))
         for hours in (values.shape[1], 72)

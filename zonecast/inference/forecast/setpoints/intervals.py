@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
+from zonecast.inference.forecast.outcomes import band_of_step, skipped_positions
 from zonecast.inference.forecast.setpoints.memory import to_units
 from zonecast.inference.reports import HIGH, LOW
 from zonecast.inference.zone_state import ZoneState, stored
@@ -15,23 +16,25 @@ MISS_RATE = 0.2
 TAIL_LIMITS = (0.02, 0.4)
 LEARNING_RATE = 0.002
 
-_BAND_STARTS = np.array([0, 12, 48])
-_BAND_OF_STEP = np.searchsorted(_BAND_STARTS, np.arange(STEPS), "right") - 1
+_BANDS = (slice(0, 12), slice(12, 48), slice(48, STEPS))
+_BAND_OF_STEP = band_of_step(_BANDS)
 # Full forecasts come three hours apart, so three hours of each check every bin once per band.
 _CHECKED_STEPS = np.array([0, 24, 66])[:, None] + np.arange(FULL_FORECAST_EVERY)
 
 
-class Intervals(ZoneState):
+class IntervalCalibration(ZoneState):
+    """How wide each series' intervals are, and those that still wait for their outcome."""
+
     tail: Floats = stored("tail")
     """[zone, target, band]: the share of the vote that is left out on each side."""
-    promised: NDArray[np.int16] = stored("promised")
+    pending: NDArray[np.int16] = stored("promised")
     """[zone, bin modulo 96, target, band, low or high] in hundredths; 0 if none."""
     last_bin: int = stored("last_bin")
 
     def __init__(self, zone_count: int) -> None:
-        bands = len(_BAND_STARTS)
+        bands = len(_BANDS)
         self.tail = np.full((zone_count, 2, bands), MISS_RATE / 2, np.float32)
-        self.promised = np.zeros((zone_count, STEPS, 2, bands, 2), np.int16)
+        self.pending = np.zeros((zone_count, STEPS, 2, bands, 2), np.int16)
         self.last_bin = 0
 
     def shares(self, series: Ints, steps: Ints) -> Floats:
@@ -41,18 +44,17 @@ class Intervals(ZoneState):
         low = np.where(target[:, None], 1 - tail, tail)
         return np.stack([np.full_like(low, 0.5), low, 1 - low], axis=1)
 
-    def promise(self, forecast: Floats) -> None:
+    def record_forecast(self, forecast: Floats) -> None:
         """Keep part of a full forecast that was issued after the last bin, to check it later."""
         for band, steps in enumerate(_CHECKED_STEPS):
             bounds = to_units(forecast[..., steps][:, :, [LOW, HIGH]]).transpose(0, 3, 1, 2)
-            self.promised[:, :, :, band][:, (self.last_bin + 1 + steps) % STEPS] = bounds
+            self.pending[:, :, :, band][:, (self.last_bin + 1 + steps) % STEPS] = bounds
 
     def observe(self, bin_number: int, values: Floats) -> None:
         if bin_number > self.last_bin + 1:
-            skipped = np.arange(max(self.last_bin + 1, bin_number - STEPS), bin_number)
-            self.promised[:, skipped % STEPS] = 0
+            self.pending[:, skipped_positions(self.last_bin, bin_number, STEPS)] = 0
         self.last_bin = bin_number
-        due = self.promised[:, bin_number % STEPS]
+        due = self.pending[:, bin_number % STEPS]
         low, high, actual = due[..., 0], due[..., 1], to_units(values[:, SETPOINTS])[..., None]
         missed = (actual < low) | (actual > high)
         self.tail += LEARNING_RATE * (MISS_RATE - missed) * ((high != 0) & (actual != 0))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, date_of
+from zonecast.inference.forecast.outcomes import skipped_positions
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import PLAUSIBLE, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY
@@ -76,7 +77,7 @@ class Memory(ZoneState):
     def observe(self, bin_number: int, values: Floats) -> None:
         last_clock, clock = self._clock(self.last_bin), self._clock(bin_number)
         if clock > last_clock + 1:
-            self.ring[..., np.arange(max(last_clock + 1, clock - LENGTH), clock) % LENGTH] = 0
+            self.ring[..., skipped_positions(last_clock, clock, LENGTH)] = 0
         self.ring[..., clock % LENGTH] = units = to_units(values[:, SETPOINTS] * SIGNS)
         reported = units != 0
         np.copyto(self.held, units, where=reported)
@@ -85,7 +86,7 @@ class Memory(ZoneState):
         self.last_bin = bin_number
         day, slot = divmod(clock, BINS_PER_DAY)
         if slot == BINS_PER_DAY - 1 and self._calendar.is_holiday(day):
-            self._judge_holiday(day)
+            self._learn_from_holiday(day)
 
     def live_series(self) -> Ints:
         return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
@@ -105,7 +106,7 @@ class Memory(ZoneState):
             target=target,
         )
 
-    def _judge_holiday(self, day: int) -> None:
+    def _learn_from_holiday(self, day: int) -> None:
         """Kept apart from the ring, since holidays can lie months apart."""
         if (weekday := date_of(day).weekday()) >= SATURDAY:
             return
@@ -114,8 +115,10 @@ class Memory(ZoneState):
         known = compared.all(axis=2, keepdims=True)
         gaps = to_degrees(np.abs(compared[:, :, 1:] - compared[:, :, :1]) * known).mean(axis=3)
         from_sunday, from_working_day = gaps[..., 0], gaps[..., 1]
-        verdict = (from_working_day - from_sunday) / (from_working_day + from_sunday + 0.1)
-        self.keeps_holidays += 0.7 * np.abs(verdict) * (np.sign(verdict) - self.keeps_holidays)
+        like_sunday = (from_working_day - from_sunday) / (from_working_day + from_sunday + 0.1)
+        self.keeps_holidays += (
+            0.7 * np.abs(like_sunday) * (np.sign(like_sunday) - self.keeps_holidays)
+        )
 
     def _clock(self, bin_number: int) -> int:
         """A bin's number on the wall clock, which daylight saving makes skip or repeat."""

@@ -8,7 +8,7 @@ from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.setpoints import features
 from zonecast.inference.forecast.setpoints.explanation import influences
 from zonecast.inference.forecast.setpoints.horizon import horizon_after
-from zonecast.inference.forecast.setpoints.intervals import Intervals
+from zonecast.inference.forecast.setpoints.intervals import IntervalCalibration
 from zonecast.inference.forecast.setpoints.memory import Memory
 from zonecast.inference.forecast.setpoints.vote import poll, quantiles
 from zonecast.inference.zone_state import stored
@@ -20,15 +20,17 @@ SERIES_AT_ONCE = 8
 
 
 class SetpointMethod(ForecastMethod):
+    """zonecast's own setpoint method: a weighted vote, with calibrated intervals."""
+
     FEATURES = features.FEATURES
 
     memory: Memory = stored("memory")
-    intervals: Intervals = stored("intervals")
+    intervals: IntervalCalibration = stored("intervals")
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
         self._zone_count, self._calendar, self._model = zone_count, calendar, model
         self.memory = Memory(zone_count, calendar)
-        self.intervals = Intervals(zone_count)
+        self.intervals = IntervalCalibration(zone_count)
 
     def observe(self, bin_number: int, values: Floats) -> None:
         self.memory.observe(bin_number, values)
@@ -49,7 +51,7 @@ class SetpointMethod(ForecastMethod):
             changes = quantiles(*poll(self._model, past, horizon, computed), shares)
             forecast[np.divmod(series, 2)] = past.setpoints(changes)
         if full:
-            self.intervals.promise(forecast)
+            self.intervals.record_forecast(forecast)
         return forecast[..., :steps]
 
     def explain(self, zone: int, steps: range) -> list[Influence]:

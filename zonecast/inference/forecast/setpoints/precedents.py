@@ -8,7 +8,7 @@ from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.forecast.setpoints.horizon import AGES
 from zonecast.inference.forecast.setpoints.memory import Past
 
-SAME = 0.15
+SAME_C = 0.15
 """°C within which two setpoints count as one."""
 
 RECENT_DAYS = 15
@@ -47,7 +47,7 @@ def line_up(past: Past) -> Precedents:
 
     newest_first = days[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
     known = past.known[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
-    differs = (np.abs(newest_first) > SAME) & known
+    differs = (np.abs(newest_first) > SAME_C) & known
     differs[:, -1] = True
     last_change = differs.argmax(axis=1)
     return Precedents(

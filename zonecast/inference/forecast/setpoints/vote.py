@@ -13,7 +13,7 @@ from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.forecast.setpoints.features import describe
 from zonecast.inference.forecast.setpoints.horizon import AGES, CURVES, Horizon
 from zonecast.inference.forecast.setpoints.memory import UNITS_PER_DEGREE, Past, to_degrees
-from zonecast.inference.forecast.setpoints.precedents import SAME, Precedents, line_up
+from zonecast.inference.forecast.setpoints.precedents import SAME_C, Precedents, line_up
 from zonecast.models.bundle import Model
 
 SERIES_GRAPH, DAY_GRAPH = "setpoints-series.onnx", "setpoints-day.onnx"
@@ -64,7 +64,7 @@ def nominate(precedents: Precedents, horizon: Horizon, steps: Ints) -> Ballot:
     profile = precedents.profile[:, None]
     days = np.concatenate([precedents.after, profile], axis=1)
     then = np.concatenate([precedents.before[..., -1:], profile[..., -1:]], axis=1)
-    moved = np.abs(days - then) > SAME
+    moved = np.abs(days - then) > SAME_C
     next_change = np.where(moved.any(axis=2), moved.argmax(axis=2), days.shape[2])
     repeat = days.transpose(0, 2, 1)[:, slots]
 

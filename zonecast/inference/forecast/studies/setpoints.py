@@ -7,8 +7,9 @@ import numpy as np
 from zonecast.bins import Floats, Ints, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.interface import ForecastMethod
+from zonecast.inference.forecast.outcomes import skipped_positions
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
-from zonecast.inference.reports import LOW
+from zonecast.inference.reports import HIGH, LOW
 from zonecast.inference.zone_state import stored
 from zonecast.models.bundle import Model
 from zonecast.signals import SETPOINTS, SIGNAL_KEYS, Mode, Signal
@@ -50,7 +51,7 @@ def features(readings: Floats, slot: Ints, weekday: Ints) -> Floats:
 
 
 class SetpointStudyMethod(ForecastMethod):
-    """Forecasts by holding the last readings while the clock runs on.
+    """A model of the setpoint study, which holds the last readings while the clock runs on.
 
     The study gives no intervals. Here each zone, target and three hours of lead has a width that
     grows with every miss and shrinks with every hit, and so settles where 80% are hits.
@@ -62,7 +63,7 @@ class SetpointStudyMethod(ForecastMethod):
     readings: Floats = stored("readings", SIGNAL_KEYS)
     held: Floats = stored("held")
     half_width: Floats = stored("half_width")
-    unscored: Floats = stored("unscored")
+    pending: Floats = stored("unscored")
     """The full ticks' intervals: [zone, target, end, lead band, bin number modulo `STEPS`]."""
 
     def __init__(self, zone_count: int, calendar: Calendar, model: Model) -> None:
@@ -72,7 +73,7 @@ class SetpointStudyMethod(ForecastMethod):
         self.readings = unknown(zone_count, len(Signal))
         self.held = unknown(*series)
         self.half_width = np.full((*series, bands), _FIRST_HALF_WIDTH_C, np.float32)
-        self.unscored = unknown(*series, 2, bands, STEPS)
+        self.pending = unknown(*series, 2, bands, STEPS)
 
     @staticmethod
     @abstractmethod
@@ -80,10 +81,9 @@ class SetpointStudyMethod(ForecastMethod):
         """From [row, feature] to °C, [row, target]; NaN for a target that training never saw."""
 
     def observe(self, bin_number: int, values: Floats) -> None:
-        skipped = np.arange(max(self.last_bin + 1, bin_number - STEPS), bin_number)
-        self.unscored[..., skipped % STEPS] = np.nan
+        self.pending[..., skipped_positions(self.last_bin, bin_number, STEPS)] = np.nan
         setpoints = values[:, SETPOINTS]
-        due = self.unscored[..., bin_number % STEPS]
+        due = self.pending[..., bin_number % STEPS]
         chosen, low, high = setpoints[..., None], due[:, :, 0], due[:, :, 1]
         hit = (low <= chosen) & (chosen <= high)
         surprise = np.where(np.isnan(chosen + low), 0, COVERAGE - hit)
@@ -106,9 +106,8 @@ class SetpointStudyMethod(ForecastMethod):
         half_width = self.half_width[..., _LEAD_BAND[: len(span.slot)]]
         forecast = np.stack([value, value - half_width, value + half_width], axis=2)
         if full:
-            self.unscored[..., _LEAD_BAND, (issued + np.arange(STEPS)) % STEPS] = forecast[
-                :, :, LOW:
-            ]
+            positions = (issued + np.arange(STEPS)) % STEPS
+            self.pending[..., _LEAD_BAND, positions] = forecast[:, :, [LOW, HIGH]]
         return forecast[..., :steps]
 
 

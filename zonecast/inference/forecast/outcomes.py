@@ -1,11 +1,12 @@
-"""Full forecasts, kept for a day until they can be set beside what happened."""
+"""What happened in each bin, and forecasts that are kept until their outcome is known."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats
+from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, STEPS
@@ -18,7 +19,18 @@ _BINS_KEPT = 128  # a day of 25 hours, and the bin before it
 
 
 def outcome_of(occupied: Floats) -> Codes:
+    """`OCCUPIED`, `EMPTY` or `UNKNOWN`."""
     return (occupied > 0).view(np.int8) - np.isnan(occupied).view(np.int8)
+
+
+def skipped_positions(last_bin: int, bin_number: int, length: int) -> Ints:
+    """Where the bins between these two lie, in a ring of `length` that bin numbers index."""
+    return np.arange(max(last_bin + 1, bin_number - length), bin_number) % length
+
+
+def band_of_step(bands: Sequence[slice]) -> Ints:
+    """[step]: the number of the band that holds it."""
+    return np.repeat(np.arange(len(bands)), [band.stop - band.start for band in bands])
 
 
 class Outcomes(NamedTuple):
@@ -29,17 +41,21 @@ class Outcomes(NamedTuple):
     arrival: Flags
 
 
-class Settled(NamedTuple):
-    """Yesterday's forecast from this hour, as it was entered, and what came of it."""
+class FinishedForecast(NamedTuple):
+    """Yesterday's forecast from this hour, as it was recorded, and what came of it."""
 
     codes: Codes
     outcomes: Outcomes
 
-    def of(self, index: slice | tuple[slice, slice]) -> "Settled":
-        return Settled(self.codes[index], Outcomes(*(flags[index] for flags in self.outcomes)))
+    def of(self, index: slice | tuple[slice, slice]) -> "FinishedForecast":
+        return FinishedForecast(
+            self.codes[index], Outcomes(*(flags[index] for flags in self.outcomes))
+        )
 
 
-class Ledger(ZoneState):
+class PendingForecasts(ZoneState):
+    """The last day's full forecasts, in bytes that the owner chooses, and that day's outcomes."""
+
     last_bin: int = stored("last_bin")
     outcomes: NDArray[np.int8] = stored("outcomes")
     issued: NDArray[np.int32] = stored("issued")
@@ -61,15 +77,15 @@ class Ledger(ZoneState):
     def on_full_tick(self) -> bool:
         return self._calendar.is_full_tick(self.last_bin + 1)
 
-    def observe(self, bin_number: int, occupied: Floats) -> Settled | None:
-        """Take a closed bin, and give up the forecast whose day it ends, if there is one."""
-        if (skipped := min(bin_number - self.last_bin - 1, _BINS_KEPT)) > 0:
-            self.outcomes[:, np.arange(bin_number - skipped, bin_number) % _BINS_KEPT] = UNKNOWN
+    def observe(self, bin_number: int, occupied: Floats) -> FinishedForecast | None:
+        """Take a closed bin, and return the forecast whose day it ends, if there is one."""
+        if bin_number > self.last_bin + 1:
+            self.outcomes[:, skipped_positions(self.last_bin, bin_number, _BINS_KEPT)] = UNKNOWN
         self.last_bin = bin_number
         self.latest[:] = outcome_of(occupied)
-        return self._settle() if self.on_full_tick else None
+        return self._finish() if self.on_full_tick else None
 
-    def enter(self, codes: Codes, forecast: Flags) -> None:
+    def record(self, codes: Codes, forecast: Flags) -> None:
         """Keep this full tick's codes, [zone, step, term], for the zones that have a forecast."""
         self.codes[:, self._row] = codes
         self.issued[:, self._row] = np.where(forecast, self.last_bin + 1, -1)
@@ -78,7 +94,7 @@ class Ledger(ZoneState):
     def _row(self) -> int:
         return self._calendar.day_and_slot(self.last_bin + 1)[1] // FULL_FORECAST_EVERY
 
-    def _settle(self) -> Settled | None:
+    def _finish(self) -> FinishedForecast | None:
         issued = self.issued[:, self._row]
         first = int(issued.max(initial=-1))
         if first < 0 or self.last_bin - first >= _BINS_KEPT - 1:
@@ -91,4 +107,4 @@ class Ledger(ZoneState):
         occupied = outcomes[:, 1:] == OCCUPIED
         arrival = occupied & (outcomes[:, :-1] == EMPTY)
         known = outcomes[:, 1:] != UNKNOWN
-        return Settled(self.codes[:, self._row], Outcomes(known, occupied, arrival))
+        return FinishedForecast(self.codes[:, self._row], Outcomes(known, occupied, arrival))

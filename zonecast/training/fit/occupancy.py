@@ -17,9 +17,9 @@ from sklearn.neural_network import MLPClassifier
 
 from zonecast.bins import Flags, Floats, Table
 from zonecast.inference.calendar import SATURDAY, Calendar, day_of
-from zonecast.inference.forecast.occupancy.features import FEATURES, GROUPS, Tick
+from zonecast.inference.forecast.occupancy import GRAPH
+from zonecast.inference.forecast.occupancy.features import FEATURES, GROUPS, EvidenceBuilder
 from zonecast.inference.forecast.occupancy.habits import Habits
-from zonecast.inference.forecast.occupancy.method import GRAPH
 from zonecast.models.bundle import Model, load_bundle
 from zonecast.signals import Signal
 from zonecast.simulation.people import as_sensed, simulate_presence
@@ -210,10 +210,10 @@ def _rows_of(group: _SiteGroup, rows_per_zone_day: float, rng: Generator) -> _La
 def _draw(
     habits: Habits, future: Floats, rows_per_zone: float, rng: Generator
 ) -> Iterator[_LabelledRows]:
-    tick, known = Tick(habits), habits.ever_known
+    builder, known = EvidenceBuilder(habits), habits.ever_known
     for steps, share, each in LEADS:
         zones = np.flatnonzero(known & (rng.random(len(known)) < rows_per_zone * share / each))
-        evidence = tick.evidence(zones, steps)
+        evidence = builder.evidence(zones, steps)
         for inputs in GROUPS.values():
             evidence.zone[np.ix_(rng.random(len(zones)) < LEFT_OUT_SHARE, inputs)] = 0
         which = np.arange(len(zones)).repeat(each)

@@ -81,7 +81,7 @@ class _DenseNetwork:
 
 
 class SetpointExamples(NamedTuple):
-    """A batch of examples: each is one series at one tick, with a `Ballot` at a few steps."""
+    """A batch of examples: each is one series at one tick, with `Candidates` at a few steps."""
 
     series: Halves
     days: Halves
@@ -144,7 +144,7 @@ class SetpointNetworks:
         series, days = _inputs(batch)
         terms = vote.join_terms(self.day.forward(days), self.series.forward(series))
         values, curves = batch.values.astype(np.float32), batch.curves.astype(np.float32)
-        weights = vote.weigh(vote.Ballot(values, batch.known, curves, batch.other_kind), terms)
+        weights = vote.weigh(vote.Candidates(values, batch.known, curves, batch.other_kind), terms)
         return ranked_probability_score(values, weights, batch.outcome.astype(np.float32))
 
 

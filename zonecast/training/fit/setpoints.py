@@ -15,10 +15,9 @@ from zonecast.bins import Table
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.setpoints.features import FEATURES, describe
+from zonecast.inference.forecast.setpoints.history import SetpointHistory, align_days
 from zonecast.inference.forecast.setpoints.horizon import horizon_after
-from zonecast.inference.forecast.setpoints.memory import Memory
-from zonecast.inference.forecast.setpoints.precedents import line_up
-from zonecast.inference.forecast.setpoints.vote import nominate
+from zonecast.inference.forecast.setpoints.vote import list_candidates
 from zonecast.models.bundle import Model, load_bundle
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
@@ -117,26 +116,27 @@ def draw_examples(
     setpoints = table.values[..., SETPOINTS].reshape(len(table.values), -1)
     reporting = ~np.isnan(setpoints[:-1])
     chance = count / max(np.minimum(reporting.sum(axis=1), SERIES_PER_TICK).sum(), 1)
-    memory = Memory(len(table.zones), calendar)
+    setpoint_history = SetpointHistory(len(table.zones), calendar)
     for at, values in enumerate(table.values[:-1]):
-        memory.observe(table.first_bin + at, values)
+        setpoint_history.observe(table.first_bin + at, values)
         if not reporting[at].any() or rng.random() > chance:
             continue
-        series = rng.permutation(memory.live_series())[:SERIES_PER_TICK]
+        series = rng.permutation(setpoint_history.live_series())[:SERIES_PER_TICK]
         steps = rng.integers(_STEP_EDGES[:-1], _STEP_EDGES[1:])
-        past, horizon = memory.recall(series), horizon_after(calendar, memory.last_bin)
-        precedents = line_up(past)
-        ballot = nominate(precedents, horizon, steps)
+        snapshot = setpoint_history.snapshot(series)
+        horizon = horizon_after(calendar, setpoint_history.last_bin)
+        aligned = align_days(snapshot)
+        candidates = list_candidates(aligned, horizon, steps)
         later = at + 1 + steps
         actual = setpoints[np.minimum(later, len(setpoints) - 1)][:, series].T
         actual[:, later >= len(setpoints)] = np.nan
         fields = (
-            *describe(past, precedents, horizon),
-            ballot.values,
-            ballot.known,
-            ballot.curves[None].repeat(len(series), axis=0),
-            ballot.other_kind[None].repeat(len(series), axis=0),
-            past.sign[:, None] * actual - past.held[:, None],
+            *describe(snapshot, aligned, horizon),
+            candidates.values,
+            candidates.known,
+            candidates.curves[None].repeat(len(series), axis=0),
+            candidates.other_kind[None].repeat(len(series), axis=0),
+            snapshot.sign[:, None] * actual - snapshot.held[:, None],
         )
         yield SetpointExamples(*map(_compact, fields))
 

@@ -6,7 +6,7 @@ from functools import partial
 from zonecast.bins import Table
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.studies import METHODS
-from zonecast.inference.forecast.studies.occupancy import Hybrid
+from zonecast.inference.forecast.studies.occupancy import HybridMethod
 from zonecast.models.bundle import TASKS, Model, Task
 from zonecast.training.progress import Progress
 from zonecast.training.studies.fitted import FittedModel
@@ -47,7 +47,7 @@ def fit_occupancy_model(
     days = OccupancyExamples.join(
         whole_days(b, b.validation, midnights(b, b.validation)) for b in buildings
     )
-    chances = Hybrid.member_chances(members, days.issues)
+    chances = HybridMethod.member_chances(members, days.inputs)
     return with_hybrid(members, DayScores(days, seed, resamples=0).best_weights(chances)[0])
 
 

@@ -11,14 +11,14 @@ from sklearn.linear_model import Ridge
 from zonecast.bins import Floats, Ints, Table
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.studies.occupancy import (
-    Hybrid,
-    Issues,
-    Linear,
-    Past,
-    Schedule,
-    SingleGraph,
-    Transformer,
-    Trees,
+    HybridMethod,
+    LinearMethod,
+    ScheduleMethod,
+    SingleGraphMethod,
+    StudyHistory,
+    StudyInputs,
+    TransformerMethod,
+    TreesMethod,
 )
 from zonecast.signals import PRESENCE, Signal
 from zonecast.timebase import STEPS
@@ -39,7 +39,7 @@ _UNKNOWN_WEIGHT = 1e-6
 class OccupancyExamples(NamedTuple):
     """Occupancy forecasts to make, each with what then happened."""
 
-    issues: Issues
+    inputs: StudyInputs
     occupied: Floats
     """[row, step]"""
     power_kw: Floats
@@ -49,8 +49,8 @@ class OccupancyExamples(NamedTuple):
 
     @classmethod
     def join(cls, parts: Iterable["OccupancyExamples"]) -> "OccupancyExamples":
-        issues, *outcomes = zip(*parts, strict=True)
-        return cls(_join_issues(issues), *map(np.concatenate, outcomes))
+        inputs, *outcomes = zip(*parts, strict=True)
+        return cls(_join_inputs(inputs), *map(np.concatenate, outcomes))
 
 
 def split_by_days(
@@ -88,20 +88,20 @@ def _sampled_examples(
 
 
 def _examples(building: SplitBuilding, part: range, places: Ints) -> OccupancyExamples:
-    """Play the history into the daemon's own `Past`. Outcomes after `part` are left unknown."""
-    table, issues = building.table, []
-    past = Past(len(table.zones), building.calendar)
-    past.last_bin = table.first_bin - 1
+    """Play the table into the daemon's own `StudyHistory`. Outcomes after `part` stay unknown."""
+    table, inputs = building.table, []
+    history = StudyHistory(len(table.zones), building.calendar)
+    history.last_bin = table.first_bin - 1
     ticks, firsts = np.unique(places[:, 0], return_index=True)
     for tick, zones in zip(ticks.tolist(), np.split(places[:, 1], firsts[1:]), strict=True):
-        for number in range(past.last_bin + 1, tick):
-            past.observe(number, table.values[number - table.first_bin, :, Signal.OCCUPIED])
-        issues.append(past.issue(STEPS, zones))
+        for number in range(history.last_bin + 1, tick):
+            history.observe(number, table.values[number - table.first_bin, :, Signal.OCCUPIED])
+        inputs.append(history.inputs(STEPS, zones))
     outcomes = table.values[_positions(building, places), places[:, 1:]]
     outcomes[places[:, :1] + np.arange(STEPS) >= part.stop] = np.nan
     day = _local_days(table, building.calendar)[places[:, 0] - table.first_bin]
     occupied, power = (outcomes[..., signal].copy() for signal in (Signal.OCCUPIED, Signal.POWER))
-    return OccupancyExamples(_join_issues(issues), occupied, power, day)
+    return OccupancyExamples(_join_inputs(inputs), occupied, power, day)
 
 
 def _positions(building: SplitBuilding, places: Ints) -> Ints:
@@ -111,8 +111,8 @@ def _positions(building: SplitBuilding, places: Ints) -> Ints:
     return np.asarray(np.minimum(first + np.arange(STEPS), len(table.values) - 1))
 
 
-def _join_issues(issues: Sequence[Issues]) -> Issues:
-    return Issues(*map(np.concatenate, zip(*issues, strict=True)))
+def _join_inputs(inputs: Sequence[StudyInputs]) -> StudyInputs:
+    return StudyInputs(*map(np.concatenate, zip(*inputs, strict=True)))
 
 
 def _local_days(table: Table, calendar: Calendar) -> Ints:
@@ -143,7 +143,7 @@ def fit_lightgbm(train: OccupancyExamples, validation: OccupancyExamples, seed: 
         labels = examples.occupied.ravel()
         known = np.flatnonzero(~np.isnan(labels))
         chosen = known[sample(len(known), limit, seed)]
-        return Trees.rows(examples.issues)[chosen], labels[chosen]
+        return TreesMethod.rows(examples.inputs)[chosen], labels[chosen]
 
     held = labelled(validation, MAX_TREE_ROWS // _VALIDATION_SHARE)
     return fit_trees("binary", labelled(train, MAX_TREE_ROWS), held, seed)
@@ -154,13 +154,15 @@ def fit_transformer(
 ) -> FittedGraph:
     from zonecast.training.studies.transformer import fit_encoder
 
-    fit, held = ((Transformer.rows(part.issues), part.occupied) for part in (train, validation))
+    fit, held = (
+        (TransformerMethod.rows(part.inputs), part.occupied) for part in (train, validation)
+    )
     return fit_encoder(fit, held, seed)
 
 
 def fit_linear(train: OccupancyExamples, validation: OccupancyExamples, seed: int) -> FittedGraph:
     """One ridge regression for each step, on the forecasts whose outcome at that step is known."""
-    rows, ridges = Linear.rows(train.issues), []
+    rows, ridges = LinearMethod.rows(train.inputs), []
     for truth in train.occupied.T:
         weight = np.where(np.isnan(truth), _UNKNOWN_WEIGHT, 1)
         ridges.append(Ridge(_RIDGE).fit(rows, np.nan_to_num(truth, nan=0.5), weight))
@@ -169,12 +171,14 @@ def fit_linear(train: OccupancyExamples, validation: OccupancyExamples, seed: in
 
 OCCUPANCY_FITS: dict[
     str,
-    tuple[type[SingleGraph], Callable[[OccupancyExamples, OccupancyExamples, int], FittedGraph]],
+    tuple[
+        type[SingleGraphMethod], Callable[[OccupancyExamples, OccupancyExamples, int], FittedGraph]
+    ],
 ] = {
-    "schedule": (Schedule, fit_schedule),
-    "lightgbm": (Trees, fit_lightgbm),
-    "transformer": (Transformer, fit_transformer),
-    "linear": (Linear, fit_linear),
+    "schedule": (ScheduleMethod, fit_schedule),
+    "lightgbm": (TreesMethod, fit_lightgbm),
+    "transformer": (TransformerMethod, fit_transformer),
+    "linear": (LinearMethod, fit_linear),
 }
 
 
@@ -183,7 +187,7 @@ def available_models() -> list[str]:
 
 
 def hybrid_members() -> list[str]:
-    return [name for name in available_models() if OCCUPANCY_FITS[name][0] in Hybrid.MEMBERS]
+    return [name for name in available_models() if OCCUPANCY_FITS[name][0] in HybridMethod.MEMBERS]
 
 
 def fit_occupancy_graphs(
@@ -202,4 +206,4 @@ def fit_occupancy_graphs(
 
 
 def with_hybrid(members: FittedModel, weights: NDArray[np.float64]) -> FittedModel:
-    return FittedModel({**members.graphs, Hybrid.GRAPH: linear_graph(weights[:, None], [0])})
+    return FittedModel({**members.graphs, HybridMethod.GRAPH: linear_graph(weights[:, None], [0])})

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from zonecast.bins import Flags, Floats
 from zonecast.errors import InputError
 from zonecast.inference.forecast.scorecard import ratio
-from zonecast.inference.forecast.studies.occupancy import Hybrid
+from zonecast.inference.forecast.studies.occupancy import HybridMethod
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.progress import Progress
 from zonecast.training.studies.fitted import FittedModel
@@ -209,7 +209,7 @@ def run_occupancy_study(
     models = fit_occupancy_graphs(
         available_models(), *examples, seed, lambda done: progress(0.8 * done)
     )
-    members = Hybrid.member_chances(models, validation.examples.issues)
+    members = HybridMethod.member_chances(models, validation.examples.inputs)
     weights = validation.scores.best_weights(members)
     models = with_hybrid(models, weights[0])
     thresholds = {
@@ -245,9 +245,9 @@ def _days(parts: list[tuple[SplitBuilding, range, OwnForecasts]], seed: int) -> 
 
 
 def _chances(models: FittedModel, days: _Days) -> dict[str, Floats]:
-    issues = days.examples.issues
-    chances = {name: OCCUPANCY_FITS[name][0].predict(models, issues) for name in available_models()}
-    return chances | {"hybrid": Hybrid.predict(models, issues), "zonecast": days.own_chances}
+    inputs = days.examples.inputs
+    chances = {name: OCCUPANCY_FITS[name][0].predict(models, inputs) for name in available_models()}
+    return chances | {"hybrid": HybridMethod.predict(models, inputs), "zonecast": days.own_chances}
 
 
 def _figures(auprc: Doubles, totals: RecommendationTotals) -> dict[str, Doubles]:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
 from zonecast.bins import Floats, Ints
-from zonecast.inference.forecast.studies.setpoints import Gbt, Mlp
+from zonecast.inference.forecast.studies.setpoints import GbtMethod, MlpMethod
 from zonecast.signals import SETPOINTS
 from zonecast.training.backtest.summary import TARGETS
 from zonecast.training.progress import Progress
@@ -23,7 +23,7 @@ from zonecast.training.studies.setpoint_models import (
 from zonecast.training.studies.split import SplitBuilding, known_bins, sample
 
 FOLDS = 3
-_METHODS = {"mlp": Mlp, "gbt": Gbt}
+_METHODS = {"mlp": MlpMethod, "gbt": GbtMethod}
 _METRICS = {
     "mae": mean_absolute_error,
     "rmse": root_mean_squared_error,

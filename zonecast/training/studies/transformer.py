@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from zonecast.bins import Floats
-from zonecast.inference.forecast.studies.occupancy import RECENT_BINS, Transformer
+from zonecast.inference.forecast.studies.occupancy import RECENT_BINS, TransformerMethod
 from zonecast.timebase import STEPS
 from zonecast.training.fit.export import INPUT, OPSET, repeatable
 from zonecast.training.studies.fitted import EarlyStopping, FittedGraph
@@ -48,7 +48,7 @@ class Encoder(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.bins = nn.Linear(RECENT_BINS // _TOKENS, _WIDTH)
-        self.clock = nn.Linear(len(Transformer.FEATURES) - RECENT_BINS, _WIDTH)
+        self.clock = nn.Linear(len(TransformerMethod.FEATURES) - RECENT_BINS, _WIDTH)
         self.position = nn.Parameter(0.1 * torch.randn(_TOKENS, _WIDTH))
         self.layers = nn.Sequential(*(EncoderLayer() for _ in range(_LAYERS)))
         self.head = nn.Sequential(nn.Flatten(), nn.Linear(_TOKENS * _WIDTH, STEPS))
@@ -102,7 +102,7 @@ def _export(network: Any) -> bytes:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             network,
-            (torch.zeros(2, len(Transformer.FEATURES)),),
+            (torch.zeros(2, len(TransformerMethod.FEATURES)),),
             file,
             dynamo=False,
             opset_version=OPSET,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from zonecast.inference.calendar import DayFacts
-from zonecast.inference.forecast.occupancy.features import GROUPS, Evidence, Tick
+from zonecast.inference.forecast.occupancy.features import GROUPS, Evidence, EvidenceBuilder
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.inference.forecast.occupancy.odds import chance_of, logit, unpack
 from zonecast.inference.forecast.occupancy.profiles import USUAL
@@ -28,7 +28,7 @@ def ablations(
     days = [habits.day(0), habits.day(1)]
     covered = sorted({int(ahead) for ahead in evidence.tomorrow[steps]})
     if occasions := [phrase for ahead in covered if (phrase := _occasion(days[ahead]))]:
-        ordinary = Tick(habits, [DayFacts(day.weekday) for day in days])
+        ordinary = EvidenceBuilder(habits, [DayFacts(day.weekday) for day in days])
         yield " and ".join(occasions), ordinary.evidence(slice(zone, zone + 1), steps.stop)
 
 

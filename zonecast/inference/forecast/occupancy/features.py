@@ -87,7 +87,7 @@ class Evidence(NamedTuple):
         return np.minimum(chain, 1)
 
 
-class Tick:
+class EvidenceBuilder:
     """Gives the evidence for any of the zones, at the end of the last bin that `habits` saw."""
 
     def __init__(self, habits: Habits, days: Sequence[DayFacts] | None = None) -> None:

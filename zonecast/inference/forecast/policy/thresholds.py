@@ -26,7 +26,7 @@ ARRIVAL_AIM = 0.95
 SHORT_RECORD_CONFLICTS = np.array([[2.5], [8], [8]], np.float32)
 """Expected conflicts, by band, beyond which a cleaner record is less and less put down to luck."""
 EXTRA_CONFLICTS = np.array([[0], [1], [1.5]], np.float32)
-"""Conflicts charged to every threshold, by band, so that far windows have to be earned."""
+"""Conflicts charged to every threshold, by band, so that far windows need a longer record."""
 EXTRA_CONFLICTS_IF_SLEPT_IN = np.array([[0], [6], [16]], np.float32)
 """People stay long at home, so one surprise there is many conflicts."""
 ARRIVALS_PER_CONFLICT = np.array([[1], [0.4], [0.4]], np.float32)

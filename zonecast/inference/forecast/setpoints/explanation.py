@@ -1,4 +1,4 @@
-"""What moved one series' forecast, found by holding the vote again without each input."""
+"""What moved one series' forecast, found by repeating the vote without each input."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,10 +7,15 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.forecast.interface import Influence
+from zonecast.inference.forecast.setpoints.history import SeriesSnapshot, align_days
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
-from zonecast.inference.forecast.setpoints.memory import Past
-from zonecast.inference.forecast.setpoints.precedents import line_up
-from zonecast.inference.forecast.setpoints.vote import CANDIDATES, WAYS, Ballot, poll, quantiles
+from zonecast.inference.forecast.setpoints.vote import (
+    CANDIDATES,
+    WAYS,
+    Candidates,
+    quantiles,
+    score_candidates,
+)
 from zonecast.models.bundle import Model
 from zonecast.signals import Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
@@ -33,26 +38,28 @@ _STATES: dict[Signal, dict[int, str]] = {
 }
 
 
-def influences(model: Model, past: Past, horizon: Horizon, steps: range) -> list[Influence]:
-    """`past` holds one series."""
+def influences(
+    model: Model, snapshot: SeriesSnapshot, horizon: Horizon, steps: range
+) -> list[Influence]:
+    """`snapshot` holds one series."""
     chosen = np.array(steps)
 
-    def mean_forecast(ballot: Ballot, terms: Floats) -> float:
+    def mean_forecast(candidates: Candidates, terms: Floats) -> float:
         halves = np.full((1, 1, len(chosen)), 0.5, np.float32)
-        return float(past.setpoints(quantiles(ballot, terms, halves)).mean())
+        return float(snapshot.setpoints(quantiles(candidates, terms, halves)).mean())
 
-    ballot, terms = poll(model, past, horizon, chosen)
+    candidates, terms = score_candidates(model, snapshot, horizon, chosen)
     without = {
-        phrase: mean_forecast(replace(ballot, known=ballot.known & ~barred), terms)
-        for phrase, barred in _candidate_groups(past, horizon.slots[chosen])
+        phrase: mean_forecast(replace(candidates, known=candidates.known & ~left_out), terms)
+        for phrase, left_out in _candidate_groups(snapshot, horizon.slots[chosen])
     }
-    for phrase, signal in _readings(past.readings[0]):
-        readings = past.readings.copy()
+    for phrase, signal in _readings(snapshot.readings[0]):
+        readings = snapshot.readings.copy()
         readings[:, signal] = np.nan
-        blind = replace(past, readings=readings)
-        without[phrase] = mean_forecast(*poll(model, blind, horizon, chosen))
+        unread = replace(snapshot, readings=readings)
+        without[phrase] = mean_forecast(*score_candidates(model, unread, horizon, chosen))
 
-    target, forecast = ("heating", "cooling")[past.target[0]], mean_forecast(ballot, terms)
+    target, forecast = ("heating", "cooling")[snapshot.target[0]], mean_forecast(candidates, terms)
     return [
         Influence(f"for {target}, {phrase}", forecast - other)
         for phrase, other in without.items()
@@ -60,22 +67,22 @@ def influences(model: Model, past: Past, horizon: Horizon, steps: range) -> list
     ]
 
 
-def _candidate_groups(past: Past, slots: Ints) -> Iterator[tuple[str, Flags]]:
-    precedents = line_up(past)
-    hours = precedents.held_for[0] / BINS_PER_HOUR
+def _candidate_groups(snapshot: SeriesSnapshot, slots: Ints) -> Iterator[tuple[str, Flags]]:
+    aligned = align_days(snapshot)
+    hours = aligned.held_for[0] / BINS_PER_HOUR
     yield (
-        f"the dial at {past.sign[0] * past.held[0]:.1f} °C for the last {hours:g} h",
-        np.isin(_KIND, ["shift", "resume", "turn"]),
+        f"the dial at {snapshot.sign[0] * snapshot.held[0]:.1f} °C for the last {hours:g} h",
+        np.isin(_KIND, ["shift", "resume", "offset"]),
     )
-    then = past.setpoints(precedents.after[..., slots])[0]
-    known = precedents.known_after[0][:, slots]
-    for when, ages, barred in (
+    then = snapshot.setpoints(aligned.after[..., slots])[0]
+    known = aligned.known_after[0][:, slots]
+    for when, ages, left_out in (
         ("on earlier days", AGES, np.isin(_KIND, WAYS)),
         ("a day earlier", AGES[:1], _AGE == 1),
         ("on this weekday", AGES[AGES % 7 == 0], (_AGE > 0) & (_AGE % 7 == 0)),
     ):
         if (seen := then[known & np.isin(AGES, ages)[:, None]]).size:
-            yield f"a mean of {seen.mean():.1f} °C at these times {when}", barred
+            yield f"a mean of {seen.mean():.1f} °C at these times {when}", left_out
 
 
 def _readings(values: Floats) -> Iterator[tuple[str, Signal]]:

@@ -11,9 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from zonecast.bins import Flags, Floats
+from zonecast.inference.forecast.setpoints.history import (
+    RECENT_DAYS,
+    SAME_C,
+    AlignedDays,
+    SeriesSnapshot,
+)
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
-from zonecast.inference.forecast.setpoints.memory import Past
-from zonecast.inference.forecast.setpoints.precedents import RECENT_DAYS, SAME_C, Precedents
 from zonecast.inference.reports import COOL, HEAT
 from zonecast.signals import Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
@@ -90,15 +94,17 @@ _BEHIND = _AHEAD[::-1].copy()
 _WHOLE_DAY = _AHEAD[:, -1:].copy()
 
 
-def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floats, Floats]:
+def describe(
+    snapshot: SeriesSnapshot, aligned: AlignedDays, horizon: Horizon
+) -> tuple[Floats, Floats]:
     """Give `SERIES_FEATURES`, [series, feature], and `DAY_FEATURES`, [series, age, feature]."""
-    before, after, profile = precedents.before, precedents.after, precedents.profile[:, None]
-    latest, then = precedents.latest, before[..., -1:]
+    before, after, profile = aligned.before, aligned.after, aligned.profile[:, None]
+    latest, then = aligned.latest, before[..., -1:]
     gaps, oddities = np.abs(before - latest), np.abs(after - profile)
     gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME_C, _BEHIND)
     oddness = _size(oddities @ _AHEAD)
-    known_before = _share(precedents.known_before, _WHOLE_DAY)
-    known_after = _share(precedents.known_after, _WHOLE_DAY)
+    known_before = _share(aligned.known_before, _WHOLE_DAY)
+    known_after = _share(aligned.known_after, _WHOLE_DAY)
     by_age = np.column_stack([np.log(AGES) - 1.5, AGES == 1, AGES % 7 == 0, horizon.other_kind_now])
     days = _join(
         gap,
@@ -123,41 +129,41 @@ def describe(past: Past, precedents: Precedents, horizon: Horizon) -> tuple[Floa
         return np.asarray((trust[:, None] @ values)[:, 0], np.float32)
 
     rows = np.arange(len(gap))
-    last_change = -1 - precedents.last_change % (BINS_PER_DAY - 1)
+    last_change = -1 - aligned.last_change % (BINS_PER_DAY - 1)
     changed_then = np.abs(before[rows, :, last_change] - before[rows, :, last_change - 1]) > SAME_C
     series = _join(
         over_days(gap),
         np.where(known_before > 0.5, gap, np.float32(1)).min(axis=1),
         over_days(unlike),
         _size(np.abs(latest - profile)[:, 0] @ _BEHIND),
-        *_persistence(past),
+        *_persistence(snapshot),
         _share(np.abs(latest[:, 0]) <= SAME_C, _BEHIND),
-        _share(past.known[:, -1], _BEHIND) - 1,
+        _share(snapshot.known[:, -1], _BEHIND) - 1,
         over_days(oddness),
-        _signed(precedents.levels),
+        _signed(aligned.levels),
         over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME_C),
         over_days(_share(np.abs(before) <= SAME_C, _WHOLE_DAY)),
         _signed(profile[..., -1]),
-        _signed(precedents.previous[:, None]),
-        np.log(precedents.held_for[:, None] / 24 + 0.02) / 2,
+        _signed(aligned.previous[:, None]),
+        np.log(aligned.held_for[:, None] / 24 + 0.02) / 2,
         over_days(changed_then[..., None]),
         known_after.mean(axis=1),
-        np.log1p(past.silence[:, None]) / 3,
-        past.target[:, None] == COOL,
+        np.log1p(snapshot.silence[:, None]) / 3,
+        snapshot.target[:, None] == COOL,
         np.tile(_time(horizon), (len(gap), 1)),
-        2 * past.keeps_holidays[:, None] * horizon.holiday,
-        _readings(past),
+        2 * snapshot.keeps_holidays[:, None] * horizon.holiday,
+        _readings(snapshot),
     )
     return series, days
 
 
-def _persistence(past: Past) -> tuple[Floats, Floats, Floats]:
+def _persistence(snapshot: SeriesSnapshot) -> tuple[Floats, Floats, Floats]:
     """For each lag: how far the setpoint moves, overall and of late, and if this level lasts."""
-    count = len(past.held)
+    count = len(snapshot.held)
     # Hourly samples tell as much, at a quarter of the cost.
     hourly = np.s_[:, -RECENT_DAYS:, BINS_PER_HOUR - 1 :: BINS_PER_HOUR]
-    values = past.days[hourly].reshape(count, -1)
-    known = past.known[hourly].reshape(count, -1)
+    values = snapshot.days[hourly].reshape(count, -1)
+    known = snapshot.known[hourly].reshape(count, -1)
     earlier = np.arange(values.shape[1]) - np.array([*_LAGS.values()])[:, None] // BINS_PER_HOUR
     pairs = (known[:, None] & known[:, earlier] & (earlier >= 0)).astype(np.float32)
     started = values[:, earlier]
@@ -177,16 +183,16 @@ def _time(horizon: Horizon) -> list[float]:
     return [*waves, *horizon.off, *horizon.holiday]
 
 
-def _readings(past: Past) -> Floats:
-    reading, heats = past.readings.T, past.target == HEAT
+def _readings(snapshot: SeriesSnapshot) -> Floats:
+    reading, heats = snapshot.readings.T, snapshot.target == HEAT
     indoor, outdoor = reading[Signal.TEMPERATURE], reading[Signal.OUTDOOR_TEMPERATURE]
     mode = reading[Signal.MODE]
     columns = [
-        np.tanh(past.sign * (indoor - 22) / 5),
+        np.tanh(snapshot.sign * (indoor - 22) / 5),
         np.tanh((reading[Signal.HUMIDITY] - 45) / 25),
-        np.tanh(past.sign * (outdoor - 15) / 20),
-        np.tanh(past.sign * (indoor - outdoor) / 20),
-        np.tanh((past.sign * indoor - past.held) / 3),
+        np.tanh(snapshot.sign * (outdoor - 15) / 20),
+        np.tanh(snapshot.sign * (indoor - outdoor) / 20),
+        np.tanh((snapshot.sign * indoor - snapshot.held) / 3),
         np.where(heats, reading[Signal.HEATING], reading[Signal.COOLING]),
         (mode == Mode.OFF) | (mode == np.where(heats, Mode.COOL, Mode.HEAT)),
         reading[Signal.WINDOW_OPEN],

@@ -20,6 +20,8 @@ CURVES = len(_KNOTS) + 2
 
 @dataclass(frozen=True, slots=True)
 class Horizon:
+    """The calendar's facts about the 24 hours that one forecast covers."""
+
     slots: Ints
     """[step]: the place in the 24 hours that follow now on the wall clock."""
     curves: Floats

@@ -6,11 +6,11 @@ from zonecast.models.bundle import Task
 
 METHODS: dict[Task, dict[str, type[ForecastMethod]]] = {
     "occupancy": {
-        "schedule": occupancy.Schedule,
-        "lightgbm": occupancy.Trees,
-        "transformer": occupancy.Transformer,
-        "linear": occupancy.Linear,
-        "hybrid": occupancy.Hybrid,
+        "schedule": occupancy.ScheduleMethod,
+        "lightgbm": occupancy.TreesMethod,
+        "transformer": occupancy.TransformerMethod,
+        "linear": occupancy.LinearMethod,
+        "hybrid": occupancy.HybridMethod,
     },
-    "setpoints": {"mlp": setpoints.Mlp, "gbt": setpoints.Gbt},
+    "setpoints": {"mlp": setpoints.MlpMethod, "gbt": setpoints.GbtMethod},
 }

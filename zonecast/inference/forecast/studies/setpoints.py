@@ -111,13 +111,17 @@ class SetpointStudyMethod(ForecastMethod):
         return forecast[..., :steps]
 
 
-class Mlp(SetpointStudyMethod):
+class MlpMethod(SetpointStudyMethod):
+    """One small network for both setpoints."""
+
     @staticmethod
     def estimate(model: Graphs, rows: Floats) -> Floats:
         return model.run(MLP, model.run(SCALING, rows))
 
 
-class Gbt(SetpointStudyMethod):
+class GbtMethod(SetpointStudyMethod):
+    """Gradient-boosted trees, one model for each setpoint."""
+
     @staticmethod
     def estimate(model: Graphs, rows: Floats) -> Floats:
         scaled = model.run(SCALING, rows)

@@ -1,4 +1,4 @@
-"""Four weeks of every setpoint, by the wall clock.
+"""Four weeks of every setpoint, by the wall clock, and earlier days lined up with the present.
 
 A *series* is one setpoint of one zone, numbered `2 * zone + target`. Cooling setpoints are negated,
 so that in every series lower means less energy and one model serves both.
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, date_of
 from zonecast.inference.forecast.outcomes import skipped_positions
+from zonecast.inference.forecast.setpoints.horizon import AGES
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import PLAUSIBLE, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY
@@ -20,6 +21,9 @@ DAYS = 29
 LENGTH = DAYS * BINS_PER_DAY
 MAX_SILENCE = 3 * BINS_PER_DAY
 """Bins after which a setpoint that is no longer reported is no longer forecast."""
+SAME_C = 0.15
+"""°C within which two setpoints count as one."""
+RECENT_DAYS = 15
 
 SIGNS = np.array([1, -1], np.float32)
 UNITS_PER_DEGREE = 100
@@ -27,7 +31,7 @@ _PLAUSIBLE = np.array([PLAUSIBLE[signal] for signal in SETPOINTS], np.float32)
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class SeriesSnapshot:
     """Some series as they stood at the end of one bin."""
 
     held: Floats
@@ -56,7 +60,9 @@ class Past:
         return setpoints.clip(least, most)
 
 
-class Memory(ZoneState):
+class SetpointHistory(ZoneState):
+    """Each series' last four weeks, and its zone's last readings."""
+
     last_bin: int = stored("last_bin")
     ring: NDArray[np.int16] = stored("ring")
     """Signed setpoints in hundredths of a degree, placed by `_clock`; 0 where unknown."""
@@ -91,12 +97,12 @@ class Memory(ZoneState):
     def live_series(self) -> Ints:
         return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
 
-    def recall(self, series: Ints) -> Past:
+    def snapshot(self, series: Ints) -> SeriesSnapshot:
         zone, target = np.divmod(series, 2)
         ring = np.roll(self.ring[zone, target], -1 - self._clock(self.last_bin), axis=1)
         ring = ring.reshape(len(series), DAYS, BINS_PER_DAY)
         held, known = self.held[zone, target], ring != 0
-        return Past(
+        return SeriesSnapshot(
             held=to_degrees(held),
             days=to_degrees((ring - held[:, None, None]) * known),
             known=known,
@@ -133,3 +139,64 @@ def to_units(degrees: Floats) -> NDArray[np.int16]:
 
 def to_degrees(units: NDArray[np.integer]) -> Floats:
     return units.astype(np.float32) * np.float32(1 / UNITS_PER_DEGREE)
+
+
+@dataclass(frozen=True, slots=True)
+class AlignedDays:
+    """Some series' earlier days, lined up with the present time of day.
+
+    Temperatures are signed °C from the held setpoint. Gaps are filled from `profile`.
+    """
+
+    latest: Floats
+    """[series, 1, slot]: the last 24 hours."""
+    before: Floats
+    """[series, age, slot]: the 24 hours up to this time of day on each earlier day."""
+    after: Floats
+    """[series, age, slot]: the 24 hours that followed."""
+    known_before: Flags
+    known_after: Flags
+    profile: Floats
+    """[series, slot]: the median of `after`. Its last slot is the present time of day."""
+    levels: Floats
+    """[series, 3]: the low, usual and high setpoint of recent days."""
+    previous: Floats
+    """[series]: the setpoint before the last change."""
+    last_change: Ints
+    """[series]: bins since that setpoint was last seen."""
+    held_for: Ints
+    """[series]: how many of those bins are known."""
+
+
+def align_days(snapshot: SeriesSnapshot) -> AlignedDays:
+    count = len(snapshot.held)
+    known_after = snapshot.known[:, -AGES]
+    by_slot = snapshot.days[:, -AGES].transpose(0, 2, 1)
+    profile = _quantiles(by_slot, known_after.transpose(0, 2, 1), [0.5])[..., 0]
+    days = np.where(snapshot.known, snapshot.days, profile[:, None])
+
+    newest_first = days[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
+    known = snapshot.known[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
+    differs = (np.abs(newest_first) > SAME_C) & known
+    differs[:, -1] = True
+    last_change = differs.argmax(axis=1)
+    return AlignedDays(
+        latest=days[:, -1:],
+        before=days[:, -AGES - 1],
+        after=days[:, -AGES],
+        known_before=snapshot.known[:, -AGES - 1],
+        known_after=known_after,
+        profile=profile,
+        levels=_quantiles(newest_first, known, [0.02, 0.5, 0.98]),
+        previous=snapshot.days.reshape(count, -1)[np.arange(count), -1 - last_change],
+        last_change=last_change,
+        held_for=(known & (np.arange(known.shape[1]) < last_change[:, None])).sum(axis=1),
+    )
+
+
+def _quantiles(values: Floats, known: Flags, shares: list[float]) -> Floats:
+    """Along the last axis, and 0 where nothing is known. `np.nanquantile` is far slower."""
+    ordered = np.sort(np.where(known, values, np.float32(np.inf)))
+    count = known.sum(axis=-1, keepdims=True)
+    picked = np.take_along_axis(ordered, (count * shares).astype(np.int64), axis=-1)
+    return np.where(count > 0, picked, np.float32(0))

@@ -85,8 +85,8 @@ class Router:
     def export(self) -> bytes:
         """Units, modes, setpoints, meter baselines, and what devices and controllers are.
 
-        Sensors' values are left out, so their reports do not change the bytes. After a restart
-        they are too old to judge a new report by.
+        Other values are left out. They would change the bytes with every message, and after a
+        restart could make a new arrival look like a repeat of old motion.
         """
         devices = {(d.link, d.address): d.snapshot() for d in self.devices() if d.is_known}
         controllers = {

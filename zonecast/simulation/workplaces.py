@@ -118,22 +118,15 @@ class Workplace:
         workday_logit += draws.by_phase(phases, 0.6) + draws.drift(rng.uniform(0.2, 1.2), 15)
         on_leave = draws.spells(rng.uniform(2, 5), 9, whole_weeks=0.6)
         on_leave |= draws.spells(rng.uniform(2, 10), 2) | draws.spells(0.2, 60)
-        day_off_logit = (
-            self.day_off_logit
-            + rng.normal(0, 1.8)
-            + draws.drift(1, 15)
-            + draws.by_weekday(phases, 0.5)
-        )
+        day_off_logit = self.day_off_logit + rng.normal(0, 1.8) + draws.drift(1, 15)
+        day_off_logit += draws.by_weekday(phases, 0.5)
         day_off_logit += self.holiday * (draws.weekday < 5) * rng.uniform(0, 1.5)
-        present = (
-            draws.on_days(chance_of(np.where(self.closed, day_off_logit, workday_logit)))
-            & ~on_leave
-        )
+        logit = np.where(self.closed, day_off_logit, workday_logit)
+        present = draws.on_days(chance_of(logit)) & ~on_leave
 
         spread = draws.between(0.12, 1.1)
-        start = (
-            self.start + rng.normal(0, 0.8) + draws.by_phase(phases, rng.choice([0.3, 0.6, 1.5]))
-        )
+        start = self.start + rng.normal(0, 0.8)
+        start += draws.by_phase(phases, rng.choice([0.3, 0.6, 1.5]))
         start += draws.by_weekday(phases, 0.5 * spread) + draws.drift(0.5 * spread, 20)
         start += draws.routine_shifts()
         end = start + rng.normal(7 if part_time else 8.8, 1) + draws.by_phase(phases, 0.5)

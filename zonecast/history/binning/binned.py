@@ -245,7 +245,7 @@ class _Binner:
 
 
 def _combine(signal: Signal, values: Floats, installed: Flags, starts: Ints) -> Floats:
-    """Merge each zone's sensors, which are consecutive rows, as `tracks.combine` does live."""
+    """Merge each zone's sensors, which are consecutive rows, as is done for live values."""
     if len(starts) == len(values):
         return values
     combined: Floats

@@ -76,7 +76,7 @@ async def _try_connections(settings: "Settings", points: Sequence["Point"], seco
     survey = await survey_devices(settings, points, seconds)
     print(*survey.lines, sep="\n", flush=True)
     if settings.thingsboard:
-        from zonecast.gateway.thingsboard.probe import probe
+        from zonecast.gateway.thingsboard.session import probe
 
         print(f"Link thingsboard: {await probe(settings)}")
     if not survey.ok:

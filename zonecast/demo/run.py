@@ -14,7 +14,7 @@ from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
 from zonecast.demo.site import TIMEZONE
-from zonecast.gateway.links.connection import Connection
+from zonecast.gateway.links.connection import MqttConnection
 from zonecast.gateway.runtime.clock import fast_clock
 from zonecast.gateway.runtime.daemon import run_daemon
 from zonecast.signals import Signal
@@ -50,7 +50,7 @@ class DemoRun:
         stop, points = asyncio.Event(), load_site_points(self._settings)
         if seconds:
             asyncio.get_running_loop().call_later(seconds, stop.set)
-        async with Connection(self._settings.mqtt, self._hear) as link:
+        async with MqttConnection(self._settings.mqtt, self._hear) as link:
             await link.subscribe(["zonecast/#"])
             await self._send_bin(link, self._start_bin, retain=True)
             self._clock = fast_clock(self._start_bin * BIN_S, self._clock.speed)
@@ -64,16 +64,16 @@ class DemoRun:
                 printing.cancel()
         await broker.shutdown()
 
-    async def _send_readings(self, link: Connection) -> None:
+    async def _send_readings(self, link: MqttConnection) -> None:
         for number in range(self._start_bin + 1, self._building.end_bin):
             await self._sleep_until(number * BIN_S)
             await self._send_bin(link, number)
 
-    async def _send_bin(self, link: Connection, number: int, *, retain: bool = False) -> None:
+    async def _send_bin(self, link: MqttConnection, number: int, *, retain: bool = False) -> None:
         messages = messages_of(self._building, number, number + 1)
         await asyncio.gather(*(link.publish(m.topic, m.payload, retain=retain) for m in messages))
 
-    async def _print_progress(self, link: Connection) -> None:
+    async def _print_progress(self, link: MqttConnection) -> None:
         while len(self._advice) < len(self._building.zones):
             await self._next_advice()
         await asyncio.sleep(SETTLE_S)
@@ -84,7 +84,7 @@ class DemoRun:
             await self._sleep_until(ticks * BIN_S + SETTLE_S * self._clock.speed)
             self._print_table()
 
-    async def _walk_in(self, link: Connection) -> None:
+    async def _walk_in(self, link: MqttConnection) -> None:
         while not (empty := [z for z, a in self._advice.items() if a["setback_recommended"]]):
             await self._next_advice()
         zone, began = empty[0], time.monotonic()

@@ -11,7 +11,7 @@ from tests.support.thingsboard.site import site_settings
 from tests.support.thingsboard.virtual_time import in_virtual_time
 from zonecast.cli import main
 from zonecast.errors import InputError, ZonecastError
-from zonecast.gateway.thingsboard.probe import probe
+from zonecast.gateway.thingsboard.session import probe
 
 
 @in_virtual_time

@@ -14,60 +14,68 @@ _PUBACK = b"\x40\x02"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 _PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 68
-_MOST_GATHERED = 120
+_MOST_PER_PAUSE = 120
 """Far fewer than a broker will queue."""
 _USUAL_IN_FLIGHT = 20
-_TIMES_TO_BE_SURE = 5
+_REPEATS_AT_LIMIT = 5
 
 
-class Pace:
-    """Lets messages gather between reads, so that one cold start of the CPU serves many.
+class ReadPacer:
+    """Decides the pause between reads, so that one cold start of the CPU serves many messages.
 
     A broker sends only so many messages before it wants them acknowledged. A batch of that size
     shows that more are queued, and those are fetched before the next pause.
     """
 
     def __init__(self) -> None:
-        self._pause_ms = self._gathered = self._last = 0
-        self._largest = self._times_largest = 0
+        self._pause_ms = 0
+        self._since_pause = 0
+        """Messages read since the last pause."""
+        self._previous_batch = 0
+        self._largest_batch = 0
+        self._largest_repeats = 0
 
     def pause_after(self, batch: int, after_pause: bool) -> float:
         """Seconds until the next read, or 0 to read when something arrives."""
         if not batch:
-            self._pause_ms *= bool(self._gathered)  # a quiet link starts again from short pauses
+            if not self._since_pause:
+                self._pause_ms = 0  # a quiet link starts again from short pauses
             return 0
         # While it has a queue, any two reads in a row bring a whole batch between them.
-        is_draining = self._is_full(batch, after_pause) or self._last + batch >= _USUAL_IN_FLIGHT
-        self._gathered += batch
-        if is_draining:
-            self._last = batch
+        has_queue = (
+            self._is_full(batch, after_pause) or self._previous_batch + batch >= _USUAL_IN_FLIGHT
+        )
+        self._since_pause += batch
+        if has_queue:
+            self._previous_batch = batch
             return 0
-        is_behind = self._gathered > _MOST_GATHERED
-        self._gathered = self._last = 0
-        longer = min(self._pause_ms + _PAUSE_STEP_MS, _LONGEST_PAUSE_MS)
-        self._pause_ms = self._pause_ms // 4 if is_behind else longer
+        if self._since_pause > _MOST_PER_PAUSE:
+            self._pause_ms //= 4
+        else:
+            self._pause_ms = min(self._pause_ms + _PAUSE_STEP_MS, _LONGEST_PAUSE_MS)
+        self._since_pause = self._previous_batch = 0
         return self._pause_ms / 1000
 
     def _is_full(self, batch: int, after_pause: bool) -> bool:
         """A broker that was given a lower limit than the usual one reaches it time after time."""
         if after_pause:
-            self._times_largest = self._times_largest + 1 if batch == self._largest else 0
-        self._largest = max(self._largest, batch)
-        at_own_limit = batch == self._largest and self._times_largest >= _TIMES_TO_BE_SURE
+            self._largest_repeats = self._largest_repeats + 1 if batch == self._largest_batch else 0
+        self._largest_batch = max(self._largest_batch, batch)
+        at_own_limit = batch == self._largest_batch and self._largest_repeats >= _REPEATS_AT_LIMIT
         return batch >= _USUAL_IN_FLIGHT or at_own_limit
 
 
 class BatchedSocket:
-    """paho reads each packet in three calls and writes each acknowledgement in one more.
+    """A socket whose reads and writes go to memory, until its owner calls `fill` or `flush`.
 
-    Here those calls go to memory, and the owner calls `fill` and `flush`.
+    paho reads each packet in three calls, and writes each acknowledgement in one more.
     """
 
     def __init__(self, wrapped: socket.socket) -> None:
         wrapped.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = wrapped
-        self._inbox = BytesIO()
-        self._outbox = bytearray()
+        self._received = BytesIO()
+        self._unsent = bytearray()
         self.unread = 0
         self.is_tls = isinstance(wrapped, ssl.SSLSocket)
         self.fileno = wrapped.fileno
@@ -81,27 +89,27 @@ class BatchedSocket:
             return 0
         if not data:
             raise ConnectionError("the server closed the connection")
-        self._inbox = BytesIO(data)
+        self._received = BytesIO(data)
         self.unread = len(data)
         return self.unread
 
     def flush(self) -> bool:
         """Send what can be sent, and say whether that was everything."""
         try:
-            while self._outbox:
-                del self._outbox[: self._socket.send(self._outbox)]
+            while self._unsent:
+                del self._unsent[: self._socket.send(self._unsent)]
         except _WOULD_BLOCK:
             return False
         return True
 
     def recv(self, size: int) -> bytes:
-        if not (data := self._inbox.read(size)):
+        if not (data := self._received.read(size)):
             raise BlockingIOError
         self.unread -= len(data)
         return data
 
     def send(self, data: bytes) -> int:
-        self._outbox += data
+        self._unsent += data
         return len(data)
 
     def close(self) -> None:
@@ -109,14 +117,15 @@ class BatchedSocket:
         try:
             self.flush()
         except OSError:
-            self._outbox.clear()
+            self._unsent.clear()
         self._socket.close()
 
 
 class BatchedClient(Client):
-    """paho, less what it spends on each message for threads, logs and per-topic callbacks.
+    """paho's client, less its cost on each message for threads, logs and per-topic callbacks.
 
-    These hooks are private to paho, which is why pyproject.toml bounds its minor version.
+    These hooks are private to paho, which is why pyproject.toml bounds its minor version
+    and each has a test of its own.
     """
 
     deliver: Callable[[MQTTMessage], None]

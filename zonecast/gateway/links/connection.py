@@ -12,13 +12,16 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import BrokerSettings
 from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError, OnMessage
-from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket, Pace
+from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket, ReadPacer
 
 _SHORTEST_QUEUE = 100
 
 
-class Connection:
-    """Lives until it is closed or lost. Nothing is resent: a new connection starts clean."""
+class MqttConnection:
+    """Owns one socket to an MQTT broker, until it is closed or lost.
+
+    Nothing is resent: a new connection starts clean.
+    """
 
     def __init__(self, broker: BrokerSettings, on_message: OnMessage) -> None:
         self._broker = broker
@@ -29,7 +32,7 @@ class Connection:
         self._answers: dict[int, asyncio.Future[Any]] = {}
         self._accepted = self._loop.create_future()
         self._ended = asyncio.Event()
-        self._pace = Pace()
+        self._pacer = ReadPacer()
         self._batch = 0
         self._reading = False
         self._filters: Sequence[str] = ()
@@ -176,7 +179,7 @@ class Connection:
         self._read_packets(socket)
         if self._socket is None:
             return
-        if pause_s := self._pace.pause_after(self._batch, after_pause):
+        if pause_s := self._pacer.pause_after(self._batch, after_pause):
             if not after_pause:
                 self._loop.remove_reader(socket.fileno())
             self._loop.call_later(pause_s, self._read, True)

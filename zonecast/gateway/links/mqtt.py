@@ -14,7 +14,7 @@ from zonecast.gateway.links.base import (
     LinkError,
     keep_connected,
 )
-from zonecast.gateway.links.connection import Connection
+from zonecast.gateway.links.connection import MqttConnection
 
 _QUIET_S = 0.5
 _LONGEST_RESTATEMENT_S = 60
@@ -29,7 +29,7 @@ class MqttLink(Link):
         self._broker = broker
         self._context = context
         self._filters = list(context.filters())
-        self._connection: Connection | None = None
+        self._connection: MqttConnection | None = None
 
     @property
     def is_up(self) -> bool:
@@ -54,7 +54,7 @@ class MqttLink(Link):
                 retained_at = time.monotonic()
             self._context.on_message(topic, payload, retain)
 
-        async with Connection(self._broker, receive) as connection:
+        async with MqttConnection(self._broker, receive) as connection:
             if refused := await connection.subscribe(self._filters):
                 raise LinkError(f"{self._broker.address} refused a subscription to {refused[0]!r}")
             await asyncio.sleep(max(seconds, _QUIET_S) if self._filters else 0)
@@ -71,7 +71,7 @@ class MqttLink(Link):
 
     async def _session(self) -> None:
         context = self._context
-        async with Connection(self._broker, context.on_message) as connection:
+        async with MqttConnection(self._broker, context.on_message) as connection:
             self._connection = connection
             try:
                 context.on_state(True)
@@ -82,7 +82,7 @@ class MqttLink(Link):
                 self._connection = None
                 context.on_state(False)
 
-    async def _subscribe(self, connection: Connection) -> None:
+    async def _subscribe(self, connection: MqttConnection) -> None:
         if refused := await connection.subscribe(self._filters):
             name = self._context.name
             log.error("subscription_refused", link=name, first=refused[0], count=len(refused))

@@ -12,7 +12,9 @@ from zonecast.readings import Channel, Event, Liveness, Reading
 from zonecast.signals import SETPOINTS, Signal
 
 
-class Survey(NamedTuple):
+class DeviceSurvey(NamedTuple):
+    """What `check` found out about the devices and their links."""
+
     lines: list[str]
     ok: bool
     """Every link answered. A silent device is no failure: most report only on change."""
@@ -30,11 +32,11 @@ def describe_zones(
         signals[channel.zone].add(channel.signal)
     alike = defaultdict(list)
     for zone in zones_of(points):
-        alike[tuple(_prospects(signals[zone], settings.nobody_sleeps(zone)))].append(zone)
+        alike[tuple(_what_it_gets(signals[zone], settings.nobody_sleeps(zone)))].append(zone)
     lines = []
-    for prospects, zones in alike.items():
+    for outcomes, zones in alike.items():
         lines.append(f"{_count(len(zones), 'zone')}: {', '.join(zones)}")
-        lines += (f"  {prospect}" for prospect in prospects)
+        lines += (f"  {outcome}" for outcome in outcomes)
     outdoors = any(Signal.OUTDOOR_TEMPERATURE in given for given in signals.values())
     if not (outdoors or settings.weather.open_meteo):
         lines.append("No outdoor temperature: forecasts go on without it.")
@@ -45,7 +47,7 @@ def describe_zones(
     return lines
 
 
-def _prospects(signals: Collection[Signal | None], nobody_sleeps: bool) -> Iterator[str]:
+def _what_it_gets(signals: Collection[Signal | None], nobody_sleeps: bool) -> Iterator[str]:
     lacks = "no {} heard yet" if None in signals else "no {} point"
     targets = [word for word, s in zip(("from", "to"), SETPOINTS, strict=True) if s in signals]
     if targets:
@@ -62,7 +64,7 @@ def _prospects(signals: Collection[Signal | None], nobody_sleeps: bool) -> Itera
         yield f"will not learn how fast it warms up: {lacks.format('temperature')}"
 
 
-class _Hearing:
+class _HeardSoFar:
     def __init__(self) -> None:
         self.values: dict[tuple[str, str], dict[Signal, float]] = defaultdict(dict)
         self.alive: dict[tuple[str, str], bool] = {}
@@ -83,19 +85,21 @@ class _Hearing:
                 self.alive |= {(event.link, name): event.alive for name in event.devices}
 
 
-async def survey_devices(settings: Settings, points: Sequence[Point], seconds: float) -> Survey:
+async def survey_devices(
+    settings: Settings, points: Sequence[Point], seconds: float
+) -> DeviceSurvey:
     """Try each device link, and listen. The lines include those of `describe_zones`."""
     # `check --offline` should not wait for these.
     from zonecast.devices.router import Router
     from zonecast.gateway.links.links import probe_links
 
     router = Router(points)
-    hearing = _Hearing()
+    so_far = _HeardSoFar()
     failures = await probe_links(
         settings,
         list(settings.links),
         router.subscriptions,
-        lambda message: hearing.take(router.decode(message)),
+        lambda message: so_far.take(router.decode(message)),
         seconds,
     )
     zones = {(point.link, point.topic): point.zone for point in points if point.dialect}
@@ -103,9 +107,9 @@ async def survey_devices(settings: Settings, points: Sequence[Point], seconds: f
     heard, dead, silent = [], [], []
     for (link, device), zone in zones.items():
         name = f"{zone or 'site'}: {device} on {link}"
-        if not hearing.alive.get((link, device), True):
+        if not so_far.alive.get((link, device), True):
             dead.append(name)
-        elif values := hearing.values.get((link, device)):
+        elif values := so_far.values.get((link, device)):
             shown = (f"{s.key} {shown_value(s, value)}".lower() for s, value in values.items())
             heard.append(f"{name}: {', '.join(shown)}")
         elif not failures[link]:
@@ -117,14 +121,14 @@ async def survey_devices(settings: Settings, points: Sequence[Point], seconds: f
         ),
         *_listed("Reported dead, or not in the network", dead),
         *_listed(
-            "Controllers that are down", [c for c, up in hearing.controllers.items() if not up]
+            "Controllers that are down", [c for c, up in so_far.controllers.items() if not up]
         ),
-        *_listed("Refused", [f"{topic}: {cause}" for topic, cause in hearing.refused.items()]),
+        *_listed("Refused", [f"{topic}: {cause}" for topic, cause in so_far.refused.items()]),
         *describe_zones(settings, points, router.channels),
         f"Heard {len(heard):,} of {_count(len(zones), 'device')}.",
         *(f"Link {link}: {cause or 'connected'}" for link, cause in failures.items()),
     ]
-    return Survey(lines, not any(failures.values()))
+    return DeviceSurvey(lines, not any(failures.values()))
 
 
 def _listed(title: str, items: Sequence[str]) -> list[str]:

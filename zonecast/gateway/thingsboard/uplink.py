@@ -11,12 +11,12 @@ import structlog
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.gateway.links.base import keep_connected
 from zonecast.gateway.state.model_store import ModelStore
-from zonecast.gateway.thingsboard.down.attributes import Attributes
-from zonecast.gateway.thingsboard.down.calls import Calls
+from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
+from zonecast.gateway.thingsboard.down.calls import RemoteCalls
 from zonecast.gateway.thingsboard.down.downlink import Downlink
-from zonecast.gateway.thingsboard.down.updates import Updates
-from zonecast.gateway.thingsboard.session import LINK, Session
-from zonecast.gateway.thingsboard.up.limits import Budget
+from zonecast.gateway.thingsboard.down.updates import ModelUpdater
+from zonecast.gateway.thingsboard.session import LINK, UplinkSession
+from zonecast.gateway.thingsboard.up.limits import SendBudget
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE
 from zonecast.gateway.thingsboard.up.send_queue import SendQueue
 from zonecast.gateway.view import SiteView
@@ -29,20 +29,24 @@ log = structlog.get_logger()
 
 
 class Uplink:
+    """Owns all that passes between the site and ThingsBoard, across connections."""
+
     def __init__(self, settings: Settings, site: SiteView, models: ModelStore) -> None:
         assert settings.thingsboard, "only a site with ThingsBoard has an uplink"
         self._server, self._site = settings.thingsboard, site
         state_dir, max_bytes = settings.site.state_dir, int(self._server.outbox_max_mb * 1e6)
-        self._lanes = SendQueue(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
-        self._spool = self._lanes.spool
-        self._budget = Budget()
-        self._attributes = Attributes(state_dir, settings.site.name, self._override, self._object)
-        report = partial(self._report, "")
-        self._updates = Updates(site, models, self._budget, self._request, report)
-        self._downlink = Downlink(
-            self._attributes, Calls(site), self._updates, self._request, self._reconnect
+        self._queue = SendQueue(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
+        self._outbox = self._queue.outbox
+        self._budget = SendBudget()
+        self._attributes = SharedAttributes(
+            state_dir, settings.site.name, self._apply_overrides, self._report_settings_error
         )
-        self._session: Session | None = None
+        report = partial(self._report, "")
+        self._updater = ModelUpdater(site, models, self._budget, self._request, report)
+        self._downlink = Downlink(
+            self._attributes, RemoteCalls(site), self._updater, self._request, self._reconnect_zone
+        )
+        self._session: UplinkSession | None = None
         self._reported_ms = 0
 
     @property
@@ -52,16 +56,16 @@ class Uplink:
 
     @property
     def pending(self) -> int:
-        return self._spool.pending
+        return self._outbox.pending
 
     @property
     def delivered(self) -> int:
-        return self._lanes.delivered
+        return self._queue.delivered
 
     @property
     def dropped(self) -> dict[str, int]:
         """Rows by reason."""
-        return dict(self._spool.dropped)
+        return dict(self._outbox.dropped)
 
     @property
     def is_up(self) -> bool:
@@ -69,26 +73,26 @@ class Uplink:
 
     @property
     def storage_trouble(self) -> bool:
-        return self._spool.in_trouble
+        return self._outbox.in_trouble
 
     def submit(self, publications: Sequence[Publication]) -> None:
         """Queue for delivery. It waits for neither the disk nor the server."""
-        self._lanes.submit(publications)
+        self._queue.submit(publications)
 
     async def flush(self) -> None:
         """Return when all that was submitted is on disk, or has been refused by it."""
-        await self._spool.flush()
+        await self._outbox.flush()
 
     def zones_changed(self) -> None:
         zones = self._site.zones
         self._attributes.set_zones(zones)
-        self._lanes.drop_zones_except({"", *zones})
+        self._queue.drop_zones_except({"", *zones})
         if self._session:
-            self._session.roster.ask(zones)
+            self._session.read_attributes(zones)
 
     async def run(self) -> NoReturn:
         self.zones_changed()
-        self._lanes.await_advice(self._site.zones)
+        self._queue.await_advice(self._site.zones)
         await keep_connected(LINK, self._connect)
 
     async def close(self) -> None:
@@ -98,26 +102,26 @@ class Uplink:
             async with asyncio.timeout(DRAIN_S):
                 while self.is_up and self.pending:  # noqa: ASYNC110 (once, and briefly)
                     await asyncio.sleep(0.02)
-        await self._spool.close()
+        await self._outbox.close()
 
     async def _connect(self) -> NoReturn:
         name_of, receive = self._attributes.name_of, self._downlink.receive
-        self._session = Session(self._server, self._lanes, self._budget, name_of, receive)
-        await self._session.run(lambda: self._site.zones, self._updates.ask)
+        self._session = UplinkSession(self._server, self._queue, self._budget, name_of, receive)
+        await self._session.run(lambda: self._site.zones, self._updater.ask_for_offer)
 
     def _request(self, topic: str, payload: bytes) -> None:
         if self._session:
             self._session.request(topic, payload)
 
-    def _reconnect(self, zone: str) -> None:
+    def _reconnect_zone(self, zone: str) -> None:
         if self._session:
-            self._session.roster.reconnect(zone)
+            self._session.reconnect_zone(zone)
 
-    def _override(self, overrides: dict[str, ZoneSettings]) -> None:
+    def _apply_overrides(self, overrides: dict[str, ZoneSettings]) -> None:
         zones = set(self._site.zones)
         self._site.set_overrides({zone: o for zone, o in overrides.items() if zone in zones})
 
-    def _object(self, zone: str, cause: str) -> None:
+    def _report_settings_error(self, zone: str, cause: str) -> None:
         if cause:
             log.warning("attribute_refused", zone=zone, cause=cause)
         self._report(zone, {"settings_error": cause})

@@ -37,8 +37,8 @@ SOFTWARE_ERROR = "v2/fw/error"
 _NOT_PLAIN = re.compile(r"[<>\x00-\x1f\x7f-\x9f\ufffe\uffff]|\{(?=\{)|%(?=[0-9A-Fa-f]{2})")
 
 
-class Reason(IntEnum):
-    """MQTT 5 reason codes."""
+class MqttReason(IntEnum):
+    """The MQTT 5 reason codes that ThingsBoard uses."""
 
     SUCCESS = 0
     NO_SUBSCRIBER = 0x10

@@ -15,7 +15,7 @@ from tests.support.thingsboard import ThingsBoard
 from tests.support.thingsboard.site import Site, linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
 from zonecast.errors import ZonecastError
-from zonecast.gateway.thingsboard.up import outbox as spool
+from zonecast.gateway.thingsboard.up import outbox
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile, forget_zone
 from zonecast.inference.publication import PublicationKind
 from zonecast.timebase import BIN_S
@@ -104,7 +104,7 @@ async def test_advice_still_flows_on_a_full_disk_and_so_does_the_backlog(tmp_pat
 
 @in_virtual_time
 async def test_a_full_disk_in_an_outage_keeps_the_newest_and_counts_the_rest(tmp_path):
-    with patch.object(spool, "MAX_UNSAVED_ROWS", 70):
+    with patch.object(outbox, "MAX_UNSAVED_ROWS", 70):
         async with linked(tmp_path, down=True) as (site, server):
             with full_disk():
                 await site.past_ticks(30)

@@ -3,7 +3,7 @@
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.dashboard.widgets import (
     Json,
-    Widgets,
+    WidgetBuilder,
     curve,
     hidden,
     id_of,
@@ -22,7 +22,7 @@ Rows = list[tuple[int, list[Json]]]
 
 def build_dashboard(site_name: str = "", temperature_unit: str = "C") -> Json:
     """With no site's name it shows every zone of the tenant."""
-    widgets = Widgets(temperature_unit)
+    widgets = WidgetBuilder(temperature_unit)
     prefix = wire.device_name(site_name, "") if site_name else ""
     building, zone = _building(widgets), _zone(widgets)
     aliases: dict[str, Json] = {
@@ -85,7 +85,7 @@ _GATEWAY_FILTER: Json = {
 }
 
 
-def _building(widgets: Widgets) -> Rows:
+def _building(widgets: WidgetBuilder) -> Rows:
     column = widgets.column
     name = column("name", "Zone")
     first_alarm, *other_alarms = SITE_ALARMS
@@ -128,7 +128,7 @@ def _building(widgets: Widgets) -> Rows:
     ]
 
 
-def _zone(widgets: Widgets) -> Rows:
+def _zone(widgets: WidgetBuilder) -> Rows:
     paragraphs = "[advice(zone), windows(zone), alarms(zone)].map((each) => `<p>${each}</p>`)"
     told = (*_ADVICE, "empty_windows", *_TROUBLES)
     drawn = ("forecast", "empty_windows", "valid_until")
@@ -164,7 +164,7 @@ def _zone(widgets: Widgets) -> Rows:
     ]
 
 
-def _risks(widgets: Widgets) -> list[Json]:
+def _risks(widgets: WidgetBuilder) -> list[Json]:
     titles = {
         "conflict_28d": "Setbacks found occupied",
         "arrivals_met_28d": "Arrivals that met a setback",
@@ -173,7 +173,7 @@ def _risks(widgets: Widgets) -> list[Json]:
     return [widgets.column(name, title, "percent(value)") for name, title in titles.items()]
 
 
-def _accuracy(widgets: Widgets) -> list[Json]:
+def _accuracy(widgets: WidgetBuilder) -> list[Json]:
     titles = {
         "brier_28d": "Brier score",
         "brier_schedule_28d": "Brier score of a schedule",

@@ -41,7 +41,9 @@ def curve(name: str, title: str, colour: str, *, forecast: bool = False) -> Json
     return key(name, label=title, color=colour, settings={"lineSettings": line})
 
 
-class Widgets:
+class WidgetBuilder:
+    """Builds the dashboard's widgets, with their scripts in one temperature unit."""
+
     def __init__(self, temperature_unit: str) -> None:
         self._unit = temperature_unit
 

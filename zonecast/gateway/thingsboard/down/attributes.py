@@ -24,7 +24,7 @@ _RETRY_S = 60
 log = structlog.get_logger()
 
 
-class ZoneRecord(msgspec.Struct, omit_defaults=True):
+class _ZoneRecord(msgspec.Struct, omit_defaults=True):
     name: str | None = None
     """The device's name, if it was renamed."""
     attributes: dict[str, Any] = {}
@@ -32,8 +32,11 @@ class ZoneRecord(msgspec.Struct, omit_defaults=True):
     errors: dict[str, str] = {}
 
 
-class Attributes:
-    """Kept on disk, so that they hold from the start, also while ThingsBoard is away."""
+class SharedAttributes:
+    """Owns the zones' shared attributes and device names.
+
+    They are kept on disk, so that they hold from the start, also while ThingsBoard is away.
+    """
 
     def __init__(
         self,
@@ -69,7 +72,7 @@ class Attributes:
         return self._zones.get(device)
 
     def rename(self, zone: str, name: str) -> None:
-        self._records.setdefault(zone, ZoneRecord()).name = name
+        self._records.setdefault(zone, _ZoneRecord()).name = name
         self.set_zones(list(self._names))
         self._apply_soon()
 
@@ -80,7 +83,7 @@ class Attributes:
 
     def update(self, zone: str, values: Mapping[str, Any]) -> None:
         """None or "" removes an attribute. A wrong value is reported, and changes nothing."""
-        record = self._records.setdefault(zone, ZoneRecord())
+        record = self._records.setdefault(zone, _ZoneRecord())
         attributes, errors = dict(record.attributes), dict(record.errors)
         for key in filter(values.__contains__, KEYS):
             errors.pop(key, None)
@@ -121,9 +124,9 @@ class Attributes:
                 log.debug("attributes_not_saved", cause=str(error))
                 asyncio.get_running_loop().call_later(_RETRY_S, self._apply_soon)
 
-    def _load(self) -> dict[str, ZoneRecord]:
+    def _load(self) -> dict[str, _ZoneRecord]:
         try:
-            records = msgspec.json.decode(self._path.read_bytes(), type=dict[str, ZoneRecord])
+            records = msgspec.json.decode(self._path.read_bytes(), type=dict[str, _ZoneRecord])
         except FileNotFoundError:
             return {}
         except (OSError, ValueError) as error:

@@ -20,7 +20,9 @@ log = structlog.get_logger()
 Reply = Callable[[dict[str, Any]], None]
 
 
-class Calls:
+class RemoteCalls:
+    """Owns the remote calls that are being answered, and the limit on their rate."""
+
     def __init__(self, site: SiteView) -> None:
         self._site = site
         self._recent: deque[float] = deque(maxlen=MAX_CALLS_A_MINUTE)

@@ -8,53 +8,58 @@ import structlog
 from msgspec.json import decode, encode
 
 from zonecast.gateway.thingsboard import wire
-from zonecast.gateway.thingsboard.down.attributes import Attributes
-from zonecast.gateway.thingsboard.down.calls import Calls, failure
-from zonecast.gateway.thingsboard.down.updates import Updates
+from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
+from zonecast.gateway.thingsboard.down.calls import RemoteCalls, failure
+from zonecast.gateway.thingsboard.down.updates import ModelUpdater
 
 MAX_PAYLOAD_BYTES = 2**16
 
 log = structlog.get_logger()
-Name = Annotated[str, msgspec.Meta(min_length=1, max_length=wire.MAX_NAME_LENGTH)]
+_DeviceName = Annotated[str, msgspec.Meta(min_length=1, max_length=wire.MAX_NAME_LENGTH)]
 
 
-class Push(msgspec.Struct):
+class _AttributeChange(msgspec.Struct):
     device: str
     data: dict[str, Any]
 
 
-class Answer(msgspec.Struct):
+class _ZoneAttributes(msgspec.Struct):
     device: str
     values: dict[str, Any] = {}
 
 
-class OwnAnswer(msgspec.Struct):
+class _GatewayAttributes(msgspec.Struct):
     shared: dict[str, Any] = {}
 
 
-class Call(msgspec.Struct):
+class _RpcRequest(msgspec.Struct):
     method: str = ""
     """Empty in a reply, which a plain broker echoes."""
     params: Any = None
     id: int = 0
 
 
-class ZoneCall(msgspec.Struct):
+class _ZoneRpcRequest(msgspec.Struct):
     device: str
-    data: Call
+    data: _RpcRequest
 
 
 class Downlink:
+    """Decodes each message from ThingsBoard, and routes it to the attributes, calls or updater."""
+
     def __init__(
         self,
-        attributes: Attributes,
-        calls: Calls,
-        updates: Updates,
+        attributes: SharedAttributes,
+        calls: RemoteCalls,
+        updater: ModelUpdater,
         request: Callable[[str, bytes], None],
         reconnect: Callable[[str], None],
     ) -> None:
-        self._attributes, self._calls, self._updates = attributes, calls, updates
-        self._request, self._reconnect = request, reconnect
+        self._attributes = attributes
+        self._calls = calls
+        self._updater = updater
+        self._request = request
+        self._reconnect = reconnect
         self._rejected = 0
 
     def receive(self, topic: str, payload: bytes) -> None:
@@ -71,30 +76,32 @@ class Downlink:
 
     def _route(self, topic: str, payload: bytes) -> None:
         if topic == wire.ATTRIBUTES_RESPONSE:
-            answer = decode(payload, type=Answer)
+            answer = decode(payload, type=_ZoneAttributes)
             if zone := self._attributes.zone_of(answer.device):
                 self._attributes.replace(zone, answer.values)
         elif topic == wire.ATTRIBUTES:
-            self._push(decode(payload, type=Push))
+            self._change_attributes(decode(payload, type=_AttributeChange))
         elif topic == wire.RPC:
-            self._zone_call(decode(payload, type=ZoneCall))
+            self._zone_call(decode(payload, type=_ZoneRpcRequest))
         elif topic.startswith(wire.OWN_RPC_REQUEST):
-            self._own_call(topic.removeprefix(wire.OWN_RPC_REQUEST), decode(payload, type=Call))
+            self._own_call(
+                topic.removeprefix(wire.OWN_RPC_REQUEST), decode(payload, type=_RpcRequest)
+            )
         elif topic.startswith(wire.OWN_ATTRIBUTES_RESPONSE):
-            self._updates.offer(decode(payload, type=OwnAnswer).shared)
+            self._updater.offer(decode(payload, type=_GatewayAttributes).shared)
         elif topic == wire.OWN_ATTRIBUTES:
-            self._updates.push(decode(payload, type=dict[str, Any]))
+            self._updater.attributes_changed(decode(payload, type=dict[str, Any]))
         elif topic.startswith(wire.SOFTWARE_RESPONSE):
-            self._updates.receive_chunk(topic.removeprefix(wire.SOFTWARE_RESPONSE), payload)
+            self._updater.receive_chunk(topic.removeprefix(wire.SOFTWARE_RESPONSE), payload)
         elif topic == wire.SOFTWARE_ERROR:
-            self._updates.interrupt(f"the server answered {payload[:40].decode()}")
+            self._updater.interrupt(f"the server answered {payload[:40].decode()}")
 
-    def _push(self, push: Push) -> None:
-        if zone := self._attributes.zone_of(push.device):
-            deleted = msgspec.convert(push.data.get("deleted", []), list[str])
-            self._attributes.update(zone, dict.fromkeys(deleted) | push.data)
+    def _change_attributes(self, change: _AttributeChange) -> None:
+        if zone := self._attributes.zone_of(change.device):
+            deleted = msgspec.convert(change.data.get("deleted", []), list[str])
+            self._attributes.update(zone, dict.fromkeys(deleted) | change.data)
 
-    def _zone_call(self, call: ZoneCall) -> None:
+    def _zone_call(self, call: _ZoneRpcRequest) -> None:
         def reply(data: dict[str, Any]) -> None:
             self._request(
                 wire.RPC, encode({"device": call.device, "id": call.data.id, "data": data})
@@ -103,9 +110,9 @@ class Downlink:
         if call.data.method and (zone := self._attributes.zone_of(call.device)):
             self._calls.start(zone, call.data.method, reply)
 
-    def _own_call(self, number: str, call: Call) -> None:
+    def _own_call(self, number: str, call: _RpcRequest) -> None:
         if call.method == "gateway_device_renamed":
-            for old, new in msgspec.convert(call.params, dict[str, Name]).items():
+            for old, new in msgspec.convert(call.params, dict[str, _DeviceName]).items():
                 if (zone := self._attributes.zone_of(old)) and not self._attributes.zone_of(new):
                     log.info("device_renamed", zone=zone, name=new)
                     self._attributes.rename(zone, new)

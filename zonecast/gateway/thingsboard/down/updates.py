@@ -1,7 +1,9 @@
 """Model bundles that arrive as software updates: fetched, verified, tried, and only then used."""
 
 import asyncio
+import hashlib
 import re
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,12 +14,11 @@ import structlog
 from zonecast.errors import InputError
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard import wire
-from zonecast.gateway.thingsboard.down.package import KEYS, Package
-from zonecast.gateway.thingsboard.up.limits import Budget
+from zonecast.gateway.thingsboard.up.limits import SendBudget
 from zonecast.gateway.view import SiteView
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.trial import MOST_ZONES, compare_bundles
-from zonecast.models.bundle import Bundle
+from zonecast.models.bundle import MAX_BYTES, Bundle
 
 CHUNK_BYTES = 2**15
 MAX_ATTEMPTS = 3
@@ -25,13 +26,46 @@ MAX_ATTEMPTS = 3
 
 TRIAL_HISTORY_DAYS = 35
 _MAX_ERROR_LENGTH = 400
+_HASHES = ("MD5", "SHA256", "SHA384", "SHA512")
 
 log = structlog.get_logger()
 
 
+class _SoftwarePackage(msgspec.Struct, frozen=True, rename=lambda field: f"sw_{field}"):
+    """A software package as ThingsBoard's shared attributes announce it."""
+
+    title: str
+    version: str | int | float = ""
+    size: int = 0
+    checksum: str = ""
+    checksum_algorithm: str = ""
+
+    @property
+    def key(self) -> str:
+        """Tells one upload from another."""
+        return f"{self.title} {self.version} {self.checksum}"
+
+    def refusal(self) -> str:
+        """Why it is not worth downloading, or ""."""
+        if self.size <= 0 or not self.checksum:
+            return "the package is a link; upload the bundle's zip file itself"
+        if self.size > MAX_BYTES:
+            return f"the package is larger than {MAX_BYTES // 2**20} MiB"
+        if self.checksum_algorithm not in (*_HASHES, "CRC32"):
+            return "zonecast cannot verify this kind of checksum; upload the package with SHA-256"
+        return ""
+
+    def matches(self, content: bytes) -> bool:
+        if self.checksum_algorithm == "CRC32":
+            digest = zlib.crc32(content).to_bytes(4, "little")  # as the server's library prints it
+        else:
+            digest = hashlib.new(self.checksum_algorithm.lower(), content).digest()
+        return len(content) == self.size and digest.hex() == self.checksum.strip().lower()
+
+
 @dataclass(slots=True)
 class _Download:
-    package: Package
+    package: _SoftwarePackage
     chunk_bytes: int
     content: bytearray = field(default_factory=bytearray)
     awaited: str = ""
@@ -39,14 +73,17 @@ class _Download:
     failures: int = 0
 
 
-class Updates:
-    """Has no timers: each connection and heartbeat asks for the offer, and that resumes work."""
+class ModelUpdater:
+    """Owns the model update in progress, from its offer until it is installed or has failed.
+
+    It has no timers: each connection and heartbeat asks for the offer, and that resumes work.
+    """
 
     def __init__(
         self,
         site: SiteView,
         models: ModelStore,
-        budget: Budget,
+        budget: SendBudget,
         request: Callable[[str, bytes], None],
         report: Callable[[dict[str, Any]], None],
     ) -> None:
@@ -55,13 +92,13 @@ class Updates:
         self._download: _Download | None = None
         self._installing: asyncio.Task[None] | None = None
         self._request_number = 0
-        self._reported: tuple[Package, str, str] | None = None
+        self._reported: tuple[_SoftwarePackage, str, str] | None = None
 
-    def ask(self) -> None:
-        question = msgspec.json.encode({"sharedKeys": ",".join(KEYS)})
-        self._request(wire.OWN_ATTRIBUTES_REQUEST + "1", question)
+    def ask_for_offer(self) -> None:
+        keys = ",".join(_SoftwarePackage.__struct_encode_fields__)
+        self._request(wire.OWN_ATTRIBUTES_REQUEST + "1", msgspec.json.encode({"sharedKeys": keys}))
 
-    def push(self, changes: Mapping[str, Any]) -> None:
+    def attributes_changed(self, changes: Mapping[str, Any]) -> None:
         """The gateway's shared attributes have changed."""
         if "sw_title" in changes or "sw_title" in str(changes.get("deleted")):
             self._download = self._reported = None
@@ -73,11 +110,11 @@ class Updates:
         if "sw_title" not in attributes:
             self._download = None
             return
-        package = msgspec.convert(attributes, Package)
+        package = msgspec.convert(attributes, _SoftwarePackage)
         installed = self._models.installed()
         if installed and installed.key == package.key:
             self._set_state(package, "UPDATED")
-        elif cause := self._objection(package):
+        elif cause := self._refusal(package):
             self._set_state(package, "FAILED", cause)
         else:
             self._start_or_resume(package)
@@ -106,13 +143,13 @@ class Updates:
             download.content.clear()
             self._set_state(download.package, "FAILED", cause)
 
-    def _objection(self, package: Package) -> str:
+    def _refusal(self, package: _SoftwarePackage) -> str:
         server = self._site.settings.thingsboard
         if not (server and server.model_updates):
             return "the site file turns model updates off"
-        return self._models.declined(package.key) or package.objection()
+        return self._models.declined(package.key) or package.refusal()
 
-    def _start_or_resume(self, package: Package) -> None:
+    def _start_or_resume(self, package: _SoftwarePackage) -> None:
         if self._download is None or self._download.package != package:
             self._download = _Download(package, min(CHUNK_BYTES, self._budget.max_payload))
         if self._download.failures < MAX_ATTEMPTS:
@@ -125,7 +162,7 @@ class Updates:
         download.awaited = f"{self._request_number}/chunk/{number}"
         self._request(wire.SOFTWARE_REQUEST + download.awaited, b"%d" % download.chunk_bytes)
 
-    async def _install(self, package: Package, content: bytes) -> None:
+    async def _install(self, package: _SoftwarePackage, content: bytes) -> None:
         self._set_state(package, "DOWNLOADED")
         try:
             try:
@@ -147,7 +184,7 @@ class Updates:
             self._set_state(package, "FAILED", _brief(error))
         finally:
             self._installing = None
-            self.ask()  # another package may have been assigned meanwhile
+            self.ask_for_offer()  # another package may have been assigned meanwhile
 
     async def _try(self, candidate: Bundle) -> None:
         place = self._site.settings.site
@@ -159,14 +196,14 @@ class Updates:
         if not verdict.no_worse:
             raise InputError(f"the bundle did not pass its trial: {verdict.summary}")
 
-    def _set_state(self, package: Package, state: str, cause: str = "") -> None:
+    def _set_state(self, package: _SoftwarePackage, state: str, cause: str = "") -> None:
         if self._reported == (package, state, cause):
             return
         self._reported = package, state, cause
         log.info("model_update", title=package.title, state=state, cause=cause or None)
-        installed = self._models.installed() if state in ("UPDATED", "FAILED") else None
         values = {"sw_state": state, "sw_error": cause}
         if state in ("UPDATED", "FAILED"):
+            installed = self._models.installed()
             version = installed.version if installed else self._site.bundle.version
             values["current_sw_title"] = _as_text(installed.title if installed else "zonecast", "#")
             values["current_sw_version"] = _as_text(version, "v")
@@ -179,6 +216,5 @@ def _brief(error: Exception) -> str:
 
 def _as_text(label: str, prefix: str) -> str:
     """ThingsBoard would store "1.10" as the number 1.1."""
-    return (
-        prefix + label if re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", label) else label
-    )
+    looks_like_a_number = re.fullmatch(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?", label)
+    return prefix + label if looks_like_a_number else label

@@ -9,7 +9,7 @@ import msgspec
 
 from zonecast.gateway.thingsboard import wire
 
-REQUEST = wire.OWN_RPC_REQUEST + "1", b'{"method":"getSessionLimits","params":{}}'
+LIMITS_REQUEST = wire.OWN_RPC_REQUEST + "1", b'{"method":"getSessionLimits","params":{}}'
 NOT_A_GATEWAY = (
     'the token is not a gateway\'s; in ThingsBoard, edit its device and turn on "Is gateway"'
 )
@@ -21,30 +21,33 @@ _DOUBLING_S = 10
 """A pace that refusals have cut doubles in this much time of sending at that pace."""
 
 
-class Rates(msgspec.Struct, frozen=True, rename="camel"):
-    """Each is a list of `capacity:seconds`, such as "100:1,2000:60". None is unlimited."""
+class RateLimits(msgspec.Struct, frozen=True, rename="camel"):
+    """The three rate limits that ThingsBoard announces for a device or a gateway.
+
+    Each is a list of `capacity:seconds`, such as "100:1,2000:60". None is unlimited.
+    """
 
     messages: str | None = None
     telemetry_messages: str | None = None
     telemetry_data_points: str | None = None
 
 
-class Limits(msgspec.Struct, frozen=True, rename="camel"):
+class SessionLimits(msgspec.Struct, frozen=True, rename="camel"):
     """The answer to `getSessionLimits`."""
 
     max_payload_size: int
     max_inflight_messages: int = 100
-    rate_limits: Rates | None = None
-    gateway_rate_limits: Rates | None = None
+    rate_limits: RateLimits | None = None
+    gateway_rate_limits: RateLimits | None = None
 
 
-ASSUMED = Limits(65_536, gateway_rate_limits=Rates("1000:1", "1000:1"))
+ASSUMED_LIMITS = SessionLimits(65_536, gateway_rate_limits=RateLimits("1000:1", "1000:1"))
 """For a server that announces none."""
 
 
-def parse_limits(payload: bytes) -> Limits | None:
+def parse_limits(payload: bytes) -> SessionLimits | None:
     try:
-        return msgspec.json.decode(payload, type=Limits)
+        return msgspec.json.decode(payload, type=SessionLimits)
     except (ValueError, RecursionError):
         return None
 
@@ -56,7 +59,7 @@ def parse_rate(rate: str | None) -> list[tuple[int, int]]:
 
 
 @dataclass(slots=True)
-class Bucket:
+class TokenBucket:
     """A token bucket that is never fuller than the server's.
 
     The server takes a message's tokens at some time before it answers, so they start to come
@@ -96,37 +99,42 @@ class Bucket:
         self.filled_at = now
 
 
-Charges = list[tuple[Bucket, int]]
+Charges = list[tuple[TokenBucket, int]]
 
 
 @dataclass(slots=True)
-class Buckets:
+class _BucketSet:
     """One set of the server's three limits."""
 
-    messages: list[Bucket] = field(default_factory=list)
-    telemetry: list[Bucket] = field(default_factory=list)
-    points: list[Bucket] = field(default_factory=list)
+    messages: list[TokenBucket] = field(default_factory=list)
+    telemetry: list[TokenBucket] = field(default_factory=list)
+    points: list[TokenBucket] = field(default_factory=list)
 
     def charges(self, points: int) -> Charges:
         """What a message costs. Only telemetry has points."""
         if not points:
             return [(bucket, 1) for bucket in self.messages]
-        return [(b, 1) for b in self.telemetry] + [(b, points) for b in self.points]
+        per_message = [(bucket, 1) for bucket in self.telemetry]
+        return per_message + [(bucket, points) for bucket in self.points]
 
 
-class Budget:
-    """Outlives connections, as the server's buckets do."""
+class SendBudget:
+    """Owns what may still be sent. It outlives connections, as the server's buckets do."""
 
     def __init__(self) -> None:
-        self.limits = ASSUMED
-        self._zones, self._own = _announced(ASSUMED.gateway_rate_limits), Buckets()
-        self._pace = Buckets()
+        self._limits = ASSUMED_LIMITS
+        self._zones, self._own = _announced(ASSUMED_LIMITS.gateway_rate_limits), _BucketSet()
+        self._pace = _BucketSet()
         """Stands for the tenant's limits, which are not announced."""
-        self.max_payload = ASSUMED.max_payload_size - _PACKET_OVERHEAD
+        self.max_payload = ASSUMED_LIMITS.max_payload_size - _PACKET_OVERHEAD
 
-    def announce(self, limits: Limits) -> None:
-        if limits != self.limits:
-            self.limits = limits
+    @property
+    def max_in_flight(self) -> int:
+        return self._limits.max_inflight_messages
+
+    def announce(self, limits: SessionLimits) -> None:
+        if limits != self._limits:
+            self._limits = limits
             self._zones = _announced(limits.gateway_rate_limits)
             self._own = _announced(limits.rate_limits)
             self.max_payload = max(limits.max_payload_size, _SMALLEST_PACKET) - _PACKET_OVERHEAD
@@ -150,13 +158,13 @@ class Budget:
         for buckets, fastest, slowest in self._paces(points):
             before = buckets[0].capacity if buckets else math.inf
             capacity = max(min(before / factor, fastest), slowest)
-            buckets[:] = [Bucket(capacity, 1, capacity)]
+            buckets[:] = [TokenBucket(capacity, 1, capacity)]
 
     def refuse_size(self, size: int) -> None:
         """The server found a payload too large, although it had announced no such limit."""
         self.max_payload = max(min(self.max_payload, size) * 3 // 4, _SMALLEST_PACKET // 2)
 
-    def _paces(self, points: int) -> Iterator[tuple[list[Bucket], int, int]]:
+    def _paces(self, points: int) -> Iterator[tuple[list[TokenBucket], int, int]]:
         """With the most and the least that each allows a second just after a refusal."""
         if points:
             yield self._pace.telemetry, 400, 2
@@ -165,11 +173,17 @@ class Budget:
             yield self._pace.messages, 400, 2
 
 
-def _announced(rates: Rates | None) -> Buckets:
+def _announced(rates: RateLimits | None) -> _BucketSet:
     """They start half full: a daemon that has just restarted may have used the other half."""
-    return Buckets(
-        *(
-            [Bucket(capacity, seconds, capacity / 2) for capacity, seconds in parse_rate(rate)]
-            for rate in msgspec.structs.astuple(rates or Rates())
-        )
+
+    def buckets(rate: str | None) -> list[TokenBucket]:
+        return [
+            TokenBucket(capacity, seconds, capacity / 2) for capacity, seconds in parse_rate(rate)
+        ]
+
+    rates = rates or RateLimits()
+    return _BucketSet(
+        messages=buckets(rates.messages),
+        telemetry=buckets(rates.telemetry_messages),
+        points=buckets(rates.telemetry_data_points),
     )

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import structlog
 
 from zonecast.gateway.state.database import is_damage, set_aside
-from zonecast.gateway.thingsboard.up.outbox_file import Erasure, OutboxFile, Row
+from zonecast.gateway.thingsboard.up.outbox_file import OutboxFile, OutboxRow, ZoneErasure
 
 MAX_UNSAVED_ROWS = 4000
 """What memory keeps while the disk takes nothing."""
@@ -23,8 +23,10 @@ MAX_UNSAVED_ROWS = 4000
 _MAX_UNDELETED_ROWS = 20_000
 _GATHERED_ROWS = 1000
 _RETRY_S = 10.0
-# A delivered row that outlives a crash is merely sent again, so a few can wait for company.
-_DELETE_FEW_AFTER_S, _DELETE_MANY_AFTER_S, _MANY = 60.0, 2.0, 50
+# A delivered row that outlives a crash is merely sent again, so a few can wait for more.
+_DELETE_FEW_AFTER_S = 60.0
+_DELETE_MANY_AFTER_S = 2.0
+_MANY = 50
 _STORAGE_ERRORS = (sqlite3.Error, OSError)
 
 log = structlog.get_logger()
@@ -32,14 +34,20 @@ T = TypeVar("T")
 
 
 class Outbox:
-    def __init__(self, path: Path, max_bytes: int, on_erasure: Callable[[Erasure], None]) -> None:
-        self._path, self._max_bytes, self._on_erasure = path, max_bytes, on_erasure
-        self._outbox: OutboxFile | None = None
+    """Owns the unacknowledged rows: those in the file, and the changes not yet written to it."""
+
+    def __init__(
+        self, path: Path, max_bytes: int, on_erasure: Callable[[ZoneErasure], None]
+    ) -> None:
+        self._path = path
+        self._max_bytes = max_bytes
+        self._on_erasure = on_erasure
+        self._file: OutboxFile | None = None
         self._thread = ThreadPoolExecutor(1, "outbox")
-        self._turn = asyncio.Lock()
-        self._unsaved: dict[Row, None] = {}
+        self._lock = asyncio.Lock()
+        self._unsaved: dict[OutboxRow, None] = {}
         self._removed: set[int] = set()
-        self._set_aside: list[tuple[Row, str]] = []
+        self._set_aside: list[tuple[OutboxRow, str]] = []
         self._last_id = self._added = 0
         self._next_save: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -56,7 +64,7 @@ class Outbox:
         """Nothing can be saved, or a damaged file was set aside since the start."""
         return self._failing or self._was_damaged
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[OutboxRow]) -> None:
         for row in rows:
             if row.durable:
                 self._unsaved[row] = None
@@ -64,7 +72,7 @@ class Outbox:
                 self.pending += 1
         self._save_soon()
 
-    def remove(self, rows: Iterable[Row]) -> None:
+    def remove(self, rows: Iterable[OutboxRow]) -> None:
         for row in rows:
             if row.durable:
                 self._unsaved.pop(row, None)
@@ -74,7 +82,7 @@ class Outbox:
         many = len(self._removed) >= _MANY
         self._save_within(_DELETE_MANY_AFTER_S if many else _DELETE_FEW_AFTER_S)
 
-    def set_aside(self, row: Row, reason: str) -> None:
+    def set_aside(self, row: OutboxRow, reason: str) -> None:
         """Take out a row that can never be delivered. The newest of them stay for inspection."""
         self.dropped[reason] += 1
         if (count := self.dropped[reason]).bit_count() == 1:  # ever more rarely
@@ -89,33 +97,33 @@ class Outbox:
         await asyncio.shield(self._save_soon())
 
     async def read(
-        self, limit: int, until_ms: int, skip_zones: Collection[str], skip: Collection[Row]
-    ) -> list[Row]:
+        self, limit: int, until_ms: int, skip_zones: Collection[str], skip: Collection[OutboxRow]
+    ) -> list[OutboxRow]:
         """The oldest rows, saved or not, apart from those to skip."""
-        async with self._turn:
+        async with self._lock:
             unsaved = [
                 row
                 for row in self._unsaved
                 if row.ts <= until_ms and row.zone not in skip_zones and row not in skip
             ]
             await self._save()
-            saved: list[Row] = []
-            if (outbox := self._outbox) and len(self._removed) < _MAX_UNDELETED_ROWS:
+            saved: list[OutboxRow] = []
+            if (file := self._file) and len(self._removed) < _MAX_UNDELETED_ROWS:
                 ids = self._removed | {row.id for row in (*skip, *unsaved) if row.id is not None}
                 try:
-                    saved = await self._in_thread(outbox.read, limit, until_ms, skip_zones, ids)
+                    saved = await self._in_thread(file.read, limit, until_ms, skip_zones, ids)
                 except _STORAGE_ERRORS as error:
                     self._failed(error)
         return [*saved, *unsaved]
 
     async def close(self) -> None:
         await self.flush()
-        async with self._turn:
+        async with self._lock:
             if self._timer:
                 self._timer.cancel()
-            if outbox := self._outbox:
-                self._outbox = None
-                await self._in_thread(outbox.close)
+            if file := self._file:
+                self._file = None
+                await self._in_thread(file.close)
 
     def _save_within(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()
@@ -127,17 +135,17 @@ class Outbox:
 
     def _save_soon(self) -> "asyncio.Task[None]":
         self._next_save = self._next_save or asyncio.create_task(
-            self._save_in_turn(), name="outbox"
+            self._gather_and_save(), name="outbox"
         )
         return self._next_save
 
-    async def _save_in_turn(self) -> None:
+    async def _gather_and_save(self) -> None:
         # A tick's rows come over many turns of the loop, and are written together.
         first, seen = self._added, -1
         while seen < self._added < first + _GATHERED_ROWS:
             seen = self._added
             await asyncio.sleep(0)
-        async with self._turn:
+        async with self._lock:
             self._next_save = None
             await self._save()
 
@@ -147,7 +155,7 @@ class Outbox:
             self._timer = None
         for _ in range(2):  # a damaged file is replaced at once
             try:
-                await self._write_changes(self._outbox or await self._in_thread(self._open))
+                await self._write_changes(self._file or await self._in_thread(self._open))
             except _STORAGE_ERRORS as error:
                 self._failed(error)
                 if not is_damage(error):
@@ -162,22 +170,22 @@ class Outbox:
         self._count_dropped("disk_full", len(oldest))
         self._save_within(_RETRY_S)
 
-    async def _write_changes(self, outbox: OutboxFile) -> None:
+    async def _write_changes(self, file: OutboxFile) -> None:
         if self._failing and self._removed:
-            await self._write(outbox, [])  # deleting alone may fit, and makes room
+            await self._write(file, [])  # deleting alone may fit, and makes room
         if self._unsaved or self._removed or self._set_aside:
-            await self._write(outbox, list(self._unsaved))
-        for erasure in await self._in_thread(outbox.take_erasures):
+            await self._write(file, list(self._unsaved))
+        for erasure in await self._in_thread(file.take_erasures):
             self._count_dropped("forgotten", erasure.rows)
             self._on_erasure(erasure)
-        self.pending = max(outbox.count - len(self._removed), 0) + len(self._unsaved)
+        self.pending = max(file.count - len(self._removed), 0) + len(self._unsaved)
 
-    async def _write(self, outbox: OutboxFile, added: list[Row]) -> None:
+    async def _write(self, file: OutboxFile, added: list[OutboxRow]) -> None:
         for row in added:
             row.id = self._last_id = self._last_id + 1
         removed, aside = set(self._removed), list(self._set_aside)
         try:
-            trimmed = await self._in_thread(outbox.write, added, removed, aside)
+            trimmed = await self._in_thread(file.write, added, removed, aside)
         except _STORAGE_ERRORS:
             for row in added:
                 self._removed.discard(row.id or 0)
@@ -190,9 +198,9 @@ class Outbox:
         self._count_dropped("outbox_full", trimmed)
 
     def _open(self) -> OutboxFile:
-        self._outbox = OutboxFile(self._path, self._max_bytes)
-        self._last_id = max(self._last_id, self._outbox.last_id)
-        return self._outbox
+        self._file = OutboxFile(self._path, self._max_bytes)
+        self._last_id = max(self._last_id, self._file.last_id)
+        return self._file
 
     def _failed(self, error: Exception) -> None:
         if is_damage(error):
@@ -202,9 +210,9 @@ class Outbox:
             log.error("outbox_not_saved", path=str(self._path), cause=str(error))
 
     def _replace_damaged_file(self) -> None:
-        if outbox := self._outbox:
-            self._outbox = None
-            outbox.close()
+        if file := self._file:
+            self._file = None
+            file.close()
         self._count_dropped("damaged", self.pending - len(self._unsaved))
         self.pending = len(self._unsaved)
         self._removed.clear()

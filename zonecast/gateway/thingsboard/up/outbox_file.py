@@ -40,8 +40,8 @@ _SPARE_PAGES = 2000
 
 
 @dataclass(slots=True, eq=False)
-class Row:
-    """One zone's values at one time."""
+class OutboxRow:
+    """One zone's values at one time, as they wait for ThingsBoard."""
 
     zone: str
     ts: int
@@ -57,8 +57,8 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Erasure:
-    """What `forget_zone` did."""
+class ZoneErasure:
+    """A note of what `forget_zone` erased, left for the running daemon."""
 
     zone: str
     before_ms: int
@@ -66,7 +66,7 @@ class Erasure:
 
 
 class OutboxFile:
-    """Blocks on the disk, so the daemon calls it from a thread."""
+    """Owns the outbox's database. It blocks on the disk, so the daemon calls it from a thread."""
 
     def __init__(self, path: Path, max_bytes: int) -> None:
         self._max_bytes = max_bytes
@@ -82,7 +82,10 @@ class OutboxFile:
         self._database.close()
 
     def write(
-        self, added: Collection[Row], removed: Iterable[int], set_aside: Iterable[tuple[Row, str]]
+        self,
+        added: Collection[OutboxRow],
+        removed: Iterable[int],
+        set_aside: Iterable[tuple[OutboxRow, str]],
     ) -> int:
         """Make all changes or none. Return how many old rows made way for the new ones."""
         try:
@@ -109,7 +112,7 @@ class OutboxFile:
 
     def read(
         self, limit: int, until_ms: int, skip_zones: Collection[str], skip_ids: Collection[int]
-    ) -> list[Row]:
+    ) -> list[OutboxRow]:
         """The oldest rows. One that is damaged has an empty body."""
         found = self._database.execute(
             "SELECT id, CAST(zone AS BLOB), ts, is_advice, points, CAST(body AS BLOB) FROM queue "
@@ -119,16 +122,16 @@ class OutboxFile:
         )
         return list(starmap(_unpacked, found))
 
-    def take_erasures(self) -> list[Erasure]:
+    def take_erasures(self) -> list[ZoneErasure]:
         """What other processes have erased since the last call."""
         found = self._database.execute("SELECT rowid, * FROM forgotten ORDER BY rowid").fetchall()
         if found:
             with self._database as database:
                 database.execute("DELETE FROM forgotten WHERE rowid <= ?", found[-1][:1])
             self.count = self._count()
-        return [Erasure(*erasure) for _, *erasure in found]
+        return [ZoneErasure(*erasure) for _, *erasure in found]
 
-    def _set_aside(self, row: Row, cause: str) -> None:
+    def _set_aside(self, row: OutboxRow, cause: str) -> None:
         newest = self._database.execute(
             "INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)",
             [row.zone, row.ts, cause, f"{{{row.body.decode()}}}"],
@@ -188,15 +191,17 @@ def _json(items: list[int] | list[str]) -> str:
     return msgspec.json.encode(items).decode()
 
 
-def _packed(row: Row) -> tuple[object, ...]:
+def _packed(row: OutboxRow) -> tuple[object, ...]:
     packer = zlib.compressobj(wbits=11, memLevel=4, zdict=_dictionary(row))
     body = packer.compress(row.body) + packer.flush()
     return row.id, row.zone, row.ts, row.is_advice, row.points, body
 
 
-def _unpacked(number: int, zone: bytes, ts: int, is_advice: int, points: int, body: bytes) -> Row:
+def _unpacked(
+    number: int, zone: bytes, ts: int, is_advice: int, points: int, body: bytes
+) -> OutboxRow:
     name = sys.intern((zone or b"").decode(errors="replace"))
-    row = Row(name, ts, bool(is_advice), points, b"", number)
+    row = OutboxRow(name, ts, bool(is_advice), points, b"", number)
     unpacker = zlib.decompressobj(wbits=11, zdict=_dictionary(row))
     with suppress(zlib.error, TypeError):
         whole = unpacker.decompress(body)
@@ -204,6 +209,6 @@ def _unpacked(number: int, zone: bytes, ts: int, is_advice: int, points: int, bo
     return row
 
 
-def _dictionary(row: Row) -> bytes:
+def _dictionary(row: OutboxRow) -> bytes:
     """zlib verifies its dictionary too, so these columns come under the checksum."""
     return _DICTIONARY + f"{row.zone} {row.points} {row.ts}".encode()

@@ -4,11 +4,12 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from paho.mqtt.client import Client
@@ -70,6 +71,15 @@ class Mosquitto:
             [mosquitto_program(), "-c", self._settings], stderr=subprocess.DEVNULL
         )
         wait_for(lambda: is_listening(self.port), "mosquitto")
+
+    @contextmanager
+    def suspended(self):
+        """Its connections stay open, and it reads nothing from them."""
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def stop(self):
         if self._process:

@@ -2,16 +2,20 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 from contextlib import asynccontextmanager, suppress
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from structlog.testing import capture_logs
 
 from tests.support.broker import Listener, Mosquitto, free_port, wait_for
 from tests.support.devices import NOW, Bench, event, network, node, update, value
 from zonecast.config.settings import load_settings
 from zonecast.gateway.links import weather
+from zonecast.gateway.links.base import LinkError
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.offline.survey import describe_zones, survey_devices
 from zonecast.readings import LINK_TOPIC
@@ -136,6 +140,42 @@ async def test_a_new_points_list_is_followed_on_every_link(tmp_path):
                 await until(lambda: (bench["co2"], bench["humidity"]) == (600, 40))
 
 
+async def test_a_message_is_sent_on_the_named_broker_only_while_it_is_up(tmp_path):
+    bench = Bench.of(tmp_path, "1,co2,t\n")
+    with Mosquitto(tmp_path) as main, Mosquitto(tmp_path) as annex, Listener(annex.port) as device:
+        settings = settings_of(tmp_path, f'[brokers.annex]\nurl="{annex.url}"\n', main)
+        async with running(settings, bench) as (links, _):
+            links.send("annex", "early", b"0")
+            await until(lambda: all(links.states().values()))
+            links.send("mqtt", "elsewhere", b"1")
+            links.send("annex", "set", b"2", retain=True)
+            await until(lambda: device.messages)
+        assert device.messages == [("set", b"2")]
+        with Listener(annex.port) as latecomer:
+            await until(lambda: latecomer.messages == [("set", b"2")])
+
+
+async def test_a_command_reaches_the_server_and_only_a_refused_state_ends_the_link(tmp_path):
+    double = ZwaveDouble(network(node(2, value(49, "Humidity", to=40))))
+    bench, command = Bench.of(tmp_path, HUB), {"command": "node.ping", "messageId": "mine"}
+    refusal = {"type": "result", "success": False, "errorCode": "node_not_found"}
+    async with (
+        served(double.handle) as server,
+        running(settings_of(tmp_path, hub_at(server)), bench) as (links, messages),
+    ):
+        await until(lambda: links.states()["hub"])
+        links.send("hub", "", json.dumps(command).encode())
+        await until(lambda: command in double.commands)
+        with capture_logs() as logs:
+            await double.socket.send_json(refusal | {"messageId": "mine"})
+            await double.socket.send_json(update(2, 49, "Humidity", to=50))
+            await until(lambda: bench["humidity"] == 50)
+        assert [log["cause"] for log in logs if log["link"] == "hub"] == ["node_not_found"]
+        assert link_states(messages, "hub") == [b"up"]
+        await double.socket.send_json(refusal | {"messageId": "state"})
+        await until(lambda: b"down" in link_states(messages, "hub"))
+
+
 class OpenMeteoDouble:
     def __init__(self):
         self.queries = []
@@ -182,6 +222,23 @@ def test_open_meteo_is_not_asked_unless_it_is_turned_on(tmp_path):
     settings = settings_of(tmp_path, "[weather]\nlatitude=1\nlongitude=2\n")
     links = Links(settings, Bench.of(tmp_path, "1,co2,t\n").router, print, lambda: NOW)
     assert list(links.states()) == ["mqtt"]
+
+
+async def test_the_weather_is_probed_by_a_survey_and_takes_no_message(tmp_path):
+    double, bench = OpenMeteoDouble(), Bench.of(tmp_path, "1,co2,t\n")
+    double.status = 503
+    async with served(double.handle) as server:
+        settings = settings_of(tmp_path, weather_at(server))
+        survey = await survey_devices(settings, bench.points, seconds=0)
+    assert survey.lines[-1] == "Link weather: Open-Meteo answered HTTP 503"
+    assert settings.device_link_names == ["mqtt"]
+    with pytest.raises(LinkError, match="nothing can be sent on the link 'weather'"):
+        Links(settings, bench.router, print, lambda: NOW).send("weather", "t", b"1")
+
+
+def test_the_registry_does_not_import_aiohttp():
+    code = "import sys, zonecast.gateway.links.links; print({'aiohttp', 'yarl'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_each_zone_is_told_what_it_will_and_will_not_get(tmp_path):

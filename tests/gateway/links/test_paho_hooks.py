@@ -1,0 +1,156 @@
+"""The private methods of paho that zonecast replaces, with the installed paho and mosquitto."""
+
+import asyncio
+import inspect
+import random
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+import trustme
+from paho.mqtt.client import Client
+
+from tests.support.broker import Listener, Mosquitto, free_port
+from zonecast.config.model import BrokerSettings
+from zonecast.gateway.links import batching
+from zonecast.gateway.links.base import LinkError
+from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket
+from zonecast.gateway.links.connection import MqttConnection
+
+# paho's method: the parameters that it is known to have, and the method that takes its place.
+HOOKS = {
+    "_create_socket": (["self"], BatchedClient, "_create_socket"),
+    "_easy_log": (["self", "level", "fmt", "args"], BatchedClient, "_easy_log"),
+    "_handle_on_message": (["self", "message"], MqttConnection, "_received"),
+    "_send_puback": (["self", "mid"], BatchedClient, "_send_puback"),
+    "_sock_recv": (["self", "bufsize"], BatchedSocket, "recv"),
+}
+TIMEOUT_S = 20
+
+
+@pytest.fixture(params=["plain", "tls"])
+def served(request, tmp_path):
+    """A broker, and the settings that reach it with or without TLS."""
+    authority, port = trustme.CA(), free_port()
+    ca_file, server = tmp_path / "ca.pem", tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca_file)
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(server)
+    listener = f"listener {port} 127.0.0.1\ncertfile {server}\nkeyfile {server}"
+    with Mosquitto(tmp_path, f"allow_anonymous true\n{listener}") as broker:
+        if request.param == "tls":
+            yield broker, BrokerSettings(url=f"mqtts://127.0.0.1:{port}", ca_file=ca_file)
+        else:
+            yield broker, BrokerSettings(url=broker.url)
+
+
+@asynccontextmanager
+async def subscribed(settings):
+    """Yield a connection, and a function that waits for the next payloads on the topic "t"."""
+    arrived = asyncio.Queue()
+
+    async def receive(count):
+        return [await arrived.get() for _ in range(count)]
+
+    async with (
+        asyncio.timeout(TIMEOUT_S),
+        MqttConnection(settings, lambda _t, payload, _r: arrived.put_nowait(payload)) as connection,
+    ):
+        assert await connection.subscribe(["t"]) == []
+        yield connection, receive
+
+
+def results_of(monkeypatch, owner, name):
+    """Return a list that gains the result of each call of a method."""
+    method, results = getattr(owner, name), []
+
+    def spy(*arguments):
+        results.append(result := method(*arguments))
+        return result
+
+    monkeypatch.setattr(owner, name, spy)
+    return results
+
+
+def numbered(count):
+    return [b"%d" % number for number in range(count)]
+
+
+def test_every_method_that_the_client_overrides_is_listed_here():
+    overridden = {name for name in vars(BatchedClient) if not name.startswith("__")}
+    assert overridden <= HOOKS.keys()
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_paho_still_has_the_hook(hook):
+    parameters, _, _ = HOOKS[hook]
+    assert list(inspect.signature(getattr(Client, hook)).parameters) == parameters
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+async def test_paho_still_calls_the_hook(tmp_path, monkeypatch, hook):
+    _, owner, name = HOOKS[hook]
+    ours, its_own = results_of(monkeypatch, owner, name), results_of(monkeypatch, Client, hook)
+    with Mosquitto(tmp_path) as broker, suppress(TimeoutError, LinkError):
+        async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
+            connection.publish("t", b"1")
+            await receive(1)
+    assert ours, f"paho no longer calls {hook}"
+    # Only the socket is still made by paho, and then wrapped.
+    assert len(its_own) == (hook == "_create_socket"), f"paho's own {hook} was called"
+
+
+@pytest.mark.parametrize("version", ["3.1.1", "5"])
+async def test_acknowledgements_reach_a_broker_that_waits_for_each(tmp_path, version):
+    payloads = numbered(300)  # the packet ids outgrow one byte
+    with Mosquitto(tmp_path, "allow_anonymous true\nmax_inflight_messages 2") as broker:
+        settings = BrokerSettings(url=broker.url, version=version)
+        async with subscribed(settings) as (_, receive):
+            with Listener(broker.port, "unused") as device:
+                for payload in payloads:
+                    device.publish("t", payload)
+            assert await receive(len(payloads)) == payloads
+
+
+async def test_a_packet_that_is_split_across_reads_arrives_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(batching, "READ_BYTES", 1)
+    sizes = results_of(monkeypatch, BatchedSocket, "fill")
+    payloads = [bytes(range(200)), b"next"]  # the first one's length takes two bytes
+    with Mosquitto(tmp_path) as broker:
+        async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
+            for payload in payloads:
+                connection.publish("t", payload)
+            assert await receive(2) == payloads
+    assert max(sizes) == 1
+
+
+async def test_many_packets_in_one_read_all_arrive_in_order(tmp_path, monkeypatch):
+    payloads = numbered(15)
+    with Mosquitto(tmp_path) as broker, Listener(broker.port, "unused") as device:
+        async with subscribed(BrokerSettings(url=broker.url)) as (_, receive):
+            sizes = results_of(monkeypatch, BatchedSocket, "fill")
+            for payload in payloads:
+                device.publish("t", payload)  # this blocks the loop, so nothing is read meanwhile
+            assert await receive(len(payloads)) == payloads
+    packet_bytes = 8
+    assert max(sizes) >= 5 * packet_bytes  # TCP may hold back the rest until these are acknowledged
+
+
+async def test_a_payload_of_many_reads_and_the_small_ones_behind_it_arrive(served):
+    _, settings = served
+    payloads = [random.Random(1).randbytes(40 * READ_BYTES + 1), *numbered(50)]
+    async with subscribed(settings) as (connection, receive):
+        answers = [connection.publish("t", payload) for payload in payloads]
+        assert await receive(len(payloads)) == payloads
+        assert set(await asyncio.gather(*answers)) == {0}
+
+
+async def test_what_a_full_send_buffer_refuses_is_sent_later(served, monkeypatch):
+    broker, settings = served
+    payloads = [random.Random(seed).randbytes(2**20) for seed in range(12)]
+    flushed = results_of(monkeypatch, BatchedSocket, "flush")
+    async with subscribed(settings) as (connection, receive):
+        with broker.suspended():
+            answers = [connection.publish("t", payload) for payload in payloads]
+            await asyncio.sleep(0.05)
+            assert flushed[-1] is False
+        assert await receive(len(payloads)) == payloads
+        assert set(await asyncio.gather(*answers)) == {0}

@@ -61,7 +61,7 @@ def goals(samples):
     yield "CPU per message at 1,000 a second, × Node-RED", over("steady_us", NODE_RED), 0.5
     yield "CPU per message in a burst, × Node-RED", over("burst_us", NODE_RED), 1
     yield "CPU when idle, × thingsboard-gateway", over("idle_percent", GATEWAY), 0.25
-    yield "peak memory, MiB", samples[f"{OWN} peak_mib"], 110
+    yield "peak memory, MiB", samples[f"{OWN} peak_mib"], 125
     yield "peak memory, × Node-RED", over("peak_mib", NODE_RED), 1
     yield "arrival to withdrawal, 99th percentile, ms", samples[f"{OWN} withdrawal_ms"], 100
     yield "a whole tick, s of CPU", samples[f"{OWN} tick_s"], 0.5

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ import socket
 import subprocess
 import sys
 from datetime import datetime
+from functools import partial
 
 import pytest
 import trustme
@@ -177,6 +179,13 @@ def test_both_links_use_tls_and_credentials_and_keep_them_out_of_the_log(tmp_pat
             assert "s3cret" not in daemon.log() + daemon.get("/api/zones")[1]
 
 
+def all_devices_were_heard(daemon, zone):
+    status, body = daemon.get(f"/api/zones/{zone}")
+    assert status == 200, body
+    assert json.loads(body)["devices"]
+    return "not heard" not in body
+
+
 def test_retained_state_of_more_devices_than_the_brokers_queue_holds_all_arrives(tmp_path):
     rows = [f"z{n % 30},heat_setpoint,dials/{n}" for n in range(2500)]
     (tmp_path / "points.csv").write_text("\n".join(["zone,signal,topic", *rows]))
@@ -186,7 +195,7 @@ def test_retained_state_of_more_devices_than_the_brokers_queue_holds_all_arrives
         with Daemon(tmp_path, broker.url).start() as daemon:
             wait_for(lambda: daemon.metric("messages_received_total") > len(rows), "the state")
             for zone in range(30):
-                wait_for(lambda: "not heard" not in daemon.get(f"/api/zones/z{zone}")[1])  # noqa: B023
+                wait_for(partial(all_devices_were_heard, daemon, f"z{zone}"), "every dial")
 
 
 def test_systemd_hears_of_the_start_the_watchdog_and_the_stop(site):

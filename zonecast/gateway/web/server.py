@@ -1,34 +1,73 @@
-"""What each path answers."""
+"""Listens for HTTP, limits each connection, and decides who may see the site.
+
+Occupancy says when a home is empty, so every route is private unless `OPEN_PATHS` names it.
+"""
 
 import asyncio
+import base64
 import errno
+import hmac
 import os
+from contextlib import closing
 from http import HTTPStatus
-from pathlib import Path
+from typing import Any, cast
+from urllib.parse import urlsplit
 
-import msgspec
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
 
-from zonecast.errors import ZonecastError, suggestion
+from zonecast.config.model import HttpSettings
+from zonecast.config.values import is_loopback
+from zonecast.errors import ZonecastError
 from zonecast.gateway.view import SiteView
-from zonecast.gateway.web.api import ZoneList, site_summary, zone_detail
-from zonecast.gateway.web.guard import PROTECTIVE_HEADERS, refusal
-from zonecast.gateway.web.transport import Request, Response, Server
+from zonecast.gateway.web.api import OPEN_PATHS, Routes
 
-_STATIC = Path(__file__).with_name("static")
-_FILE_TYPES = {
-    ".html": "text/html",
-    ".css": "text/css",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
+MAX_CONNECTIONS = 128
+MAX_HEAD_BYTES = 32 * 2**10
+RECEIVE_S = 10
+ANSWER_S = 60
+"""For making an answer, and again for sending it."""
+STOP_S = 0.05
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'"
+)
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Connection": "close",
+    "Content-Security-Policy": _POLICY,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "Server": "zonecast",  # in place of aiohttp's, which gives versions
+    "X-Content-Type-Options": "nosniff",
 }
-_METRICS_TYPE = "text/plain; version=0.0.4"
+_MALFORMED = "Malformed request.\n"
+
+log = structlog.get_logger()
 
 
 async def serve(site: SiteView) -> None:
     """Answer requests until cancelled."""
-    http, server = site.settings.http, Server(_Routes(site).answer, PROTECTIVE_HEADERS)
+    http = site.settings.http
+    guard = _Guard(http.login())
+    app = web.Application(middlewares=[_explain_errors, guard.check])
+    app.add_routes(Routes(site, guard.admits).table())
+    runner = web.AppRunner(app, shutdown_timeout=STOP_S)
+    await runner.setup()
     try:
-        await server.listen(http.host, http.port)
+        with closing(await _listen(http, cast(web.Server, runner.server))):
+            await asyncio.Event().wait()
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(http: HttpSettings, server: web.Server) -> asyncio.Server:
+    loop = asyncio.get_running_loop()
+    try:
+        return await loop.create_server(lambda: _Connection(server), http.host, http.port)
     except OSError as error:
         raise ZonecastError(
             f"the status page cannot listen on {http.listen}: {_cause(error)}; "
@@ -44,49 +83,153 @@ def _cause(error: OSError) -> str:
     return error.strerror or "this machine does not have that address"
 
 
-class _Routes:
-    def __init__(self, site: SiteView) -> None:
-        self._site = site
-        self._password = site.settings.http.login()
-        self._zone_list = ZoneList(site)
-        self._files = {f"/static/{file.name}": file for file in _STATIC.iterdir()}
-        self._files["/"] = _STATIC / "index.html"
-
-    async def answer(self, request: Request) -> Response:
-        refused = refusal(request, self._password)
-        if request.path == "/healthz":
-            return self._health(with_reasons=not refused)
-        if refused:
-            return refused
-        if file := self._files.get(request.path):
-            return Response(file.read_bytes(), content_type=_FILE_TYPES[file.suffix])
-        match request.path.split("/", 3)[1:]:
-            case ["metrics"]:
-                return Response(await self._site.metrics(), content_type=_METRICS_TYPE)
-            case ["api", "site"]:
-                return _json(site_summary(self._site))
-            case ["api", "zones", *name]:
-                # `?zone=` reaches any name. In a path, clients and proxies rewrite "..".
-                zone = "".join(name) or request.query.get("zone")
-                return await (self._zone(zone) if zone else self._zones())
-        return Response(b"There is no such page.\n", HTTPStatus.NOT_FOUND)
-
-    def _health(self, *, with_reasons: bool) -> Response:
-        if not (problems := self._site.problems()):
-            return Response(b"ok\n")
-        lines = ["unhealthy", *(problems if with_reasons else []), ""]
-        return Response("\n".join(lines).encode(), HTTPStatus.SERVICE_UNAVAILABLE)
-
-    async def _zones(self) -> Response:
-        zones = await self._zone_list.current()
-        return _json({"site": site_summary(self._site), "zones": zones})
-
-    async def _zone(self, zone: str) -> Response:
-        if zone in self._site.zones:
-            return _json(await zone_detail(self._site, zone))
-        hint = await asyncio.to_thread(suggestion, zone, self._site.zones)
-        return _json({"error": f"there is no zone named {zone!r}{hint}"}, HTTPStatus.NOT_FOUND)
+@web.middleware
+async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
+    route = request.match_info.route.resource
+    if route is None and request.method not in ("GET", "HEAD"):
+        return web.Response(
+            text="Nothing here can be changed.\n",
+            status=HTTPStatus.METHOD_NOT_ALLOWED,
+            headers={"Allow": "GET, HEAD"},
+        )
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
+        return web.Response(text="There is no such page.\n", status=HTTPStatus.NOT_FOUND)
+    except web.HTTPException:
+        raise
+    except Exception:  # one page's fault must not stop the advice
+        log.exception("request_failed", path=route.canonical if route else None)
+        return web.Response(
+            text="The log says what failed.\n", status=HTTPStatus.INTERNAL_SERVER_ERROR
+        )
 
 
-def _json(content: object, status: int = HTTPStatus.OK) -> Response:
-    return Response(msgspec.json.encode(content), status, "application/json")
+class _Guard:
+    """Asks for the password, or where there is none for a loopback name."""
+
+    def __init__(self, password: str | None) -> None:
+        self._password = password
+
+    def admits(self, request: web.Request) -> bool:
+        if self._password:
+            return hmac.compare_digest(_given_password(request), self._password.encode())
+        # Any web page could otherwise read the site, by pointing its own name at 127.0.0.1.
+        return _is_addressed_to_loopback(request)
+
+    @web.middleware
+    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        route = request.match_info.route.resource
+        if (route and route.canonical in OPEN_PATHS) or self.admits(request):
+            return await handler(request)
+        if self._password:
+            raise web.HTTPUnauthorized(
+                text="Give the password of http.password, with any user name.\n",
+                headers={"WWW-Authenticate": 'Basic realm="zonecast", charset="UTF-8"'},
+            )
+        raise web.HTTPForbidden(
+            text="Open this page as localhost or 127.0.0.1, or set http.password to use any name.\n"
+        )
+
+
+def _given_password(request: web.Request) -> bytes:
+    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "basic":
+        return b""
+    try:
+        return base64.b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
+
+
+def _is_addressed_to_loopback(request: web.Request) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + request.headers.get("Host", "")).hostname or "")
+    except ValueError:
+        return False
+
+
+class _Connection(web.RequestHandler):
+    """One request and its answer, under the limits that aiohttp has no options for."""
+
+    def __init__(self, server: web.Server) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            max_line_size=MAX_HEAD_BYTES,
+            max_field_size=MAX_HEAD_BYTES,
+            lingering_time=0,
+            auto_decompress=False,
+        )
+        self._server = server
+        self._head = bytearray()
+        self._has_whole_head = False
+        self._deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._socket = cast(asyncio.Transport, transport)
+        self._abort_after(RECEIVE_S)
+        if len(self._server.connections) > MAX_CONNECTIONS:
+            self._socket.abort()  # file handles must remain for the links and the state
+
+    def data_received(self, data: bytes) -> None:
+        if not self._has_whole_head:
+            self._head += data
+            self._has_whole_head = b"\r\n\r\n" in self._head[:MAX_HEAD_BYTES].lstrip()
+            if self._has_whole_head:
+                self._abort_after(ANSWER_S)
+            elif len(self._head) > MAX_HEAD_BYTES:
+                self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
+                return
+        super().data_received(data)
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """A client such as netcat closes its half, and still waits for the answer."""
+        return self._has_whole_head
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        super().connection_lost(exc)
+
+    async def start(self) -> None:
+        try:
+            await super().start()
+        except ValueError:  # a target such as http://xn--/ passes the parser, but is no URL
+            self._refuse(HTTPStatus.BAD_REQUEST)
+
+    async def finish_response(
+        self, request: web.BaseRequest, resp: web.StreamResponse, start_time: float | None
+    ) -> tuple[web.StreamResponse, bool]:
+        """Every answer passes here, also those that no middleware sees."""
+        if self.connected:
+            self._abort_after(ANSWER_S)
+        resp.headers.update(_HEADERS)
+        resp.force_close()
+        return await super().finish_response(request, resp, start_time)
+
+    def handle_error(
+        self, request: web.BaseRequest, status: int = 500, *_: Any, **__: Any
+    ) -> web.StreamResponse:
+        """aiohttp would log and echo a request that it cannot parse, password and all."""
+        return web.Response(text=_MALFORMED, status=status)
+
+    def _abort_after(self, seconds: float) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        self._deadline = asyncio.get_running_loop().call_later(seconds, self._socket.abort)
+
+    def _refuse(self, status: HTTPStatus) -> None:
+        """Answer before there is a request for aiohttp to answer."""
+        lines = [
+            f"HTTP/1.1 {status.value} {status.phrase}",
+            f"Content-Length: {len(_MALFORMED)}",
+            "Content-Type: text/plain; charset=utf-8",
+            *(f"{name}: {value}" for name, value in _HEADERS.items()),
+            "",
+            _MALFORMED,
+        ]
+        self._socket.write("\r\n".join(lines).encode())
+        self._socket.close()

@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 from tests.support import office
@@ -50,7 +51,9 @@ def test_examples_are_accepted(page, tmp_path):
             build_parser(words[0]).parse_args(words)
     for example in blocks(text, "toml"):
         table = tomllib.loads(example)
-        parse(Settings, table | {"site": {"name": "a", "timezone": "UTC"} | table.get("site", {})})
+        table["site"] = {"name": "a", "timezone": "UTC"} | table.get("site", {})
+        parse(Settings, table)
+        jsonschema.validate(table, site_file_schema())
     for example in blocks(text, "csv"):
         if example.startswith("zone,signal"):
             (tmp_path / "points.csv").write_text(example)

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from zonecast.config.model import Section, Settings, plain_key
 from zonecast.config.values import Key, SettingError
@@ -27,8 +26,10 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
     """Only `ZONECAST_SECTION__KEY` variables count, and they win over the file."""
     table = _read(path)
     set_by: dict[Key, str] = {}
-    for variable, override in _Variables().tables(environment):
-        set_by |= dict.fromkeys(_lay_over(table, override, variable), variable)
+    for variable, value in sorted(environment.items()):
+        if variable.startswith(_PREFIX) and _SEPARATOR in variable:
+            for key in _lay_over(table, _as_table(variable, value), variable):
+                set_by[key] = variable
     try:
         return parse(Settings, table, path.absolute().parent)
     except SettingError as error:
@@ -108,23 +109,22 @@ def _keys_of(field: FieldInfo) -> list[str]:
     return list(kinds[0].model_fields)  # the second, if any, is None
 
 
-class _Variables(EnvSettingsSource):
-    """Reads variables one by one, so that an error can name one and no mistyped one is skipped."""
+def _as_table(variable: str, value: str) -> dict[str, Any]:
+    """The part of a site file that a variable stands for.
 
-    def __init__(self) -> None:
-        super().__init__(BaseSettings, env_prefix=_PREFIX, env_nested_delimiter=_SEPARATOR)
+    Variables are read one by one, so that an error can name one and no mistyped one is skipped.
+    """
+    from pydantic_settings import BaseSettings, EnvSettingsSource  # spares other sites 1.5 MiB
 
-    def tables(self, environment: Mapping[str, str]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Each variable that counts, with the part of a site file that it stands for."""
-        for variable, value in sorted(environment.items()):
-            if variable.startswith(_PREFIX) and _SEPARATOR in variable:
-                section = variable.removeprefix(_PREFIX).lower().partition(_SEPARATOR)[0]
-                keys = self.explode_env_vars(section, FieldInfo(), {variable.lower(): value})
-                yield variable, {section: keys}
+    class TextSource(EnvSettingsSource):
+        """Reads nothing as JSON, since a password may look like it."""
 
-    def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
-        """Nothing is read as JSON: a password may look like it."""
-        return value
+        def decode_complex_value(self, field_name: str, field: FieldInfo, value: Any) -> Any:
+            return value
+
+    source = TextSource(BaseSettings, env_prefix=_PREFIX, env_nested_delimiter=_SEPARATOR)
+    section = variable.removeprefix(_PREFIX).lower().partition(_SEPARATOR)[0]
+    return {section: source.explode_env_vars(section, FieldInfo(), {variable.lower(): value})}
 
 
 def _lay_over(

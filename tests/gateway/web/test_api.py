@@ -96,6 +96,7 @@ def test_every_answer_forbids_outside_content_framing_and_caching(daemon):
         assert "default-src 'none'" in headers["Content-Security-Policy"]
         assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
         assert headers["Cache-Control"] == "no-store"
+        assert headers["Server"] == "zonecast"
 
 
 @pytest.mark.parametrize(
@@ -132,8 +133,10 @@ def test_health_needs_no_password_but_its_reasons_do(daemon, locked):
 def test_a_malformed_request_leaves_no_password_in_the_log(locked):
     with socket.create_connection(("127.0.0.1", locked.port)) as connection:
         connection.sendall(f"GET / HTTP/1.1\r\nAuthorization : {basic(PASSWORD)}\r\n\r\n".encode())
-        assert b" 400 " in connection.recv(100)
-    assert basic(PASSWORD) not in locked.log()
+        answer = connection.makefile().read()
+    assert " 400 " in answer
+    assert basic(PASSWORD) not in answer + locked.log()
+    assert "Traceback" not in locked.log()
 
 
 def test_an_endless_request_is_refused_and_idle_ones_hold_nobody_up(daemon):

@@ -17,7 +17,7 @@ WARM_UP = 7 * BINS_PER_DAY
 """A zone's first week is not scored: its schedule has nothing to go on yet."""
 
 DAYS_KEPT = 28
-_OVERLAPPING = STEPS // FULL_FORECAST_EVERY + 1
+_FORECASTS_PER_BIN = STEPS // FULL_FORECAST_EVERY + 1
 """Full forecasts that can cover one bin: one more than usual when the clocks go forward."""
 
 FALLBACK_MARGIN = 1.1
@@ -25,12 +25,14 @@ FALLBACK_FLOOR = np.array([0.005, 0.02], np.float32)
 """The Brier score and the °C by which a model must also trail before it is set aside."""
 FALLBACK_DAYS_LOST = 0.7
 """The share of the last two weeks' days on which it must have trailed."""
-FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (_OVERLAPPING - 1)
+FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (_FORECASTS_PER_BIN - 1)
 """Scored forecasts: a week of them."""
 
 # Forecasts wait for their outcome as single bytes: a chance, and two changes of setpoint in °C.
 _RESOLUTION = np.array([0.008, 0.1, 0.1], np.float32)
 _NO_FORECAST = -128
+_TASK_OF_QUANTITY = (0, 1, 1)
+"""For each of those three, its position in `TASKS`."""
 
 
 class ScoreSum(IntEnum):
@@ -135,6 +137,7 @@ class Scorecard(ZoneState):
     in_window: Flags = stored("set_back")
     """Whether `in_window_bin` was inside an empty window at its start."""
     pending: NDArray[np.int8] = stored("pending")
+    """[zone, bin modulo `STEPS`, quantity, forecast]"""
     held_at_issue: Floats = stored("held_at_issue")
     on_baseline_at_issue: Flags = stored("on_baseline_at_issue")
     today: Floats = stored("today", _STORED_SUMS)
@@ -150,9 +153,9 @@ class Scorecard(ZoneState):
         self.scored_from = np.full((zone_count, 2), np.iinfo(np.int64).max)
         self.occupied = unknown(zone_count)
         self.in_window = np.zeros(zone_count, np.bool_)
-        self.pending = np.full((zone_count, STEPS, 3, _OVERLAPPING), _NO_FORECAST, np.int8)
-        self.held_at_issue = unknown(zone_count, 2, _OVERLAPPING)
-        self.on_baseline_at_issue = np.zeros((zone_count, 2, _OVERLAPPING), np.bool_)
+        self.pending = np.full((zone_count, STEPS, 3, _FORECASTS_PER_BIN), _NO_FORECAST, np.int8)
+        self.held_at_issue = unknown(zone_count, 2, _FORECASTS_PER_BIN)
+        self.on_baseline_at_issue = np.zeros((zone_count, 2, _FORECASTS_PER_BIN), np.bool_)
         self.today = np.zeros((zone_count, len(ScoreSum)), np.float32)
         self.earlier_days = np.zeros((zone_count, DAYS_KEPT - 1, len(ScoreSum)), np.float16)
 
@@ -164,7 +167,7 @@ class Scorecard(ZoneState):
         return {key: float(value) for key, value in figures_of(self.tally(days).sum(0)).items()}
 
     def tally(self, days: int) -> Floats:
-        """[zone, Sum]"""
+        """[zone, `ScoreSum`]"""
         earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
         return self.today + earlier
 
@@ -176,13 +179,13 @@ class Scorecard(ZoneState):
         """Keep the models' full forecast, [zone, step] and [zone, target, step]."""
         issued_bin = self.last_bin + 1
         day, slot = self._calendar.day_and_slot(issued_bin)
-        issue = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % _OVERLAPPING
+        position = (day * BINS_PER_DAY + slot) // FULL_FORECAST_EVERY % _FORECASTS_PER_BIN
         forecast = np.concatenate([p_occupied[:, None], setpoints - self.held[..., None]], axis=1)
         coded = np.rint(forecast / _RESOLUTION[:, None]).clip(-127, 127)
         coded[np.isnan(coded)] = _NO_FORECAST
-        self.pending[..., issue] = np.roll(coded, issued_bin, axis=2).transpose(0, 2, 1)
-        self.held_at_issue[..., issue] = self.held
-        self.on_baseline_at_issue[..., issue] = self.on_baseline
+        self.pending[..., position] = np.roll(coded, issued_bin, axis=2).transpose(0, 2, 1)
+        self.held_at_issue[..., position] = self.held
+        self.on_baseline_at_issue[..., position] = self.on_baseline
         self.pending_end = issued_bin + STEPS
 
     def observe(self, bin_number: int, occupied: Floats, setpoints: Floats) -> None:
@@ -193,7 +196,7 @@ class Scorecard(ZoneState):
         known[:, 1] |= known[:, 2]
         np.minimum(self.scored_from, bin_number + WARM_UP, out=self.scored_from, where=known[:, :2])
         if bin_number < self.pending_end or bin_number == self.in_window_bin:
-            truth[(bin_number < self.scored_from)[:, (0, 1, 1)]] = np.nan
+            truth[(bin_number < self.scored_from)[:, _TASK_OF_QUANTITY]] = np.nan
             self._score(bin_number, truth)
         if self.last_bin + 1 < self.pending_end:
             passed = np.arange(self.last_bin + 1, min(bin_number + 1, self.pending_end))
@@ -214,14 +217,14 @@ class Scorecard(ZoneState):
         baseline[:, 1:] = self.held_at_issue
         model = coded * _RESOLUTION[:, None]
         model[:, 1:] += self.held_at_issue
-        issued = np.where(self.on_baseline_at_issue[:, (0, 1, 1)], baseline, model)
+        issued = np.where(self.on_baseline_at_issue[:, _TASK_OF_QUANTITY], baseline, model)
         # One layer for each field of `TaskSums`. That of the rows is then set to count them.
         forecasts = np.stack([model, model, baseline, issued], axis=1)
         errors = np.abs(forecasts - truth[:, None, :, None])
         errors[:, :, 0] **= 2
         errors[:, 0] = 1
         scored = (coded != _NO_FORECAST) & ~np.isnan(truth)[..., None]
-        sums = np.where(scored[:, None], errors, 0) @ np.ones(_OVERLAPPING, np.float32)
+        sums = np.where(scored[:, None], errors, 0) @ np.ones(_FORECASTS_PER_BIN, np.float32)
         sums[..., 1] += sums[..., 2]  # both setpoints are one task
         self.today[:, _SUMS_BY_TASK.T] += sums[..., :2]
 
@@ -239,7 +242,7 @@ class Scorecard(ZoneState):
     def _choose_baselines(self, days: Floats) -> None:
         """Leave a model that trails clearly and day after day; return to it when it leads a week.
 
-        Totals alone would chase luck: one trip can decide a month's.
+        Totals alone would follow chance: one trip can decide a month's.
         """
         rows, model, baseline, _ = np.moveaxis(days.take(_SUMS_BY_TASK.T, axis=2), 2, 0)
         excess = model - FALLBACK_MARGIN * baseline - FALLBACK_FLOOR * rows

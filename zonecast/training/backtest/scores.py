@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, History, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar
-from zonecast.inference.forecast.forecaster import SETPOINT_COLUMNS
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import Scorecard, tally_advice
 from zonecast.inference.rules import Abstention
-from zonecast.signals import Signal
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 Sums = NDArray[np.float64]
@@ -83,7 +82,7 @@ class BacktestScores:
         issued = outlook.issued_bin - self.first_bin
         self.occupied[:, issued - 1] = occupied
         self.power[:, issued - 1] = values[:, Signal.POWER]
-        self._setpoints[..., issued - 1] = values[:, SETPOINT_COLUMNS]
+        self._setpoints[..., issued - 1] = values[:, SETPOINTS]
         self._scored_from = np.maximum(scorecard.scored_from, self._earliest) - self.first_bin
         self.set_back[:, issued] = outlook.empty[:, 0]
         heard = ~np.isnan(values).all(axis=1)

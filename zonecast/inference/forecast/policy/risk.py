@@ -111,8 +111,8 @@ class RiskPolicy(ZoneState):
         """
         issued_bin, steps = self.pending.last_bin + 1, p.shape[1]
         safe, overnight = self._safe_levels(), self.sleep.overnight(issued_bin, steps)
-        # A zone that is silent abstains, so its advice is not issued and must not be learned from.
         p_now = p[:, 0]
+        # A zone that is silent abstains, so its advice is not issued and must not be learned from.
         issued = (self.pending.latest != UNKNOWN) & ~np.isnan(p_now)
         p = np.where(allowed, p, np.nan)
 

@@ -10,7 +10,7 @@ from tests.support.daemon import Daemon
 from zonecast.bins import Table
 from zonecast.config.points import zones_of
 from zonecast.config.site import load_site
-from zonecast.gateway.state.learning import new_analyst
+from zonecast.gateway.state.learning import new_forecaster
 from zonecast.gateway.state.maintenance import maintaining
 from zonecast.history import write_history
 from zonecast.inference.calendar import Calendar
@@ -78,11 +78,11 @@ def prepare_copies(folder, original, table, count):
     devices = last_values(Table(zones, last_day.first_bin, last_day.values[:, rows]))
     write_points(folder, devices)
     shutil.copy(original / "site.toml", folder)
-    with maintaining(*load_site(original / "site.toml")) as (memory, bundle):
-        learned = memory.recall(bundle, START_BIN).export()
+    with maintaining(*load_site(original / "site.toml")) as (learning, bundle):
+        learned = learning.load(bundle, START_BIN).export()
     settings, points = load_site(folder / "site.toml")
-    with maintaining(settings, points) as (memory, bundle):
-        analyst = new_analyst(settings, zones_of(points), bundle)
-        analyst.load(learned, rows)
-        memory.replace(analyst)
+    with maintaining(settings, points) as (learning, bundle):
+        forecaster = new_forecaster(settings, zones_of(points), bundle)
+        forecaster.load(learned, rows)
+        learning.replace(forecaster)
     return devices

@@ -18,12 +18,12 @@ from tests.support.broker import Mosquitto
 from tests.support.thingsboard.site import Site, site_settings
 from tests.support.thingsboard.virtual_time import until
 from zonecast.config.points import load_points
-from zonecast.gateway.offline.replay import replay
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.session import HEARTBEAT_S
-from zonecast.history import read_history, write_history
+from zonecast.history import write_history
 from zonecast.inference.publication import Publication, PublicationKind
 from zonecast.simulation.traffic import messages_of, write_points
+from zonecast.testing.replaying import play
 from zonecast.timebase import BINS_PER_DAY, DAY_S
 
 SAMPLE_ZONES = 10
@@ -51,9 +51,8 @@ def simulated_day(folder, broker):
                 Publication(zone, kind, entry["ts"], values, forecast)
             )
 
-    history = read_history(folder / "history.csv", "UTC", points)
     traffic = messages_of(table, start, start + BINS_PER_DAY)
-    replay(site_settings(folder, broker), points, traffic, keep, history)
+    play(traffic, (site_settings(folder, broker), points), keep, folder / "history.csv")
     return list(bursts.values())
 
 

@@ -1,8 +1,6 @@
 """Read a history and backtest it from Python. Nothing is printed; bad input raises `InputError`."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -10,7 +8,8 @@ from typing import Any, Literal, NamedTuple, get_args
 from zonecast.bins import Floats, unknown
 from zonecast.config.points import Point, load_points
 from zonecast.config.site import load_site
-from zonecast.errors import InputError, from_os_error, suggestion
+from zonecast.errors import InputError, file_errors, suggestion
+from zonecast.files import AnyPath
 from zonecast.history import BinnedHistory
 from zonecast.history import read_history as read_source
 from zonecast.history.options import DateOrder, Sampling, check_encoding, parse_day
@@ -20,7 +19,6 @@ from zonecast.training.backtest.run import BacktestJob
 
 __all__ = ["BuildingHistory", "TimeSeries", "backtest", "read_history"]
 
-AnyPath = str | os.PathLike[str]
 Unit = Literal["C", "F"]
 DecimalMark = Literal[".", ","]
 
@@ -38,7 +36,7 @@ class BuildingHistory:
     """A building's past, read and checked, as `read_history` returns it."""
 
     def __init__(self, bins: BinnedHistory, source: str, timezone: str) -> None:
-        self._bins, self._source = bins, source
+        self.bins, self._source = bins, source
         self._timezone = load_timezone(timezone)
         self.zones: tuple[str, ...] = bins.zones
         self.signals: tuple[str, ...] = tuple(signal.key for signal in sorted(bins.signals))
@@ -52,7 +50,7 @@ class BuildingHistory:
 
     def describe(self) -> str:
         """What was read, as `zonecast import --dry-run` prints it."""
-        return self._bins.describe()
+        return self.bins.describe()
 
     def series(self, zone: str, signal: str) -> TimeSeries:
         """A zone's signal from `start` to `end`, in zonecast's units."""
@@ -62,9 +60,9 @@ class BuildingHistory:
                 raise InputError(
                     f"{name!r} is not a {kind} of this history{suggestion(name, known)}"
                 )
-        first_bin, end_bin = self._bins.first_bin, self._bins.end_bin
+        first_bin, end_bin = self.bins.first_bin, self.bins.end_bin
         values = unknown(end_bin - first_bin)
-        for block in self._bins.blocks():
+        for block in self.bins.blocks():
             column = block.values[:, self.zones.index(zone), SIGNALS[signal]]
             values[block.first_bin - first_bin : block.end_bin - first_bin] = column
         return TimeSeries([self._start_of(number) for number in range(first_bin, end_bin)], values)
@@ -114,7 +112,7 @@ def read_history(
         "allow_plaintext": allow_plaintext,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    with _file_errors():
+    with file_errors():
         listed, limits = _points_and_limits(_path("site", site), _path("points", points))
         bins = read_source(source, timezone, listed, show_progress=False, **limits, **given)
     return BuildingHistory(bins, source, timezone)
@@ -137,7 +135,7 @@ def backtest(
     _check_timezone(timezone)
     _check_types(str | None, "a code such as 'CA' or 'CA-NS'", country=country)
     _check_types(bool, "True or False", nobody_sleeps=nobody_sleeps)
-    with _file_errors():
+    with file_errors():
         job = BacktestJob(
             source,
             timezone,
@@ -149,7 +147,7 @@ def backtest(
         )
         if not isinstance(history, BuildingHistory):
             history = read_history(source, timezone)
-        return job.run(history._bins).as_dict()
+        return job.run(history.bins).as_dict()
 
 
 def _points_and_limits(
@@ -161,14 +159,6 @@ def _points_and_limits(
         settings, listed = load_site(site)
         return listed, settings.devices.limits_s()
     return (load_points(points) if points else None), {}
-
-
-@contextmanager
-def _file_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise from_os_error(error) from error
 
 
 def _check_types(allowed: Any, expected: str, /, **arguments: object) -> None:

@@ -20,6 +20,8 @@ def unknown(*shape: int) -> Floats:
 
 @dataclass(frozen=True, slots=True)
 class ClosedBin:
+    """One finished quarter of an hour of the whole site."""
+
     number: int
     values: Floats
     """[zone, signal], with the occupant's own setpoints."""

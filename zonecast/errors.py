@@ -1,6 +1,7 @@
 """Errors that reach the user as one sentence."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -23,6 +24,14 @@ def from_os_error(error: OSError) -> ZonecastError:
     if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError):
         return InputError(message)
     return ZonecastError(message)
+
+
+@contextmanager
+def file_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise from_os_error(error) from error
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

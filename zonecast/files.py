@@ -8,6 +8,8 @@ from pathlib import Path
 
 from zonecast.errors import InputError
 
+AnyPath = str | os.PathLike[str]
+
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
     """Refuse, before a long run, a file that cannot be written or that would replace another."""

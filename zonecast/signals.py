@@ -41,7 +41,8 @@ class Mode(IntEnum):
 
 SIGNALS = {signal.key: signal for signal in Signal}
 SIGNAL_KEYS = tuple(SIGNALS)
-"""In the order of a bin's columns."""
+BIN_COLUMNS = (*SIGNAL_KEYS, "applied_from", "applied_to")
+"""The names under which a closed bin's values, then its applied setbacks, are stored and shown."""
 
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)

@@ -11,7 +11,8 @@ from zonecast.cli import main
 from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import load_settings, parse
 from zonecast.errors import InputError
-from zonecast.inference.rules import rules_for
+from zonecast.inference.declarations import rules_for
+from zonecast.inference.rules import Period, PeriodKind, PeriodSource
 
 SERVER = '[thingsboard]\nurl = "mqtts://tb.example.com"\n'
 
@@ -103,7 +104,8 @@ def test_thingsboard_can_tighten_the_sites_limits_but_not_loosen_them(tmp_path):
     rules = rules_for(settings, "office", remote)
     assert (rules.conflict_limit, rules.arrival_limit) == (0.02, 0.05)
     assert (rules.paused, rules.nobody_sleeps) == (True, False)
-    assert rules.vacant == ((date(2027, 2, 1), date(2027, 2, 1)),)
+    day = date(2027, 2, 1)
+    assert rules.periods == (Period.of_dates(PeriodKind.VACANT, day, day, PeriodSource.THINGSBOARD),)
 
 
 @pytest.mark.parametrize(

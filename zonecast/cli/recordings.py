@@ -53,26 +53,24 @@ def add_replay_arguments(parser: ArgumentParser) -> None:
 def replay_command(arguments: Namespace) -> None:
     from zonecast.config.site import load_site
     from zonecast.files import replacing
-    from zonecast.gateway.offline.recording import YEARS, RecordingWriter, read_recording
-    from zonecast.gateway.offline.replay import replay
+    from zonecast.gateway.offline.recording import RecordingWriter
     from zonecast.gateway.runtime.logs import configure_logs
-    from zonecast.timebase import load_timezone, parse_time
+    from zonecast.testing.replaying import play
 
     configure_logs()
     settings, points = load_site(arguments.config)
     timezone = settings.site.timezone
     inputs = [arguments.recording, arguments.history, arguments.config, settings.site.points]
     check_outputs([arguments.out], inputs)
-    until = parse_time(arguments.until, timezone) if arguments.until else None
-    if until and until >= parse_time(f"{YEARS.stop}-01-01", timezone):
-        raise InputError(f"--until {arguments.until}: that year cannot be right")
-    history = arguments.history and open_history(
-        arguments, arguments.history, timezone, points, **settings.devices.limits_s()
-    )
-    messages = read_recording(arguments.recording, load_timezone(timezone))
+    history = None
+    if source := arguments.history:
+        from zonecast.api import BuildingHistory
+
+        bins = open_history(arguments, source, timezone, points, **settings.devices.limits_s())
+        history = BuildingHistory(bins, str(source), timezone)
     with replacing(arguments.out) as draft, RecordingWriter(draft) as out:
-        traffic = replay(settings, points, messages, out.write, history, until)
+        site = play(arguments.recording, (settings, points), out.write, history, arguments.until)
     print(
-        f"Replayed {traffic.received:,} messages ({traffic.rejected:,} rejected), "
+        f"Replayed {site.received:,} messages ({site.rejected:,} rejected), "
         f"and wrote {out.count:,} to {arguments.out}."
     )

@@ -39,9 +39,9 @@ def import_command(arguments: Namespace) -> None:
     now_bin = int(time.time() // BIN_S)
     if history.first_bin >= now_bin:
         raise InputError(f"{arguments.history}: all its times are in the future; is the clock set?")
-    with maintaining(settings, points) as (memory, bundle):
+    with maintaining(settings, points) as (learning, bundle):
         imported = import_history(
-            memory,
+            learning,
             history,
             bundle,
             now_bin,
@@ -66,9 +66,8 @@ def add_export_arguments(parser: ArgumentParser) -> None:
 
 
 def export_command(arguments: Namespace) -> None:
-    from zonecast.config.settings import load_settings
-    from zonecast.gateway.state.maintenance import require_state, storage_errors
-    from zonecast.gateway.state.store import Store, StoredHistory
+    from zonecast.gateway.state.maintenance import opened_store, require_state
+    from zonecast.gateway.state.store import StoredHistory
     from zonecast.history import write_history
     from zonecast.timebase import BIN_S, parse_time
 
@@ -77,7 +76,7 @@ def export_command(arguments: Namespace) -> None:
     check_outputs([arguments.out], [arguments.config, settings.site.points])
     require_state(settings)
     first_bin = int(parse_time(arguments.since, timezone) // BIN_S) if arguments.since else 0
-    with storage_errors(settings), Store(settings.site.state_dir) as store:
+    with opened_store(settings) as store:
         ids = store.zones.ids()
         if unknown := [zone for zone in arguments.zone or () if zone not in ids]:
             raise InputError(f"{unknown[0]!r} is not a stored zone{suggestion(unknown[0], ids)}")
@@ -99,7 +98,6 @@ def backup_command(arguments: Namespace) -> None:
     import sqlite3
     from contextlib import closing
 
-    from zonecast.config.settings import load_settings
     from zonecast.gateway.state.database import copy_database
     from zonecast.gateway.state.maintenance import require_state, storage_errors
 
@@ -140,10 +138,10 @@ def forget_command(arguments: Namespace) -> None:
     zone, site, now = arguments.zone, settings.site, time.time()
     before = min(parse_time(arguments.before, site.timezone), now)
     require_state(settings)
-    with maintaining(settings, points) as (memory, bundle):
-        if zone not in (ids := memory.store.zones.ids()):
+    with maintaining(settings, points) as (learning, bundle):
+        if zone not in (ids := learning.store.zones.ids()):
             raise InputError(f"{zone!r} is not a zone of this site{suggestion(zone, ids)}")
-        bins = erase_before(memory, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
+        bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
     queued = forget_zone(site.state_dir, zone, int(before * 1000))
     device = device_name(site.name, zone)
     print(

@@ -65,9 +65,9 @@ def write_site(folder: Path, zones: int, start_bin: int, http_port: int) -> tupl
         encoding="utf-8",
     )
     settings = load_settings(site_file, environment={})
-    with maintaining(settings, load_site_points(settings)) as (memory, bundle):
+    with maintaining(settings, load_site_points(settings)) as (learning, bundle):
         import_history(
-            memory,
+            learning,
             building,
             bundle,
             start_bin,

@@ -1,16 +1,30 @@
 """The running site, as the status page and ThingsBoard's downlink see it."""
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
+from zonecast.inference.reports import Values
 from zonecast.models.bundle import Bundle
 
 
+class Counters(NamedTuple):
+    """What the daemon has counted since it started."""
+
+    received: int
+    rejected: int
+    ticks: int
+    last_tick_at: float
+    delivered: int | None
+    """None where the site has no ThingsBoard."""
+    dropped: Mapping[str, int]
+    """Queued messages that were given up, by reason."""
+
+
 class SiteView(Protocol):
-    """Methods that take a zone need one that is in `zones`."""
+    """What may be asked of the running site. A method that takes a zone needs one in `zones`."""
 
     @property
     def settings(self) -> Settings: ...
@@ -31,8 +45,13 @@ class SiteView(Protocol):
 
     def devices(self, zone: str) -> list[DeviceStatus]: ...
 
-    def site_values(self) -> dict[str, float | bool | str]:
+    def site_values(self) -> Values:
         """What is published for the site: `SITE_ALARMS`, its scorecard and counts of zones."""
+
+    def zone_figures(self) -> dict[str, Values]:
+        """Each zone's `ZONE_ALARMS`, `SOURCE_KEYS` and scorecard."""
+
+    def counters(self) -> Counters: ...
 
     def links(self) -> dict[str, bool]: ...
 
@@ -42,10 +61,7 @@ class SiteView(Protocol):
     def problems(self) -> list[str]:
         """Why the daemon is not doing its job, as sentences. It is healthy if there are none."""
 
-    async def metrics(self) -> bytes:
-        """Prometheus's text format."""
-
-    async def past(self, zone: str) -> LastDay: ...
+    async def last_day(self, zone: str) -> LastDay: ...
 
     async def explain(self, zone: str) -> list[str]: ...
 

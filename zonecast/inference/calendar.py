@@ -28,8 +28,15 @@ class Span:
     """Monday is 0."""
     holiday: Flags
 
+    @property
+    def local_bin(self) -> Ints:
+        """Bins since 1970-01-01 00:00 on the wall clock."""
+        return self.day * BINS_PER_DAY + self.slot
+
 
 class Calendar:
+    """The site's time zone and holidays, looked up by bin number."""
+
     def __init__(self, timezone: str, country: str | None = None) -> None:
         self.timezone = load_timezone(timezone)
         self.country = country
@@ -47,6 +54,11 @@ class Calendar:
         facts = self._page(page)
         return int(facts[0, at]), int(facts[1, at])
 
+    def local_bin(self, bin_number: int) -> int:
+        """Bins since 1970-01-01 00:00 on the wall clock."""
+        offset = datetime.fromtimestamp(bin_number * BIN_S, self.timezone).utcoffset()
+        return bin_number + (offset or timedelta()) // timedelta(seconds=BIN_S)
+
     def is_full_tick(self, issued_bin: int) -> bool:
         """Whether a tick falls on local 00:00, 03:00 … 21:00."""
         return self.day_and_slot(issued_bin)[1] % FULL_FORECAST_EVERY == 0
@@ -63,15 +75,11 @@ class Calendar:
         if page not in self._pages:
             if len(self._pages) >= _PAGES_KEPT:
                 del self._pages[next(iter(self._pages))]
-            local = [self._local_bin(n) for n in range(page * _PAGE, (page + 1) * _PAGE)]
+            local = [self.local_bin(n) for n in range(page * _PAGE, (page + 1) * _PAGE)]
             day, slot = np.divmod(np.array(local, np.int64), BINS_PER_DAY)
             holidays = [d for d in range(day.min(), day.max() + 1) if self.is_holiday(d)]
             self._pages[page] = np.stack([day, slot, (day + 3) % 7, np.isin(day, holidays)])
         return self._pages[page]
-
-    def _local_bin(self, bin_number: int) -> int:
-        offset = datetime.fromtimestamp(bin_number * BIN_S, self.timezone).utcoffset()
-        return bin_number + (offset or timedelta()) // timedelta(seconds=BIN_S)
 
 
 def date_of(day: int) -> date:
@@ -91,6 +99,8 @@ YEAR_END = (
 
 
 class DayFacts(NamedTuple):
+    """What kind of day a local date is, as far as people's presence goes."""
+
     weekday: int
     holiday: bool = False
     bridge: bool = False

@@ -1,15 +1,24 @@
-"""What the core says. Field names are the published keys; times are epoch milliseconds."""
+"""What the core says and shows. Fields are the published keys; times are epoch milliseconds."""
 
 from enum import IntEnum
+from math import isnan
 from typing import Any, Literal
 
 import msgspec
+
+from zonecast.inference.rules import Abstention
 
 Value = float | None
 """None is unknown."""
 
 
+def shown(value: float, decimals: int = 2) -> Value:
+    return None if isnan(value) else round(value, decimals)
+
+
 class EmptyWindow(msgspec.Struct, frozen=True, gc=False):
+    """A time in which a zone is expected to be empty, and the setback that suits it."""
+
     start: int
     end: int
     source: Literal["forecast", "declared"]
@@ -28,6 +37,8 @@ class EmptyWindow(msgspec.Struct, frozen=True, gc=False):
 
 
 class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
+    """What a zone is advised at one moment."""
+
     valid_until: int
     setback_recommended: bool
     setback_reason: str
@@ -38,9 +49,13 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     predicted_to: Value = None
     p_occupied: Value = None
 
+    def known_values(self) -> dict[str, Any]:
+        values = msgspec.structs.asdict(self)
+        return {key: value for key, value in values.items() if value is not None}
+
 
 class Forecast(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename={"from_": "from"}):
-    """96 steps from `t0`. A series that the zone lacks is left out."""
+    """A zone's published forecast: 96 steps from `t0`. A series that the zone lacks is left out."""
 
     t0: int
     step_s: int
@@ -53,6 +68,17 @@ class Forecast(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename
     to_high: list[float] | None = None
 
 
+ABSTAIN_REASONS = {
+    Abstention.NONE: "",
+    Abstention.NO_PRESENCE_SENSOR: "no presence sensor",
+    Abstention.LITTLE_HISTORY: "too little history",
+    Abstention.SENSOR_SILENT: "presence sensor silent",
+    Abstention.SENSOR_STUCK: "presence sensor stuck or covered",
+    Abstention.PAUSED: "advice is paused",
+}
+SOURCE_KEYS = {"occupancy": "occupancy_source", "setpoint": "setpoint_source"}
+MODEL, BASELINE = "model", "baseline"
+"""The values of `SOURCE_KEYS`."""
 ZONE_ALARMS = {
     "alarm_device_silent": "A device is silent or dead",
     "alarm_battery_low": "A battery is low",
@@ -72,7 +98,7 @@ SCORE_DAYS = (7, 28)
 
 
 class PublicationKind(IntEnum):
-    """In order of urgency."""
+    """What a publication carries, in order of urgency."""
 
     WITHDRAWAL = 0
     ADVICE = 1
@@ -93,6 +119,8 @@ class Publication(msgspec.Struct, frozen=True, gc=False):
 
 
 class ZoneStatus(msgspec.Struct, frozen=True):
+    """All that is currently published for one zone."""
+
     zone: str
     issued: int | None
     advice: Advice | None
@@ -105,6 +133,8 @@ class ZoneStatus(msgspec.Struct, frozen=True):
 
 
 class DeviceStatus(msgspec.Struct, frozen=True):
+    """One device as the status page shows it."""
+
     device: str
     link: str
     state: str
@@ -115,7 +145,7 @@ class DeviceStatus(msgspec.Struct, frozen=True):
 
 
 class LastDay(msgspec.Struct, frozen=True):
-    """The last 96 closed bins, from `t0`."""
+    """A zone's last 96 closed bins, from `t0`."""
 
     t0: int
     step_s: int

@@ -1,6 +1,6 @@
-"""A tick's arrays, taken apart into what each zone publishes."""
+"""What passes between the event loop and the tick thread. Neither changes it afterwards."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
 
@@ -8,10 +8,9 @@ import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats
-from zonecast.inference.publication import Forecast
-from zonecast.inference.rules import Abstention
-from zonecast.signals import ANY_MOMENT, Mode, Signal
-from zonecast.timebase import BIN_S
+from zonecast.inference.publication import Advice, Forecast
+from zonecast.inference.rules import Abstention, ZoneRules
+from zonecast.timebase import BIN_MS, BIN_S
 
 Values = dict[str, float | bool | str]
 
@@ -21,13 +20,25 @@ HEAT, COOL = 0, 1
 VALUE, LOW, HIGH = 0, 1, 2
 """Positions on a setpoint forecast's estimate axis: the prediction and its 80% interval."""
 
-APPLIED_KEYS = ("applied_from", "applied_to")
-_READING_KEYS = (*(signal.key for signal in Signal), *APPLIED_KEYS)
-_STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """A request for a forecast of the whole site."""
+
+    issued_at: float
+    closed: ClosedBin | None
+    """The bin that has just closed, unless this only forecasts again."""
+    rules: Sequence[ZoneRules]
+    sensed: Flags
+    """[zone, signal]: the zone has a point for the signal."""
+
+    @property
+    def issued_bin(self) -> int:
+        return int(self.issued_at // BIN_S)
 
 
 @dataclass(frozen=True, slots=True)
-class ZoneReport:
+class ZoneResult:
     """What one tick found for one zone. Steps count from `issued_bin`."""
 
     issued_bin: int
@@ -49,34 +60,31 @@ class ZoneReport:
     def forecast(self) -> bytes:
         """As JSON, which is made when it is asked for: it is larger than the arrays."""
         series = _series(self.p_occupied[None], 3) + _series(self.setpoints.reshape(6, -1), 2)
-        return msgspec.json.encode(Forecast(self.issued_bin * BIN_S * 1000, BIN_S, *series))
+        return msgspec.json.encode(Forecast(self.issued_bin * BIN_MS, BIN_S, *series))
 
 
 @dataclass(frozen=True, slots=True)
-class SiteReport:
-    zones: list[ZoneReport]
+class TickResult:
+    """What one tick found for the whole site."""
+
+    issued_at: float
+    zones: list[ZoneResult]
     readings_bin: int
     scores: Values
 
 
-def readings_of(closed: ClosedBin) -> list[Values]:
-    rows = np.hstack([closed.values, closed.applied], dtype=np.float64).round(3).tolist()
-    readings = [known(_READING_KEYS, row) for row in rows]
-    for values in readings:
-        for key in values.keys() & _STATE_KEYS:
-            values[key] = int(values[key])
-        if (mode := values.get("mode")) is not None:
-            values["mode"] = Mode(int(mode)).name.lower()
-    return readings
+@dataclass(frozen=True, slots=True)
+class AdviceInForce:
+    """A zone's advice with all that it was drawn from, so that it can be explained."""
 
-
-def rows_of(columns: Mapping[str, Floats]) -> list[Values]:
-    rows = np.column_stack(list(columns.values())).astype(np.float64).round(4).tolist()
-    return [known(columns, row) for row in rows]
-
-
-def known(keys: Iterable[str], values: Iterable[float]) -> Values:
-    return {key: value for key, value in zip(keys, values, strict=True) if not isnan(value)}
+    number: int
+    rules: ZoneRules
+    result: ZoneResult
+    advice: Advice
+    abstention: Abstention
+    is_disturbed: bool
+    """Someone has come, or turned the dial, since the forecast."""
+    flags: Values
 
 
 def _series(rows: Floats, decimals: int) -> list[list[float] | None]:

@@ -1,26 +1,82 @@
-"""Each zone's rules, from the site file and from ThingsBoard."""
+"""What people have decided for a zone, and why it may get no advice."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
-from enum import IntEnum
+from enum import Enum, IntEnum
+from typing import Self
 
-from zonecast.config.model import Settings, ZoneSettings
+import numpy as np
 
-_UNSET = ZoneSettings()
+from zonecast.bins import Flags
+from zonecast.inference.calendar import Span, date_of, day_of
+from zonecast.timebase import BINS_PER_DAY
+
+
+class PeriodKind(Enum):
+    """What a period declares."""
+
+    COMFORTABLE = "comfortable"
+    VACANT = "vacant"
+
+
+class PeriodSource(Enum):
+    """Where a period was declared."""
+
+    SITE_FILE = "site file"
+    THINGSBOARD = "ThingsBoard"
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """A time in which a zone is declared comfortable or vacant, in bins of the local wall clock."""
+
+    kind: PeriodKind
+    start: int
+    end: int
+    source: PeriodSource = PeriodSource.SITE_FILE
+
+    @classmethod
+    def of_dates(
+        cls,
+        kind: PeriodKind,
+        first: date,
+        last: date,
+        source: PeriodSource = PeriodSource.SITE_FILE,
+    ) -> Self:
+        return cls(kind, day_of(first) * BINS_PER_DAY, (day_of(last) + 1) * BINS_PER_DAY, source)
+
+    @property
+    def id(self) -> str:
+        """It is stored. The same time, declared in two places, is one period."""
+        return f"{self.kind.value} {self.start} {self.end}"
+
+    @property
+    def dates(self) -> tuple[date, date]:
+        return date_of(self.start // BINS_PER_DAY), date_of((self.end - 1) // BINS_PER_DAY)
+
+
+def covered(periods: Iterable[Period], span: Span) -> Flags:
+    """Flag the bins of a span that lie in any of the periods."""
+    local_bin = span.local_bin
+    flags = np.zeros(len(local_bin), np.bool_)
+    for period in periods:
+        flags |= (local_bin >= period.start) & (local_bin < period.end)
+    return flags
 
 
 @dataclass(frozen=True, slots=True)
 class ZoneRules:
-    """What the operator decided for one zone."""
+    """What is in force for one zone, from the site file and ThingsBoard together."""
 
     conflict_limit: float = 0.02
     arrival_limit: float = 0.15
     nobody_sleeps: bool = False
     paused: bool = False
-    comfortable: tuple[tuple[date, date], ...] = ()
-    """Local dates, first and last, with no window."""
-    vacant: tuple[tuple[date, date], ...] = ()
-    """Local dates, first and last, on which the zone is declared empty."""
+    periods: tuple[Period, ...] = ()
+
+    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
+        return tuple(period for period in self.periods if period.kind is kind)
 
 
 class Abstention(IntEnum):
@@ -32,18 +88,3 @@ class Abstention(IntEnum):
     SENSOR_SILENT = 3
     SENSOR_STUCK = 4
     PAUSED = 5
-
-
-def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
-    """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
-    site, own, remote = settings.advice, settings.zones.get(zone, _UNSET), remote or _UNSET
-    conflict_limit = own.conflict_limit or site.conflict_limit
-    arrival_limit = own.arrival_limit or site.arrival_limit
-    return ZoneRules(
-        conflict_limit=min(conflict_limit, remote.conflict_limit or conflict_limit),
-        arrival_limit=min(arrival_limit, remote.arrival_limit or arrival_limit),
-        nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
-        paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
-        comfortable=site.comfortable + own.comfortable + remote.comfortable,
-        vacant=site.vacant + own.vacant + remote.vacant,
-    )

@@ -18,7 +18,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tests.support.broker import wait_for
 from tests.support.shown_site import ZONES, shown_site
 from zonecast.config.model import Settings, SiteSettings
-from zonecast.gateway.outputs.home_assistant import announcements
+from zonecast.gateway.outputs.local_broker import LocalBroker
 
 MANUAL = (Path(__file__).parents[3] / "docs/home-assistant.md").read_text(encoding="utf-8")
 SETTINGS, CONFIGURATION = re.findall(r"```\w+\n(.*?)```", MANUAL, re.S)
@@ -125,7 +125,9 @@ def home(published):
 
 def test_nothing_is_announced_unless_asked_for():
     settings = Settings(site=SiteSettings(name="maple", timezone="UTC"))
-    assert announcements(settings, ["101"]) == []
+    retained = {}
+    LocalBroker(settings, retained.__setitem__).announce("101")
+    assert retained == {}
 
 
 def test_every_zone_is_a_device_on_a_topic_that_discovery_takes(published):

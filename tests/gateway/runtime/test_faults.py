@@ -172,7 +172,7 @@ def test_an_upgrade_backs_up_before_it_migrates_and_a_downgrade_is_refused(tmp_p
 def test_a_setback_that_begins_or_ends_between_ticks_is_saved_at_once(site):
     def saved_as_set_back():
         with Store(site.daemon.state_dir) as store:
-            return store.checkpoint().core.zones["office"].set_back
+            return store.checkpoint().advisor.zones["office"].stage == "set back"
 
     site.start_at_rest()
     wait_for(saved_as_set_back, "the setback to be saved", 20)

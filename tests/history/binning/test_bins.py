@@ -10,7 +10,9 @@ from zonecast.bins import Table
 from zonecast.errors import InputError
 from zonecast.history import read_history
 from zonecast.history.binning import binned, samples
+from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.open_bin import OpenBin
+from zonecast.inference.live.setback import Setback
 from zonecast.readings import Channel, Reading
 from zonecast.signals import Signal
 
@@ -186,14 +188,14 @@ def test_a_log_of_changes_gives_the_bins_that_the_daemon_would(tmp_path_factory,
     table = Table.of(read_history(path, "UTC", sampling="changes", silent_after_s=1e9))
 
     channels = {signal: Channel("lab", signal, "device") for signal in _VALUES}
-    limits = {"silent_after_s": 1e9, "motion_limit_s": 1e9}
-    windows = OpenBin(["lab"], channels.values(), table.first_bin * 900, lambda *_: None, **limits)
+    start, expiry = table.first_bin * 900, Expiry(1e9, 1e9)
+    open_bin = OpenBin({"lab": Setback()}, channels.values(), start, lambda *_: None, expiry)
     live = []
     for minutes, (signal, value) in [*sorted(reports), (3 * DAY, (Signal.OCCUPIED, 0.0))]:
         now = MONDAY.timestamp() + 60 * minutes
-        while windows.open_bin < now // 900:
-            live.append(windows.close().values)
-        windows.add(Reading(channels[signal], value), now)
+        while open_bin.number < now // 900:
+            live.append(open_bin.close().values)
+        open_bin.add(Reading(channels[signal], value), now)
     np.testing.assert_allclose(table.values, live[: len(table.values)], atol=1e-4)
 
 

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zonecast.config.model import AdviceSettings
+from zonecast.inference.checkpoint import SavedAdvisor
+from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.advice import setbacks
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.saving import SavedDevice, load_devices, save_devices
+from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change
 from zonecast.readings import Channel, Liveness, Reading
 from zonecast.signals import Signal
@@ -32,17 +34,19 @@ class Zone:
     def __init__(self, *names, silent_after_s=None, start=0):
         self.changes = []
         channels = [CHANNELS[name] for name in names]
-        self.windows = OpenBin(["z"], channels, T0 + start, self._note, silent_after_s, 6 * HOUR)
+        self.open_bin = OpenBin(
+            {"z": Setback()}, channels, T0 + start, self._note, Expiry(silent_after_s, 6 * HOUR)
+        )
 
     def _note(self, _zone, change, _now):
         self.changes.append(change)
 
     def send(self, second, name, value, measured=None, **flags):
         measured_at = None if measured is None else T0 + measured
-        self.windows.add(Reading(CHANNELS[name], value, measured_at, **flags), T0 + second)
+        self.open_bin.add(Reading(CHANNELS[name], value, measured_at, **flags), T0 + second)
 
     def close(self, signal, bins=1):
-        return [self.windows.close().values[0, signal] for _ in range(bins)][-1]
+        return [self.open_bin.close().values[0, signal] for _ in range(bins)][-1]
 
 
 def test_a_mean_is_weighted_by_duration_and_carried_into_quiet_bins():
@@ -64,7 +68,7 @@ def test_several_sensors_are_averaged_and_meters_added():
     zone = Zone("a", "b", "meter", "lamp")
     for name, value in {"a": 20, "b": 22, "meter": 1, "lamp": 0.5}.items():
         zone.send(0, name, value)
-    values = zone.windows.close().values[0]
+    values = zone.open_bin.close().values[0]
     assert (values[Signal.TEMPERATURE], values[Signal.POWER]) == (21, 1.5)
 
 
@@ -126,10 +130,10 @@ def test_a_dead_device_is_unknown_and_its_presence_is_not_revived():
     zone = Zone("desk", "dial")
     zone.send(0, "desk", 0)
     zone.send(0, "dial", 21)
-    zone.windows.set_liveness(Liveness("mqtt", ("desk", "dial"), alive=False), T0 + 10)
-    assert np.isnan(zone.windows.close().values).all()
-    zone.windows.set_liveness(Liveness("mqtt", ("desk", "dial"), alive=True), T0 + 900)
-    values = zone.windows.close().values[0]
+    zone.open_bin.set_liveness(Liveness("mqtt", ("desk", "dial"), alive=False), T0 + 10)
+    assert np.isnan(zone.open_bin.close().values).all()
+    zone.open_bin.set_liveness(Liveness("mqtt", ("desk", "dial"), alive=True), T0 + 900)
+    values = zone.open_bin.close().values[0]
     assert values[Signal.HEAT_SETPOINT] == 21
     assert isnan(values[Signal.OCCUPIED])
 
@@ -161,7 +165,7 @@ def closed_after(messages, zone=None):
     zone = zone or Zone(*CHANNELS)
     for message in messages:
         zone.send(*message)
-    return zone.windows.close().values
+    return zone.open_bin.close().values
 
 
 @given(traffic)
@@ -170,16 +174,18 @@ def test_repeating_every_message_changes_no_bin(messages):
     np.testing.assert_array_equal(closed_after(doubled), closed_after(messages))
 
 
+@pytest.mark.parametrize(("exact", "tolerance"), [(True, 0), (False, 0.011)])
 @given(traffic, st.integers(0, 899))
-def test_a_save_and_load_at_any_moment_changes_no_bin(messages, moment):
+def test_a_save_and_load_at_any_moment_changes_no_bin(exact, tolerance, messages, moment):
     before, after = Zone(*CHANNELS), Zone(*CHANNELS, start=moment)
     for message in messages:
         if message[0] <= moment:
             before.send(*message)
-    saved = msgspec.msgpack.encode(save_devices(before.windows, T0 + moment, changed_only=False))
-    load_devices(after.windows, msgspec.msgpack.decode(saved, type=list[SavedDevice]), T0 + moment)
+    devices = before.open_bin.save_devices(T0 + moment, changed_only=False, exact=exact)
+    saved = msgspec.msgpack.encode(SavedAdvisor(T0 + moment, devices, {}, {}, {}))
+    after.open_bin.load(msgspec.msgpack.decode(saved, type=SavedAdvisor), T0 + moment)
     resumed = closed_after([message for message in messages if message[0] > moment], after)
-    np.testing.assert_allclose(resumed, closed_after(messages), atol=0.011)
+    np.testing.assert_allclose(resumed, closed_after(messages), atol=tolerance)
 
 
 @given(st.floats(5, 30), st.floats(15, 35))

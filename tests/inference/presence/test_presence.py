@@ -8,7 +8,8 @@ from tests.support.shared import data_set
 from zonecast.bins import Table
 from zonecast.history import read_history
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.presence.stored_bins import Presence, with_presence
+from zonecast.inference.presence.closed_bins import PresenceWatch
+from zonecast.inference.presence.evidence import with_presence
 from zonecast.signals import Signal
 
 NAN = np.nan
@@ -16,7 +17,7 @@ NAN = np.nan
 
 def watch(table, calendar=UTC):
     """Return each zone's occupancy and whether its sensor counts as stuck, [zone, bin]."""
-    presence = Presence(len(table.zones), calendar)
+    presence = PresenceWatch(len(table.zones), calendar)
     has_state = np.logical_or.accumulate(~np.isnan(table.values[..., Signal.OCCUPIED]))
     rows = [
         (presence.observe(table.first_bin + n, values, has_state[n]), presence.stuck)

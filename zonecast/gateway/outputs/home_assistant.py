@@ -1,14 +1,12 @@
 """Announces each zone's advice to Home Assistant, by its MQTT device discovery."""
 
 import hashlib
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
 from zonecast import __version__
 from zonecast.config.model import Settings
-from zonecast.gateway.outputs.topics import zone_topic
 from zonecast.inference.publication import ZONE_ALARMS
 from zonecast.timebase import VALID_S
 
@@ -22,16 +20,9 @@ _AVAILABILITY = (
 )
 
 
-def announcements(settings: Settings, zones: Iterable[str]) -> list[tuple[str, bytes]]:
-    """One topic and payload for each zone, to publish retained. Empty unless opted in."""
-    if not settings.home_assistant.discovery:
-        return []
-    prefix = settings.home_assistant.prefix.rstrip("/")
-    return [_announcement(prefix, settings.site.name, zone) for zone in zones]
-
-
-def _announcement(prefix: str, site: str, zone: str) -> tuple[str, bytes]:
-    topic = zone_topic(site, zone)
+def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]:
+    """The topic and payload to publish, retained, for a zone whose advice is on `topic`."""
+    prefix, site = settings.home_assistant.prefix.rstrip("/"), settings.site.name
     # Discovery topics take only ASCII letters, digits, "_" and "-".
     device_id = f"zonecast_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
     components = {

@@ -1,26 +1,63 @@
 """What zonecast keeps, retained, on the local broker."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable
 
 import msgspec
 
 from zonecast.config.model import Settings
-from zonecast.gateway.outputs.home_assistant import announcements
-from zonecast.gateway.outputs.topics import zone_topic
-from zonecast.inference.publication import ZoneStatus
+from zonecast.gateway.outputs.home_assistant import announcement
+from zonecast.inference.live.advisor import Advisor
+from zonecast.inference.publication import Publication, PublicationKind, ZoneStatus
 
-Retained = tuple[str, bytes]
+_NOT_PLAIN = re.compile(r"[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
 
 
-def zone_message(site: str, status: ZoneStatus) -> Retained:
+class LocalBroker:
+    """Decides what goes to the local broker. `retain` takes each topic and payload there."""
+
+    def __init__(self, settings: Settings, retain: Callable[[str, bytes], None]) -> None:
+        self._settings = settings
+        self._site = settings.site.name
+        self._retain = retain
+
+    def publish(self, publication: Publication, advisor: Advisor) -> None:
+        """New advice brings a zone's whole status. Readings wait for it, and the site has none."""
+        if publication.zone and publication.kind is not PublicationKind.READINGS:
+            self.show(advisor.status(publication.zone, publication.forecast))
+
+    def show(self, status: ZoneStatus) -> None:
+        if status.advice:
+            self._retain(zone_topic(self._site, status.zone), zone_payload(status))
+
+    def announce(self, zone: str) -> None:
+        for topic, payload in self._announcements([zone]):
+            self._retain(topic, payload)
+
+    def remove(self, zones: list[str]) -> None:
+        """Empty payloads make the broker forget zones that have left the site."""
+        for zone in zones:
+            self._retain(zone_topic(self._site, zone), b"")
+        for topic, _ in self._announcements(zones):
+            self._retain(topic, b"")
+
+    def _announcements(self, zones: Iterable[str]) -> list[tuple[str, bytes]]:
+        if not self._settings.home_assistant.discovery:
+            return []
+        return [announcement(self._settings, zone, zone_topic(self._site, zone)) for zone in zones]
+
+
+def zone_payload(status: ZoneStatus) -> bytes:
     """All of a zone's current values as one flat object."""
-    advice = msgspec.structs.asdict(status.advice) if status.advice else {}
-    values = {"ts": status.issued} | {k: v for k, v in advice.items() if v is not None}
+    advice = status.advice.known_values() if status.advice else {}
     forecast = {"forecast": msgspec.Raw(status.forecast)} if status.forecast else {}
-    return zone_topic(site, status.zone), msgspec.json.encode(values | status.values | forecast)
+    return msgspec.json.encode({"ts": status.issued} | advice | status.values | forecast)
 
 
-def removals(settings: Settings, zones: Sequence[str]) -> Iterator[Retained]:
-    """Empty payloads, which make the broker forget zones that have left the site."""
-    yield from ((zone_topic(settings.site.name, zone), b"") for zone in zones)
-    yield from ((topic, b"") for topic, _ in announcements(settings, zones))
+def zone_topic(site: str, zone: str) -> str:
+    return f"zonecast/{_level(site)}/{_level(zone)}"
+
+
+def _level(name: str) -> str:
+    """Percent-encode what MQTT would take as structure or refuse."""
+    return _NOT_PLAIN.sub(lambda found: "".join(f"%{b:02X}" for b in found[0].encode()), name)

@@ -1,19 +1,19 @@
-"""Messages in, publications out. `run` and `replay` both drive this, and differ only in I/O."""
+"""Messages in, publications out. The daemon and a stepped site differ only in how they drive it."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 
 import structlog
 
 from zonecast.bins import ClosedBin
-from zonecast.config.model import Settings, ZoneSettings
+from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
-from zonecast.inference.calendar import Calendar
-from zonecast.inference.live.advisor import Advisor, SavedAdvisor
+from zonecast.inference.checkpoint import Checkpoint
+from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import Publication
-from zonecast.inference.rules import ZoneRules, rules_for
+from zonecast.inference.reports import Tick, TickResult, Values
 from zonecast.readings import LINK_TOPIC, Liveness, Message, Reading, Rejected
 from zonecast.timebase import BIN_S
 
@@ -22,22 +22,6 @@ ON_TIME_S = 60
 REJECTIONS_LOGGED_PER_MINUTE = 10
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True, slots=True)
-class Tick:
-    issued_at: float
-    closed: ClosedBin | None = None
-
-    @property
-    def issued_bin(self) -> int:
-        return int(self.issued_at // BIN_S)
-
-
-@dataclass(frozen=True, slots=True)
-class Checkpoint:
-    core: SavedAdvisor
-    router: bytes
 
 
 class Traffic:
@@ -63,40 +47,38 @@ class Traffic:
 
 
 class Pipeline:
+    """Owns the router, the advisor, the site's time, and the ticks that are due.
+
+    Its driver gives it messages and the time, takes each `next_tick` to a forecaster, and brings
+    the result back to `publish_tick`.
+    """
+
     def __init__(
         self,
         settings: Settings,
         points: Sequence[Point],
         now: float,
         publish: Callable[[Publication], None],
-        on_tick: Callable[[Tick], None],
+        on_due: Callable[[], None] = lambda: None,
         saved: Checkpoint | None = None,
     ) -> None:
         self.settings = settings
+        self.points = points
         self.zones = zones_of(points)
         self.router = Router(points)
         self.traffic = Traffic()
-        self.now = min(saved.core.saved_at, now) if saved else now
+        self.now = min(saved.advisor.saved_at, now) if saved else now
         if saved:
             self.router.load(saved.router)
-        calendar = Calendar(settings.site.timezone, settings.site.country)
-        self.core = Advisor(self.zones, self.router.channels, settings, calendar, self.now, publish)
+        self.advisor = Advisor(self.zones, self.router.channels, settings, self.now, publish)
         if saved:
-            self.core.load(saved.core, self.now)
-        self.bin_end = (self.core.windows.open_bin + 1.0) * BIN_S
-        self._on_tick = on_tick
+            self.advisor.load(saved.advisor, self.now)
+        self.bin_end = (self.advisor.open_bin + 1.0) * BIN_S
+        self._publish = publish
+        self._on_due = on_due
+        self._due: deque[tuple[float, ClosedBin | None]] = deque()
         self._is_resuming = saved is not None
-        self._add = self.core.windows.add
-        self.set_overrides({}, self.zones)
-
-    @property
-    def rules(self) -> list[ZoneRules]:
-        return [zone.rules for zone in self.core.zones]
-
-    def set_overrides(self, overrides: Mapping[str, ZoneSettings], zones: Iterable[str]) -> None:
-        """Work out these zones' rules again."""
-        for zone in set(zones).intersection(self.zones):
-            self.core.set_rules(zone, rules_for(self.settings, zone, overrides.get(zone)), self.now)
+        self._add_reading = self.advisor.add_reading
 
     def receive(self, message: Message) -> None:
         now = message.time
@@ -105,14 +87,14 @@ class Pipeline:
         else:
             now = self.advance(now)
         if message.topic == LINK_TOPIC:
-            self.core.windows.set_link(message.link, message.payload == b"up", now)
+            self.advisor.set_link(message.link, message.payload == b"up", now)
         else:
             self.traffic.received += 1
         for event in self.router.decode(message):
             if isinstance(event, Reading):
-                self._add(event, now)
+                self._add_reading(event, now)
             elif isinstance(event, Liveness):
-                self.core.windows.set_liveness(event, now)
+                self.advisor.set_liveness(event, now)
             else:
                 self.traffic.reject(event)
 
@@ -120,13 +102,41 @@ class Pipeline:
         """Move the clock, which never goes back. A whole bin passed over is time spent down."""
         self.now = now = max(now, self.now)
         was_resuming, self._is_resuming = self._is_resuming, False
-        if closed := self.core.close_bin(now):
+        if closed := self.advisor.close_bin(now):
             # A process that was killed may already have issued advice at this bin's start.
             on_time = now - self.bin_end < ON_TIME_S and not was_resuming
-            tick = Tick(self.bin_end if on_time else now, closed)
-            self.bin_end = (tick.issued_bin + 1.0) * BIN_S
-            self._on_tick(tick)
+            self._due.append((self.bin_end if on_time else now, closed))
+            self.bin_end = (self.advisor.open_bin + 1.0) * BIN_S
+            self._on_due()
         return now
 
-    def checkpoint(self, *, changed_only: bool) -> Checkpoint:
-        return Checkpoint(self.core.save(self.now, changed_only=changed_only), self.router.export())
+    def request_tick(self) -> None:
+        """Have the site forecast again now, unless a tick is due anyway."""
+        if not self._due:
+            self._due.append((self.now, None))
+
+    def next_tick(self) -> Tick | None:
+        """The oldest tick that is due. It stays so until published, so a stop saves its bin."""
+        return self.advisor.tick(*self._due[0]) if self._due else None
+
+    def publish_tick(self, result: TickResult, gateway_values: Values) -> Iterator[None]:
+        """Iterate to publish. It pauses after each zone, so that the driver can take messages."""
+        self._due.popleft()
+        return self.advisor.adopt(result, gateway_values)
+
+    def waiting_bins(self) -> list[ClosedBin]:
+        """Those whose tick is still due, and which a checkpoint no longer holds."""
+        return [closed for _, closed in self._due if closed]
+
+    def checkpoint(self, *, changed_only: bool = False, exact: bool = True) -> Checkpoint:
+        saved = self.advisor.save(self.now, changed_only=changed_only, exact=exact)
+        return Checkpoint(saved, self.router.export())
+
+    def successor(self, settings: Settings, points: Sequence[Point], now: float) -> "Pipeline":
+        """Go on with other settings or points, or from an earlier time. No tick may be due."""
+        later = Pipeline(settings, points, now, self._publish, self._on_due, self.checkpoint())
+        later.traffic = self.traffic
+        later.advisor.set_remote(self.advisor.remote, later.now)
+        if now >= self.now:
+            later.advisor.inherit_advice(self.advisor)
+        return later

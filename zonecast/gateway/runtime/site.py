@@ -1,28 +1,29 @@
-"""The running site: the engine on the event loop, the keeper in its thread, and their outputs."""
+"""The running site: the pipeline on the event loop, the tick worker in its thread, and outputs."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TypeVar
 
 import structlog
 
+from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
 from zonecast.gateway.links.links import Links
-from zonecast.gateway.outputs.home_assistant import announcements
-from zonecast.gateway.outputs.local_broker import Retained, removals, zone_message
-from zonecast.gateway.runtime.clock import EARLIEST, Clock
-from zonecast.gateway.runtime.pipeline import Pipeline, Tick
-from zonecast.gateway.runtime.tick_worker import TickWorker
+from zonecast.gateway.outputs.local_broker import LocalBroker
+from zonecast.gateway.runtime.clock import EARLIEST, Clock, ClockState, clock_state
+from zonecast.gateway.runtime.pipeline import Pipeline
+from zonecast.gateway.runtime.tick_worker import TickWorker, blank_day
 from zonecast.gateway.state.model_store import ModelStore
-from zonecast.inference.live.zone import ZoneAdvisor
-from zonecast.inference.publication import Publication, PublicationKind
+from zonecast.gateway.view import Counters
+from zonecast.inference.live.advisor import Advisor
+from zonecast.inference.publication import DeviceStatus, LastDay, Publication, ZoneStatus
 from zonecast.inference.reports import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
+from zonecast.timebase import VALID_S
 
 if TYPE_CHECKING:
     from zonecast.gateway.thingsboard.uplink import Uplink
@@ -32,190 +33,327 @@ T = TypeVar("T")
 
 ZONES_PER_TURN = 4
 """Zones published between two looks at the links."""
+LINK_WAIT_S = 1.0
+NO_FORECAST_YET = "The first forecast has not been made yet."
 
 log = structlog.get_logger()
 
 
 class RunningSite:
-    """Ticks, and changes of settings or model, take turns under `busy`."""
+    """Owns the pipeline, the tick worker, the links and the uplink. It is the `SiteView`.
+
+    Messages go straight through. Whatever uses the tick worker takes its turn under one lock.
+    """
 
     def __init__(self, settings: Settings, points: Sequence[Point], clock: Clock) -> None:
-        self.clock = clock
-        self.points = points
-        self.models = ModelStore(settings)
-        self.bundle, self.model_trouble = self.models.active()
-        _log_fallback(self.model_trouble)
-        self.keeper = TickWorker(settings, points)
-        self.uplink: Uplink | None = None
-        self.busy = asyncio.Lock()
-        self.woken = asyncio.Event()
-        self.ticks = self.revision = 0
-        self.last_tick_at = 0.0
-        self._thread = ThreadPoolExecutor(1, "keeper")
-        self._due: deque[Tick] = deque()
-        self._overrides: Mapping[str, ZoneSettings] = {}
-        self._journalled_devices = 0
-        self._saved_setbacks: list[bool] = []
+        self.revision = 0
+        self._clock = clock
+        self._models = ModelStore(settings)
+        self._set_bundle(*self._models.active())
+        self._worker = TickWorker(settings, points)
+        self._thread = ThreadPoolExecutor(1, "tick")
+        self._turn = asyncio.Lock()
+        self._woken = asyncio.Event()
+        self._ticks = 0
+        self._last_tick_at = 0.0
+        self._saved_setbacks: set[str] | None = None
+        """The zones that were set back at the last save; None until this pipeline has had one."""
         self._must_restate = self._stopped = False
-        saved = self.keeper.read_checkpoint()
-        start = saved.core.saved_at if saved else max(clock.now(), EARLIEST)
-        self.engine = Pipeline(settings, points, start, self.publish, self._on_tick, saved)
-        self.links = Links(settings, self.engine.router, self._deliver, clock.now)
-        for link in self.links.names:
-            self.engine.core.windows.set_link(link, False, start)
 
-    def zone(self, name: str) -> ZoneAdvisor:
-        return self.engine.core.zone(name)
+        saved = self._worker.read_checkpoint()
+        start = saved.advisor.saved_at if saved else max(clock.now(), EARLIEST)
+        self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
+        self._links = Links(settings, self._pipeline.router, self._deliver, clock.now)
+        for link in self._links.names:
+            self._advisor.set_link(link, False, start)
+        self._local_broker = LocalBroker(settings, self._retain)
+        self._uplink: Uplink | None = None
+        if settings.thingsboard:
+            from zonecast.gateway.thingsboard import uplink  # many sites do without
 
-    def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
-        self._overrides = {**self._overrides, **overrides}
-        self.engine.set_overrides(self._overrides, overrides)
+            self._uplink = uplink.Uplink(settings, self, self._models)
+            self.set_overrides(self._uplink.overrides)
 
-    def site_values(self) -> Values:
-        self._note_facts()
-        return self.engine.core.site_values()
+    # What the daemon calls.
 
-    def publish(self, publication: Publication) -> None:
-        if self.uplink:
-            self.uplink.submit([publication])
-        if publication.zone and publication.kind is not PublicationKind.READINGS:
-            self._retain([self._message(self.zone(publication.zone), publication.forecast)])
-        self.revision += 1
+    async def run_links(self) -> NoReturn:
+        await self._links.run()
 
-    async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, partial(work, *args, **kwargs))
+    async def run_uplink(self) -> None:
+        if self._uplink:
+            await self._uplink.run()
 
-    async def recall(self) -> None:
-        """Load what has been learned, for the points list and bundle now in force."""
-        engine = self.engine
-        now_bin, sensed = engine.core.windows.open_bin, engine.core.sensed()
-        await self.in_thread(
-            self.keeper.recall, engine.settings, self.points, self.bundle, sensed, now_bin
-        )
+    async def start(self) -> None:
+        """Load what has been learned, and issue the first advice. The clock must not be behind."""
+        async with self._turn:
+            if self.clock_state() is ClockState.SET_BACK:
+                self._go_back()
+            self._pipeline.advance(self.now())
+            deadline = asyncio.get_running_loop().time() + LINK_WAIT_S
+            await self._load_learning()
+            await self._wait_for_links(deadline)
+            await self._run_ticks(forecast_again=True)
 
-    async def work_off(self, *, reissue: bool = False) -> None:
-        """Run the ticks that are due. With `reissue`, forecast again even if none is."""
-        if self._must_restate:
-            self._must_restate = False
-            await self._restate()
-        if reissue:
-            now = self.engine.advance(self.clock.now())
-            self._due = self._due or deque([Tick(now)])
-        while self._due:
-            await self._next_tick()
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def wait_for_work(self, longest_s: float) -> None:
+        """Return when a tick is due, on `wake`, or after this many real seconds."""
+        to_tick_s = (self._pipeline.bin_end - self.now()) / self._clock.speed
+        timer = asyncio.get_running_loop().call_later(min(to_tick_s, longest_s), self.wake)
+        await self._woken.wait()
+        self._woken.clear()
+        timer.cancel()
+
+    async def keep_up(self) -> None:
+        """Follow the clock, and run the ticks that are due."""
+        async with self._turn:
+            if self.clock_state() is ClockState.SET_BACK:
+                await self._run_ticks()
+                self._go_back()
+                await self._reload_learning()
+            self._pipeline.advance(self.now())
+            await self._run_ticks()
+
+    async def reconfigure(self, settings: Settings, points: Sequence[Point]) -> None:
+        async with self._turn:
+            await self._run_ticks()
+            self._replace_pipeline(settings, points, self._pipeline.now)
+            await self._reload_learning()
+
+    async def follow_commands(self) -> None:
+        """Take up what `rollback`, `import` or `forget` has done meanwhile."""
+        async with self._turn:
+            if self._models.changed():
+                await self._change_bundle(*await self._in_thread(self._models.active))
+            elif await self._in_thread(self._worker.was_changed):
+                log.info("learning_reloaded")
+                await self._reload_learning()
 
     def has_unsaved_setback(self) -> bool:
         """Whether one has begun or ended: a restart must know its echo, or who ended it."""
-        return self._setbacks() != self._saved_setbacks
+        return self._advisor.zones_set_back() != self._saved_setbacks
 
     async def save(self) -> None:
-        """Save the open bin: the devices that changed, or all once the changes outweigh them."""
-        outgrown = self._journalled_devices >= len(self.engine.core.windows.devices)
-        is_whole = outgrown or self.keeper.needs_whole_checkpoint
-        checkpoint = self.engine.checkpoint(changed_only=not is_whole)
-        self._journalled_devices += len(checkpoint.core.devices) + len(checkpoint.core.zones)
-        if is_whole:
-            self._journalled_devices = 0
-        self._saved_setbacks = self._setbacks()
-        closed = [tick.closed for tick in self._due if tick.closed]
-        await self.in_thread(self.keeper.save, checkpoint, closed, is_whole=is_whole)
-
-    async def relearn(self) -> None:
-        await self.recall()
-        await self.work_off(reissue=True)
-
-    async def change_bundle(self, bundle: Bundle, trouble: str) -> None:
-        await self.work_off()
-        await self.in_thread(self.keeper.snapshot, always=True)
-        self.bundle, self.model_trouble = bundle, trouble
-        _log_fallback(trouble)
-        await self.relearn()
-
-    def replace_engine(self, settings: Settings, points: Sequence[Point], now: float) -> None:
-        """Go on with other settings or points, or from an earlier time. No tick may be due."""
-        old = self.engine
-        saved = old.checkpoint(changed_only=False)
-        self.engine = Pipeline(settings, points, now, self.publish, self._on_tick, saved)
-        self.engine.traffic, self.points = old.traffic, points
-        self.engine.set_overrides(self._overrides, self.engine.zones)
-        if now >= old.now:
-            self.engine.core.inherit_advice(old.core)
-        self.keeper.needs_whole_checkpoint = self._must_restate = True
-        self.links.set_router(self.engine.router)
-        self._retain(removals(old.settings, sorted(set(old.zones) - set(self.engine.zones))))
-        if self.uplink:
-            self.uplink.zones_changed()
+        async with self._turn:
+            await self._save()
 
     def stop_listening(self) -> None:
         """The links are about to close, which is no reason to withdraw advice."""
-        if self.ticks:
-            self.engine.advance(self.clock.now())
+        if self._ticks:
+            self._pipeline.advance(self.now())
         self._stopped = True
 
     async def close(self) -> None:
-        self.keeper.needs_whole_checkpoint = True  # the stop may have cut a save short
-        await self.save()
-        if self.uplink:
-            await self.uplink.close()
-        await self.in_thread(self.keeper.snapshot, always=True)
-        await self.in_thread(self.keeper.close)
+        await self._save(is_last=True)
+        if self._uplink:
+            await self._uplink.close()
+        await self._in_thread(self._worker.snapshot, always=True)
+        await self._in_thread(self._worker.close)
         self._thread.shutdown()
+
+    def clock_state(self) -> ClockState:
+        return clock_state(self.now(), self._pipeline.now)
+
+    def clock_behind_s(self) -> int:
+        return round(self._pipeline.now - self.now())
+
+    # The `SiteView`, which the page and ThingsBoard call.
+
+    @property
+    def settings(self) -> Settings:
+        return self._pipeline.settings
+
+    @property
+    def zones(self) -> tuple[str, ...]:
+        return self._pipeline.zones
+
+    def now(self) -> float:
+        return self._clock.now()
+
+    def zone_status(self, zone: str) -> ZoneStatus:
+        return self._advisor.status(zone)
+
+    def devices(self, zone: str) -> list[DeviceStatus]:
+        return self._advisor.devices(zone)
+
+    def site_values(self) -> Values:
+        return self._advisor.site_values(self._gateway_values())
+
+    def zone_figures(self) -> dict[str, Values]:
+        return self._advisor.zone_figures()
+
+    def counters(self) -> Counters:
+        traffic, uplink = self._pipeline.traffic, self._uplink
+        return Counters(
+            traffic.received,
+            traffic.rejected,
+            self._ticks,
+            self._last_tick_at,
+            uplink.delivered if uplink else None,
+            uplink.dropped if uplink else {},
+        )
+
+    def links(self) -> dict[str, bool]:
+        thingsboard = {"thingsboard": self._uplink.is_up} if self._uplink else {}
+        return {**self._links.states(), **thingsboard}
+
+    def outbox_pending(self) -> int | None:
+        return self._uplink.pending if self._uplink else None
+
+    def problems(self) -> list[str]:
+        """An uplink outage is not among them: the outbox is there for that."""
+        if (clock := self.clock_state()) is ClockState.UNSET:
+            return ["The clock has not been set, so no advice is given."]
+        if clock is not ClockState.SOUND:
+            return ["The clock has gone back. Advice resumes when it has caught up."]
+        problems = {
+            "There is no current forecast yet.": self.now() - self._last_tick_at > VALID_S,
+            "The device broker is not connected.": not self._links.states()[MAIN_LINK],
+            "State cannot be saved. Is the disk full?": self._worker.cannot_write,
+        }
+        return [problem for problem, holds in problems.items() if holds]
+
+    async def last_day(self, zone: str) -> LastDay:
+        if not self._ticks:
+            return blank_day()
+        async with self._turn:
+            return self._worker.last_day(self.zones.index(zone))
+
+    async def explain(self, zone: str) -> list[str]:
+        if self._ticks:
+            async with self._turn:
+                if advice := self._advisor.advice_in_force(zone):
+                    return await self._in_thread(self._worker.explain, advice)
+        return [NO_FORECAST_YET]
+
+    async def forecast_now(self, zone: str) -> ZoneStatus:
+        async with self._turn:
+            now = self._pipeline.advance(self.now())
+            await self._run_ticks()
+            self._advisor.issue_again(zone, now)
+            return self.zone_status(zone)
+
+    async def recent_history(self, days: int, max_zones: int) -> Table:
+        async with self._turn:
+            return await self._in_thread(self._worker.recent_history, days, max_zones)
+
+    async def use_bundle(self, bundle: Bundle) -> None:
+        async with self._turn:
+            await self._change_bundle(bundle, "")
+
+    def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
+        self._advisor.set_remote(overrides, self._pipeline.now)
+
+    # The path of a message.
+
+    @property
+    def _advisor(self) -> Advisor:
+        return self._pipeline.advisor
 
     def _deliver(self, message: Message) -> None:
         if self._stopped:
             return
-        self.engine.receive(message)
+        self._pipeline.receive(message)
         if message.topic == LINK_TOPIC and message.link == MAIN_LINK:
             self._must_restate = message.payload == b"up"
-            self.woken.set()
+            self.wake()
 
-    def _on_tick(self, tick: Tick) -> None:
-        self._due.append(tick)
-        self.woken.set()
+    def _publish(self, publication: Publication) -> None:
+        if self._uplink:
+            self._uplink.submit([publication])
+        self._local_broker.publish(publication, self._advisor)
+        self.revision += 1
 
-    async def _next_tick(self) -> None:
-        engine, keeper, tick = self.engine, self.keeper, self._due[0]
-        report = await self.in_thread(keeper.report, tick, engine.rules, engine.core.sensed())
-        self._due.popleft()  # only now, so that a stop meanwhile still saves its bin
-        self._note_facts()
-        for zone, _ in enumerate(engine.core.adopt(report, tick.issued_at), 1):
-            if zone % ZONES_PER_TURN == 0:
-                await asyncio.sleep(0)
-        self.ticks += 1
-        self.last_tick_at = tick.issued_at
-        if not self._due:
-            await self.save()
-        await self.in_thread(keeper.snapshot)
+    def _retain(self, topic: str, payload: bytes) -> None:
+        self._links.send(MAIN_LINK, topic, payload, retain=True)
+
+    # Steps whose caller holds the lock.
+
+    async def _run_ticks(self, *, forecast_again: bool = False) -> None:
+        if self._must_restate:
+            self._must_restate = False
+            await self._restate()
+        pipeline = self._pipeline
+        if forecast_again:
+            pipeline.advance(self.now())
+            pipeline.request_tick()
+        while tick := pipeline.next_tick():
+            result = await self._in_thread(self._worker.run_tick, tick)
+            for count, _ in enumerate(pipeline.publish_tick(result, self._gateway_values()), 1):
+                if count % ZONES_PER_TURN == 0:
+                    await asyncio.sleep(0)
+            self._ticks += 1
+            self._last_tick_at = tick.issued_at
+            if not pipeline.waiting_bins():
+                await self._save()
+            await self._in_thread(self._worker.snapshot)
 
     async def _restate(self) -> None:
         """A broker that has restarted may have lost its retained messages."""
-        settings = self.engine.settings
-        for zone in self.engine.core.zones:
-            self._retain(announcements(settings, [zone.name]))
-            if zone.advice:
-                self._retain([self._message(zone)])
-                await asyncio.sleep(0)
+        for zone in self.zones:
+            self._local_broker.announce(zone)
+            self._local_broker.show(self.zone_status(zone))
+            await asyncio.sleep(0)
 
-    def _setbacks(self) -> list[bool]:
-        return [zone.memory.set_back for zone in self.engine.core.zones]
+    async def _save(self, *, is_last: bool = False) -> None:
+        """Save the devices that changed, or all of them. Only the last save needs to be exact."""
+        is_first = self._saved_setbacks is None
+        is_whole = is_first or is_last or self._worker.wants_all_of(self._advisor.device_count)
+        checkpoint = self._pipeline.checkpoint(changed_only=not is_whole, exact=is_last)
+        self._saved_setbacks = self._advisor.zones_set_back()
+        waiting = self._pipeline.waiting_bins()
+        await self._in_thread(self._worker.save, checkpoint, waiting, is_whole=is_whole)
 
-    def _message(self, zone: ZoneAdvisor, forecast: bytes | None = None) -> Retained:
-        return zone_message(self.engine.settings.site.name, zone.status(forecast))
+    async def _load_learning(self) -> None:
+        """Load what has been learned, for the points list and bundle now in force."""
+        pipeline = self._pipeline
+        tick = self._advisor.tick(pipeline.now)
+        await self._in_thread(self._worker.load, self.settings, pipeline.points, self.bundle, tick)
 
-    def _retain(self, messages: Iterable[Retained]) -> None:
-        for topic, payload in messages:
-            self.links.send(MAIN_LINK, topic, payload, retain=True)
+    async def _reload_learning(self) -> None:
+        await self._load_learning()
+        await self._run_ticks(forecast_again=True)
 
-    def _note_facts(self) -> None:
-        storage = (self.keeper.cannot_write, self.keeper.set_aside)
-        self.engine.core.site_facts |= {
-            "alarm_model_fallback": bool(self.model_trouble),
-            "alarm_storage": any(storage) or bool(self.uplink and self.uplink.storage_trouble),
+    async def _change_bundle(self, bundle: Bundle, trouble: str) -> None:
+        await self._run_ticks()
+        await self._in_thread(self._worker.snapshot, always=True)
+        self._set_bundle(bundle, trouble)
+        await self._reload_learning()
+
+    async def _wait_for_links(self, deadline: float) -> None:
+        """A moment's wait spares a restart from withdrawing every window and reissuing it."""
+        loop = asyncio.get_running_loop()
+        while not all(self._links.states().values()) and loop.time() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    def _go_back(self) -> None:
+        log.warning("clock_set_back", by_s=self.clock_behind_s())
+        self._replace_pipeline(self.settings, self._pipeline.points, self.now())
+
+    def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:
+        earlier_zones = self.zones
+        self._pipeline = self._pipeline.successor(settings, points, now)
+        self._saved_setbacks, self._must_restate = None, True
+        self._links.set_router(self._pipeline.router)
+        self._local_broker.remove(sorted(set(earlier_zones) - set(self.zones)))
+        self._local_broker = LocalBroker(settings, self._retain)
+        if self._uplink:
+            self._uplink.zones_changed()
+
+    def _set_bundle(self, bundle: Bundle, trouble: str) -> None:
+        self.bundle, self._is_on_fallback = bundle, bool(trouble)
+        if trouble:
+            log.error("base_model_in_use", cause=trouble)
+
+    def _gateway_values(self) -> Values:
+        state_trouble = self._worker.cannot_write or self._worker.has_set_aside
+        return {
+            "alarm_model_fallback": self._is_on_fallback,
+            "alarm_storage": state_trouble or bool(self._uplink and self._uplink.storage_trouble),
             "model_version": self.bundle.version,
         }
 
-
-def _log_fallback(trouble: str) -> None:
-    if trouble:
-        log.error("base_model_in_use", cause=trouble)
+    async def _in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, partial(work, *args, **kwargs))

@@ -129,7 +129,7 @@ async def _zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, devices = site.zone_status(zone), site.devices(zone)
     past, explanation = None, ["The first forecast has not been made yet."]
     if status.advice:  # until then both would wait, for hours if the clock is not set
-        past, explanation = await site.past(zone), await site.explain(zone)
+        past, explanation = await site.last_day(zone), await site.explain(zone)
     return {
         **_advice(status, site.now()),
         **status.values,

@@ -15,7 +15,7 @@ from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SITE, HistorySeries
 from zonecast.history.read.collector import SampleCollector, some_of
 from zonecast.inference.calendar import date_of
-from zonecast.inference.live.tracks import UNSEEN_S
+from zonecast.inference.presence.evidence import was_watched
 from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, TEMPERATURES, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY, DAY_S
 
@@ -237,7 +237,7 @@ class _Binner:
         known_s = np.add.reduceat(seconds, first)
         mean = np.add.reduceat(seconds * values, first) / known_s
         series = series[last]
-        unwatched = self._presence[series] & (known_s < BIN_S - UNSEEN_S)
+        unwatched = self._presence[series] & ~was_watched(known_s)
         by_series.ravel()[cells[last]] = np.select(
             [self._last_value[series], ~self._any_moment[series], mean > 0, unwatched],
             [values[last], mean, 1, np.nan],

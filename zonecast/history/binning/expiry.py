@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from math import inf, nan
+from math import isnan, nan
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from zonecast.history.binning.pattern import ON_CHANGE, ReportingPattern
 from zonecast.history.binning.samples import TIME_BITS, Samples
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import HistorySeries
-from zonecast.inference.expiry import SHORTEST_LIMIT_S, Silence
-from zonecast.signals import PRESENCE, Signal
+from zonecast.inference.expiry import Expiry, Silence
+from zonecast.inference.presence.evidence import shows_someone, survives_gap
+from zonecast.signals import Signal
 
 
 @dataclass(slots=True)
@@ -37,7 +38,7 @@ class ExpiryFinder:
     def __init__(
         self, series: Sequence[HistorySeries], rhythm: ReportingPattern, options: ReadOptions
     ) -> None:
-        self._options = options
+        self._expiry = Expiry(options.silent_after_s, options.motion_limit_s)
         self._found: dict[int, float] = {}
         self._devices: dict[tuple[str, ...], _Device] = {}
         self._tracks: list[_Track] = []
@@ -65,7 +66,7 @@ class ExpiryFinder:
         )
 
     def _hear(self, series: list[int], times: list[int], values: list[float]) -> None:
-        soonest = self._options.silent_after_s or SHORTEST_LIMIT_S
+        soonest = self._expiry.soonest_s
         for number, time, value in zip(series, times, values, strict=True):
             track = self._tracks[number]
             silence = track.device.silence
@@ -74,8 +75,7 @@ class ExpiryFinder:
             if quiet_s := time - silence.last_heard:
                 if quiet_s > soonest:
                     self._lapse(track.device, time)
-                is_there = value == 1 and track.signal in PRESENCE
-                silence.hear(time, value == track.held and not is_there)
+                silence.hear(time, value == track.held and not shows_someone(track.signal, value))
             if track.latches:
                 self._unlatch(track, time)
             if track.restored == time:
@@ -87,23 +87,22 @@ class ExpiryFinder:
         if (silence := device.silence) is None:
             return
         for track in device.tracks:
-            expiry = silence.last_heard + (
-                self._options.silent_after_s or silence.limit(track.signal)
-            )
+            expiry = silence.last_heard + self._expiry.holds_for(silence, track.signal)
             if track.latches:
                 self._unlatch(track, min(now, expiry))
-            if expiry >= now or track.held != track.held:
+            if expiry >= now or isnan(track.held):
                 continue
             self._note(track, expiry, nan)
-            if track.signal is Signal.OCCUPIED or (track.latches and track.held):
-                track.held = nan
-            else:
-                self._note(track, now, 0 if track.signal is Signal.MOTION else track.held)
+            is_event = track.signal is Signal.MOTION and not track.latches
+            if survives_gap(track.signal, resting := 0 if is_event else track.held):
+                self._note(track, now, resting)
                 track.restored = now
+            else:
+                track.held = nan
 
     def _unlatch(self, track: _Track, now: float) -> None:
         """Motion that never goes idle becomes unknown."""
-        expiry = track.reported + self._options.motion_limit_s if track.held == 1 else inf
+        expiry = self._expiry.end_of_motion(track.held, track.reported)
         if expiry < now:
             self._note(track, expiry, nan)
             track.held = nan

@@ -5,55 +5,50 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from math import isnan
 
-from zonecast.inference.forecast.analyst import Analyst
-from zonecast.inference.forecast.forecaster import LEAST_HISTORY
+from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
-from zonecast.inference.live.advice import ABSTAIN_REASONS
-from zonecast.inference.live.zone import ZoneAdvisor
-from zonecast.inference.publication import ZONE_ALARMS, Advice, EmptyWindow
-from zonecast.inference.reports import ZoneReport
-from zonecast.inference.rules import Abstention
+from zonecast.inference.publication import ZONE_ALARMS, EmptyWindow
+from zonecast.inference.reports import AdviceInForce
+from zonecast.inference.rules import Abstention, PeriodKind
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
 
 INFLUENCES_SHOWN = 3
 SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
-NO_FORECAST_YET = "The first forecast has not been made yet."
 
 
 class Explainer:
-    def __init__(self, analyst: Analyst, timezone: str, temperature_unit: str) -> None:
-        self._analyst = analyst
-        self._forecaster = analyst.forecaster
+    """Puts a zone's advice into words. It runs the models again, so it is for the tick thread."""
+
+    def __init__(self, forecaster: Forecaster, timezone: str, temperature_unit: str) -> None:
+        self._forecaster = forecaster
         self._timezone = load_timezone(timezone)
         self._unit = temperature_unit
 
-    def explain(self, zone: ZoneAdvisor) -> list[str]:
-        report, advice = zone.report, zone.advice
-        if report is None or advice is None:
-            return [NO_FORECAST_YET]
+    def explain(self, zone: AdviceInForce) -> list[str]:
         return [
-            *self._verdict(zone, report, advice),
-            *self._occupancy(zone, report, advice),
-            *self._setpoints(zone, advice),
-            *self._record(report),
+            *self._verdict(zone),
+            *self._occupancy(zone),
+            *self._setpoints(zone),
+            *self._record(zone),
             *(f"{text}." for key, text in ZONE_ALARMS.items() if zone.flags.get(key)),
         ]
 
-    def _verdict(self, zone: ZoneAdvisor, report: ZoneReport, advice: Advice) -> Iterator[str]:
-        if advice.abstain_reason:
-            yield f"No empty window is offered: {self._abstention(zone, advice.abstain_reason)}."
+    def _verdict(self, zone: AdviceInForce) -> Iterator[str]:
+        result, advice = zone.result, zone.advice
+        if zone.abstention:
+            yield f"No empty window is offered: {self._abstention(zone)}."
             return
         verdict = "A setback is" if advice.setback_recommended else "No setback is"
         yield f"{verdict} recommended now: {advice.setback_reason}."
-        if zone.memory.disturbed_bin >= report.issued_bin:
+        if zone.is_disturbed:
             yield "Windows that begin within the hour are withdrawn until the next forecast."
         if advice.empty_windows:
-            yield from self._window(zone, report, advice.empty_windows[0])
-        elif not (report.proposed.any() or isnan(report.p_occupied[0])):
-            hours = report.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
+            yield from self._window(zone, advice.empty_windows[0])
+        elif not (result.proposed.any() or isnan(result.p_occupied[0])):
+            hours = result.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
             quietest = int(hours.argmin())
-            start = (report.issued_bin + quietest * BINS_PER_HOUR) * BIN_MS
+            start = (result.issued_bin + quietest * BINS_PER_HOUR) * BIN_MS
             yield (
                 f"No hour of the next 24 qualifies as empty. The quietest starts at "
                 f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
@@ -61,20 +56,22 @@ class Explainer:
         sensed = self._forecaster.sensed[zone.number]
         if sensed[Signal.MOTION] and not (sensed[Signal.OCCUPIED] or zone.rules.nobody_sleeps):
             yield "Motion sensors miss sleepers, so no night is forecast empty (see nobody_sleeps)."
-        if zone.rules.comfortable:
-            dates = ", ".join(f"{first} to {last}" for first, last in zone.rules.comfortable)
+        if comfortable := zone.rules.periods_of(PeriodKind.COMFORTABLE):
+            dates = ", ".join("{} to {}".format(*period.dates) for period in comfortable)
             yield f"These dates are kept comfortable: {dates}."
 
-    def _abstention(self, zone: ZoneAdvisor, reason: str) -> str:
-        if reason == ABSTAIN_REASONS[Abstention.LITTLE_HISTORY]:
+    def _abstention(self, zone: AdviceInForce) -> str:
+        reason = zone.advice.abstain_reason
+        if zone.abstention is Abstention.LITTLE_HISTORY:
             days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
             return f"{reason} ({days:.1f} days of the {LEAST_HISTORY // BINS_PER_DAY} needed)"
-        if reason == ABSTAIN_REASONS[Abstention.SENSOR_SILENT]:
+        if zone.abstention is Abstention.SENSOR_SILENT:
             return f"{reason}, and unknown is never taken as empty"
         return reason
 
-    def _window(self, zone: ZoneAdvisor, report: ZoneReport, window: EmptyWindow) -> Iterator[str]:
-        at_least = "at least " if window.end // BIN_MS == report.issued_bin + STEPS else ""
+    def _window(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
+        result = zone.result
+        at_least = "at least " if window.end // BIN_MS == result.issued_bin + STEPS else ""
         span = f"from {self._time(window.start)} to {at_least}{self._time(window.end)}"
         if window.source == "declared":
             yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
@@ -94,7 +91,7 @@ class Explainer:
             ("Cooling", window.restore_to, window.setback_to, "cools"),
         )
         for (name, own, setback, verb), rate, is_learned in zip(
-            moves, report.recovery_rates, learned, strict=True
+            moves, result.recovery_rates, learned, strict=True
         ):
             if own is not None and setback is not None and own != setback:
                 yield (
@@ -106,8 +103,9 @@ class Explainer:
         if window.overlap_kwh:
             yield f"It overlaps about {window.overlap_kwh:.1f} kWh of load, which is not a saving."
 
-    def _occupancy(self, zone: ZoneAdvisor, report: ZoneReport, advice: Advice) -> Iterator[str]:
-        if advice.p_occupied is None or (outlook := self._analyst.outlook) is None:
+    def _occupancy(self, zone: AdviceInForce) -> Iterator[str]:
+        result, advice = zone.result, zone.advice
+        if advice.p_occupied is None or (outlook := self._forecaster.outlook) is None:
             return
         yield (
             f"The chance of occupancy in this quarter of an hour is {advice.p_occupied:.1%}; "
@@ -115,7 +113,7 @@ class Explainer:
         )
         steps, subject = range(BINS_PER_HOUR), "the next hour"
         if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
-            first, end = (ms // BIN_MS - report.issued_bin for ms in (window.start, window.end))
+            first, end = (ms // BIN_MS - result.issued_bin for ms in (window.start, window.end))
             steps, subject = range(first, end), "the window"
         yield from self._influences(
             f"the chance of occupancy over {subject}",
@@ -124,7 +122,8 @@ class Explainer:
             lambda effect: f"{effect * 100:+.2f} points",
         )
 
-    def _setpoints(self, zone: ZoneAdvisor, advice: Advice) -> Iterator[str]:
+    def _setpoints(self, zone: AdviceInForce) -> Iterator[str]:
+        advice = zone.advice
         predicted = {"heating": advice.predicted_from, "cooling": advice.predicted_to}
         if not (parts := [f"{self._degrees(v)} for {k}" for k, v in predicted.items() if v]):
             return
@@ -149,12 +148,12 @@ class Explainer:
         elif found:
             yield f"No one input moves {subject} by much."
 
-    def _record(self, report: ZoneReport) -> Iterator[str]:
-        if report.flags["occupancy_source"] == "baseline":
+    def _record(self, zone: AdviceInForce) -> Iterator[str]:
+        if self._forecaster.is_on_baseline(zone.number, "occupancy"):
             yield "Occupancy comes from the weekly schedule, which has beaten the model here."
-        if report.flags["setpoint_source"] == "baseline":
+        if self._forecaster.is_on_baseline(zone.number, "setpoints"):
             yield "Setpoints are held at their last value, which has beaten the model here."
-        if {"conflict_28d", "captured_28d"} <= (scores := report.scores).keys():
+        if {"conflict_28d", "captured_28d"} <= (scores := zone.result.scores).keys():
             yield (
                 f"Over 28 days, windows covered {scores['captured_28d']:.0%} of the empty time, "
                 f"and {scores['conflict_28d']:.1%} of their time turned out occupied."

@@ -1,55 +1,78 @@
 """Closed bins in, forecasts out: the core that run, replay, import, backtest and train drive."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from zonecast.bins import Flags, Floats, Ints, unknown
-from zonecast.inference.calendar import Calendar, day_of
+from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
+from zonecast.config.model import AdviceSettings
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.alarms import Alarms
 from zonecast.inference.forecast.baselines import EmptyLoad
 from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.methods import check_bundle, method_for
-from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.forecast.outlook import Outlook, RecentForecasts
 from zonecast.inference.forecast.policy.risk import RiskPolicy
+from zonecast.inference.forecast.published import (
+    site_scores,
+    zone_flags,
+    zone_readings,
+    zone_scores,
+)
 from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
-from zonecast.inference.presence.stored_bins import Presence
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
-from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.inference.presence.closed_bins import PresenceWatch
+from zonecast.inference.presence.sleep import may_hide_a_sleeper
+from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
+from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
 from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal
-from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, NEAR_STEPS, STEPS
+from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS, STEPS
 
 LEAST_HISTORY = 3 * BINS_PER_DAY
 """Bins of known occupancy that a zone needs before its first window."""
 
-BEDTIME, WAKING = 22 * BINS_PER_HOUR, 8 * BINS_PER_HOUR
-"""Local slots between which stillness may be sleep."""
-
 TASK_SIGNALS: dict[Task, tuple[Signal, ...]] = {"occupancy": PRESENCE, "setpoints": SETPOINTS}
-SETPOINT_COLUMNS = slice(Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT + 1)
 
 
 class Forecaster(ZoneState):
+    """Owns all that is learned from closed bins. It shares nothing with the message path.
+
+    `observe` and `forecast` learn and predict, which is all that a backtest needs. `run_tick` and
+    `catch_up` are built on them, and also keep the alarms and the last day for a running site.
+    """
+
     last_bin: int = stored("last_bin")
     seen: Flags = stored("seen", SIGNAL_KEYS)
     mode: Floats = stored("mode")
-    presence: Presence = stored("presence")
+    presence: PresenceWatch = stored("presence")
     occupancy: ForecastMethod = stored("occupancy")
     setpoints: ForecastMethod = stored("setpoints")
     policy: RiskPolicy = stored("policy")
     recovery: Recovery = stored("recovery")
     empty_load: EmptyLoad = stored("empty_load")
     scorecard: Scorecard = stored("scorecard")
+    alarms: Alarms = stored("alarms")
+    recent: RecentForecasts = stored("recent")
+    last_values: Floats = stored("values", SIGNAL_KEYS)
+    last_applied: Floats = stored("applied")
 
-    def __init__(self, zone_count: int, calendar: Calendar, bundle: Bundle) -> None:
+    def __init__(
+        self,
+        zone_count: int,
+        calendar: Calendar,
+        bundle: Bundle,
+        limits: AdviceSettings | None = None,
+    ) -> None:
         check_bundle(bundle)
         self._calendar = calendar
+        self._limits = limits or AdviceSettings()
+        self._outlook: Outlook | None = None
         self.last_bin = 0
         self.seen = np.zeros((zone_count, len(Signal)), np.bool_)
         self.mode = unknown(zone_count)
-        self.presence = Presence(zone_count, calendar)
+        self.presence = PresenceWatch(zone_count, calendar)
         self.occupancy, self.setpoints = (
             method_for(task, model)(zone_count, calendar, model)
             for task, model in bundle.models.items()
@@ -58,6 +81,10 @@ class Forecaster(ZoneState):
         self.recovery = Recovery(zone_count)
         self.empty_load = EmptyLoad(zone_count, calendar)
         self.scorecard = Scorecard(zone_count, calendar)
+        self.alarms = Alarms(zone_count)
+        self.recent = RecentForecasts(zone_count)
+        self.last_values = unknown(zone_count, len(Signal))
+        self.last_applied = unknown(zone_count, len(SETPOINTS))
         self.set_rules([ZoneRules()] * zone_count)
 
     def set_rules(self, rules: Sequence[ZoneRules], sensed: Flags | None = None) -> None:
@@ -65,12 +92,11 @@ class Forecaster(ZoneState):
         self._listed = sensed
         self._paused = np.array([zone.paused for zone in rules], np.bool_)
         self._may_sleep = np.array([not zone.nobody_sleeps for zone in rules], np.bool_)
-        comfortable = [
-            (zone, day_of(first), day_of(last))
-            for zone, rule in enumerate(rules)
-            for first, last in rule.comfortable
-        ]
-        self._comfortable = np.array(comfortable, np.int64).reshape(-1, 3)
+        # Most periods are the whole site's, so zones that have the same are looked up once.
+        self._zones_by_comfortable: dict[tuple[Period, ...], list[int]] = {}
+        for zone, own in enumerate(rules):
+            if periods := own.periods_of(PeriodKind.COMFORTABLE):
+                self._zones_by_comfortable.setdefault(periods, []).append(zone)
         self.policy.set_limits(
             np.array([zone.conflict_limit for zone in rules], np.float32),
             np.array([zone.arrival_limit for zone in rules], np.float32),
@@ -84,6 +110,42 @@ class Forecaster(ZoneState):
     def occupied(self) -> Floats:
         """Each zone's occupancy in the last bin, with held motion and without stuck sensors."""
         return self.scorecard.occupied
+
+    @property
+    def outlook(self) -> Outlook | None:
+        """The last tick's."""
+        return self._outlook
+
+    def shares_methods_with(self, saved: Arrays) -> bool:
+        """Whether an export comes from the same forecasting methods, whatever their models."""
+        found = {name.partition(".")[0] for name in self.export() if name in saved}
+        return found.issuperset(TASKS)
+
+    def run_tick(self, tick: Tick) -> TickResult:
+        """Take the bin that has just closed, if any, and forecast from the tick's issue."""
+        self.set_rules(tick.rules, tick.sensed)
+        if tick.closed:
+            self._take(tick.closed)
+        else:
+            self.pass_to(tick.issued_bin - 1)
+        latest = ClosedBin(self.last_bin, self.last_values, self.last_applied)
+        self.pass_to(tick.issued_bin - 1)
+        outlook = self._issue(STEPS)
+        zones = self._zone_results(outlook, latest)
+        return TickResult(tick.issued_at, zones, latest.number, site_scores(self.scorecard))
+
+    def catch_up(self, bins: Iterable[ClosedBin], forecast_from: int = 0) -> None:
+        """Learn from past bins, and from `forecast_from` on also from the tick after each."""
+        for closed in bins:
+            if closed.number < forecast_from:
+                self.observe(closed.number, closed.values, closed.applied)
+            elif closed.number > self.last_bin:
+                self._take(closed)
+                self._issue(NEAR_STEPS)
+
+    def pass_to(self, last_bin: int) -> None:
+        """Take the bins up to this one as unknown."""
+        self._take(ClosedBin.blank(last_bin, len(self.seen)))
 
     def observe(self, bin_number: int, values: Floats, applied: Floats | None = None) -> None:
         """Take a closed bin, [zone, signal], with the occupant's own setpoints.
@@ -100,14 +162,14 @@ class Forecaster(ZoneState):
         occupied = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
         values = values.copy()
         values[:, Signal.OCCUPIED] = occupied
-        self.scorecard.observe(bin_number, occupied, values[:, SETPOINT_COLUMNS])
+        self.scorecard.observe(bin_number, occupied, values[:, SETPOINTS])
         self.occupancy.observe(bin_number, values)
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if applied is not None:
             values = values.copy()
-            np.copyto(values[:, SETPOINT_COLUMNS], applied, where=~np.isnan(applied))
+            values[:, SETPOINTS] = np.where(np.isnan(applied), values[:, SETPOINTS], applied)
         self.recovery.observe(bin_number, values)
 
     def forecast(self, steps: int) -> Outlook:
@@ -151,17 +213,53 @@ class Forecaster(ZoneState):
         reasons[self._paused & (not lasting)] = Abstention.PAUSED
         return reasons
 
+    def is_on_baseline(self, zone: int, task: Task) -> bool:
+        return bool(self.scorecard.on_baseline[zone, TASKS.index(task)])
+
     def explain(self, zone: int, task: Task, steps: range) -> list[Influence]:
         """Say what moved a zone's forecast. Nothing moves one that comes from the baseline."""
-        if self.scorecard.on_baseline[zone, TASKS.index(task)]:
+        if self.is_on_baseline(zone, task):
             return []
         return (self.occupancy if task == "occupancy" else self.setpoints).explain(zone, steps)
+
+    def _take(self, closed: ClosedBin) -> None:
+        if closed.number > self.last_bin:
+            self.observe(closed.number, closed.values, closed.applied)
+            self.alarms.observe(closed, self._limits)
+            self.recent.observe(closed.number, closed.values, self.occupied)
+            self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
+
+    def _issue(self, steps: int) -> Outlook:
+        self._outlook = self.forecast(steps)
+        self.recent.record(self._outlook)
+        return self._outlook
+
+    def _zone_results(self, outlook: Outlook, latest: ClosedBin) -> list[ZoneResult]:
+        abstention, rates = self.abstention(lasting=True), self.recovery.rates.tolist()
+        flags = zone_flags(self.alarms, self.presence.stuck, outlook.on_baseline)
+        scores, readings = zone_scores(self.scorecard), zone_readings(latest)
+        return [
+            ZoneResult(
+                issued_bin=outlook.issued_bin,
+                p_occupied=outlook.p_occupied[zone],
+                setpoints=outlook.setpoints[zone],
+                proposed=outlook.proposed[zone],
+                abstention=Abstention(abstention[zone]),
+                was_occupied=bool(self.occupied[zone] > 0),
+                load_kw=outlook.load_kw[zone],
+                recovery_rates=tuple(rates[zone]),
+                flags=flags[zone],
+                scores=scores[zone],
+                readings=readings[zone],
+            )
+            for zone in range(len(self.seen))
+        ]
 
     def _senses_people(self) -> Flags:
         return self.sensed[:, Signal.OCCUPIED] | self.sensed[:, Signal.MOTION]
 
     def _run_models(self, steps: int) -> tuple[Floats, Floats]:
-        people, dials = self._senses_people(), self.sensed[:, SETPOINT_COLUMNS]
+        people, dials = self._senses_people(), self.sensed[:, SETPOINTS]
         p_occupied, setpoints = unknown(len(people), steps), unknown(len(people), 2, 3, steps)
         if people.any():
             np.copyto(p_occupied, self.occupancy.forecast(steps), where=people[:, None])
@@ -180,13 +278,10 @@ class Forecaster(ZoneState):
 
     def _allowed(self, issued_bin: int, steps: int) -> Flags:
         span = self._calendar.span(issued_bin, steps)
-        blind_to_sleep = self._may_sleep & ~self.sensed[:, Signal.OCCUPIED]
-        allowed = ~(blind_to_sleep[:, None] & ((span.slot >= BEDTIME) | (span.slot < WAKING)))
+        allowed = ~may_hide_a_sleeper(self._may_sleep, self.sensed[:, Signal.OCCUPIED], span)
         allowed[:, 0] &= ~self.presence.handled
-        if len(self._comfortable):
-            zone, first, last = self._comfortable.T
-            outside = (span.day < first[:, None]) | (span.day > last[:, None])
-            np.logical_and.at(allowed, zone, outside)
+        for periods, zones in self._zones_by_comfortable.items():
+            allowed[zones] &= ~covered(periods, span)
         return allowed
 
 

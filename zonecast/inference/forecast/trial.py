@@ -22,17 +22,19 @@ _MEASURES = {"occupancy": "occupancy Brier score", "setpoints": "setpoint error 
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class TrialVerdict:
+    """Whether a candidate bundle may be used, and the figures that say so."""
+
     no_worse: bool
     summary: str
 
 
 def compare_bundles(
     table: Table, calendar: Calendar, current: Bundle, candidate: Bundle
-) -> Verdict:
+) -> TrialVerdict:
     """Run both from a cold start and compare their full forecasts over the last two weeks."""
     if candidate.version == current.version:
-        return Verdict(True, "it has the same models as the bundle in use")
+        return TrialVerdict(True, "it has the same models as the bundle in use")
     sample = table.values[:, _sample_zones(table)]
     before, after = (_tally(sample, table.first_bin, calendar, b) for b in (current, candidate))
     findings, no_worse = [], True
@@ -44,8 +46,10 @@ def compare_bundles(
             finding = f"{new:.3f} against {old:.3f} now" if complete else "missing for some zones"
             findings.append(f"{_MEASURES[task]} {finding}")
     if not findings:
-        return Verdict(False, "the site has too little history to try it: that takes over a week")
-    return Verdict(no_worse, "; ".join(findings))
+        return TrialVerdict(
+            False, "the site has too little history to try it: that takes over a week"
+        )
+    return TrialVerdict(no_worse, "; ".join(findings))
 
 
 def _sample_zones(table: Table) -> list[int]:

@@ -1,72 +1,115 @@
-"""From a zone's report and its state at this moment to advice that can be acted on."""
+"""From a tick's result and its state at this moment to advice that can be acted on."""
 
 from dataclasses import dataclass
+from enum import Enum
 from math import ceil, isnan
 
 import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.publication import Advice, EmptyWindow, Value
-from zonecast.inference.reports import VALUE, ZoneReport
+from zonecast.inference.live.setback import Stage
+from zonecast.inference.presence.sensors import Disturbance
+from zonecast.inference.publication import ABSTAIN_REASONS, Advice, EmptyWindow, Value, shown
+from zonecast.inference.reports import VALUE, ZoneResult
 from zonecast.inference.rules import Abstention
-from zonecast.signals import Mode
+from zonecast.signals import Mode, Signal
 from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS, VALID_S
 
-LONGEST_LEAD = 3 * BINS_PER_HOUR
+LONGEST_RECOVERY = 3 * BINS_PER_HOUR
 SHORTEST_SETBACK = 2
 """Bins that must remain before recovery starts for a setback to be worth beginning."""
 PAST_LIMIT_C = 0.5
 """A room this far past the comfort limit is not being held by its setback."""
 
-ABSTAIN_REASONS = {
-    Abstention.NONE: "",
-    Abstention.NO_PRESENCE_SENSOR: "no presence sensor",
-    Abstention.LITTLE_HISTORY: "too little history",
-    Abstention.SENSOR_SILENT: "presence sensor silent",
-    Abstention.SENSOR_STUCK: "presence sensor stuck or covered",
-    Abstention.PAUSED: "advice is paused",
-}
-RECOVERING = "recovering before the window ends"
+
+class Obstacle(Enum):
+    """Why a zone that does not abstain gets no setback now. The values are published."""
+
+    ARRIVAL = "someone is there"
+    DIAL = "the dial was turned"
+    NO_WINDOW = "no empty window now"
+    THERMOSTAT_OFF = "thermostat is off"
+    SEVERE_COLD = "severe cold outdoors"
+    TOO_COLD = "room too cold"
+    TOO_HOT = "room too hot"
+    TOO_SHORT = "window too short to be worth it"
+    RECOVERING = "recovering before the window ends"
+
+
+_DISTURBED = {Disturbance.ARRIVAL: Obstacle.ARRIVAL, Disturbance.DIAL: Obstacle.DIAL}
 
 
 @dataclass(frozen=True, slots=True)
 class Moment:
-    """A zone as it is now. NaN is unknown."""
+    """A zone as it is now. NaN is an unknown measurement."""
 
     now_ms: int
     abstention: Abstention
-    declared: Flags | None
+    vacant: Flags | None
     """Steps that are declared vacant."""
     comfortable: Flags | None
     """Steps that may have no window."""
-    disturbance: str
-    """Why the zone cannot be empty now, or ""."""
+    disturbance: Disturbance | None
+    """Why the zone cannot be empty now."""
+    has_just_arrived: bool
+    """Someone has come since the forecast was made."""
     own_from: float
     own_to: float
     mode: float
     room_c: float
     outdoor_c: float
-    was_set_back: bool
-    was_recovering: bool
+    stage: Stage
+    """Where the advice before this stood."""
 
 
-def advise(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> Advice:
-    windows = _windows(report, moment, limits)
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Advice, with the states that its published words stand for."""
+
+    advice: Advice
+    stage: Stage
+    abstention: Abstention
+
+    @property
+    def targets(self) -> dict[Signal, Value]:
+        """The setbacks that thermostats should show now."""
+        if self.stage is not Stage.SET_BACK:
+            return {}
+        window = self.advice.empty_windows[0]
+        return {Signal.HEAT_SETPOINT: window.setback_from, Signal.COOL_SETPOINT: window.setback_to}
+
+    def acts_like(self, other: "Decision") -> bool:
+        return (
+            self.advice.setback_recommended == other.advice.setback_recommended
+            and self.abstention is other.abstention
+            and self.advice.empty_windows == other.advice.empty_windows
+        )
+
+    def withdraws(self, earlier: "Decision") -> bool:
+        """Whether it takes back a setback or a window."""
+        starts = {window.start for window in self.advice.empty_windows}
+        lost_window = any(window.start not in starts for window in earlier.advice.empty_windows)
+        return lost_window or (earlier.stage is Stage.SET_BACK and self.stage is not Stage.SET_BACK)
+
+
+def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decision:
+    windows = _windows(result, moment, limits)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
-    obstacle = _obstacle(current, moment, limits)
-    predicted_from, predicted_to = report.setpoints[:, VALUE, 0].tolist()
-    return Advice(
+    stage, reason = _verdict(current, moment, limits)
+    abstention = Abstention.NONE if windows else moment.abstention
+    predicted_from, predicted_to = result.setpoints[:, VALUE, 0].tolist()
+    advice = Advice(
         valid_until=moment.now_ms + VALID_S * 1000,
-        setback_recommended=not obstacle,
-        setback_reason=obstacle
-        or ("declared vacant" if _is_declared(current) else "forecast empty"),
-        abstain_reason="" if windows else ABSTAIN_REASONS[moment.abstention],
+        setback_recommended=stage is Stage.SET_BACK,
+        setback_reason=reason,
+        abstain_reason=ABSTAIN_REASONS[abstention],
         empty_windows=windows,
-        predicted_from=_shown(predicted_from),
-        predicted_to=_shown(predicted_to),
-        p_occupied=_shown(float(report.p_occupied[0]), 3),
+        predicted_from=shown(predicted_from),
+        predicted_to=shown(predicted_to),
+        p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
     )
+    return Decision(advice, stage, abstention)
 
 
 def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[float, float]:
@@ -77,36 +120,38 @@ def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[fl
     )
 
 
-def _windows(report: ZoneReport, moment: Moment, limits: AdviceSettings) -> list[EmptyWindow]:
-    empty = None if moment.abstention else report.proposed
-    if moment.declared is not None:
-        empty = moment.declared if empty is None else empty | moment.declared
+def _windows(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> list[EmptyWindow]:
+    empty = None if moment.abstention else result.proposed
+    if moment.vacant is not None:
+        empty = moment.vacant if empty is None else empty | moment.vacant
     if empty is None:
         return []
     if moment.comfortable is not None:
         empty = empty & ~moment.comfortable
     edges = np.flatnonzero(np.diff(empty, prepend=False, append=False)).tolist()
-    now_step = moment.now_ms // BIN_MS - report.issued_bin
+    now_step = moment.now_ms // BIN_MS - result.issued_bin
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
     return [
-        _window(report, moment, limits, slice(first, end))
+        _window(result, moment, limits, slice(first, end))
         for first, end in zip(edges[::2], edges[1::2], strict=True)
         if end > now_step and first >= earliest
     ]
 
 
 def _window(
-    report: ZoneReport, moment: Moment, limits: AdviceSettings, steps: slice
+    result: ZoneResult, moment: Moment, limits: AdviceSettings, steps: slice
 ) -> EmptyWindow:
     count = steps.stop - steps.start
-    start = (report.issued_bin + steps.start) * BIN_MS
+    start = (result.issued_bin + steps.start) * BIN_MS
     setback_from, setback_to = setbacks(moment.own_from, moment.own_to, limits)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
-    set_back_for = max(count - _lead(depths, report.recovery_rates, moment.mode, limits), 0)
-    under_way = start <= moment.now_ms and (moment.was_set_back or moment.was_recovering)
-    if under_way and moment.was_recovering and set_back_for < SHORTEST_SETBACK:
+    set_back_for = max(
+        count - _recovery_bins(depths, result.recovery_rates, moment.mode, limits), 0
+    )
+    under_way = start <= moment.now_ms and moment.stage is not Stage.IDLE
+    if under_way and moment.stage is Stage.RECOVERING and set_back_for < SHORTEST_SETBACK:
         set_back_for = 0  # a window that ends a little later is no reason to stop recovering
-    declared = moment.declared is not None and moment.declared[steps].any()
+    declared = moment.vacant is not None and moment.vacant[steps].any()
     return EmptyWindow(
         start=start,
         end=start + count * BIN_MS,
@@ -114,16 +159,16 @@ def _window(
         resume_at=start + set_back_for * BIN_MS,
         # A window that runs to the end of the forecast may be of any length.
         worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or steps.stop == STEPS,
-        setback_from=_shown(setback_from),
-        setback_to=_shown(setback_to),
-        restore_from=_shown(moment.own_from),
-        restore_to=_shown(moment.own_to),
-        expected_conflict=_shown(float(report.p_occupied[steps].sum()) / count, 4),
-        overlap_kwh=_shown(float(report.load_kw[steps].sum()) / BINS_PER_HOUR),
+        setback_from=shown(setback_from),
+        setback_to=shown(setback_to),
+        restore_from=shown(moment.own_from),
+        restore_to=shown(moment.own_to),
+        expected_conflict=shown(float(result.p_occupied[steps].sum()) / count, 4),
+        overlap_kwh=shown(float(result.load_kw[steps].sum()) / BINS_PER_HOUR),
     )
 
 
-def _lead(
+def _recovery_bins(
     depths: tuple[float, float], rates: tuple[float, float], mode: float, limits: AdviceSettings
 ) -> int:
     """Bins of recovery: the longer of warming up and cooling down, where the mode allows both."""
@@ -134,28 +179,30 @@ def _lead(
         if not (is_idle or isnan(depth))
     ]
     longest = max(hours, default=limits.setback_c / min(rates))
-    return min(ceil(round(longest * BINS_PER_HOUR, 3)), LONGEST_LEAD)
+    return min(ceil(round(longest * BINS_PER_HOUR, 3)), LONGEST_RECOVERY)
 
 
-def _obstacle(current: EmptyWindow | None, moment: Moment, limits: AdviceSettings) -> str:
-    """Why there should be no setback now, or ""."""
+def _verdict(
+    current: EmptyWindow | None, moment: Moment, limits: AdviceSettings
+) -> tuple[Stage, str]:
+    """The stage that the zone should be in now, and the reason to publish."""
     if current is None:
-        return moment.disturbance or ABSTAIN_REASONS[moment.abstention] or "no empty window now"
+        if moment.disturbance:
+            return Stage.IDLE, _DISTURBED[moment.disturbance].value
+        return Stage.IDLE, ABSTAIN_REASONS[moment.abstention] or Obstacle.NO_WINDOW.value
+    if obstacle := _obstacle(current, moment, limits):
+        return Stage.RECOVERING if obstacle is Obstacle.RECOVERING else Stage.IDLE, obstacle.value
+    return Stage.SET_BACK, "declared vacant" if current.source == "declared" else "forecast empty"
+
+
+def _obstacle(current: EmptyWindow, moment: Moment, limits: AdviceSettings) -> Obstacle | None:
     can_cool = not isnan(moment.own_to) and moment.mode != Mode.HEAT
     obstacles = {
-        "thermostat is off": moment.mode == Mode.OFF,
-        "severe cold outdoors": moment.outdoor_c < limits.severe_cold_c,
-        "room too cold": moment.room_c < limits.lowest_c - PAST_LIMIT_C,
-        "room too hot": can_cool and moment.room_c > limits.highest_c + PAST_LIMIT_C,
-        "window too short to be worth it": not current.worthwhile,
-        RECOVERING: moment.now_ms >= current.resume_at,
+        Obstacle.THERMOSTAT_OFF: moment.mode == Mode.OFF,
+        Obstacle.SEVERE_COLD: moment.outdoor_c < limits.severe_cold_c,
+        Obstacle.TOO_COLD: moment.room_c < limits.lowest_c - PAST_LIMIT_C,
+        Obstacle.TOO_HOT: can_cool and moment.room_c > limits.highest_c + PAST_LIMIT_C,
+        Obstacle.TOO_SHORT: not current.worthwhile,
+        Obstacle.RECOVERING: moment.now_ms >= current.resume_at,
     }
-    return next((reason for reason, holds in obstacles.items() if holds), "")
-
-
-def _is_declared(window: EmptyWindow | None) -> bool:
-    return window is not None and window.source == "declared"
-
-
-def _shown(value: float, decimals: int = 2) -> Value:
-    return None if isnan(value) else round(value, decimals)
+    return next((obstacle for obstacle, holds in obstacles.items() if holds), None)

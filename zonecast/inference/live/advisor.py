@@ -1,112 +1,141 @@
-"""Readings and reports in, publications out: the part of the core that a message touches."""
+"""Readings and tick results in, publications out: the part of the core that a message touches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from math import isnan
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
-from zonecast.config.model import Settings
+from zonecast.config.model import Settings, ZoneSettings
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.checkpoint import SavedAdvisor
+from zonecast.inference.declarations import Declarations
+from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.saving import SavedDevice, load_devices, save_devices
+from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change, TrackedDevice
-from zonecast.inference.live.zone import ZoneAdvisor, ZoneMemory
+from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.publication import (
     SITE_ALARMS,
     ZONE_ALARMS,
     DeviceStatus,
     Publication,
     PublicationKind,
+    ZoneStatus,
+    shown,
 )
-from zonecast.inference.reports import SiteReport, Values
-from zonecast.inference.rules import ZoneRules
+from zonecast.inference.reports import AdviceInForce, Tick, TickResult, Values
 from zonecast.readings import WEATHER_LINK, Channel
 from zonecast.signals import Signal
-from zonecast.timebase import BIN_S
-
-
-class SavedAdvisor(msgspec.Struct):
-    """All devices, or those that changed since the last save, and every zone's memory."""
-
-    saved_at: float
-    devices: list[SavedDevice]
-    zones: dict[str, ZoneMemory]
-    down_since: dict[str, float]
+from zonecast.timebase import BIN_MS, BIN_S
 
 
 class Advisor:
+    """Owns the site's live state: the open bin, the declarations, and each zone's advice."""
+
     def __init__(
         self,
         zones: Sequence[str],
         channels: Iterable[Channel],
         settings: Settings,
-        calendar: Calendar,
         now: float,
         publish: Callable[[Publication], None],
     ) -> None:
-        self.windows = OpenBin(zones, channels, now, self._notice, **settings.devices.limits_s())
-        self.zones = [
-            ZoneAdvisor(n, self.windows, calendar, settings.advice) for n in range(len(zones))
-        ]
-        self.site_facts: Values = dict.fromkeys(SITE_ALARMS, False)
-        """What only the gateway knows, such as the state of its disk."""
-        self._calendar = calendar
         self._publish = publish
-        self.scores: Values | None = None
+        self._calendar = Calendar(settings.site.timezone, settings.site.country)
+        self._declarations = Declarations(settings, zones)
+        self._setbacks = {zone: Setback() for zone in zones}
+        expiry = Expiry(**settings.devices.limits_s())
+        self._open_bin = OpenBin(self._setbacks, channels, now, self._notice, expiry)
+        shared = (self._open_bin, self._declarations, self._calendar, settings.advice)
+        self._zones = [
+            ZoneAdvisor(number, name, setback, *shared)
+            for number, (name, setback) in enumerate(self._setbacks.items())
+        ]
+        self._by_name = {zone.name: zone for zone in self._zones}
+        self._scores: Values | None = None
+        # Bound once, since every message goes through one of them.
+        self.add_reading = self._open_bin.add
+        self.set_liveness = self._open_bin.set_liveness
+        self.set_link = self._open_bin.set_link
 
-    def zone(self, name: str) -> ZoneAdvisor:
-        return self.zones[self.windows.zone_numbers[name]]
+    @property
+    def open_bin(self) -> int:
+        return self._open_bin.number
 
-    def set_rules(self, name: str, rules: ZoneRules, now: float) -> None:
-        if rules != (zone := self.zone(name)).rules:
-            zone.rules = rules
-            self._send(zone.revise(now))
+    @property
+    def device_count(self) -> int:
+        return len(self._open_bin.devices)
 
-    def sensed(self) -> Flags:
-        """[zone, signal]: the zone has a point for the signal."""
-        sensed = np.zeros((len(self.zones), len(Signal)), np.bool_)
-        for zone in range(len(self.zones)):
-            sensed[zone, list(self.windows.signals(zone))] = True
-        return sensed
+    @property
+    def remote(self) -> Mapping[str, ZoneSettings]:
+        return self._declarations.remote
+
+    def set_remote(self, overrides: Mapping[str, ZoneSettings], now: float) -> None:
+        """Replace ThingsBoard's settings for the zones named."""
+        for zone, remote in overrides.items():
+            if self._declarations.set_remote(zone, remote):
+                self._send(self._by_name[zone].revise(now))
 
     def close_bin(self, now: float) -> ClosedBin | None:
         """Close the open bin if it has ended. Any bins after it, up to now, are unknown."""
-        if now // BIN_S <= self.windows.open_bin:
+        if now // BIN_S <= self.open_bin:
             return None
-        closed = self.windows.close()
-        if now // BIN_S > self.windows.open_bin:
-            self.windows.skip_to(now)
+        closed = self._open_bin.close()
+        if now // BIN_S > self.open_bin:
+            self._open_bin.skip_to(now)
         return closed
 
-    def adopt(self, report: SiteReport, now: float) -> Iterator[None]:
+    def tick(self, issued_at: float, closed: ClosedBin | None = None) -> Tick:
+        """All that the tick thread needs to know, in values that it can keep."""
+        return Tick(issued_at, closed, self._declarations.all_rules(), self._sensed())
+
+    def adopt(self, result: TickResult, gateway_values: Values) -> Iterator[None]:
         """Publish a tick, pausing after each zone so that the caller can take messages."""
-        first = self.scores is None
-        self.scores = report.scores
-        in_full = first or self._calendar.is_full_tick(self.windows.open_bin)
-        for zone, zone_report in zip(self.zones, report.zones, strict=True):
-            self._publish(zone.adopt(zone_report, now, in_full=in_full))
-            if readings := zone_report.readings:
-                start_ms = report.readings_bin * BIN_S * 1000
+        in_full = self._scores is None or self._calendar.is_full_tick(self.open_bin)
+        self._scores = result.scores
+        for zone, zone_result in zip(self._zones, result.zones, strict=True):
+            self._publish(zone.adopt(zone_result, result.issued_at, in_full=in_full))
+            if readings := zone_result.readings:
+                start_ms = result.readings_bin * BIN_MS
                 self._publish(Publication(zone.name, PublicationKind.READINGS, start_ms, readings))
             yield
-        self._publish(Publication("", PublicationKind.ADVICE, int(now * 1000), self.site_values()))
+        values = self.site_values(gateway_values)
+        self._publish(Publication("", PublicationKind.ADVICE, int(result.issued_at * 1000), values))
 
-    def site_values(self) -> Values:
-        advice = [zone.advice for zone in self.zones if zone.advice]
-        lost = any(device.controller for device in self.windows.devices.values())
+    def issue_again(self, zone: str, now: float) -> None:
+        self._send(self._by_name[zone].issue_again(now))
+
+    def status(self, zone: str, forecast: bytes | None = None) -> ZoneStatus:
+        return self._by_name[zone].status(forecast)
+
+    def advice_in_force(self, zone: str) -> AdviceInForce | None:
+        return self._by_name[zone].advice_in_force()
+
+    def zone_figures(self) -> dict[str, Values]:
+        """Each zone's alarms, sources and scorecard."""
+        return {zone.name: zone.flags | zone.scores for zone in self._zones}
+
+    def zones_set_back(self) -> set[str]:
+        return {zone for zone, setback in self._setbacks.items() if setback.stage is Stage.SET_BACK}
+
+    def site_values(self, gateway_values: Values) -> Values:
+        """`gateway_values` are what only the gateway knows, such as the state of its disk."""
+        advice = [zone.advice for zone in self._zones if zone.advice]
+        controller_down = any(device.controller for device in self._open_bin.devices.values())
+        links_down = self._open_bin.down_since.keys() - {WEATHER_LINK}
         return {
-            **self.site_facts,
-            **(self.scores or {}),
-            "alarm_controller_down": lost or bool(self.windows.down_since.keys() - {WEATHER_LINK}),
-            "zones": len(self.zones),
+            **dict.fromkeys(SITE_ALARMS, False),
+            **gateway_values,
+            **(self._scores or {}),
+            "alarm_controller_down": controller_down or bool(links_down),
+            "zones": len(self._zones),
             "zones_set_back": sum(each.setback_recommended for each in advice),
             "zones_abstaining": sum(bool(each.abstain_reason) for each in advice),
-            "zones_in_alarm": sum(any(map(zone.flags.get, ZONE_ALARMS)) for zone in self.zones),
+            "zones_in_alarm": sum(any(map(zone.flags.get, ZONE_ALARMS)) for zone in self._zones),
         }
 
-    def devices(self, zone: int) -> list[DeviceStatus]:
+    def devices(self, zone: str) -> list[DeviceStatus]:
+        number = self._by_name[zone].number
         return [
             DeviceStatus(
                 device.name,
@@ -114,43 +143,43 @@ class Advisor:
                 self._state_of(device),
                 int(device.silence.last_heard * 1000) if device.silence else None,
                 {
-                    track.signal.key: None if isnan(track.value) else round(track.value, 2)
+                    track.signal.key: shown(track.value)
                     for track in device.tracks
-                    if track.zone == zone
+                    if track.zone == number
                 },
             )
-            for device in self.windows.devices_in(zone)
+            for device in self._open_bin.devices_in(number)
         ]
 
-    def save(self, now: float, *, changed_only: bool) -> SavedAdvisor:
+    def save(self, now: float, *, changed_only: bool, exact: bool) -> SavedAdvisor:
         return SavedAdvisor(
             now,
-            save_devices(self.windows, now, changed_only=changed_only),
-            {zone.name: msgspec.structs.replace(zone.memory) for zone in self.zones},
-            dict(self.windows.down_since),
+            self._open_bin.save_devices(now, changed_only=changed_only, exact=exact),
+            {zone.name: zone.save() for zone in self._zones},
+            dict(self._open_bin.down_since),
+            dict(self._open_bin.blind_until),
         )
 
     def load(self, saved: SavedAdvisor, now: float) -> None:
-        """Fill a core that was made at `now`, which is no later than the save."""
-        links = {device.link for device in self.windows.devices.values()}
-        self.windows.down_since = {
-            link: min(since, now) for link, since in saved.down_since.items() if link in links
-        }
-        load_devices(self.windows, saved.devices, now)
-        for zone in self.zones:
-            zone.memory = saved.zones.get(zone.name, zone.memory)
-            zone.memory.disturbed_bin = min(zone.memory.disturbed_bin, self.windows.open_bin)
+        """Fill an advisor that was made at `now`, which is no later than the save."""
+        self._open_bin.load(saved, now)
+        for zone in self._zones:
+            if record := saved.zones.get(zone.name):
+                zone.load(record)
 
     def inherit_advice(self, earlier: "Advisor") -> None:
-        """Take over published advice, so that it can be withdrawn before the next report."""
-        by_name = {zone.name: zone for zone in earlier.zones}
-        for zone in self.zones:
-            if old := by_name.get(zone.name):
-                zone.report, zone.advice = old.report, old.advice
-                zone.flags, zone.issued_ms = old.flags, old.issued_ms
+        for zone in self._zones:
+            if old := earlier._by_name.get(zone.name):
+                zone.inherit_advice(old)
+
+    def _sensed(self) -> Flags:
+        sensed = np.zeros((len(self._zones), len(Signal)), np.bool_)
+        for zone in range(len(self._zones)):
+            sensed[zone, list(self._open_bin.signals(zone))] = True
+        return sensed
 
     def _notice(self, zone: int, change: Change, now: float) -> None:
-        self._send(self.zones[zone].notice(change, now))
+        self._send(self._zones[zone].notice(change, now))
 
     def _send(self, publication: Publication | None) -> None:
         if publication:
@@ -158,7 +187,7 @@ class Advisor:
 
     def _state_of(self, device: TrackedDevice) -> str:
         states = {
-            "link down": device.link in self.windows.down_since,
+            "link down": device.link in self._open_bin.down_since,
             "controller down": device.controller,
             "dead": device.dead,
             "not heard yet": device.silence is None,

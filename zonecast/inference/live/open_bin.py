@@ -1,11 +1,16 @@
 """Readings in, closed 15-minute bins out. Time is an argument, and never goes back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from math import isnan, nan
+from math import inf, isnan, nan
 
 from zonecast.bins import ClosedBin
-from zonecast.inference.expiry import SHORTEST_LIMIT_S, Silence
+from zonecast.inference.checkpoint import SavedAdvisor, SavedDevice
+from zonecast.inference.expiry import Expiry, Silence
+from zonecast.inference.live.saving import load_device, save_device
+from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, Dial, Setback
 from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
+from zonecast.inference.presence.evidence import LONGEST_BLIND_SPELL_S
+from zonecast.inference.presence.sensors import PresenceSensor, Sensed
 from zonecast.readings import Channel, Liveness, Reading
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import BIN_S
@@ -16,39 +21,39 @@ CLOCK_SKEW_S = 60
 """A payload time further ahead than this comes from a wrong clock, and is ignored."""
 NEWS_S = 1800
 """Motion or a dial change that is older than this is no longer an event."""
-BLIND_SPELL_S = BIN_S
-"""A presence state outlasts a restart or a lost link no longer than this."""
 
 
 class OpenBin:
+    """Owns the quarter of an hour under way: every device's values, and which links are heard."""
+
     def __init__(
         self,
-        zones: Sequence[str],
+        setbacks: dict[str, Setback],
         channels: Iterable[Channel],
         now: float,
         on_change: Callable[[int, Change, float], None],
-        silent_after_s: float | None,
-        motion_limit_s: float,
+        expiry: Expiry,
     ) -> None:
-        self.zones = zones
-        self.zone_numbers = {zone: number for number, zone in enumerate(zones)} | {"": SITE}
-        self.open_bin = int(now // BIN_S)
+        """`setbacks` has every zone, in order. Each is given the dials of its thermostats."""
+        self.number = int(now // BIN_S)
         self.devices: dict[tuple[str, str], TrackedDevice] = {}
         self.down_since: dict[str, float] = {}
         """By link. A link is up until it is reported down."""
         self.blind_until: dict[str, float] = {}
         """By link: the end of its last long outage."""
+        self._setbacks = setbacks
+        self._zone_count = len(setbacks)
+        self._zone_numbers = {zone: number for number, zone in enumerate(setbacks)} | {"": SITE}
         self._listening_since = now
         self._on_change = on_change
-        self._silent_after_s = silent_after_s
-        self._motion_limit_s = motion_limit_s
+        self._expiry = expiry
         self._tracks: dict[Channel, Track] = {}
-        self._groups: list[dict[Signal, list[Track]]] = [{} for _ in range(len(zones) + 1)]
+        self._groups: list[dict[Signal, list[Track]]] = [{} for _ in self._zone_numbers]
         for channel in channels:
-            self._track(channel)
+            self._add_track(channel)
 
     def add(self, reading: Reading, now: float) -> None:
-        track = self._tracks.get(reading.channel) or self._track(reading.channel)
+        track = self._tracks.get(reading.channel) or self._add_track(reading.channel)
         device, measured = track.device, reading.measured_at
         heard, is_news = now, not reading.restated
         if measured is not None and measured < now + CLOCK_SKEW_S:
@@ -71,7 +76,7 @@ class OpenBin:
             track.put(now, reading.value)
         else:
             track.held = reading.value
-            self.refresh([device], now)
+            self._refresh([device], now)
 
     def set_liveness(self, report: Liveness, now: float) -> None:
         devices = [d for name in report.devices if (d := self.devices.get((report.link, name)))]
@@ -84,7 +89,7 @@ class OpenBin:
                     device.hear(now)
             if not report.alive:
                 device.forget_presence()
-        self.refresh(devices, now)
+        self._refresh(devices, now)
 
     def set_link(self, link: str, up: bool, now: float) -> None:
         devices = [device for device in self.devices.values() if device.link == link]
@@ -93,49 +98,56 @@ class OpenBin:
         elif down_s := now - self.down_since.pop(link, now):
             for device in devices:
                 device.return_after(down_s)
-                if down_s > BLIND_SPELL_S:
+                if down_s > LONGEST_BLIND_SPELL_S:
                     device.forget_presence()
                     self.blind_until[link] = now
-        self.refresh(devices, now)
-
-    def refresh(self, devices: Iterable[TrackedDevice], now: float) -> None:
-        """Put in force those of the devices' values that can be trusted."""
-        changed: set[int] = set()
-        for device in devices:
-            device.unsaved = True
-            changed |= self._put_in_force(device, now)
-        for zone in sorted(changed):
-            self._on_change(zone, Change.SENSING, now)
+        self._refresh(devices, now)
 
     def close(self) -> ClosedBin:
         """Close the open bin, and open the next."""
-        closed = ClosedBin.blank(self.open_bin, len(self.zones))
-        self.open_bin += 1
-        end = self.open_bin * BIN_S
+        closed = ClosedBin.blank(self.number, self._zone_count)
+        self.number += 1
+        end = self.number * BIN_S
         outdoors = self._close_zone(SITE, end)[Signal.OUTDOOR_TEMPERATURE]
-        for zone in range(len(self.zones)):
+        for zone in range(self._zone_count):
             values = self._close_zone(zone, end)
             if isnan(values[Signal.OUTDOOR_TEMPERATURE]):
                 values[Signal.OUTDOOR_TEMPERATURE] = outdoors
             closed.values[zone] = values
             for target, signal in enumerate(SETPOINTS):
-                for track in self.tracks(zone, signal):
-                    if not isnan(track.applied + track.value):
+                for track in self._tracks_of(zone, signal):
+                    if track.applied is not None and not isnan(track.value):
                         closed.applied[zone, target] = track.applied
         self._expire(end)
         return closed
 
     def skip_to(self, now: float) -> None:
         """Open a later bin, just after a `close`. The time between is unknown."""
-        self.open_bin, self._listening_since = int(now // BIN_S), now
+        self.number, self._listening_since = int(now // BIN_S), now
         for device in self.devices.values():
             for track in device.tracks:
                 track.since = now
             device.forget_presence()
             self._put_in_force(device, now)
 
-    def tracks(self, zone: int, signal: Signal) -> Sequence[Track]:
-        return self._groups[zone].get(signal, ())
+    def current(self, zone: int, signal: Signal) -> float:
+        value = combine(signal, [track.value for track in self._tracks_of(zone, signal)])
+        if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
+            return self.current(SITE, signal)
+        return value
+
+    def own_setpoint(self, zone: int, setpoint: Signal) -> float:
+        """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""
+        own, tracks = self.current(zone, setpoint), self._tracks_of(zone, setpoint)
+        return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
+
+    def presence(self, zone: int) -> list[Sensed]:
+        return [
+            Sensed(track.sensor, track.value, self.blind_until.get(track.device.link, -inf))
+            for signal in PRESENCE
+            for track in self._tracks_of(zone, signal)
+            if track.sensor
+        ]
 
     def signals(self, zone: int) -> Iterable[Signal]:
         return self._groups[zone]
@@ -151,26 +163,57 @@ class OpenBin:
         if device.dead or device.silence:
             return device.dead or device.silent
         unheard = Silence(self._listening_since, self._listening_since)
-        limit_s = self._silent_after_s or min(unheard.limit(each.signal) for each in device.tracks)
-        return self.open_bin * BIN_S - self._listening_since > limit_s
+        limit_s = min(self._expiry.holds_for(unheard, track.signal) for track in device.tracks)
+        return self.number * BIN_S - self._listening_since > limit_s
 
-    def current(self, zone: int, signal: Signal) -> float:
-        value = combine(signal, [track.value for track in self.tracks(zone, signal)])
-        if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
-            return self.current(SITE, signal)
-        return value
+    def mark_dials_unsaved(self, zone: int) -> None:
+        for signal in SETPOINTS:
+            for track in self._tracks_of(zone, signal):
+                track.device.unsaved = True
 
-    def _track(self, channel: Channel) -> Track:
-        key = (channel.link, channel.device)
+    def save_devices(self, now: float, *, changed_only: bool, exact: bool) -> list[SavedDevice]:
+        zone_names, saved = list(self._zone_numbers), []
+        for device in self.devices.values():
+            if device.silence and (device.unsaved or not changed_only):
+                device.unsaved = False
+                saved.append(save_device(device, zone_names, now, exact=exact))
+        return saved
+
+    def load(self, saved: SavedAdvisor, now: float) -> None:
+        """Fill a bin that was opened at `now`, which is no later than the save."""
+        links = {device.link for device in self.devices.values()}
+        self.down_since, self.blind_until = (
+            {link: min(time, now) for link, time in times.items() if link in links}
+            for times in (saved.down_since, saved.blind_until)
+        )
+        newest = {(record.link, record.name): record for record in saved.devices}
+        for key, record in newest.items():
+            if device := self.devices.get(key):
+                load_device(device, record, self._zone_numbers, now)
+        for zone in range(self._zone_count):
+            self._sort_modes(zone)
+
+    def _tracks_of(self, zone: int, signal: Signal) -> Sequence[Track]:
+        return self._groups[zone].get(signal, ())
+
+    def _add_track(self, channel: Channel) -> Track:
+        key, signal = (channel.link, channel.device), channel.signal
         device = self.devices.get(key) or self.devices.setdefault(key, TrackedDevice(*key))
-        zone = self.zone_numbers[channel.zone]
-        group = self._groups[zone].setdefault(channel.signal, [])
+        zone = self._zone_numbers[channel.zone]
+        group = self._groups[zone].setdefault(signal, [])
         track = next((track for track in group if track.device is device), None)
         if track is None:
-            track = Track(device, zone, channel.signal, self.open_bin * BIN_S)
+            track = Track(device, zone, signal, self.number * BIN_S)
+            if signal in PRESENCE:
+                track.sensor = PresenceSensor(is_motion=signal is Signal.MOTION)
+            elif signal in SETPOINTS:
+                track.dial = (
+                    Dial() if zone == SITE else self._setbacks[channel.zone].add_dial(signal)
+                )
             group.append(track)
             device.tracks.append(track)
-        track.latches |= channel.latches
+        if track.sensor:
+            track.sensor.latches |= channel.latches
         self._tracks[channel] = track
         return track
 
@@ -182,15 +225,30 @@ class OpenBin:
         else:
             changed = self._put_in_force(track.device, now)
         if track.signal is Signal.MODE:
-            self._groups[track.zone][Signal.MODE].sort(key=lambda mode: -mode.set_at)
+            self._sort_modes(track.zone)
         # First, so that a sensor that returns with an arrival never shows the zone as empty.
         if change and track.zone != SITE:
             self._on_change(track.zone, change, now)
         for zone in sorted(changed):
             self._on_change(zone, Change.SENSING, now)
 
+    def _sort_modes(self, zone: int) -> None:
+        if modes := self._groups[zone].get(Signal.MODE):
+            modes.sort(key=lambda mode: -mode.set_at)
+
+    def _refresh(self, devices: Iterable[TrackedDevice], now: float) -> None:
+        changed: set[int] = set()
+        for device in devices:
+            device.unsaved = True
+            changed |= self._put_in_force(device, now)
+        for zone in sorted(changed):
+            self._on_change(zone, Change.SENSING, now)
+
     def _put_in_force(self, device: TrackedDevice, now: float) -> set[int]:
-        """Return the zones in which an `EVENTFUL` value became known or unknown."""
+        """Put in force those of a device's values that can be trusted.
+
+        Return the zones in which an `EVENTFUL` value became known or unknown.
+        """
         if (silence := device.silence) is None:
             return set()
         reachable = not (device.dead or device.controller or device.link in self.down_since)
@@ -198,17 +256,20 @@ class OpenBin:
         expired = {
             track.signal
             for track in device.tracks
-            if quiet_s > (self._silent_after_s or silence.limit(track.signal))
+            if quiet_s > self._expiry.holds_for(silence, track.signal)
         }
         if not expired.isdisjoint(PRESENCE) and not device.silent:
             device.forget_presence()
+        device.unsaved |= device.silent != bool(expired)
         device.silent = bool(expired)
         device.doubted = device.silent or not reachable
         changed = set()
         for track in device.tracks:
             value = track.held if reachable and track.signal not in expired else nan
-            if isnan(value) != isnan(track.value) and track.signal in EVENTFUL:
-                changed.add(track.zone)
+            if isnan(value) != isnan(track.value):
+                device.unsaved = True
+                if track.signal in EVENTFUL:
+                    changed.add(track.zone)
             track.put(now, value)
         return changed - {SITE}
 
@@ -221,12 +282,13 @@ class OpenBin:
 
     def _expire(self, now: float) -> None:
         """Take out of force the values of devices that have been silent, or set, too long."""
-        soonest = self._silent_after_s or SHORTEST_LIMIT_S
+        soonest_s = self._expiry.soonest_s
         for device in self.devices.values():
-            if device.silence and now - device.silence.last_heard > soonest:
+            if device.silence and now - device.silence.last_heard > soonest_s:
                 self._put_in_force(device, now)
-        for zone in range(len(self.zones)):
-            for track in self.tracks(zone, Signal.MOTION):
-                if track.held == 1 and now - track.set_at > self._motion_limit_s:
-                    track.held, track.stuck, track.device.unsaved = nan, True, True
+        for zone in range(self._zone_count):
+            for track in self._tracks_of(zone, Signal.MOTION):
+                sensor = track.sensor
+                if sensor and self._expiry.end_of_motion(track.held, sensor.motion_at) < now:
+                    track.held, sensor.stuck, track.device.unsaved = nan, True, True
                     track.put(now, nan)

@@ -1,126 +1,97 @@
-"""Devices' values and ages, in a form that is small enough to save every minute."""
+"""Tracked devices to their stored records, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping, Sequence
 from math import inf, isinf, isnan, nan
 
-import msgspec
-
+from zonecast.inference.checkpoint import SavedDevice, SavedDial, SavedSensor, SavedTrack
 from zonecast.inference.expiry import Silence
-from zonecast.inference.live.open_bin import OpenBin
+from zonecast.inference.live.setback import Phase
 from zonecast.inference.live.tracks import Track, TrackedDevice
-from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 
 
-class SavedTrack(msgspec.Struct, array_like=True, gc=False):
-    zone: str
-    signal: Signal
-    held: float
-    in_force: bool
-    mean: float
-    known_s: int
-    measured_ago: int | None
-    set_at: int
-    seen: bool
-    latches: bool
-    stuck: bool
-    advised: float
-    advised_until: int
-    applied: float
-    witnessed: bool = False
-
-
-class SavedDevice(msgspec.Struct, array_like=True, gc=False):
-    """Times are whole seconds, and ages where that compresses better."""
-
-    link: str
-    name: str
-    saved_at: float
-    first_heard: int
-    heard_ago: int
-    gap: int
-    repeats: bool
-    dead: bool
-    controller: str
-    tracks: list[SavedTrack]
-
-
-def save_devices(windows: OpenBin, now: float, *, changed_only: bool) -> list[SavedDevice]:
-    names = [*windows.zones, ""]
-    saved = []
-    for device in windows.devices.values():
-        if (silence := device.silence) and (device.unsaved or not changed_only):
-            device.unsaved = False
-            saved.append(
-                SavedDevice(
-                    device.link,
-                    device.name,
-                    now,
-                    int(silence.first_heard),
-                    int(now - silence.last_heard),
-                    int(silence.longest_gap),
-                    silence.repeats,
-                    device.dead,
-                    device.controller,
-                    [_save_track(track, names[track.zone], now) for track in device.tracks],
-                )
-            )
-    return saved
-
-
-def load_devices(windows: OpenBin, saved: Iterable[SavedDevice], now: float) -> None:
-    """Bring new windows to where the saved ones stood at `now`, the time of the last save.
-
-    If the clock has been set back since, `now` is earlier, and ages count from it.
-    """
-    for record in {(record.link, record.name): record for record in saved}.values():
-        if device := windows.devices.get((record.link, record.name)):
-            _load_device(windows, device, record, min(record.saved_at, now))
-    windows.refresh(windows.devices.values(), now)
-
-
-def _save_track(track: Track, zone: str, now: float) -> SavedTrack:
-    track.put(now, track.value)
-    mean = track.area / track.known_s if track.known_s else 0.0
-    return SavedTrack(
-        zone,
-        track.signal,
-        track.held,
-        not isnan(track.value),
-        round(mean, 2) or mean,
-        round(track.known_s),
-        None if isinf(track.measured_at) else int(now - track.measured_at) + 1,
-        int(track.set_at),
-        track.seen,
-        track.latches,
-        track.stuck,
-        track.advised,
-        int(track.advised_until),
-        track.applied,
-        track.witnessed,
+def save_device(
+    device: TrackedDevice, zone_names: Sequence[str], now: float, *, exact: bool
+) -> SavedDevice:
+    """Unless `exact`, keep whole seconds and hundredths, which compress to a third of the size."""
+    silence = device.silence
+    assert silence, "only a device that has been heard has anything to save"
+    seconds: Callable[[float], float] = float if exact else int
+    return SavedDevice(
+        device.link,
+        device.name,
+        now,
+        seconds(silence.first_heard),
+        seconds(now - silence.last_heard),
+        seconds(silence.longest_gap),
+        silence.repeats_heard,
+        device.dead,
+        device.controller,
+        device.silent,
+        [_save_track(track, zone_names[track.zone], now, exact) for track in device.tracks],
     )
 
 
-def _load_device(
-    windows: OpenBin, device: TrackedDevice, record: SavedDevice, saved_at: float
+def load_device(
+    device: TrackedDevice, record: SavedDevice, zone_numbers: Mapping[str, int], now: float
 ) -> None:
+    """Bring a new device to where the saved one stood at `now`, the time of the last save.
+
+    If the clock has been set back since, `now` is earlier, and ages count from it.
+    """
+    saved_at = min(record.saved_at, now)
     heard = saved_at - record.heard_ago
-    device.silence = Silence(min(record.first_heard, heard), heard, record.gap, record.repeats)
-    device.dead, device.controller = record.dead, record.controller
-    bin_start = windows.open_bin * BIN_S
-    in_same_bin = record.saved_at // BIN_S == windows.open_bin
-    by_place = {(windows.zone_numbers.get(old.zone), old.signal): old for old in record.tracks}
+    first_heard = min(record.first_heard, heard)
+    device.silence = Silence(first_heard, heard, record.longest_gap, record.repeats_heard)
+    device.dead, device.controller, device.silent = record.dead, record.controller, record.silent
+    by_place = {(zone_numbers.get(old.zone), old.signal): old for old in record.tracks}
     # A device whose zone has another name now is still reporting the same things.
     by_signal = {old.signal: old for old in record.tracks}
     for track in device.tracks:
-        track.since = max(saved_at, bin_start)
-        if not (old := by_place.get((track.zone, track.signal)) or by_signal.get(track.signal)):
-            continue
-        track.held, track.set_at, track.stuck = old.held, min(old.set_at, saved_at), old.stuck
-        track.value = old.held if old.in_force else nan
-        track.latches |= old.latches
-        track.advised, track.advised_until = old.advised, old.advised_until
-        track.applied, track.witnessed = old.applied, old.witnessed
-        track.measured_at = -inf if old.measured_ago is None else saved_at - old.measured_ago
-        if in_same_bin:
-            track.area, track.known_s, track.seen = old.mean * old.known_s, old.known_s, old.seen
+        track.since = max(saved_at, now // BIN_S * BIN_S)
+        key = track.signal.key
+        if old := by_place.get((track.zone, key)) or by_signal.get(key):
+            _load_track(track, old, saved_at, in_same_bin=record.saved_at // BIN_S == now // BIN_S)
+
+
+def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
+    track.put(now, track.value)
+    mean = track.area / track.known_s if track.known_s else 0.0
+    age = None if isinf(track.measured_at) else now - track.measured_at
+    seconds: Callable[[float], float] = float if exact else int
+    if not exact:
+        mean = round(mean, 2) or mean  # a moment of presence must not round to none
+        age = None if age is None else int(age) + 1  # nor a later reading seem out of order
+    saved = SavedTrack(
+        zone,
+        track.signal.key,
+        track.held,
+        not isnan(track.value),
+        mean,
+        track.known_s if exact else round(track.known_s),
+        age,
+        seconds(track.set_at),
+        track.seen,
+    )
+    if dial := track.dial:
+        until = seconds(dial.echo_until)
+        saved.dial = SavedDial(dial.phase.value, dial.requested, until, dial.applied)
+    if sensor := track.sensor:
+        motion_at = seconds(sensor.motion_at)
+        saved.sensor = SavedSensor(sensor.latches, motion_at, sensor.stuck, sensor.witnessed)
+    return saved
+
+
+def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: bool) -> None:
+    track.held, track.set_at = old.held, min(old.set_at, saved_at)
+    track.value = old.held if old.in_force else nan
+    track.measured_at = -inf if old.measured_ago is None else saved_at - old.measured_ago
+    if in_same_bin:
+        track.area, track.known_s, track.seen = old.mean * old.known_s, old.known_s, old.seen
+    if (dial := track.dial) and old.dial:
+        dial.phase, dial.applied = Phase(old.dial.phase), old.dial.applied
+        dial.requested, dial.echo_until = old.dial.requested, old.dial.echo_until
+    if (sensor := track.sensor) and old.sensor:
+        sensor.latches |= old.sensor.latches
+        sensor.motion_at = min(old.sensor.motion_at, saved_at)
+        sensor.stuck, sensor.witnessed = old.sensor.stuck, old.sensor.witnessed

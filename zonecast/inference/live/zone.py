@@ -1,213 +1,198 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
 from collections.abc import Sequence
-from datetime import date
-from math import inf, isnan, nan
-
-import msgspec
-import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.calendar import Calendar, date_of, day_of
-from zonecast.inference.live.advice import RECOVERING, Moment, advise
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.checkpoint import SavedZone
+from zonecast.inference.declarations import Declarations
+from zonecast.inference.live.advice import Decision, Moment, advise
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.tracks import ROUNDED_SETPOINT_C, Change
-from zonecast.inference.presence.stored_bins import MOTION_HOLD
+from zonecast.inference.live.setback import Setback, Stage
+from zonecast.inference.live.tracks import Change
+from zonecast.inference.presence.sensors import (
+    Disturbance,
+    LastDisturbance,
+    Sensed,
+    doubt_about,
+    sees_someone,
+)
 from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
-from zonecast.inference.reports import Values, ZoneReport
-from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.signals import PRESENCE, SETPOINTS, Signal
-from zonecast.timebase import BIN_S, HOUR_S, STEPS, VALID_S
+from zonecast.inference.reports import AdviceInForce, Values, ZoneResult
+from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.signals import Signal
+from zonecast.timebase import STEPS, VALID_S
 
-ECHO_S = VALID_S + 2 * HOUR_S
-"""How long after its last issue a setback may still come back: a sleeping valve is slow."""
-
-_DISTURBANCES = {Change.ARRIVAL: "someone is there", Change.DIAL: "the dial was turned"}
-
-
-class ZoneMemory(msgspec.Struct, omit_defaults=True):
-    """What must outlast a restart."""
-
-    disturbed_bin: int = 0
-    disturbance: str = ""
-    set_back: bool = False
-    recovering: bool = False
-    cancelled: tuple[tuple[date, date], ...] = ()
-    """Declared vacancies that someone has ended."""
+_DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
 
 class ZoneAdvisor:
+    """Owns one zone's advice, which it draws from the last tick and revises on each event."""
+
     def __init__(
-        self, number: int, windows: OpenBin, calendar: Calendar, limits: AdviceSettings
+        self,
+        number: int,
+        name: str,
+        setback: Setback,
+        open_bin: OpenBin,
+        declarations: Declarations,
+        calendar: Calendar,
+        limits: AdviceSettings,
     ) -> None:
         self.number = number
-        self.name = windows.zones[number]
-        self.rules = ZoneRules()
-        self.memory = ZoneMemory()
-        self.report: ZoneReport | None = None
-        self.advice: Advice | None = None
+        self.name = name
         self.flags: Values = {}
-        self.issued_ms = 0
-        self._windows = windows
+        """Alarms, and where each forecast comes from."""
+        self._setback = setback
+        self._open_bin = open_bin
+        self._declarations = declarations
         self._calendar = calendar
         self._limits = limits
+        self._disturbance = LastDisturbance()
+        self._result: ZoneResult | None = None
+        self._decision: Decision | None = None
+        self._issued_ms = 0
 
-    def adopt(self, report: ZoneReport, now: float, *, in_full: bool) -> Publication:
+    @property
+    def advice(self) -> Advice | None:
+        return self._decision.advice if self._decision else None
+
+    @property
+    def scores(self) -> Values:
+        return self._result.scores if self._result else {}
+
+    def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
-        self.report, before = report, {} if in_full else self.flags
-        self.flags = report.flags | self._device_alarms(report)
+        self._result, before = result, {} if in_full else self.flags
+        self.flags = result.flags | self._device_alarms(result)
         changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
-        values = self._issue(self._advise(report, now)) | changed
+        values = self._issue(self._decide(result, now)) | changed
         if in_full:
-            values |= report.scores
-        return Publication(
-            self.name, PublicationKind.ADVICE, self.issued_ms, values, report.forecast()
-        )
+            values |= result.scores
+        forecast = result.forecast()
+        return Publication(self.name, PublicationKind.ADVICE, self._issued_ms, values, forecast)
+
+    def issue_again(self, now: float) -> Publication | None:
+        return self.adopt(self._result, now, in_full=True) if self._result else None
 
     def notice(self, change: Change, now: float) -> Publication | None:
         """Take in an event, and return new advice if the event changes it."""
-        open_bin = self._windows.open_bin
-        if change is not Change.SENSING and self.rules.vacant:
-            today = date_of(self._calendar.day_and_slot(open_bin)[0])
-            ended = (v for v in self.rules.vacant if v[0] <= today <= v[1])
-            kept = (v for v in self.memory.cancelled if today <= v[1])
-            self.memory.cancelled = tuple(sorted({*ended, *kept}))
-        elif change is Change.DOOR:
+        if change is Change.SENSING:
+            return self.revise(now)
+        open_bin, disturbance = self._open_bin.number, _DISTURBANCES.get(change)
+        is_new = disturbance is not None and self._disturbance.note(disturbance, open_bin)
+        if self._rules.periods_of(PeriodKind.VACANT):
+            self._declarations.end_vacancies(self.name, self._calendar.local_bin(open_bin))
+        elif not is_new:
             return None
-        if disturbance := _DISTURBANCES.get(change):
-            already_disturbed = self.memory.disturbed_bin == open_bin
-            if change is Change.ARRIVAL or not already_disturbed:
-                self.memory.disturbed_bin, self.memory.disturbance = open_bin, disturbance
-            if already_disturbed and not self.rules.vacant:
-                return None
         return self.revise(now)
 
     def revise(self, now: float) -> Publication | None:
-        if self.report is None or (before := self.advice) is None:
+        """Return new advice, if what a program would act on has changed."""
+        if self._result is None or (before := self._decision) is None:
             return None
-        advice = self._advise(self.report, now)
-        if _gist(advice) == _gist(before):
+        decision = self._decide(self._result, now)
+        if decision.acts_like(before):
             return None
-        lost_window = bool(_starts(before) - _starts(advice))
-        withdrawn = lost_window or before.setback_recommended > advice.setback_recommended
-        values = self._issue(advice)
-        kind = PublicationKind.WITHDRAWAL if withdrawn else PublicationKind.ADVICE
-        return Publication(self.name, kind, self.issued_ms, values)
+        kind = PublicationKind.WITHDRAWAL if decision.withdraws(before) else PublicationKind.ADVICE
+        values = self._issue(decision)
+        return Publication(self.name, kind, self._issued_ms, values)
 
     def status(self, forecast: bytes | None = None) -> ZoneStatus:
         """`forecast` saves encoding again the one that has just been published."""
-        if (report := self.report) is None:
+        if (result := self._result) is None:
             return ZoneStatus(self.name, None, None, None, {})
-        values = report.readings | self.flags | report.scores
-        return ZoneStatus(
-            self.name, self.issued_ms, self.advice, forecast or report.forecast(), values
+        values = result.readings | self.flags | result.scores
+        forecast = forecast or result.forecast()
+        return ZoneStatus(self.name, self._issued_ms, self.advice, forecast, values)
+
+    def advice_in_force(self) -> AdviceInForce | None:
+        if (result := self._result) is None or (decision := self._decision) is None:
+            return None
+        is_disturbed = self._disturbance.since(result.issued_bin) is not None
+        return AdviceInForce(
+            self.number,
+            self._rules,
+            result,
+            decision.advice,
+            decision.abstention,
+            is_disturbed,
+            self.flags,
         )
 
-    def _advise(self, report: ZoneReport, now: float) -> Advice:
-        current = self._windows.current
-        standing = [dates for dates in self.rules.vacant if dates not in self.memory.cancelled]
-        declared = self._steps_on([] if self.rules.paused else standing, report.issued_bin)
-        disturbance = self._disturbance(report, declared is not None)
+    def inherit_advice(self, earlier: "ZoneAdvisor") -> None:
+        """Take over published advice, so that it can be withdrawn before the next tick."""
+        self._result, self._decision = earlier._result, earlier._decision
+        self.flags, self._issued_ms = earlier.flags, earlier._issued_ms
+
+    def save(self) -> SavedZone:
+        kind = self._disturbance.kind
+        return SavedZone(
+            self._setback.stage.value,
+            kind.value if kind else None,
+            self._disturbance.bin_number,
+            self._declarations.ended(self.name),
+        )
+
+    def load(self, saved: SavedZone) -> None:
+        self._setback.stage = Stage(saved.stage)
+        kind = Disturbance(saved.disturbance) if saved.disturbance else None
+        self._disturbance = LastDisturbance(kind, min(saved.disturbed_bin, self._open_bin.number))
+        self._declarations.load_ended(self.name, saved.ended_periods)
+
+    @property
+    def _rules(self) -> ZoneRules:
+        return self._declarations.rules(self.name)
+
+    def _decide(self, result: ZoneResult, now: float) -> Decision:
+        open_bin, zone = self._open_bin, self.number
+        sensors = open_bin.presence(zone)
+        vacant = self._steps_in(self._declarations.standing_vacancies(self.name), result)
+        disturbance = self._disturbance.since(result.issued_bin)
+        # A declared vacancy has no forecast behind it that could have seen the last bin.
+        is_there = sees_someone(sensors) or (vacant is not None and result.was_occupied)
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
-            max(int(now * 1000), self.issued_ms + 1),
-            self._abstention(report, now),
-            declared,
-            self._steps_on(self.rules.comfortable, report.issued_bin),
-            disturbance,
-            self._own(Signal.HEAT_SETPOINT),
-            self._own(Signal.COOL_SETPOINT),
-            current(self.number, Signal.MODE),
-            current(self.number, Signal.TEMPERATURE),
-            current(self.number, Signal.OUTDOOR_TEMPERATURE),
-            self.memory.set_back,
-            self.memory.recovering,
+            now_ms=max(int(now * 1000), self._issued_ms + 1),
+            abstention=self._abstention(result, sensors, now),
+            vacant=vacant,
+            comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
+            disturbance=disturbance or (Disturbance.ARRIVAL if is_there else None),
+            has_just_arrived=disturbance is Disturbance.ARRIVAL,
+            own_from=open_bin.own_setpoint(zone, Signal.HEAT_SETPOINT),
+            own_to=open_bin.own_setpoint(zone, Signal.COOL_SETPOINT),
+            mode=open_bin.current(zone, Signal.MODE),
+            room_c=open_bin.current(zone, Signal.TEMPERATURE),
+            outdoor_c=open_bin.current(zone, Signal.OUTDOOR_TEMPERATURE),
+            stage=self._setback.stage,
         )
-        advice = advise(report, moment, self._limits)
-        arrived = self.memory.disturbance == _DISTURBANCES[Change.ARRIVAL]
-        if arrived and self.memory.disturbed_bin >= report.issued_bin:
-            return msgspec.structs.replace(advice, p_occupied=1.0)
-        return advice
+        return advise(result, moment, self._limits)
 
-    def _issue(self, advice: Advice) -> dict[str, object]:
-        self.advice = advice
-        self.issued_ms = advice.valid_until - VALID_S * 1000
-        self.memory.set_back = advice.setback_recommended
-        self.memory.recovering = advice.setback_reason == RECOVERING
-        if advice.setback_recommended:
-            self._expect_echo(advice)
-        return {k: v for k, v in msgspec.structs.asdict(advice).items() if v is not None}
+    def _issue(self, decision: Decision) -> dict[str, object]:
+        self._decision = decision
+        self._issued_ms = decision.advice.valid_until - VALID_S * 1000
+        if self._setback.follow(decision.stage, decision.targets, self._issued_ms / 1000):
+            self._open_bin.mark_dials_unsaved(self.number)
+        return decision.advice.known_values()
 
-    def _expect_echo(self, advice: Advice) -> None:
-        window = advice.empty_windows[0]
-        setbacks = (window.setback_from, window.setback_to)
-        for signal, setback in zip(SETPOINTS, setbacks, strict=True):
-            if setback is None:
-                continue
-            for track in self._windows.tracks(self.number, signal):
-                track.advised, track.advised_until = setback, self.issued_ms / 1000 + ECHO_S
-                track.device.unsaved = True
-
-    def _own(self, setpoint: Signal) -> float:
-        """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""
-        own = self._windows.current(self.number, setpoint)
-        tracks = self._windows.tracks(self.number, setpoint)
-        return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
-
-    def _presence(self) -> list[float]:
-        windows, number = self._windows, self.number
-        return [track.value for signal in PRESENCE for track in windows.tracks(number, signal)]
-
-    def _abstention(self, report: ZoneReport, now: float) -> Abstention:
-        if self.rules.paused:
+    def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
+        if self._rules.paused:
             return Abstention.PAUSED
-        if report.abstention is Abstention.NO_PRESENCE_SENSOR:
-            return report.abstention
-        if self._motion_is_stuck():
-            return Abstention.SENSOR_STUCK
-        presence = self._presence()
-        unsure = isnan(sum(presence)) or self._may_have_missed_motion(now)
-        if not presence or (unsure and 1 not in presence):
-            return Abstention.SENSOR_SILENT
-        return report.abstention
+        if result.abstention is Abstention.NO_PRESENCE_SENSOR:
+            return result.abstention
+        return doubt_about(sensors, now) or result.abstention
 
-    def _may_have_missed_motion(self, now: float) -> bool:
-        """Motion at the end of an outage would still hold the zone occupied."""
-        windows = self._windows
-        return not windows.tracks(self.number, Signal.OCCUPIED) and any(
-            now - windows.blind_until.get(track.device.link, -inf) < MOTION_HOLD * BIN_S
-            for track in windows.tracks(self.number, Signal.MOTION)
-        )
-
-    def _disturbance(self, report: ZoneReport, is_declared: bool) -> str:
-        if self.memory.disturbed_bin >= report.issued_bin:
-            return self.memory.disturbance
-        there = 1 in self._presence() or (is_declared and report.was_occupied)
-        return _DISTURBANCES[Change.ARRIVAL] if there else ""
-
-    def _steps_on(self, dates: Sequence[tuple[date, date]], first_bin: int) -> Flags | None:
-        if not dates:
+    def _steps_in(self, periods: Sequence[Period], result: ZoneResult) -> Flags | None:
+        if not periods:
             return None
-        days = self._calendar.span(first_bin, STEPS).day
-        within = [(days >= day_of(first)) & (days <= day_of(last)) for first, last in dates]
-        steps: Flags = np.logical_or.reduce(within)
+        steps = covered(periods, self._calendar.span(result.issued_bin, STEPS))
         return steps if steps.any() else None
 
-    def _motion_is_stuck(self) -> bool:
-        return any(track.stuck for track in self._windows.tracks(self.number, Signal.MOTION))
-
-    def _device_alarms(self, report: ZoneReport) -> Values:
-        devices = self._windows.devices_in(self.number)
+    def _device_alarms(self, result: ZoneResult) -> Values:
+        open_bin = self._open_bin
+        is_stuck = any(each.sensor.stuck for each in open_bin.presence(self.number))
         return {
-            "alarm_device_silent": any(map(self._windows.is_lost, devices)),
-            "alarm_sensor_stuck": report.flags["alarm_sensor_stuck"] or self._motion_is_stuck(),
+            "alarm_device_silent": any(map(open_bin.is_lost, open_bin.devices_in(self.number))),
+            "alarm_sensor_stuck": result.flags["alarm_sensor_stuck"] or is_stuck,
         }
-
-
-def _gist(advice: Advice) -> tuple[object, ...]:
-    return advice.setback_recommended, advice.abstain_reason, advice.empty_windows
-
-
-def _starts(advice: Advice) -> set[int]:
-    return {window.start for window in advice.empty_windows}

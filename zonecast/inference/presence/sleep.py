@@ -1,14 +1,17 @@
-"""Which zones are slept in. Whoever comes home to one at night stays until morning."""
+"""Sleepers, whom motion sensors miss, and who stay until morning once they have come home."""
 
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
-from zonecast.inference.calendar import Calendar
+from zonecast.inference.calendar import Calendar, Span
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 SMALL_HOURS = range(1 * BINS_PER_HOUR, 5 * BINS_PER_HOUR)
 BEDTIME, DAWN = 23 * BINS_PER_HOUR, 6 * BINS_PER_HOUR
+"""The night of a zone that is slept in."""
+STILL_FROM, STILL_UNTIL = 22 * BINS_PER_HOUR, 8 * BINS_PER_HOUR
+"""Local slots between which stillness may be sleep."""
 SLEPT_IN = 0.1
 """A zone that is occupied for more than this share of the small hours is slept in."""
 HALF_LIFE_NIGHTS = 30
@@ -16,8 +19,17 @@ HALF_LIFE_NIGHTS = 30
 _DECAY = 0.5 ** (1 / (HALF_LIFE_NIGHTS * len(SMALL_HOURS)))
 
 
+def may_hide_a_sleeper(may_sleep: Flags, has_state: Flags, span: Span) -> Flags:
+    """[zone, step]: night in a zone whose only word on people is motion."""
+    at_night = (span.slot >= STILL_FROM) | (span.slot < STILL_UNTIL)
+    return (may_sleep & ~has_state)[:, None] & at_night
+
+
 class Sleep(ZoneState):
-    """Only nights after a day of use count, so that a home stays a home through a long trip."""
+    """Learns which zones are slept in.
+
+    Only nights after a day of use count, so that a home stays a home through a long trip.
+    """
 
     last_used: Ints = stored("last_used")
     small_hours: Floats = stored("small_hours")

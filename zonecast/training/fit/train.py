@@ -12,7 +12,7 @@ from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.forecaster import TASK_SIGNALS
 from zonecast.inference.forecast.methods import DEFAULT_METHOD
 from zonecast.inference.forecast.scorecard import WARM_UP
-from zonecast.inference.presence.stored_bins import with_presence
+from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import TASKS, Bundle, Model, Task
 from zonecast.simulation.building import simulate_building
 from zonecast.timebase import BINS_PER_DAY

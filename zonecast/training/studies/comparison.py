@@ -9,7 +9,7 @@ import msgspec
 from zonecast.bins import History, Table
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.presence.stored_bins import with_presence
+from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.training.html.page import element, page, paragraph

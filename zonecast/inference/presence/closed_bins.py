@@ -1,18 +1,14 @@
-"""What a zone's sensors say about people, and whether to believe them."""
-
-from dataclasses import replace
+"""Who was there in a closed bin, and whether the zone's sensors can still be believed."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats, Ints, Table, unknown
+from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.presence.evidence import end_of_hold, is_turn, occupancy
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import Signal
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
-
-MOTION_HOLD = 2
-"""Bins after the one with motion that count as occupied: 30 minutes."""
 
 CEASELESS_MOTION = BINS_PER_DAY
 SHORTEST_SUSPECT_STAY = 36 * BINS_PER_HOUR
@@ -23,38 +19,16 @@ LONGEST_ABSENCE = 42 * BINS_PER_DAY
 SIGNS_OF_A_COVERED_SENSOR = 6
 _SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
 
-DIAL_STEP_C = 0.2
 PROGRAMME_MEMORY_DAYS = 8
 BREATHED_CO2_PPM, BREATHED_CO2_RISE_PPM = 800, 50
 
-_WATCHED = np.array(
-    [Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT, Signal.DOOR_OPEN, Signal.WINDOW_OPEN, Signal.CO2]
-)
+_WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN, Signal.CO2)
 
 
-def fuse(occupied: Floats, motion: Floats, held: Flags, has_state: Flags) -> Floats:
-    """Occupancy from a presence state and motion. Stillness stands in for no silent state."""
-    return np.where(held, np.float32(1), np.where(has_state, occupied, motion))
-
-
-def with_presence(table: Table) -> Table:
-    """Return the table with held motion counted in `OCCUPIED`, as forecasting methods get it."""
-    occupied, motion = table.values[..., Signal.OCCUPIED], table.values[..., Signal.MOTION]
-    if np.isnan(motion).all():
-        return table
-    held = motion > 0
-    for _ in range(MOTION_HOLD):
-        held[1:] |= held[:-1].copy()
-    values = table.values.copy()
-    has_state = np.logical_or.accumulate(~np.isnan(occupied))
-    values[..., Signal.OCCUPIED] = fuse(occupied, motion, held, has_state)
-    return replace(table, values=values)
-
-
-class Signs(ZoneState):
+class OtherSigns(ZoneState):
     """Traces that people leave on other sensors. They never show that a zone is empty."""
 
-    previous: Floats = stored("previous")
+    previous: Floats = stored("previous", [signal.key for signal in _WATCHED])
     programmed_until: NDArray[np.uint16] = stored("programmed_until")
     """The last day on which a setpoint change in each slot passes for a programme's."""
 
@@ -65,23 +39,23 @@ class Signs(ZoneState):
 
     def observe(self, bin_number: int, values: Floats) -> tuple[Flags, Flags]:
         """Return where a dial, door or window was worked, and where CO2 shows breathing."""
-        watched = values[:, _WATCHED]
-        change = watched - self.previous
+        before, watched = self.previous, values[:, _WATCHED]
         self.previous = watched
-        heat, cool, door, window, co2 = change.T
+        dials = slice(len(SETPOINTS))
+        turned = is_turn(before[:, dials], watched[:, dials]).any(axis=1)
+        _, _, door, window, co2 = (watched - before).T
         handled = np.fmax(door, window) > 0
-        turned = np.fmax(np.abs(heat), np.abs(cool)) > DIAL_STEP_C
         if turned.any():
             day, slot = self._calendar.day_and_slot(bin_number)
             handled |= turned & (self.programmed_until[:, slot] < day)
             self.programmed_until[turned, slot] = day + PROGRAMME_MEMORY_DAYS
-        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (watched[:, -1] > BREATHED_CO2_PPM)
+        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (values[:, Signal.CO2] > BREATHED_CO2_PPM)
 
 
-class Presence(ZoneState):
-    """Fuses the presence signals, and notices a sensor that is stuck or covered."""
+class PresenceWatch(ZoneState):
+    """Owns each zone's occupancy in closed bins, and notices a sensor that is stuck or covered."""
 
-    signs: Signs = stored("signs")
+    signs: OtherSigns = stored("signs")
     held_until: Ints = stored("held_until")
     known_bins: Ints = stored("known_bins")
     motion_run: Ints = stored("motion_run")
@@ -97,7 +71,7 @@ class Presence(ZoneState):
     """Someone worked a dial, door or window in the last bin."""
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
-        self.signs = Signs(zone_count, calendar)
+        self.signs = OtherSigns(zone_count, calendar)
         self.held_until = np.zeros(zone_count, np.int64)
         self.known_bins = np.zeros(zone_count, np.int64)
         self.motion_run = np.zeros(zone_count, np.int64)
@@ -114,8 +88,8 @@ class Presence(ZoneState):
         """Return each zone's occupancy in a closed bin, unknown where it cannot be believed."""
         motion = values[:, Signal.MOTION]
         moved = motion > 0
-        self.held_until[moved] = bin_number + MOTION_HOLD + 1
-        occupied = fuse(values[:, Signal.OCCUPIED], motion, bin_number < self.held_until, has_state)
+        self.held_until[moved] = end_of_hold(bin_number)
+        occupied = occupancy(values, bin_number < self.held_until, has_state)
         present, empty = occupied > 0, occupied == 0
         self.silent = np.isnan(occupied)
         self.known_bins += ~self.silent
@@ -141,6 +115,8 @@ class Presence(ZoneState):
         unseen = ~present
         self.absence = (self.absence + empty) * unseen
         self.unseen_signs = (self.unseen_signs * _SIGN_DECAY + (sign & empty)) * unseen
-        belied = (self.unseen_signs >= SIGNS_OF_A_COVERED_SENSOR) & (self.absence > BINS_PER_DAY)
-        self.covered = (self.covered & unseen) | belied | (self.absence > LONGEST_ABSENCE)
+        contradicted = (self.unseen_signs >= SIGNS_OF_A_COVERED_SENSOR) & (
+            self.absence > BINS_PER_DAY
+        )
+        self.covered = (self.covered & unseen) | contradicted | (self.absence > LONGEST_ABSENCE)
         return self.covered

@@ -3,9 +3,8 @@
 import json
 
 from tests.support import office
-from zonecast.config.site import load_site
-from zonecast.gateway.offline.replay import replay
 from zonecast.readings import Message
+from zonecast.testing.replaying import play
 
 POINTS = """\
 zone,signal,topic,unit
@@ -31,8 +30,8 @@ def test_advice_does_not_feed_on_itself(tmp_path):
             yield Message(time.timestamp() + 5, "heat", b"%d" % round(heat * 1.8 + 32))
             yield Message(time.timestamp() + 5, "cool", b"%g" % cool)
 
-    settings, points = load_site(office.write_site(tmp_path, points=POINTS))
-    replay(settings, points, traffic(), lambda out: published.append(json.loads(out.payload)))
+    site = office.write_site(tmp_path, points=POINTS)
+    play(traffic(), site, lambda out: published.append(json.loads(out.payload)))
 
     assert sum("applied_from" in advice for advice in published) > 1000
     for advice in published[8:]:

@@ -1,0 +1,1 @@
+"""The state folder: what is stored, and how it is read back."""

@@ -1,0 +1,120 @@
+"""What commands do to a site's state, which they may do beside the daemon."""
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from zonecast.bins import ClosedBin, History
+from zonecast.config.model import Settings
+from zonecast.config.points import Point, zones_of
+from zonecast.errors import InputError, ZonecastError
+from zonecast.gateway.state.codec import DamagedRecordError
+from zonecast.gateway.state.database import copies_before_upgrades, stored_format
+from zonecast.gateway.state.learning import StoredLearning, history_bins
+from zonecast.gateway.state.locks import exclusively
+from zonecast.gateway.state.migrations import MIGRATIONS
+from zonecast.gateway.state.model_store import ModelStore
+from zonecast.gateway.state.store import STATE_FILE, Store, stored_wins
+from zonecast.models.bundle import Bundle
+from zonecast.timebase import BINS_PER_DAY
+
+
+def require_state(settings: Settings) -> None:
+    if not (settings.site.state_dir / STATE_FILE).exists():
+        raise InputError(f"{settings.site.state_dir}: holds no state yet; run or import first")
+
+
+@contextmanager
+def storage_errors(settings: Settings) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, DamagedRecordError) as error:
+        raise ZonecastError(f"{settings.site.state_dir}: cannot use the state: {error}") from None
+
+
+@contextmanager
+def opened_store(settings: Settings) -> Iterator[Store]:
+    state_dir = settings.site.state_dir
+    with storage_errors(settings):
+        if 0 < stored_format(state_dir / STATE_FILE) < len(MIGRATIONS):
+            # A daemon of the release before would go on writing its own format.
+            fix = "restart it first, so that it runs this version and upgrades the state"
+            with exclusively(state_dir, "daemon", fix):
+                Store(state_dir).close()
+        with Store(state_dir) as store:
+            yield store
+
+
+@contextmanager
+def maintaining(
+    settings: Settings, points: Sequence[Point]
+) -> Iterator[tuple[StoredLearning, Bundle]]:
+    with exclusively(settings.site.state_dir, "command"), opened_store(settings) as store:
+        learning = StoredLearning(store, settings, zones_of(points), store.zones.register(points))
+        yield learning, ModelStore(settings).active()[0]
+
+
+Progress = Callable[[str, Iterator[ClosedBin], int], Iterable[ClosedBin]]
+"""Wraps a stage's bins, given its name and their number."""
+
+
+@dataclass(frozen=True, slots=True)
+class Imported:
+    """What an import read and stored."""
+
+    zones: int
+    bins: int
+    stored_bins: int
+    is_repeat: bool
+
+
+def import_history(
+    learning: StoredLearning, history: History, bundle: Bundle, now_bin: int, progress: Progress
+) -> Imported:
+    """Values that are already stored win, and a forgotten past stays forgotten."""
+    store = learning.store
+    chosen = np.isin(learning.zones, history.zones)
+    zones, ids = learning.names(chosen), learning.ids[chosen]
+    known_from = store.zones.forgotten_before(ids)
+    kept_from = now_bin - learning.settings.site.retention_days * BINS_PER_DAY
+
+    digest, numbers = hashlib.sha256(ids.tobytes()), []
+    for closed in history_bins(history, zones, now_bin, known_from):
+        digest.update(closed.number.to_bytes(8, signed=True) + closed.values.tobytes())
+        numbers.append(closed.number)
+    receipt = f"imported {digest.hexdigest()}"
+    kept = sum(number >= kept_from for number in numbers)
+    imported = Imported(len(zones), len(numbers), kept, bool(store.fact(receipt)))
+    if imported.is_repeat or not numbers:
+        return imported
+
+    with store.transaction():
+        store.zones.set_stale(ids, True)  # so that an interrupted import is learned at start-up
+    recent = history_bins(history, zones, now_bin, np.maximum(known_from, kept_from))
+    store.write_bins(ids, progress("Storing", recent, kept), stored_wins)
+    older = history_bins(history, zones, kept_from, known_from)
+    bins = chain(older, store.bins(ids, kept_from, now_bin))
+    numbers = sorted({*numbers, *store.bin_numbers(now_bin)})
+    learned = learning.learn(bundle, chosen, progress("Learning", bins, len(numbers)), numbers)
+    learning.replace(learning.load(bundle, now_bin, relearned=(chosen, learned)))
+    with store.transaction():
+        store.set_fact(receipt, 1)
+    return imported
+
+
+def erase_before(
+    learning: StoredLearning, zone_id: int, before_bin: int, bundle: Bundle, now_bin: int
+) -> int:
+    """Erase the bins and learn the zone again from what is left. Return the number erased."""
+    store = learning.store
+    erased = store.erase_bins(zone_id, before_bin)
+    learning.replace(learning.load(bundle, now_bin))
+    store.purge()
+    for copy in copies_before_upgrades(store.path):  # they hold the same past
+        copy.unlink()
+    return erased

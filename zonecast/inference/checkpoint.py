@@ -1,0 +1,83 @@
+"""The live state as it is stored, in a form that is small enough to save every minute.
+
+These records are a format. Those that are `array_like` are stored by position, so a field may
+only be added at the end, with a default.
+"""
+
+import msgspec
+
+
+class SavedDial(msgspec.Struct, array_like=True, gc=False):
+    """The stored form of a `Dial`."""
+
+    phase: str
+    requested: float | None
+    echo_until: float
+    applied: float | None
+
+
+class SavedSensor(msgspec.Struct, array_like=True, gc=False):
+    """The stored form of a `PresenceSensor`."""
+
+    latches: bool
+    motion_at: float
+    stuck: bool
+    witnessed: bool
+
+
+class SavedTrack(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
+    """The stored form of a `Track`."""
+
+    zone: str
+    signal: str
+    held: float
+    in_force: bool
+    mean: float
+    known_s: float
+    measured_ago: float | None
+    set_at: float = 0
+    seen: bool = False
+    dial: SavedDial | None = None
+    sensor: SavedSensor | None = None
+
+
+class SavedDevice(msgspec.Struct, array_like=True, gc=False):
+    """The stored form of a `TrackedDevice`. Some times are ages, which compress better."""
+
+    link: str
+    name: str
+    saved_at: float
+    first_heard: float
+    heard_ago: float
+    longest_gap: float
+    repeats_heard: int
+    dead: bool
+    controller: str
+    silent: bool
+    tracks: list[SavedTrack]
+
+
+class SavedZone(msgspec.Struct, omit_defaults=True):
+    """What a zone remembers beside its devices."""
+
+    stage: str = "idle"
+    disturbance: str | None = None
+    disturbed_bin: int = 0
+    ended_periods: dict[str, int] = {}
+
+
+class SavedAdvisor(msgspec.Struct):
+    """All devices, or those that changed since the last save, and every zone and link."""
+
+    saved_at: float
+    devices: list[SavedDevice]
+    zones: dict[str, SavedZone]
+    down_since: dict[str, float]
+    blind_until: dict[str, float]
+
+
+class Checkpoint(msgspec.Struct, frozen=True):
+    """All that the event loop needs to go on after a restart."""
+
+    advisor: SavedAdvisor
+    router: bytes

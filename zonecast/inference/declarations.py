@@ -1,0 +1,81 @@
+"""The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
+
+from collections.abc import Iterator, Sequence
+
+from zonecast.config.model import AdviceSettings, Settings, ZoneSettings
+from zonecast.inference.rules import Period, PeriodKind, PeriodSource, ZoneRules
+
+_UNSET = ZoneSettings()
+
+EndedPeriods = dict[str, int]
+"""The local bin at which each would have ended by itself, by its id."""
+
+
+class Declarations:
+    """Owns each zone's rules, ThingsBoard's part in them, and the vacancies that people ended."""
+
+    def __init__(self, settings: Settings, zones: Sequence[str]) -> None:
+        self.remote: dict[str, ZoneSettings] = {}
+        self._settings = settings
+        self._rules = {zone: rules_for(settings, zone) for zone in zones}
+        self._ended: dict[str, EndedPeriods] = {}
+
+    def rules(self, zone: str) -> ZoneRules:
+        return self._rules[zone]
+
+    def all_rules(self) -> list[ZoneRules]:
+        return list(self._rules.values())
+
+    def set_remote(self, zone: str, remote: ZoneSettings) -> bool:
+        """Replace ThingsBoard's settings for a zone, and return whether its rules have changed."""
+        self.remote[zone] = remote
+        if (before := self._rules.get(zone)) is None:
+            return False
+        self._rules[zone] = rules_for(self._settings, zone, remote)
+        return self._rules[zone] != before
+
+    def standing_vacancies(self, zone: str) -> list[Period]:
+        """Those that nobody has ended. A paused zone has none."""
+        rules, ended = self._rules[zone], self.ended(zone)
+        vacancies = () if rules.paused else rules.periods_of(PeriodKind.VACANT)
+        return [period for period in vacancies if period.id not in ended]
+
+    def end_vacancies(self, zone: str, local_bin: int) -> None:
+        """Someone is there, which ends the vacancies that are under way for good."""
+        ended = self.ended(zone) | {
+            period.id: period.end
+            for period in self._rules[zone].periods_of(PeriodKind.VACANT)
+            if period.start <= local_bin
+        }
+        self._ended[zone] = {name: end for name, end in ended.items() if local_bin < end}
+
+    def ended(self, zone: str) -> EndedPeriods:
+        return self._ended.get(zone, {})
+
+    def load_ended(self, zone: str, ended: EndedPeriods) -> None:
+        self._ended[zone] = ended
+
+
+def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
+    """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
+    site, own, remote = settings.advice, settings.zones.get(zone, _UNSET), remote or _UNSET
+    conflict_limit = own.conflict_limit or site.conflict_limit
+    arrival_limit = own.arrival_limit or site.arrival_limit
+    return ZoneRules(
+        conflict_limit=min(conflict_limit, remote.conflict_limit or conflict_limit),
+        arrival_limit=min(arrival_limit, remote.arrival_limit or arrival_limit),
+        nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
+        paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
+        periods=(
+            *_periods(site, PeriodSource.SITE_FILE),
+            *_periods(own, PeriodSource.SITE_FILE),
+            *_periods(remote, PeriodSource.THINGSBOARD),
+        ),
+    )
+
+
+def _periods(section: AdviceSettings | ZoneSettings, source: PeriodSource) -> Iterator[Period]:
+    for first, last in section.comfortable:
+        yield Period.of_dates(PeriodKind.COMFORTABLE, first, last, source)
+    for first, last in section.vacant:
+        yield Period.of_dates(PeriodKind.VACANT, first, last, source)

@@ -1,0 +1,104 @@
+"""Who is there between ticks: what each presence sensor says, and what a zone makes of them."""
+
+from collections.abc import Sequence
+from enum import Enum
+from math import inf, isnan, nan
+from typing import NamedTuple
+
+import msgspec
+
+from zonecast.inference.presence.evidence import UNSEEN_S, may_have_missed_motion, of_all_sensors
+from zonecast.inference.rules import Abstention
+from zonecast.readings import Reading
+
+
+class PresenceSensor(msgspec.Struct, eq=False):
+    """What one presence or motion sensor has shown of itself, which decides how it is read."""
+
+    is_motion: bool
+    latches: bool = False
+    """Its motion stays set until it sends idle."""
+    motion_at: float = 0.0
+    stuck: bool = False
+    """Its motion has stayed set for too long to be believed."""
+    witnessed: bool = False
+    """Its state was heard being set, and its link has hardly been away since."""
+
+    def take(self, held: float, reading: Reading, now: float, is_news: bool) -> tuple[float, bool]:
+        """Return the value to hold in place of `held`, and whether someone has arrived."""
+        if self.is_motion:
+            return self._take_motion(held, reading, now, is_news)
+        # A broker may retain an "empty" of any age, if later reports were not retained.
+        may_be_stale = reading.restated and reading.measured_at is None
+        if reading.value == held or (may_be_stale and held == 1 and self.witnessed):
+            return held, False
+        self.witnessed = is_news
+        return reading.value, reading.value == 1
+
+    def return_after(self, unheard_s: float) -> None:
+        self.witnessed &= unheard_s <= UNSEEN_S
+
+    def _take_motion(
+        self, held: float, reading: Reading, now: float, is_news: bool
+    ) -> tuple[float, bool]:
+        if reading.value != 1:
+            self.latches |= reading.value == 0
+            self.stuck = False
+            return reading.value, False
+        if is_news:
+            self.motion_at, self.stuck = now, False
+            return float(self.latches), True
+        if held == 1:
+            return held, False
+        # Motion that comes late may be from a slow clock, with someone there now.
+        return 0.0 if reading.restated and not self.latches else nan, False
+
+
+class Sensed(NamedTuple):
+    """One sensor's word at this moment."""
+
+    sensor: PresenceSensor
+    value: float
+    blind_until: float = -inf
+    """When its link last came back from a long outage."""
+
+
+def sees_someone(sensors: Sequence[Sensed]) -> bool:
+    return of_all_sensors([each.value for each in sensors]) == 1
+
+
+def doubt_about(sensors: Sequence[Sensed], now: float) -> Abstention:
+    """Why a zone's sensors cannot be trusted to say that it is empty, if they cannot."""
+    if any(each.sensor.stuck for each in sensors):
+        return Abstention.SENSOR_STUCK
+    presence = of_all_sensors([each.value for each in sensors])
+    only_motion = all(each.sensor.is_motion for each in sensors)
+    was_blind = only_motion and any(may_have_missed_motion(now - s.blind_until) for s in sensors)
+    if isnan(presence) or (presence == 0 and was_blind):
+        return Abstention.SENSOR_SILENT
+    return Abstention.NONE
+
+
+class Disturbance(Enum):
+    """A sign of someone that withdraws a zone's windows at once. The values are stored."""
+
+    ARRIVAL = "arrival"
+    DIAL = "dial"
+
+
+class LastDisturbance:
+    """A zone's last disturbance, which stands until a forecast has taken in its bin."""
+
+    def __init__(self, kind: Disturbance | None = None, bin_number: int = 0) -> None:
+        self.kind = kind
+        self.bin_number = bin_number
+
+    def note(self, kind: Disturbance, open_bin: int) -> bool:
+        """Return whether it is the first in this bin. An arrival outranks a turn of the dial."""
+        is_first = self.bin_number != open_bin
+        if is_first or kind is Disturbance.ARRIVAL:
+            self.kind, self.bin_number = kind, open_bin
+        return is_first
+
+    def since(self, issued_bin: int) -> Disturbance | None:
+        return self.kind if self.bin_number >= issued_bin else None

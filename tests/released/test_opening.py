@@ -1,0 +1,160 @@
+"""This source opens all that each release has stored, and goes on as that release would."""
+
+import gzip
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.released import opening
+from tests.support.broker import wait_for
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site"))
+
+# Another processor may round a model's output to the next digit that is published.
+CHANCE_TOLERANCE, TOLERANCE = 0.0015, 0.015
+CHANCES = re.compile(r"(?<!predicted)/p_occupied|brier|conflict|arrivals_met|captured|_mae")
+
+
+def differences(found, wanted, path=""):
+    """Where `found` lacks something of `wanted`. A later version may add keys."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        for key, value in wanted.items():
+            yield from differences(found.get(key, "<absent>"), value, f"{path}/{key}")
+    elif isinstance(wanted, list) and isinstance(found, list) and len(found) == len(wanted):
+        for number, pair in enumerate(zip(found, wanted, strict=True)):
+            yield from differences(*pair, f"{path}/{number}")
+    elif isinstance(wanted, float) and isinstance(found, float):
+        if not abs(found - wanted) <= (CHANCE_TOLERANCE if CHANCES.search(path) else TOLERANCE):
+            yield f"{path}: {found}, not {wanted}"
+    elif found != wanted:
+        yield f"{path}: {found!r:.200}, not {wanted!r:.200}"
+
+
+def assert_holds(found, wanted):
+    assert wanted
+    wrong = list(differences(found, wanted))
+    assert not wrong, "\n".join([f"{len(wrong)} differences", *wrong[:20]])
+
+
+def expected(release, name):
+    data = (release / "expected" / name).read_bytes()
+    data = gzip.decompress(data) if name.endswith(".gz") else data
+    return json.loads(data) if name.removesuffix(".gz").endswith(".json") else data
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def resumed(release, tmp_path_factory):
+    with opening.opened(release, tmp_path_factory.mktemp("resumed")) as site:
+        return opening.resumed(site)
+
+
+@pytest.fixture
+def site(release, tmp_path):
+    with opening.opened(release, tmp_path) as site:
+        yield site
+
+
+@pytest.fixture
+def history(release, tmp_path):
+    return shutil.copy(release / "expected" / "export.csv.gz", tmp_path)
+
+
+def moments(resumed, zone):
+    return [moment["zones"][zone] for moment in (resumed["start"], *resumed["ticks"])]
+
+
+def test_the_first_release_is_among_them():
+    assert "0.1.0" in [path.name for path in RELEASES]
+
+
+def test_the_stored_bins_export_unchanged(release, site):
+    wanted = expected(release, "export.csv.gz")
+    assert opening.exported(site).splitlines() == wanted.splitlines()
+
+
+@pytest.mark.parametrize("moment", ["start", "ticks", "news"])
+def test_forecasts_advice_and_scorecards_are_the_releases(release, resumed, moment):
+    assert resumed["start"]["zones"]["office"]["captured_28d"] > 0
+    assert_holds(resumed[moment], expected(release, "resumed.json.gz")[moment])
+
+
+def test_an_echoed_setback_is_not_taken_for_the_occupants_choice(resumed):
+    offices = moments(resumed, "office")
+    assert offices[0]["setback_recommended"]
+    for office in offices:
+        window = office["empty_windows"][0]
+        assert (window["restore_from"], window["setback_from"]) == (21, 19)
+        assert (window["restore_to"], window["setback_to"]) == (25, 27)
+        assert (office["heat_setpoint"], office["applied_from"]) == (21, 19)
+
+
+def test_a_recovery_goes_on(resumed):
+    reasons = {hall["setback_reason"] for hall in moments(resumed, "hall")}
+    assert reasons == {"recovering before the window ends"}
+
+
+def test_a_vacancy_that_someone_ended_stays_ended(resumed):
+    for guests in moments(resumed, "Gästezimmer"):
+        assert (guests["setback_recommended"], guests["empty_windows"]) == (False, [])
+
+
+def test_a_pause_holds_while_thingsboard_is_away(resumed):
+    reasons = {studio["abstain_reason"] for studio in moments(resumed, "studio")}
+    assert reasons == {"advice is paused"}
+
+
+def test_the_open_bin_keeps_what_happened_in_it(resumed):
+    assert [office["window_open"] for office in moments(resumed, "office")] == [0, 1, 0, 0]
+
+
+def test_devices_keep_their_unit_mode_and_count(resumed):
+    zones = resumed["news"]["zones"]
+    thermostat = zones["studio"]["devices"][opening.THERMOSTAT]
+    assert thermostat["temperature"] == 5  # from 41, with no unit
+    assert thermostat["heat_setpoint"] == 18  # the energy-saving one, though the other changed
+    assert zones["office"]["devices"]["office/energy"]["power"] == 1.6
+
+
+def test_the_update_is_the_model_in_use(release, resumed):
+    values = resumed["start"]["site"]
+    assert values["model_version"] == expected(release, "facts.json")["update"]
+    assert values["model_version"] != expected(release, "backtest.json")["bundle"]
+    assert not values["alarm_model_fallback"]
+    assert not values["alarm_storage"]
+
+
+def test_thingsboard_gets_every_queued_message_and_hears_of_the_update(release, site):
+    tb, wanted = site.thingsboard, expected(release, "delivered.json.gz")
+    (package,) = (release / "site" / "state" / "models").glob("*.zip")
+    tb.do(tb.assign_software, package.read_bytes(), opening.UPDATE_VERSION)
+    stored = opening.delivered(site)
+
+    assert stored == wanted
+    assert "Entrance hall" in stored
+    # Advice and readings may share a time. Each of these keys is in one kind of message only.
+    keys = [key for device in stored.values() for values in device.values() for key in values]
+    count = sum(map(keys.count, ("valid_until", "outdoor_temperature", "zones")))
+    assert count == expected(release, "facts.json")["queued"] > 0
+    wait_for(lambda: tb.gateway.latest("sw_state"), "the update's state")
+    assert tb.gateway.history("sw_state") == ["UPDATED"]  # with no download
+
+
+def test_the_sites_bundle_runs(release, tmp_path, history):
+    shutil.copytree(release / "site" / "bundle", tmp_path / "bundle")
+    assert_holds(opening.backtested(tmp_path, history), expected(release, "backtest.json"))
+
+
+def test_the_recording_replays(release, site, history):
+    found = opening.messages_of(opening.replayed(site, history).splitlines())
+    wanted = opening.messages_of(expected(release, "replay.jsonl.gz").splitlines())
+    office = [each["payload"] for each in found if each["topic"] == "zonecast/maple/office"]
+    assert office[-1]["applied_from"] == 19
+    assert_holds(found, wanted)

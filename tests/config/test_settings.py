@@ -105,7 +105,9 @@ def test_thingsboard_can_tighten_the_sites_limits_but_not_loosen_them(tmp_path):
     assert (rules.conflict_limit, rules.arrival_limit) == (0.02, 0.05)
     assert (rules.paused, rules.nobody_sleeps) == (True, False)
     day = date(2027, 2, 1)
-    assert rules.periods == (Period.of_dates(PeriodKind.VACANT, day, day, PeriodSource.THINGSBOARD),)
+    assert rules.periods == (
+        Period.of_dates(PeriodKind.VACANT, day, day, PeriodSource.THINGSBOARD),
+    )
 
 
 @pytest.mark.parametrize(

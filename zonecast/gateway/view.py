@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
-from zonecast.inference.reports import Values
+from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 
 

@@ -21,7 +21,7 @@ from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.state.learning import history_bins, learn_from, new_forecaster
 from zonecast.gateway.thingsboard.wire import telemetry
 from zonecast.inference.publication import Publication
-from zonecast.inference.reports import Values
+from zonecast.inference.ticks import Values
 from zonecast.models.bundle import BASE_BUNDLE, load_bundle
 from zonecast.readings import MAIN_LINK, Message
 from zonecast.testing.figures import PeriodFigures

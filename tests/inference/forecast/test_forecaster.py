@@ -16,8 +16,8 @@ from tests.support.forecasting import (
     office_hours,
     table_of,
 )
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import Mode
 from zonecast.simulation.building import simulate_building
 

@@ -6,7 +6,7 @@ from tests.support.shared import data_set
 from zonecast.bins import Table
 from zonecast.history import read_history
 from zonecast.inference.forecast.recovery import DEFAULT_RATE, MAX_BINS, Recovery
-from zonecast.inference.reports import COOL, HEAT
+from zonecast.inference.ticks import COOL, HEAT
 from zonecast.signals import SETPOINTS, Mode, Signal
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.forecasting import UTC, at, feed, forecaster_for, office_hours, table_of
-from zonecast.inference.reports import HEAT, VALUE
+from zonecast.inference.ticks import HEAT, VALUE
 
 
 def test_imported_history_is_not_scored():

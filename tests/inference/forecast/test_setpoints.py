@@ -9,7 +9,7 @@ from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, office_ho
 from zonecast.bins import Table, unknown
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.setpoints import SetpointMethod
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.simulation.thermostats import as_logged

@@ -4,7 +4,7 @@ import pytest
 from tests.support.forecasting import UTC, at, base_bundle, table_of
 from zonecast.errors import InputError
 from zonecast.inference.forecast.setpoints import SetpointMethod
-from zonecast.inference.reports import HEAT, VALUE
+from zonecast.inference.ticks import HEAT, VALUE
 from zonecast.signals import Signal
 from zonecast.training.fit import setpoints as fit
 from zonecast.training.fit.setpoint_networks import ranked_probability_score

@@ -8,7 +8,7 @@ import pytest
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, office_hours, table_of
 from zonecast.errors import InputError
 from zonecast.inference.forecast.studies import METHODS
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.models.bundle import save_bundle
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building

@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, feed, forecaster_for
-from zonecast.inference.reports import VALUE
+from zonecast.inference.ticks import VALUE
 from zonecast.signals import Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.training.studies.own_forecasts import OwnForecasts

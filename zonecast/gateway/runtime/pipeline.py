@@ -13,7 +13,7 @@ from zonecast.devices.router import Router
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import Publication
-from zonecast.inference.reports import Tick, TickResult, Values
+from zonecast.inference.ticks import Tick, TickResult, Values
 from zonecast.readings import LINK_TOPIC, Liveness, Message, Reading, Rejected
 from zonecast.timebase import BIN_S
 

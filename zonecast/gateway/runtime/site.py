@@ -20,7 +20,7 @@ from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import Counters
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import DeviceStatus, LastDay, Publication, ZoneStatus
-from zonecast.inference.reports import Values
+from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
 from zonecast.timebase import VALID_S

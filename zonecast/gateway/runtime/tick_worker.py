@@ -21,7 +21,7 @@ from zonecast.inference.forecast.explain import Explainer
 from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.inference.forecast.outlook import RecentForecasts
 from zonecast.inference.publication import LastDay
-from zonecast.inference.reports import AdviceInForce, Tick, TickResult
+from zonecast.inference.ticks import AdviceInForce, Tick, TickResult
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 

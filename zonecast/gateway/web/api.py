@@ -65,7 +65,9 @@ class Routes:
         return web.Response(text=text, status=HTTPStatus.SERVICE_UNAVAILABLE)
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        return _response(await self._site.metrics(), _METRICS_TYPE)
+        from zonecast.gateway.web.metrics import render_metrics  # only a scraped site needs it
+
+        return _response(await render_metrics(self._site), _METRICS_TYPE)
 
     async def _summary(self, request: web.Request) -> web.Response:
         return _json(_site_summary(self._site))

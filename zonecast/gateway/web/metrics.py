@@ -18,7 +18,7 @@ from zonecast.inference.publication import (
     SOURCE_KEYS,
     ZONE_ALARMS,
 )
-from zonecast.inference.reports import Values
+from zonecast.inference.ticks import Values
 
 Samples = Iterable[tuple[Sequence[str], Any]]
 

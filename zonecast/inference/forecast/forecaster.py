@@ -23,8 +23,8 @@ from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
 from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal

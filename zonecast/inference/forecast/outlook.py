@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.publication import LastDay, Value
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY

@@ -9,7 +9,7 @@ from zonecast.bins import ClosedBin, Flags
 from zonecast.inference.forecast.alarms import BINS_TO_RAISE, Alarms
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.publication import BASELINE, MODEL, SCORE_DAYS, SOURCE_KEYS
-from zonecast.inference.reports import Values
+from zonecast.inference.ticks import Values
 from zonecast.signals import ANY_MOMENT, BIN_COLUMNS, Mode
 
 _FLAG_KEYS = (*BINS_TO_RAISE, "alarm_sensor_stuck", *SOURCE_KEYS.values())

@@ -11,8 +11,8 @@ from zonecast.config.model import AdviceSettings
 from zonecast.inference.live.setback import Stage
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import ABSTAIN_REASONS, Advice, EmptyWindow, Value, shown
-from zonecast.inference.reports import VALUE, ZoneResult
 from zonecast.inference.rules import Abstention
+from zonecast.inference.ticks import VALUE, ZoneResult
 from zonecast.signals import Mode, Signal
 from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS, VALID_S
 

@@ -23,7 +23,7 @@ from zonecast.inference.publication import (
     ZoneStatus,
     shown,
 )
-from zonecast.inference.reports import AdviceInForce, Tick, TickResult, Values
+from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
 from zonecast.readings import WEATHER_LINK, Channel
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S

@@ -19,8 +19,8 @@ from zonecast.inference.presence.sensors import (
     sees_someone,
 )
 from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
-from zonecast.inference.reports import AdviceInForce, Values, ZoneResult
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.ticks import AdviceInForce, Values, ZoneResult
 from zonecast.signals import Signal
 from zonecast.timebase import STEPS, VALID_S
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.outlook import Outlook
-from zonecast.inference.reports import COOL, HEAT, HIGH, LOW, VALUE
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.tables import escape_cell
 from zonecast.timebase import BIN_S, STEPS
 

@@ -5,7 +5,7 @@ import numpy as np
 from zonecast.bins import Flags, Floats, Ints, Table, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.forecaster import Forecaster
-from zonecast.inference.reports import VALUE
+from zonecast.inference.ticks import VALUE
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY, STEPS

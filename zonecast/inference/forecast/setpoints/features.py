@@ -18,7 +18,7 @@ from zonecast.inference.forecast.setpoints.history import (
     SeriesSnapshot,
 )
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
-from zonecast.inference.reports import COOL, HEAT
+from zonecast.inference.ticks import COOL, HEAT
 from zonecast.signals import Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 

@@ -7,7 +7,7 @@ from zonecast.bins import Floats, Ints
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
 from zonecast.inference.forecast.outcomes import band_of_step, skipped_positions
 from zonecast.inference.forecast.setpoints.history import to_units
-from zonecast.inference.reports import HIGH, LOW
+from zonecast.inference.ticks import HIGH, LOW
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import STEPS

@@ -9,7 +9,7 @@ from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.interface import ForecastMethod
 from zonecast.inference.forecast.outcomes import skipped_positions
 from zonecast.inference.forecast.studies.shared import Graphs, on_circle
-from zonecast.inference.reports import HIGH, LOW
+from zonecast.inference.ticks import HIGH, LOW
 from zonecast.inference.zone_state import stored
 from zonecast.models.bundle import Model
 from zonecast.signals import SETPOINTS, SIGNAL_KEYS, Mode, Signal

@@ -13,6 +13,8 @@ INVERTED = "inverted"
 
 
 class Unit(NamedTuple):
+    """One unit: the signals that it fits, its spellings and its conversion."""
+
     signals: Collection[Signal]
     other_spellings: str = ""
     factor: float = 1.0

@@ -56,8 +56,9 @@ async def until_closed(reader):
 
 
 @pytest.fixture
-async def site():
+async def site(monkeypatch):
     site = ServedSite()
+    monkeypatch.setattr("zonecast.gateway.web.metrics.render_metrics", ServedSite.metrics)
     site.serving = asyncio.create_task(server.serve(site))
     await asyncio.sleep(0.05)
     yield site

@@ -1,0 +1,54 @@
+from math import nan
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from zonecast.inference.live.setback import APPLIED_PHASES, ECHO_S, Dial, Phase
+
+ADVISE, END = "advise", "end"
+
+
+def after(steps):
+    """A dial at 21 °C, advised 19 °C or nothing, whose thermostat reports the numbers."""
+    dial, own = Dial(), 21.0
+    for step in steps:
+        if step in (ADVISE, END):
+            dial.follow(19.0 if step == ADVISE else None, 0)
+        else:
+            own, _ = dial.take(own, step, 1)
+    return dial, own
+
+
+@pytest.mark.parametrize(
+    ("steps", "phase", "own"),
+    [
+        ([19], Phase.IDLE, 19),
+        ([ADVISE], Phase.REQUESTED, 21),
+        ([ADVISE, END], Phase.IDLE, 21),
+        ([ADVISE, 19], Phase.CONFIRMED, 21),
+        ([ADVISE, 19, nan], Phase.CONFIRMED, 21),
+        ([ADVISE, 19, 21], Phase.REQUESTED, 21),
+        ([ADVISE, 19, END], Phase.RESTORING, 21),
+        ([ADVISE, END, 19], Phase.RESTORING, 21),
+        ([ADVISE, 19, END, ADVISE], Phase.CONFIRMED, 21),
+        ([ADVISE, 19, END, 21.25], Phase.IDLE, 21),
+        ([ADVISE, 19, 23, END], Phase.OVERRIDDEN, 23),
+        ([ADVISE, 23, END, ADVISE], Phase.REQUESTED, 23),
+    ],
+)
+def test_a_setback_goes_through_its_phases(steps, phase, own):
+    dial, found = after(steps)
+    assert (dial.phase, found) == (phase, own)
+
+
+def test_long_after_a_setback_its_value_is_the_occupants_choice():
+    dial, own = after([ADVISE, END])
+    assert dial.take(own, 19, ECHO_S + 1) == (19, True)
+
+
+@given(st.lists(st.sampled_from([ADVISE, END, 19, 19.1, 21, 23, nan])))
+def test_an_advised_setback_never_becomes_the_own_setpoint(steps):
+    dial, own = after([ADVISE, *steps])
+    assert own in (21, 23)
+    assert (dial.applied is not None) == (dial.phase in APPLIED_PHASES)

@@ -69,10 +69,10 @@ def test_the_replay_example_passes_in_a_project_of_its_own(tmp_path):
     office.write_site(tmp_path)
     office.write_history(tmp_path)
     (tmp_path / "evening.jsonl").write_text(blocks(text, "jsonl")[0])
-    (tmp_path / "test_example.py").write_text(blocks(text, "python")[0])
+    (tmp_path / "test_example.py").write_text("\n".join(blocks(text, "python")))
     command = [sys.executable, "-m", "pytest", "-q"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert "1 passed" in result.stdout, result.stdout
+    assert "2 passed" in result.stdout, result.stdout
 
 
 def test_every_setting_is_described():

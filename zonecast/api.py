@@ -1,6 +1,5 @@
 """Read a history and backtest it from Python. Nothing is printed; bad input raises `InputError`."""
 
-import os
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -8,8 +7,8 @@ from typing import Any, Literal, NamedTuple, get_args
 from zonecast.bins import Floats, unknown
 from zonecast.config.points import Point, load_points
 from zonecast.config.site import load_site
-from zonecast.errors import InputError, file_errors, suggestion
-from zonecast.files import AnyPath
+from zonecast.errors import InputError, check_types, file_errors, suggestion
+from zonecast.files import AnyPath, path_text
 from zonecast.history import BinnedHistory
 from zonecast.history import read_history as read_source
 from zonecast.history.options import DateOrder, Sampling, check_encoding, parse_day
@@ -36,7 +35,7 @@ class BuildingHistory:
     """A building's past, read and checked, as `read_history` returns it."""
 
     def __init__(self, bins: BinnedHistory, source: str, timezone: str) -> None:
-        self.bins, self._source = bins, source
+        self.bins, self.source = bins, source
         self._timezone = load_timezone(timezone)
         self.zones: tuple[str, ...] = bins.zones
         self.signals: tuple[str, ...] = tuple(signal.key for signal in sorted(bins.signals))
@@ -54,7 +53,7 @@ class BuildingHistory:
 
     def series(self, zone: str, signal: str) -> TimeSeries:
         """A zone's signal from `start` to `end`, in zonecast's units."""
-        _check_types(str, "text", zone=zone, signal=signal)
+        check_types(str, "text", zone=zone, signal=signal)
         for kind, name, known in (("zone", zone, self.zones), ("signal", signal, self.signals)):
             if name not in known:
                 raise InputError(
@@ -93,10 +92,10 @@ def read_history(
     `site` is a site file, which gives its points list and `[devices]` limits. The other keywords
     mean what the commands' options of the same names do.
     """
-    source = _path_text("source", source)
+    source = path_text("source", source)
     _check_timezone(timezone)
-    _check_types(str | None, "text", zone=zone, sheet=sheet, encoding=encoding)
-    _check_types(bool, "True or False", allow_plaintext=allow_plaintext)
+    check_types(str | None, "text", zone=zone, sheet=sheet, encoding=encoding)
+    check_types(bool, "True or False", allow_plaintext=allow_plaintext)
     if encoding is not None:
         check_encoding(encoding)
     options = {
@@ -130,11 +129,11 @@ def backtest(
 ) -> dict[str, Any]:
     """Do what `zonecast backtest` does, and return what it prints with `--json`."""
     source = (
-        history._source if isinstance(history, BuildingHistory) else _path_text("history", history)
+        history.source if isinstance(history, BuildingHistory) else path_text("history", history)
     )
     _check_timezone(timezone)
-    _check_types(str | None, "a code such as 'CA' or 'CA-NS'", country=country)
-    _check_types(bool, "True or False", nobody_sleeps=nobody_sleeps)
+    check_types(str | None, "a code such as 'CA' or 'CA-NS'", country=country)
+    check_types(bool, "True or False", nobody_sleeps=nobody_sleeps)
     with file_errors():
         job = BacktestJob(
             source,
@@ -161,14 +160,8 @@ def _points_and_limits(
     return (load_points(points) if points else None), {}
 
 
-def _check_types(allowed: Any, expected: str, /, **arguments: object) -> None:
-    for name, value in arguments.items():
-        if not isinstance(value, allowed):
-            raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
-
-
 def _check_timezone(timezone: str) -> None:
-    _check_types(str, "a name such as 'America/Halifax'", timezone=timezone)
+    check_types(str, "a name such as 'America/Halifax'", timezone=timezone)
 
 
 def _choice(name: str, value: str | None, literal: Any) -> str | None:
@@ -181,17 +174,9 @@ def _choice(name: str, value: str | None, literal: Any) -> str | None:
 def _day(name: str, value: date | str | None) -> date | None:
     if isinstance(value, datetime):  # it passes for a date, and its time would be ignored
         raise InputError(f"{name} must be a date with no time; use {name}.date()")
-    _check_types(date | str | None, "a date", **{name: value})
+    check_types(date | str | None, "a date", **{name: value})
     return parse_day(value) if isinstance(value, str) else value
 
 
-def _path_text(name: str, value: AnyPath) -> str:
-    """A source stays text, since `Path` would change an address."""
-    _check_types(str | os.PathLike, "a path", **{name: value})
-    if not (text := os.fsdecode(value)):
-        raise InputError(f"{name} must be a path, and is empty")
-    return text
-
-
 def _path(name: str, value: AnyPath | None) -> Path | None:
-    return None if value is None else Path(_path_text(name, value))
+    return None if value is None else Path(path_text(name, value))

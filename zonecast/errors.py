@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class ZonecastError(Exception):
@@ -32,6 +33,12 @@ def file_errors() -> Iterator[None]:
         yield
     except OSError as error:
         raise from_os_error(error) from error
+
+
+def check_types(allowed: Any, expected: str, /, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, allowed):
+            raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

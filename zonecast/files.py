@@ -6,9 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from zonecast.errors import InputError
+from zonecast.errors import InputError, check_types
 
 AnyPath = str | os.PathLike[str]
+
+
+def path_text(name: str, value: AnyPath) -> str:
+    """A source stays text, since `Path` would change an address."""
+    check_types(str | os.PathLike, "a path", **{name: value})
+    if not (text := os.fsdecode(value)):
+        raise InputError(f"{name} must be a path, and is empty")
+    return text
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:

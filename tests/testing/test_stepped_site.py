@@ -76,6 +76,7 @@ def test_misuse_is_named_and_changes_nothing(tmp_path, misuse, cause):
     ("recording", "cause"),
     [
         ([], "no messages"),
+        (None, "recording must be a path"),
         ([IN_MEMORY[0], ("2026-11-10T21:00", "office/heat")], "message 2: give"),
         ("absent.jsonl", "absent.jsonl: No such file"),
     ],
@@ -83,3 +84,10 @@ def test_misuse_is_named_and_changes_nothing(tmp_path, misuse, cause):
 def test_a_bad_recording_is_named(tmp_path, recording, cause):
     with pytest.raises(InputError, match=cause):
         replay(recording, office.write_site(tmp_path))
+
+
+def test_a_site_or_history_of_the_wrong_type_is_named(tmp_path):
+    with pytest.raises(InputError, match="site must be a path"):
+        SteppedSite(None, office.EVENING)
+    with pytest.raises(InputError, match="history must be a path"):
+        SteppedSite(office.write_site(tmp_path), office.EVENING, history=[1])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from zonecast.config.model import SiteSettings
-from zonecast.errors import InputError, file_errors
+from zonecast.errors import InputError, check_types, file_errors
 from zonecast.files import AnyPath
 from zonecast.gateway.offline.recording import read_recording
 from zonecast.gateway.outputs.local_broker import zone_topic
@@ -113,6 +113,7 @@ def play(
 def _messages(recording: Recording, timezone: str) -> Iterator[Message]:
     if isinstance(recording, str | PathLike):
         return read_recording(Path(recording), load_timezone(timezone))
+    check_types(Iterable, "a path, or messages", recording=recording)
     return (_message(number, each, timezone) for number, each in enumerate(recording, 1))
 
 

@@ -13,8 +13,8 @@ from zonecast.bins import History
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.config.site import load_site
-from zonecast.errors import InputError, file_errors, suggestion
-from zonecast.files import AnyPath
+from zonecast.errors import InputError, check_types, file_errors, suggestion
+from zonecast.files import AnyPath, path_text
 from zonecast.gateway.offline.recording import YEARS
 from zonecast.gateway.outputs.local_broker import LocalBroker, zone_payload
 from zonecast.gateway.runtime.pipeline import Pipeline
@@ -158,7 +158,7 @@ class SteppedSite:
 
 def read_site(site: SiteFiles) -> tuple[Settings, Sequence[Point]]:
     with file_errors():
-        return site if isinstance(site, tuple) else load_site(Path(site))
+        return site if isinstance(site, tuple) else load_site(Path(path_text("site", site)))
 
 
 def seconds_of(time: Time | float, timezone: str) -> float:
@@ -174,7 +174,7 @@ def message_of(
 ) -> Message:
     if not (isinstance(topic, str) and isinstance(payload, str | bytes)):
         raise InputError(f"{topic!r}: a topic and a payload must be text, such as '21.5' or 'true'")
-    data = payload.encode() if isinstance(payload, str) else payload
+    data = payload.encode(errors="replace") if isinstance(payload, str) else payload
     return Message(seconds, normalize("NFC", topic), data, retain, link)
 
 
@@ -191,6 +191,9 @@ def _bins_of(
     history: "AnyPath | BuildingHistory", settings: Settings, points: Sequence[Point]
 ) -> History:
     if not isinstance(history, str | PathLike):
+        from zonecast.api import BuildingHistory
+
+        check_types(BuildingHistory, "a path, or what read_history returns", history=history)
         return history.bins
     from zonecast.history import read_history  # a site that starts cold should not wait for it
 

@@ -1,6 +1,10 @@
 """What is stored follows names, so that a later release can add to it."""
 
+import os
+import resource
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +102,24 @@ def test_a_command_never_upgrades_the_state_under_a_running_daemon(released, cap
         assert main(export) == 0
 
 
+def test_an_upgrade_that_has_no_room_stops_the_daemon_and_changes_nothing(released):
+    path = released.parent / "state" / "state.db"
+    most = path.stat().st_size * 3 // 4
+    ended = subprocess.run(
+        [sys.executable, "-m", "zonecast", "run", "-c", released],
+        env=os.environ | {"ZONECAST_THINGSBOARD__TOKEN": "any"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most, most)),
+        capture_output=True,
+        text=True,
+        timeout=60,
+        check=False,
+    )
+    assert (ended.returncode, "could not be upgraded" in ended.stderr) == (1, True), ended.stderr
+    assert stored_format(path) == 1
+
+
 def test_forget_leaves_no_copy_from_before_an_upgrade(released):
+    state_dir = released.parent / "state"
+    shutil.copy(state_dir / "state.db", state_dir / ".killed-state.db.format-1")
     assert main(["forget", "office", "--before", "2026-11-09", "-c", str(released)]) == 0
-    assert not list((released.parent / "state").glob("state.db.format-*"))
+    assert [path for path in state_dir.iterdir() if "format" in path.name] == []

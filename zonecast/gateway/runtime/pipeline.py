@@ -136,6 +136,8 @@ class Pipeline:
         """Go on with other settings or points, or from an earlier time. No tick may be due."""
         later = Pipeline(settings, points, now, self._publish, self._on_due, self.checkpoint())
         later.traffic = self.traffic
+        if settings.devices != self.settings.devices:
+            later.advisor.apply_limits(later.now)
         later.advisor.set_remote(self.advisor.remote, later.now)
         if now >= self.now:
             later.advisor.inherit_advice(self.advisor)

@@ -73,7 +73,8 @@ def stored_format(path: Path) -> int:
 
 
 def copies_before_upgrades(path: Path) -> list[Path]:
-    return sorted(path.parent.glob(f"{path.name}.format-*"))
+    """With any draft of one that a kill has left behind."""
+    return sorted(path.parent.glob(f"*{path.name}.format-*"))
 
 
 def _format_of(database: sqlite3.Connection) -> int:
@@ -88,11 +89,33 @@ def _migrate(database: sqlite3.Connection, path: Path, migrations: Sequence[Migr
             f"{path} was written by a newer zonecast (format {found}; this one reads "
             f"{len(migrations)}); upgrade, or restore a backup"
         )
-    if found == len(migrations):
-        return
-    if found:
+    if found == 0:
+        _run(database, migrations)
+    elif found < len(migrations):
+        _upgrade(database, path, found, migrations)
+
+
+def _upgrade(
+    database: sqlite3.Connection, path: Path, found: int, migrations: Sequence[Migration]
+) -> None:
+    """One that fails stops the program, which would otherwise go on as if it had no state."""
+    try:
+        for copy in copies_before_upgrades(path):
+            if copy.name.startswith("."):
+                copy.unlink()
         with replacing(path.with_name(f"{path.name}.format-{found}")) as draft:
             copy_database(database, draft)
+        _run(database, migrations)
+    except (sqlite3.Error, OSError) as error:
+        if is_damage(error):
+            raise
+        raise ZonecastError(
+            f"{path} could not be upgraded, and is unchanged ({error}); "
+            f"that needs about {2 * path.stat().st_size / 1e6 + 1:.0f} MB of free space"
+        ) from None
+
+
+def _run(database: sqlite3.Connection, migrations: Sequence[Migration]) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")
         # Read again under the lock, since another process may have been doing the same.

@@ -129,9 +129,8 @@ def _site_summary(site: SiteView) -> dict[str, Any]:
 
 async def _zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, devices = site.zone_status(zone), site.devices(zone)
-    past, explanation = None, ["The first forecast has not been made yet."]
-    if status.advice:  # until then both would wait, for hours if the clock is not set
-        past, explanation = await site.last_day(zone), await site.explain(zone)
+    past = await site.last_day(zone) if status.advice else None
+    explanation = await site.explain(zone)
     return {
         **_advice(status, site.now()),
         **status.values,

@@ -167,6 +167,9 @@ class Advisor:
             if record := saved.zones.get(zone.name):
                 zone.load(record)
 
+    def apply_limits(self, now: float) -> None:
+        self._open_bin.apply_limits(now)
+
     def inherit_advice(self, earlier: "Advisor") -> None:
         for zone in self._zones:
             if old := earlier._by_name.get(zone.name):

@@ -103,6 +103,10 @@ class OpenBin:
                     self.blind_until[link] = now
         self._refresh(devices, now)
 
+    def apply_limits(self, now: float) -> None:
+        """Judge every value again, since it was loaded as other limits had left it."""
+        self._refresh(self.devices.values(), now)
+
     def close(self) -> ClosedBin:
         """Close the open bin, and open the next."""
         closed = ClosedBin.blank(self.number, self._zone_count)

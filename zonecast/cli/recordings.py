@@ -56,12 +56,17 @@ def replay_command(arguments: Namespace) -> None:
     from zonecast.gateway.offline.recording import RecordingWriter
     from zonecast.gateway.runtime.logs import configure_logs
     from zonecast.testing.replaying import play
+    from zonecast.testing.stepped_site import seconds_of
 
     configure_logs()
     settings, points = load_site(arguments.config)
     timezone = settings.site.timezone
     inputs = [arguments.recording, arguments.history, arguments.config, settings.site.points]
     check_outputs([arguments.out], inputs)
+    try:
+        until = seconds_of(arguments.until, timezone) if arguments.until else None
+    except InputError as error:
+        raise InputError(f"--until {error}") from None
     history = None
     if source := arguments.history:
         from zonecast.api import BuildingHistory
@@ -69,7 +74,7 @@ def replay_command(arguments: Namespace) -> None:
         bins = open_history(arguments, source, timezone, points, **settings.devices.limits_s())
         history = BuildingHistory(bins, str(source), timezone)
     with replacing(arguments.out) as draft, RecordingWriter(draft) as out:
-        site = play(arguments.recording, (settings, points), out.write, history, arguments.until)
+        site = play(arguments.recording, (settings, points), out.write, history, until)
     print(
         f"Replayed {site.received:,} messages ({site.rejected:,} rejected), "
         f"and wrote {out.count:,} to {arguments.out}."

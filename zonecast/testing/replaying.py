@@ -85,12 +85,12 @@ def play(
     site: SiteFiles,
     on_publish: Callable[[Message], None],
     history: "AnyPath | BuildingHistory | None" = None,
-    until: Time | None = None,
+    until: Time | float | None = None,
 ) -> SteppedSite:
     """Like `replay`, but keep nothing: each message goes to `on_publish` as it is published."""
     settings, points = read_site(site)
     timezone = settings.site.timezone
-    end = seconds_of(until, timezone) if until else inf
+    end = inf if until is None else seconds_of(until, timezone)
     messages = _messages(recording, timezone)
     with file_errors():
         first = next(messages, None)
@@ -105,7 +105,7 @@ def play(
         if message.time > end:
             break
         receive(message)
-    if until:
+    if until is not None:
         stepped.advance(end)
     return stepped
 

@@ -18,7 +18,7 @@ from zonecast.config.settings import load_settings
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.down import updates
-from zonecast.inference.forecast.trial import Verdict
+from zonecast.inference.forecast.trial import TrialVerdict
 from zonecast.models.bundle import MAX_BYTES, save_bundle
 from zonecast.simulation.building import simulate_building
 
@@ -40,7 +40,7 @@ def newer():
 @pytest.fixture
 def _any_bundle_passes():
     """For tests of all but the trial, which takes seconds."""
-    with patch.object(updates, "compare_bundles", return_value=Verdict(True, "")):
+    with patch.object(updates, "compare_bundles", return_value=TrialVerdict(True, "")):
         yield
 
 

@@ -6,6 +6,8 @@ from argparse import ArgumentParser, Namespace
 
 from zonecast.cli.options import add_site_option
 
+_M_ARENA_MAX = -8
+
 
 def add_run_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
@@ -13,8 +15,7 @@ def add_run_arguments(parser: ArgumentParser) -> None:
 
 def run_command(arguments: Namespace) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during start-up must not end it
-    # structlog imports rich wherever that is installed: 9 MiB for tracebacks that are not used.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    _spare_memory()
 
     import asyncio
     from functools import partial
@@ -26,3 +27,13 @@ def run_command(arguments: Namespace) -> None:
 
     configure_logs()
     asyncio.run(run_daemon(partial(load_site, arguments.config), system_clock()))
+
+
+def _spare_memory() -> None:
+    import ctypes
+
+    # structlog imports rich wherever that is installed: 9 MiB for tracebacks that are not used.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    # glibc gives each thread a heap of its own, whose free space no other can use: 2 MiB.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)

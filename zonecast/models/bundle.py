@@ -74,6 +74,7 @@ class Model:
         # One thread: results repeat exactly, and no pool spins on a small gateway.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        options.enable_cpu_mem_arena = False  # it would keep the largest batch's memory
         options.add_session_config_entry("session.load_model_format", "ONNX")
         session = onnxruntime.InferenceSession(
             self.graphs[graph], options, providers=["CPUExecutionProvider"]

@@ -15,7 +15,7 @@ from zonecast.timebase import BINS_PER_DAY, STEPS
 _GROUPS = Habits([1], Calendar("UTC")).features()
 ZONE_FEATURES = tuple(name for group in _GROUPS.values() for name in group)
 GROUPS = {
-    group: np.isin(ZONE_FEATURES, list(_GROUPS[group]))
+    group: np.array([name in _GROUPS[group] for name in ZONE_FEATURES])
     for group in ("state", "today", "days", "peers")
 }
 """Zone features that an explanation leaves out by zeroing them. So does training, now and then."""

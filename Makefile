@@ -2,14 +2,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+LOWEST_TESTS = tests/config tests/devices tests/released tests/gateway/offline \
+	tests/gateway/links/test_paho_hooks.py tests/gateway/web/test_server.py \
+	tests/gateway/thingsboard/test_reported_faults.py tests/test_tables.py
 
-.PHONY: demo test lint accept bench torch pins
+.PHONY: demo test lowest lint accept bench torch pins
 
 demo: $(VENV)/.demo
 	$(BIN)/zonecast demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# A quick subset, with each dependency at the lowest version that pyproject.toml allows.
+lowest: build/lowest/.installed
+	build/lowest/bin/pytest -n 2 $(LOWEST_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check
@@ -43,4 +50,11 @@ $(VENV)/.demo: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[demo,train,dev]'
+	touch $@
+
+build/lowest/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear build/lowest
+	sed -nE '/^dependencies/,/^]/s/ *"([^">]+)>=([^",]+).*/\1==\2/p' pyproject.toml > build/lowest.txt
+	build/lowest/bin/python -m pip install --quiet --disable-pip-version-check \
+		-c build/lowest.txt -e '.[test]'
 	touch $@

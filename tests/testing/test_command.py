@@ -37,6 +37,18 @@ def test_two_runs_give_the_same_bytes_and_touch_no_state(tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+def test_variables_change_no_replay(tmp_path, monkeypatch):
+    recording = office.write_recording(tmp_path, office.resting())
+    site = office.write_site(tmp_path, '[http]\nlisten = "0.0.0.0:9464"')
+    plain = replay(recording, site).messages
+    assert run(tmp_path, recording, out="plain.jsonl") == 0
+    monkeypatch.setenv("ZONECAST_ADVICE__PAUSED", "true")
+    monkeypatch.setenv("ZONECAST_SITE__NAME", "other")
+    assert replay(recording, site).messages == plain
+    assert run(tmp_path, recording) == 0
+    assert (tmp_path / "out.jsonl").read_bytes() == (tmp_path / "plain.jsonl").read_bytes()
+
+
 def test_it_writes_what_goes_to_either_broker(tmp_path):
     recording = office.write_recording(tmp_path, office.resting())
     run(tmp_path, recording, "--until", "2026-11-10T20:15", extra=THINGSBOARD)

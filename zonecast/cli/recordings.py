@@ -6,7 +6,7 @@ from pathlib import Path
 
 from zonecast.cli.history_options import add_history_options, open_history
 from zonecast.cli.options import add_site_option, duration_s
-from zonecast.errors import InputError
+from zonecast.errors import InputError, ZonecastError
 from zonecast.files import check_outputs
 
 
@@ -35,8 +35,13 @@ def record_command(arguments: Namespace) -> None:
             f"{arguments.out}: exists, and traffic cannot be had again; use a new name"
         )
     with RecordingWriter(arguments.out) as out:
-        asyncio.run(record(settings, points, out, arguments.seconds))
-    print(f"Wrote {out.count:,} lines to {arguments.out}.", file=sys.stderr)
+        answered = asyncio.run(record(settings, points, out, arguments.seconds))
+    if not any(answered.values()) and arguments.out.is_file():
+        arguments.out.unlink()  # it holds no traffic, and would stand in the next attempt's way
+    else:
+        print(f"Wrote {out.count:,} lines to {arguments.out}.", file=sys.stderr)
+    if silent := [link for link, has_answered in answered.items() if not has_answered]:
+        raise ZonecastError(f"never connected: {', '.join(silent)}; zonecast check says why")
 
 
 def add_replay_arguments(parser: ArgumentParser) -> None:
@@ -59,7 +64,7 @@ def replay_command(arguments: Namespace) -> None:
     from zonecast.testing.stepped_site import seconds_of
 
     configure_logs()
-    settings, points = load_site(arguments.config)
+    settings, points = load_site(arguments.config, offline=True)
     timezone = settings.site.timezone
     inputs = [arguments.recording, arguments.history, arguments.config, settings.site.points]
     check_outputs([arguments.out], inputs)

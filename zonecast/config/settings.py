@@ -30,6 +30,19 @@ def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Se
         if variable.startswith(_PREFIX) and _SEPARATOR in variable:
             for key in _lay_over(table, _as_table(variable, value), variable):
                 set_by[key] = variable
+    return _settings_of(table, path, set_by)
+
+
+def load_offline_settings(path: Path) -> Settings:
+    """The file alone, so that a replay is the same on any machine.
+
+    `[http]` is left out: nothing is served, and its password may be in the environment.
+    """
+    table = {key: value for key, value in _read(path).items() if plain_key(key) != "http"}
+    return _settings_of(table, path, {})
+
+
+def _settings_of(table: dict[str, Any], path: Path, set_by: Mapping[Key, str]) -> Settings:
     try:
         return parse(Settings, table, path.absolute().parent)
     except SettingError as error:
@@ -68,6 +81,8 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         fix = 'write settings as key = "text", with straight quotes, plain spaces and / in paths'
         raise InputError(f"{path}: {error}; {fix}") from None
+    except ValueError:  # Python converts no more than some thousands of digits
+        raise InputError(f"{path}: one of its numbers has far too many digits") from None
 
 
 def _in_plain_words(error: ErrorDetails) -> SettingError:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, load_site_points, zones_of
-from zonecast.config.settings import load_settings
+from zonecast.config.settings import load_offline_settings, load_settings
 from zonecast.errors import InputError, suggestion
 from zonecast.public_holidays import public_holidays
 
 
-def load_site(path: Path) -> tuple[Settings, tuple[Point, ...]]:
-    settings = load_settings(path)
+def load_site(path: Path, *, offline: bool = False) -> tuple[Settings, tuple[Point, ...]]:
+    settings = load_offline_settings(path) if offline else load_settings(path)
     points = load_site_points(settings)
     zones = zones_of(points)
     if name := min(settings.zones.keys() - set(zones), default=None):

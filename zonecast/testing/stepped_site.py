@@ -158,7 +158,11 @@ class SteppedSite:
 
 def read_site(site: SiteFiles) -> tuple[Settings, Sequence[Point]]:
     with file_errors():
-        return site if isinstance(site, tuple) else load_site(Path(path_text("site", site)))
+        return (
+            site
+            if isinstance(site, tuple)
+            else load_site(Path(path_text("site", site)), offline=True)
+        )
 
 
 def seconds_of(time: Time | float, timezone: str) -> float:

@@ -116,13 +116,20 @@ async def test_an_answer_has_a_time_limit(site, monkeypatch):
     assert await site.ask(head("/metrics")) == ""
 
 
-async def test_connections_past_the_limit_are_closed_until_one_ends(site, monkeypatch):
+async def test_past_the_limit_an_idle_connection_makes_way_and_a_busy_one_does_not(
+    site, monkeypatch
+):
     monkeypatch.setattr(server, "MAX_CONNECTIONS", 3)
-    readers = [await site.send("") for _ in range(4)]
-    assert await until_closed(readers[3]) == ""
-    site.writers[0].write(head("/healthz").encode())
-    assert " 200 " in await until_closed(readers[0])
+    idle = [await site.send("") for _ in range(3)]
     assert " 200 " in await site.ask(head("/healthz"))
+    assert await until_closed(idle[0]) == ""
+    site.metrics_take_s = 1
+    busy = []
+    for _ in range(3):
+        busy.append(await site.send(head("/metrics")))
+        await asyncio.sleep(0.05)
+    assert await until_closed(await site.send("")) == ""
+    assert [" 200 " in await until_closed(reader) for reader in busy] == [True] * 3
 
 
 async def test_a_stop_waits_for_no_client_and_no_answer(site, caplog):

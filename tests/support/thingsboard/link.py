@@ -57,7 +57,7 @@ class Link(asyncio.Protocol):
                 return
             if size > self.server.max_payload:
                 self.server.refusals.append("size")
-                self.disconnect(0x81)
+                self.disconnect(self.server.too_large_code)
                 return
             body = Reader(self._buffer[start : start + size])
             del self._buffer[: start + size]

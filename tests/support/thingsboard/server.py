@@ -40,6 +40,8 @@ class ThingsBoard:
         self.own_limits = RateLimits(own_limits, clock)
         self.tenant_limits = RateLimits(tenant_limits, clock)
         self.max_payload, self.max_devices = max_payload, max_devices
+        self.too_large_code = 0x81
+        """MQTT's own is 0x95, which a proxy may send."""
         self.port, self.token = free_port(), TOKEN
         self.gateway = Device("gateway", is_gateway=True, credentials={"token": TOKEN})
         self.devices = {"gateway": self.gateway}

@@ -18,8 +18,8 @@ FLUSH_EVERY_S = 0.25
 
 async def record(
     settings: Settings, points: Sequence[Point], out: RecordingWriter, seconds: float | None
-) -> None:
-    """Record until SIGINT, SIGTERM or the time is up."""
+) -> dict[str, bool]:
+    """Record until SIGINT, SIGTERM or the time is up. Return whether each link was ever up."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, stop.set)
@@ -29,8 +29,10 @@ async def record(
         # A wildcard may bring other people's topics, and those may hold secrets.
         if not stop.is_set() and (message.topic == LINK_TOPIC or router.reads(message)):
             out.write(message)
+            answered[message.link] = answered[message.link] or links.states()[message.link]
 
     links = Links(_without_client_ids(settings), router, write, time.time)
+    answered = dict.fromkeys(links.names, False)
     for link in links.names:
         write(Message(time.time(), LINK_TOPIC, b"down", link=link))
     async with asyncio.TaskGroup() as tasks:
@@ -40,6 +42,7 @@ async def record(
             out.flush()
         stop.set()
         listening.cancel()
+    return answered
 
 
 def _without_client_ids(settings: Settings) -> Settings:

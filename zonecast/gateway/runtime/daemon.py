@@ -131,6 +131,9 @@ class Daemon:
         except (InputError, OSError) as error:
             log.error("reload_refused", cause=str(error), effect="the old files stay in force")
             return
+        except Exception:  # whatever a file holds, it must not end a daemon that was running
+            log.exception("reload_refused", effect="the old files stay in force")
+            return
         sections = {key: getattr(read, key) for key in RELOADED_SECTIONS}
         settings = self._site.settings.model_copy(update=sections)
         if others := [key for key, section in read if section != getattr(settings, key)]:

@@ -38,14 +38,15 @@ _NOT_PLAIN = re.compile(r"[<>\x00-\x1f\x7f-\x9f\ufffe\uffff]|\{(?=\{)|%(?=[0-9A-
 
 
 class MqttReason(IntEnum):
-    """The MQTT 5 reason codes that ThingsBoard uses."""
+    """The MQTT 5 reason codes that ThingsBoard, or a proxy in front of it, uses."""
 
     SUCCESS = 0
     NO_SUBSCRIBER = 0x10
+    MALFORMED_PACKET = 0x81
     NOT_UNDERSTOOD = 0x83
     SHUTTING_DOWN = 0x8B
     TOPIC_INVALID = 0x90
-    PACKET_TOO_LARGE = 0x81
+    PACKET_TOO_LARGE = 0x95
     RATE_TOO_HIGH = 0x96
     QUOTA_EXCEEDED = 0x97
     PAYLOAD_INVALID = 0x99

@@ -172,7 +172,7 @@ class _Connection(web.RequestHandler):
         self._socket = cast(asyncio.Transport, transport)
         self._abort_after(RECEIVE_S)
         if len(self._server.connections) > MAX_CONNECTIONS:
-            self._socket.abort()  # file handles must remain for the links and the state
+            self._make_room()
 
     def data_received(self, data: bytes) -> None:
         if not self._has_whole_head:
@@ -215,6 +215,16 @@ class _Connection(web.RequestHandler):
     ) -> web.StreamResponse:
         """aiohttp would log and echo a request that it cannot parse, password and all."""
         return web.Response(text=_MALFORMED, status=status)
+
+    def _make_room(self) -> None:
+        """File handles must remain for the links and the state.
+
+        The connection that has been silent longest goes, so that idle ones keep nobody out.
+        """
+        connections = cast(list[_Connection], self._server.connections)
+        still_open = [each for each in connections if not each._socket.is_closing()]
+        if len(still_open) > MAX_CONNECTIONS:
+            next(each for each in still_open if not each._has_whole_head)._socket.abort()
 
     def _abort_after(self, seconds: float) -> None:
         if self._deadline:

@@ -126,7 +126,8 @@ class InFlight:
         self.settle()
         messages = sorted([*self._telemetry, *self._requests], key=lambda message: message.sent_at)
         code = self._connection.end_code
-        if self._telemetry and code == MqttReason.PACKET_TOO_LARGE:
+        # ThingsBoard's decoder calls a packet that is too large malformed.
+        if self._telemetry and code in (MqttReason.PACKET_TOO_LARGE, MqttReason.MALFORMED_PACKET):
             self.budget.refuse_size(max(message.size for message in messages))
         elif messages:
             refused = rate_notice or code in (MqttReason.SHUTTING_DOWN, MqttReason.QUOTA_EXCEEDED)

@@ -38,8 +38,8 @@ class Daemon:
         self.process = None
         self._log = folder / "daemon.log"
         self._offset_file = folder / "clock-offset"
-        self._offset_file.write_bytes(bytes(8))
-        self._offset = 0
+        self._offset_file.write_bytes(bytes(16))
+        self._passed = self._stepped = 0
         if now is not None:
             self.set_time(now)
 
@@ -52,13 +52,19 @@ class Daemon:
             print(self._log.read_text())
 
     def now(self):
-        return time.time() + self._offset
+        return time.time() + self._passed + self._stepped
 
     def set_time(self, now):
-        """A leap over a whole bin counts as time spent down."""
-        self._offset = now - time.time()
+        """Time passes. A leap over a whole bin counts as time spent down; one back is a step."""
+        ahead = now - self.now()
+        self._passed += max(ahead, 0)
+        self.step_clock(min(ahead, 0))
+
+    def step_clock(self, seconds):
+        """Move only the wall clock, as a wrong time server or a correction does."""
+        self._stepped += seconds
         with self._offset_file.open("r+b") as file:
-            file.write(struct.pack("d", self._offset))
+            file.write(struct.pack("dd", self._passed, self._stepped))
 
     def argv(self, *arguments):
         launch = [self.python, LAUNCHER, self._offset_file]

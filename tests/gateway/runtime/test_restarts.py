@@ -13,8 +13,9 @@ from tests.support import office
 from tests.support.forecasting import base_bundle
 from zonecast.config.site import load_site
 from zonecast.gateway.outputs.local_broker import zone_payload
+from zonecast.gateway.runtime.disk_worker import DiskWorker
+from zonecast.gateway.runtime.forecast_worker import ForecastWorker
 from zonecast.gateway.runtime.pipeline import Pipeline
-from zonecast.gateway.runtime.tick_worker import TickWorker
 from zonecast.gateway.state.maintenance import import_history, maintaining
 from zonecast.history import read_history
 from zonecast.readings import LINK_TOPIC, Message
@@ -81,14 +82,14 @@ class Gateway:
 
     def save(self, *, is_whole, exact):
         checkpoint = self.pipeline.checkpoint(changed_only=not is_whole, exact=exact)
-        self.worker.save(checkpoint, [], is_whole=is_whole)
+        self.disk.save(checkpoint, [], is_whole=is_whole)
 
     def restart(self, how):
         """A kill comes just after a periodic save, and leaves learning to the stored bins."""
         self.save(is_whole=how == STOP, exact=how == STOP)
         if how == STOP:
-            self.worker.snapshot(always=True)
-        self.worker.close()
+            self.disk.snapshot(self.worker.last_bin, self.worker.packed())
+        self.disk.close()
         self._start(self.pipeline.now)
 
     def advice(self):
@@ -97,16 +98,20 @@ class Gateway:
         return [json.loads(zone_payload(s)) | {"ts": 0, "valid_until": 0} for s in statuses]
 
     def _start(self, now):
-        self.worker = TickWorker(self.settings, self.points)
-        saved = self.worker.read_checkpoint()
+        self.worker = ForecastWorker(self.settings, self.points)
+        self.disk = DiskWorker(self.settings, self.points)
+        saved = self.disk.read_checkpoint()
         self.pipeline = Pipeline(self.settings, self.points, now, lambda _: None, saved=saved)
-        self.worker.load(self.settings, self.points, base_bundle(), self.pipeline.advisor.tick(now))
+        site = self.settings, self.points, base_bundle()
+        self.worker.carry_over(*site)
+        self.worker.adopt(self.disk.load(*site, self.pipeline.advisor.tick(now)))
         self.pipeline.advance(now)
         self.forecast_again()
         self.save(is_whole=True, exact=False)
 
     def _run_ticks(self):
         while tick := self.pipeline.next_tick():
+            self.disk.store_bins([tick.closed] if tick.closed else [])
             list(self.pipeline.publish_tick(self.worker.run_tick(tick), {}))
 
 
@@ -155,7 +160,7 @@ def compare(learned, script, view=lambda advice: advice):
             assert view(restarted.advice()) == view(steady.advice())
             seen += restarted.advice()
         for gateway in (steady, restarted):
-            gateway.worker.close()
+            gateway.disk.close()
     return seen
 
 

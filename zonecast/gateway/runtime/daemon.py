@@ -48,12 +48,12 @@ class Daemon:
         self._load = load
         self._stop = stop
         self._clock_is_sound = asyncio.Event()
-        self._reload_wanted = False
+        self._reload_wanted, self._round_done = asyncio.Event(), asyncio.Event()
         self._last_round = self._last_poll = self._last_save = time.monotonic()
 
     async def run(self) -> None:
         site, loop = self._site, asyncio.get_running_loop()
-        loop.add_signal_handler(signal.SIGHUP, self._want_reload)
+        loop.add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop.set)
         log.info("starting", version=__version__, zones=len(site.zones))
@@ -94,22 +94,26 @@ class Daemon:
             self._clock_is_sound.set()
             await self._site.start()
             gc.freeze()  # what start-up made stays, and need not be scanned at every collection
+            # These two wait for the disk, which ticks must not.
+            tasks.create_task(self._keep_stored(), name="disk")
+            tasks.create_task(self._reload_when_wanted(), name="reload")
             while True:
+                self._round_done.set()
                 await self._site.wait_for_work(LOOK_EVERY_S)
-                await self._round()
+                self._last_round = time.monotonic()
+                await self._site.keep_up()
 
-    async def _round(self) -> None:
+    async def _keep_stored(self) -> None:
         site = self._site
-        self._last_round = now = time.monotonic()
-        await site.keep_up()
-        if self._reload_wanted:
-            await self._reload()
-        if now - self._last_poll >= POLL_EVERY_S:
-            self._last_poll = now
-            await site.follow_commands()
-        if now - self._last_save >= SAVE_EVERY_S or site.has_unsaved_setback():
-            self._last_save = now
-            await site.save()
+        while await self._round_done.wait():
+            self._round_done.clear()
+            now = time.monotonic()
+            if now - self._last_save >= SAVE_EVERY_S or site.needs_saving():
+                self._last_save = now
+                await site.save()
+            if now - self._last_poll >= POLL_EVERY_S:
+                self._last_poll = now
+                await site.follow_commands()
 
     async def _wait_for_clock(self) -> None:
         logged = False
@@ -120,12 +124,13 @@ class Daemon:
             self._last_round = time.monotonic()
             await asyncio.sleep(LOOK_EVERY_S)
 
-    def _want_reload(self) -> None:
-        self._reload_wanted = True
-        self._site.wake()
+    async def _reload_when_wanted(self) -> None:
+        while await self._reload_wanted.wait():
+            self._reload_wanted.clear()
+            await self._reload()
+            self._round_done.set()
 
     async def _reload(self) -> None:
-        self._reload_wanted = False
         try:
             read, points = await asyncio.to_thread(self._load)
         except (InputError, OSError) as error:

@@ -1,10 +1,8 @@
-"""The running site: the pipeline on the event loop, the tick worker in its thread, and outputs."""
+"""The running site: the pipeline on the event loop, the workers in their threads, and outputs."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import TYPE_CHECKING, NoReturn, ParamSpec, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 import structlog
 
@@ -14,8 +12,9 @@ from zonecast.config.points import Point
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.local_broker import LocalBroker
 from zonecast.gateway.runtime.clock import EARLIEST, Clock, ClockState, clock_state
+from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.pipeline import Pipeline
-from zonecast.gateway.runtime.tick_worker import TickWorker, blank_day
+from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import Counters
 from zonecast.inference.live.advisor import Advisor
@@ -28,9 +27,6 @@ from zonecast.timebase import VALID_S
 if TYPE_CHECKING:
     from zonecast.gateway.thingsboard.uplink import Uplink
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 ZONES_PER_TURN = 4
 """Zones published between two looks at the links."""
 LINK_WAIT_S = 1.0
@@ -40,9 +36,10 @@ log = structlog.get_logger()
 
 
 class RunningSite:
-    """Owns the pipeline, the tick worker, the links and the uplink. It is the `SiteView`.
+    """Owns the pipeline, the workers, the links and the uplink. It is the `SiteView`.
 
-    Messages go straight through. Whatever uses the tick worker takes its turn under one lock.
+    Messages go straight through. Whatever uses the forecaster takes its turn under one lock,
+    which is never held while waiting for the disk.
     """
 
     def __init__(self, settings: Settings, points: Sequence[Point], clock: Clock) -> None:
@@ -50,17 +47,17 @@ class RunningSite:
         self._clock = clock
         self._models = ModelStore(settings)
         self._set_bundle(*self._models.active())
-        self._worker = TickWorker(settings, points)
-        self._thread = ThreadPoolExecutor(1, "tick")
-        self._turn = asyncio.Lock()
+        self._workers = Workers(settings, points)
+        self._disk, self._forecasts = self._workers.disk, self._workers.forecast
+        self._turn, self._saving = asyncio.Lock(), asyncio.Lock()
         self._woken = asyncio.Event()
         self._ticks = 0
         self._last_tick_at = 0.0
         self._saved_setbacks: set[str] | None = None
         """The zones that were set back at the last save; None until this pipeline has had one."""
-        self._must_restate = self._stopped = False
+        self._must_restate = self._stopped = self._has_unsaved_tick = False
 
-        saved = self._worker.read_checkpoint()
+        saved = self._disk.read_checkpoint()
         start = saved.advisor.saved_at if saved else max(clock.now(), EARLIEST)
         self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
         self._links = Links(settings, self._pipeline.router, self._deliver, clock.now)
@@ -90,9 +87,9 @@ class RunningSite:
                 self._go_back()
             self._pipeline.advance(self.now())
             deadline = asyncio.get_running_loop().time() + LINK_WAIT_S
-            await self._load_learning()
-            await self._wait_for_links(deadline)
-            await self._run_ticks(forecast_again=True)
+            load = await self._begin_load()
+        await self._wait_for_links(deadline)
+        await self._end_load(load)
 
     def wake(self) -> None:
         self._woken.set()
@@ -107,11 +104,13 @@ class RunningSite:
 
     async def keep_up(self) -> None:
         """Follow the clock, and run the ticks that are due."""
-        async with self._turn:
-            if self.clock_state() is ClockState.SET_BACK:
+        if self.clock_state() is ClockState.SET_BACK:
+            async with self._turn:
                 await self._run_ticks()
                 self._go_back()
-                await self._reload_learning()
+                load = await self._begin_load()
+            await self._end_load(load)
+        async with self._turn:
             self._pipeline.advance(self.now())
             await self._run_ticks()
 
@@ -119,24 +118,33 @@ class RunningSite:
         async with self._turn:
             await self._run_ticks()
             self._replace_pipeline(settings, points, self._pipeline.now)
-            await self._reload_learning()
+            load = await self._begin_load()
+        await self._end_load(load)
 
     async def follow_commands(self) -> None:
         """Take up what `rollback`, `import` or `forget` has done meanwhile."""
-        async with self._turn:
-            if self._models.changed():
-                await self._change_bundle(*await self._in_thread(self._models.active))
-            elif await self._in_thread(self._worker.was_changed):
-                log.info("learning_reloaded")
-                await self._reload_learning()
+        on_disk = self._workers.on_disk
+        if await on_disk(self._models.changed):
+            await self._change_bundle(*await on_disk(self._models.active))
+        elif await on_disk(self._disk.was_changed):
+            log.info("learning_reloaded")
+            async with self._turn:
+                load = await self._begin_load()
+            await self._end_load(load)
+
+    def needs_saving(self) -> bool:
+        return self._has_unsaved_tick or self.has_unsaved_setback()
 
     def has_unsaved_setback(self) -> bool:
         """Whether one has begun or ended: a restart must know its echo, or who ended it."""
         return self._advisor.zones_set_back() != self._saved_setbacks
 
-    async def save(self) -> None:
-        async with self._turn:
-            await self._save()
+    async def save(self, *, is_last: bool = False) -> None:
+        """Return when all so far is on disk, or was refused. Only the last save need be exact."""
+        async with self._saving:  # a save of changes builds on the one before it
+            async with self._turn:
+                written = self._begin_save(is_last=is_last)
+            await written
 
     def stop_listening(self) -> None:
         """The links are about to close, which is no reason to withdraw advice."""
@@ -145,12 +153,11 @@ class RunningSite:
         self._stopped = True
 
     async def close(self) -> None:
-        await self._save(is_last=True)
+        await self.save(is_last=True)
         if self._uplink:
             await self._uplink.close()
-        await self._in_thread(self._worker.snapshot, always=True)
-        await self._in_thread(self._worker.close)
-        self._thread.shutdown()
+        async with self._turn:
+            await self._workers.close()
 
     def clock_state(self) -> ClockState:
         return clock_state(self.now(), self._pipeline.now)
@@ -210,7 +217,7 @@ class RunningSite:
         problems = {
             "There is no current forecast yet.": self.now() - self._last_tick_at > VALID_S,
             "The device broker is not connected.": not self._links.states()[MAIN_LINK],
-            "State cannot be saved. Is the disk full?": self._worker.cannot_write,
+            "State cannot be saved. Is the disk full?": self._disk.cannot_write,
         }
         return [problem for problem, holds in problems.items() if holds]
 
@@ -218,29 +225,29 @@ class RunningSite:
         if not self._ticks:
             return blank_day()
         async with self._turn:
-            return self._worker.last_day(self.zones.index(zone))
+            return self._forecasts.last_day(self.zones.index(zone))
 
     async def explain(self, zone: str) -> list[str]:
         if self._ticks:
             async with self._turn:
                 if advice := self._advisor.advice_in_force(zone):
-                    return await self._in_thread(self._worker.explain, advice)
+                    return await self._workers.compute(self._forecasts.explain, advice)
         return [NO_FORECAST_YET]
 
     async def forecast_now(self, zone: str) -> ZoneStatus:
-        async with self._turn:
-            now = self._pipeline.advance(self.now())
-            await self._run_ticks()
-            self._advisor.issue_again(zone, now)
-            return self.zone_status(zone)
+        if self._ticks:
+            async with self._turn:
+                now = self._pipeline.advance(self.now())
+                await self._run_ticks()
+                self._advisor.issue_again(zone, now)
+        return self.zone_status(zone)
 
     async def recent_history(self, days: int, max_zones: int) -> Table:
-        async with self._turn:
-            return await self._in_thread(self._worker.recent_history, days, max_zones)
+        end_bin = self._advisor.open_bin
+        return await self._workers.on_disk(self._disk.recent_history, days, max_zones, end_bin)
 
     async def use_bundle(self, bundle: Bundle) -> None:
-        async with self._turn:
-            await self._change_bundle(bundle, "")
+        await self._change_bundle(bundle, "")
 
     def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
         self._advisor.set_remote(overrides, self._pipeline.now)
@@ -279,15 +286,14 @@ class RunningSite:
             pipeline.advance(self.now())
             pipeline.request_tick()
         while tick := pipeline.next_tick():
-            result = await self._in_thread(self._worker.run_tick, tick)
+            result = await self._workers.run_tick(tick)
             for count, _ in enumerate(pipeline.publish_tick(result, self._gateway_values()), 1):
                 if count % ZONES_PER_TURN == 0:
                     await asyncio.sleep(0)
             self._ticks += 1
             self._last_tick_at = tick.issued_at
-            if not pipeline.waiting_bins():
-                await self._save()
-            await self._in_thread(self._worker.snapshot)
+            self._has_unsaved_tick = True
+            await self._workers.snapshot()
 
     async def _restate(self) -> None:
         """A broker that has restarted may have lost its retained messages."""
@@ -296,30 +302,35 @@ class RunningSite:
             self._local_broker.show(self.zone_status(zone))
             await asyncio.sleep(0)
 
-    async def _save(self, *, is_last: bool = False) -> None:
-        """Save the devices that changed, or all of them. Only the last save needs to be exact."""
+    def _begin_save(self, *, is_last: bool) -> asyncio.Future[None]:
+        """Save the devices that changed, or all of them."""
         is_first = self._saved_setbacks is None
-        is_whole = is_first or is_last or self._worker.wants_all_of(self._advisor.device_count)
+        is_whole = is_first or is_last or self._disk.wants_all_of(self._advisor.device_count)
         checkpoint = self._pipeline.checkpoint(changed_only=not is_whole, exact=is_last)
-        self._saved_setbacks = self._advisor.zones_set_back()
+        self._saved_setbacks, self._has_unsaved_tick = self._advisor.zones_set_back(), False
         waiting = self._pipeline.waiting_bins()
-        await self._in_thread(self._worker.save, checkpoint, waiting, is_whole=is_whole)
+        return self._workers.on_disk(self._disk.save, checkpoint, waiting, is_whole=is_whole)
 
-    async def _load_learning(self) -> None:
-        """Load what has been learned, for the points list and bundle now in force."""
-        pipeline = self._pipeline
-        tick = self._advisor.tick(pipeline.now)
-        await self._in_thread(self._worker.load, self.settings, pipeline.points, self.bundle, tick)
+    async def _begin_load(self) -> PendingLoad:
+        """Ask for what has been learned, for the points list and bundle now in force."""
+        points, tick = self._pipeline.points, self._advisor.tick(self._pipeline.now)
+        return await self._workers.begin_load(self.settings, points, self.bundle, tick)
 
-    async def _reload_learning(self) -> None:
-        await self._load_learning()
-        await self._run_ticks(forecast_again=True)
+    # Steps that wait, and so take the lock only when they need it.
+
+    async def _end_load(self, load: PendingLoad) -> None:
+        await load
+        async with self._turn:
+            await self._workers.end_load(load)
+            await self._run_ticks(forecast_again=True)
 
     async def _change_bundle(self, bundle: Bundle, trouble: str) -> None:
-        await self._run_ticks()
-        await self._in_thread(self._worker.snapshot, always=True)
-        self._set_bundle(bundle, trouble)
-        await self._reload_learning()
+        async with self._turn:
+            await self._run_ticks()
+            await self._workers.snapshot(always=True)
+            self._set_bundle(bundle, trouble)
+            load = await self._begin_load()
+        await self._end_load(load)
 
     async def _wait_for_links(self, deadline: float) -> None:
         """A moment's wait spares a restart from withdrawing every window and reissuing it."""
@@ -347,13 +358,9 @@ class RunningSite:
             log.error("base_model_in_use", cause=trouble)
 
     def _gateway_values(self) -> Values:
-        state_trouble = self._worker.cannot_write or self._worker.has_set_aside
+        state_trouble = self._disk.cannot_write or self._disk.has_set_aside
         return {
             "alarm_model_fallback": self._is_on_fallback,
             "alarm_storage": state_trouble or bool(self._uplink and self._uplink.storage_trouble),
             "model_version": self.bundle.version,
         }
-
-    async def _in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._thread, partial(work, *args, **kwargs))

@@ -1,7 +1,7 @@
 """How arrays and records are packed for the state store. zlib's checksum guards each one."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -31,6 +31,10 @@ def pack_array(array: NDArray[Any]) -> bytes:
     """Compress in pieces, so that a large array is never copied whole."""
     pieces = [zlib.compress(piece.T.tobytes(), 1) for piece in _pieces(array)]
     return msgspec.msgpack.encode((array.dtype.str, array.shape, pieces))
+
+
+def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:
+    return {name: pack_array(array) for name, array in arrays.items()}
 
 
 def unpack_array(blob: bytes) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,20 @@ from zonecast.timebase import BINS_PER_DAY
 
 FORECAST_BINS = 14 * BINS_PER_DAY
 """The models run over this much of the end of a history. Profiles are built from all of it."""
+
+
+class LoadedLearning(NamedTuple):
+    """A forecaster as the store gave it, and the first bin that each of its zones may know."""
+
+    forecaster: Forecaster
+    known_from: Ints
+
+
+def without_forgotten(closed: ClosedBin, known_from: Ints | int) -> ClosedBin:
+    """A bin that was open at a stop, or waited for the disk, may have been forgotten since."""
+    forgotten = np.reshape(closed.number < known_from, (-1, 1))
+    values, applied = (np.where(forgotten, np.nan, a) for a in (closed.values, closed.applied))
+    return ClosedBin(closed.number, values, applied)
 
 
 def new_forecaster(

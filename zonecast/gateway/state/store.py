@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Block, ClosedBin, Floats, Ints, unknown
-from zonecast.gateway.state.codec import pack, pack_array, unpack, unpack_array
+from zonecast.gateway.state.codec import pack, pack_array, pack_arrays, unpack, unpack_array
 from zonecast.gateway.state.database import open_database
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.zone_register import ZoneRegister
@@ -170,11 +170,11 @@ class Store:
     def replace_snapshots(self, bin_number: int, ids: Ints, arrays: Arrays) -> None:
         with self.transaction():
             self.database.execute("DELETE FROM snapshots")
-            self.write_snapshot(bin_number, ids, arrays)
+            self.write_snapshot(bin_number, ids, pack_arrays(arrays))
             self.zones.set_stale(ids, False)
             self.set_fact("generation", (self.generation() or 0) + 1)
 
-    def write_snapshot(self, bin_number: int, ids: Ints, arrays: Arrays) -> None:
+    def write_snapshot(self, bin_number: int, ids: Ints, packed: Mapping[str, bytes]) -> None:
         """Call inside a transaction. One from before a gap stays, in case the clock was wrong."""
         rows_by_id = np.full(self.zones.count(), -1)
         rows_by_id[ids] = np.arange(len(ids))
@@ -182,8 +182,8 @@ class Store:
         run("DELETE FROM snapshots WHERE bin > ?", (bin_number - BINS_PER_DAY,))
         older = "SELECT DISTINCT bin FROM snapshots ORDER BY bin DESC LIMIT ?"
         run(f"DELETE FROM snapshots WHERE bin NOT IN ({older})", (SNAPSHOTS_KEPT - 1,))
-        for key, array in {**arrays, _ROWS_BY_ID: rows_by_id}.items():
-            run("INSERT INTO snapshots VALUES (?, ?, ?)", (bin_number, key, pack_array(array)))
+        for key, blob in {**packed, _ROWS_BY_ID: pack_array(rows_by_id)}.items():
+            run("INSERT INTO snapshots VALUES (?, ?, ?)", (bin_number, key, blob))
 
     def checkpoint(self) -> Checkpoint | None:
         rows = self.database.execute("SELECT core FROM journal ORDER BY id")

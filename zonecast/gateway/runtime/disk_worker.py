@@ -1,8 +1,8 @@
-"""The daemon's slow work, which runs in one thread: learning, forecasting and the disk."""
+"""The disk thread's work: all that the daemon reads from `state.db` and writes to it."""
 
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import ceil
 
@@ -14,14 +14,10 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.gateway.state.codec import DamagedRecordError
 from zonecast.gateway.state.database import is_damage, set_aside
-from zonecast.gateway.state.learning import StoredLearning, new_forecaster
+from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
 from zonecast.gateway.state.store import STATE_FILE, Store, StoredHistory, given_wins
 from zonecast.inference.checkpoint import Checkpoint
-from zonecast.inference.forecast.explain import Explainer
-from zonecast.inference.forecast.forecaster import Forecaster
-from zonecast.inference.forecast.outlook import RecentForecasts
-from zonecast.inference.publication import LastDay
-from zonecast.inference.ticks import AdviceInForce, Tick, TickResult
+from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
@@ -33,10 +29,10 @@ _UNREAD = -1
 log = structlog.get_logger()
 
 
-class TickWorker:
-    """Owns the forecaster and the state store.
+class DiskWorker:
+    """Owns the state store, and the bins that it has not taken yet.
 
-    A full disk or a damaged database never stops advice: it goes on from memory.
+    A full, locked or damaged disk never stops advice: it goes on from memory.
     """
 
     def __init__(self, settings: Settings, points: Sequence[Point]) -> None:
@@ -45,7 +41,6 @@ class TickWorker:
         self._points = points
         self._state_dir = settings.site.state_dir
         self._store: Store | None = None
-        self._loaded: Forecaster | None = None
         self._ids: Ints | None = None
         self._unsaved: deque[ClosedBin] = deque(maxlen=UNSAVED_BINS_KEPT)
         self._generation: int | None = _UNREAD
@@ -59,8 +54,10 @@ class TickWorker:
             return self._opened().checkpoint()
         return None
 
-    def load(self, settings: Settings, points: Sequence[Point], bundle: Bundle, now: Tick) -> None:
-        """Take up a points list and a bundle, with all that the store knows of their zones."""
+    def load(
+        self, settings: Settings, points: Sequence[Point], bundle: Bundle, now: Tick
+    ) -> LoadedLearning | None:
+        """Take up a points list, and return all that the store knows of its zones."""
         zones, earlier_zones = zones_of(points), zones_of(self._points)
         if zones != earlier_zones:
             self._unsaved.clear()
@@ -74,13 +71,10 @@ class TickWorker:
             learning = StoredLearning(store, settings, zones, ids)
             forecaster = learning.load(bundle, now.issued_bin, now.sensed)
             forecaster.catch_up(self._unsaved)
-            self._loaded, self._generation, self._relearned = forecaster, generation, ids[stale]
+            self._generation, self._relearned = generation, ids[stale]
             self._snapshot_bin = snapshot_bin if snapshot_bin and not stale.any() else 0
-            return
-        earlier, self._loaded = self._loaded, new_forecaster(settings, zones, bundle)
-        if earlier:
-            rows = {zone: row for row, zone in enumerate(earlier_zones)}
-            self._loaded.load(earlier.export(), np.array([rows.get(zone, -1) for zone in zones]))
+            return LoadedLearning(forecaster, store.zones.forgotten_before(ids))
+        return None
 
     def was_changed(self) -> bool:
         """Whether an import or an erasure has replaced what was learned."""
@@ -88,24 +82,13 @@ class TickWorker:
             return not self.cannot_write and self._opened().generation() != self._generation
         return False
 
-    def run_tick(self, tick: Tick) -> TickResult:
-        self._store_bins([tick.closed] if tick.closed else [])
-        return self._forecaster.run_tick(tick)
-
-    def explain(self, advice: AdviceInForce) -> list[str]:
-        site = self._settings.site
-        return Explainer(self._forecaster, site.timezone, site.temperature_unit).explain(advice)
-
-    def last_day(self, zone: int) -> LastDay:
-        return self._forecaster.recent.last_day(zone)
-
     def wants_all_of(self, device_count: int) -> bool:
         """Whether the next checkpoint must be whole, or would be smaller than the changes are."""
         return self._journalled is None or self._journalled >= device_count
 
     def save(self, checkpoint: Checkpoint, waiting: Sequence[ClosedBin], *, is_whole: bool) -> None:
         """`waiting` are bins that await their tick, and which the checkpoint no longer holds."""
-        self._store_bins(waiting)
+        self.store_bins(waiting)
         journalled, self._journalled = self._journalled, None
         with self._guard():
             self._opened().write_checkpoint(checkpoint, is_whole=is_whole)
@@ -116,25 +99,23 @@ class TickWorker:
                 saved = checkpoint.advisor
                 self._journalled = journalled + len(saved.devices) + len(saved.zones)
 
-    def snapshot(self, *, always: bool = False) -> None:
-        """Store what has been learned, if that is due."""
-        if self._loaded is None:
-            return
-        last_bin = self._loaded.last_bin
-        if abs(last_bin - self._snapshot_bin) < (1 if always else SNAPSHOT_EVERY):
-            return
+    def wants_snapshot(self, last_bin: int, *, always: bool = False) -> bool:
+        least_bins = 1 if always else SNAPSHOT_EVERY
+        return last_bin > 0 and abs(last_bin - self._snapshot_bin) >= least_bins
+
+    def snapshot(self, last_bin: int, packed: Mapping[str, bytes]) -> None:
+        """Store what had been learned up to a bin."""
         with self._guard():
             store, ids = self._opened(), self._zone_ids()
             with store.transaction():
                 if store.generation() == self._generation:
-                    store.write_snapshot(last_bin, ids, self._loaded.export())
+                    store.write_snapshot(last_bin, ids, packed)
                     store.zones.set_stale(self._relearned, False)
             self._snapshot_bin = last_bin
 
-    def recent_history(self, days: int, max_zones: int) -> Table:
+    def recent_history(self, days: int, max_zones: int, end_bin: int) -> Table:
         named = list(zip(zones_of(self._points), self._zone_ids().tolist(), strict=True))
         chosen = dict(named[:: ceil(len(named) / max_zones)])
-        end_bin = self._forecaster.last_bin + 1
         first_bin = end_bin - days * BINS_PER_DAY
         numbers = [number for number in self._opened().bin_numbers(end_bin) if number >= first_bin]
         first_bin = numbers[0] if numbers else end_bin
@@ -145,12 +126,7 @@ class TickWorker:
             self._store.close()
         self._store = None
 
-    @property
-    def _forecaster(self) -> Forecaster:
-        assert self._loaded is not None, "load comes before any tick"
-        return self._loaded
-
-    def _store_bins(self, bins: Sequence[ClosedBin]) -> None:
+    def store_bins(self, bins: Sequence[ClosedBin]) -> None:
         """Store bins, and any that could not be stored before."""
         self._unsaved.extend(bins)
         if not self._unsaved:
@@ -158,10 +134,8 @@ class TickWorker:
         with self._guard():
             store, newest = self._opened(), self._unsaved[-1].number
             known_from = store.zones.forgotten_before(ids := self._zone_ids())
-            for closed in self._unsaved:  # a bin that was open at a stop may be forgotten since
-                forgotten = closed.number < known_from
-                closed.values[forgotten] = closed.applied[forgotten] = np.nan
-            store.write_bins(ids, self._unsaved, given_wins)
+            kept = (without_forgotten(closed, known_from) for closed in self._unsaved)
+            store.write_bins(ids, kept, given_wins)
             self._unsaved.clear()
             store.expire(newest - self._settings.site.retention_days * BINS_PER_DAY)
 
@@ -188,8 +162,3 @@ class TickWorker:
             elif not self.cannot_write:
                 self.cannot_write = True
                 log.error("state_not_saved", cause=str(error), path=str(self._state_dir))
-
-
-def blank_day() -> LastDay:
-    """What a zone shows before the first tick."""
-    return RecentForecasts(1).last_day(0)

@@ -1,0 +1,80 @@
+"""The tick thread's work: learning and forecasting. It never touches the disk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from zonecast.bins import ClosedBin, Ints
+from zonecast.config.model import Settings
+from zonecast.config.points import Point, zones_of
+from zonecast.gateway.state.codec import pack_arrays
+from zonecast.gateway.state.learning import LoadedLearning, new_forecaster, without_forgotten
+from zonecast.inference.forecast.explain import Explainer
+from zonecast.inference.forecast.forecaster import Forecaster
+from zonecast.inference.forecast.outlook import RecentForecasts
+from zonecast.inference.publication import LastDay
+from zonecast.inference.ticks import AdviceInForce, Tick, TickResult
+from zonecast.models.bundle import Bundle
+
+
+class ForecastWorker:
+    """Owns the forecaster, which goes on from memory until the disk has a better one for it."""
+
+    def __init__(self, settings: Settings, points: Sequence[Point]) -> None:
+        self._settings = settings
+        self._zones = zones_of(points)
+        self._current: Forecaster | None = None
+        self._known_from: Ints | int = 0
+        self._taken_meanwhile: list[ClosedBin] | None = None
+        """The bins that a load under way may have missed."""
+
+    @property
+    def last_bin(self) -> int:
+        return self._current.last_bin if self._current else 0
+
+    def carry_over(self, settings: Settings, points: Sequence[Point], bundle: Bundle) -> None:
+        """Take up a points list and a bundle, with what memory holds of their zones."""
+        rows = {zone: row for row, zone in enumerate(self._zones)}
+        self._settings, self._zones = settings, zones_of(points)
+        self._known_from, self._taken_meanwhile = 0, []
+        earlier, self._current = self._current, new_forecaster(settings, self._zones, bundle)
+        if earlier:
+            self._current.load(earlier.export(), np.array([rows.get(z, -1) for z in self._zones]))
+
+    def adopt(self, loaded: LoadedLearning | None) -> None:
+        """End the load that followed `carry_over`. None means that the disk gave nothing."""
+        missed, self._taken_meanwhile = self._taken_meanwhile or [], None
+        if loaded:
+            self._current, self._known_from = loaded
+            self._current.catch_up(without_forgotten(closed, self._known_from) for closed in missed)
+
+    def run_tick(self, tick: Tick) -> TickResult:
+        if tick.closed:
+            if self._taken_meanwhile is not None:
+                self._taken_meanwhile.append(tick.closed)
+            tick = replace(tick, closed=without_forgotten(tick.closed, self._known_from))
+        return self._forecaster.run_tick(tick)
+
+    def explain(self, advice: AdviceInForce) -> list[str]:
+        if self._forecaster.outlook is None:
+            return ["The forecast is being made again, after a reload. Ask again in a moment."]
+        site = self._settings.site
+        return Explainer(self._forecaster, site.timezone, site.temperature_unit).explain(advice)
+
+    def last_day(self, zone: int) -> LastDay:
+        return self._forecaster.recent.last_day(zone)
+
+    def packed(self) -> dict[str, bytes]:
+        """A copy of all that is learned, which the disk can take while ticks go on."""
+        return pack_arrays(self._forecaster.export())
+
+    @property
+    def _forecaster(self) -> Forecaster:
+        assert self._current is not None, "carry_over comes before any tick"
+        return self._current
+
+
+def blank_day() -> LastDay:
+    """What a zone shows before the first tick."""
+    return RecentForecasts(1).last_day(0)

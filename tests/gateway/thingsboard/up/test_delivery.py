@@ -204,9 +204,11 @@ async def test_a_row_with_more_points_than_the_smallest_limit_goes_in_parts(tmp_
         assert not server.refusals
 
 
+@pytest.mark.parametrize("code", [0x81, 0x95])
 @in_virtual_time
-async def test_a_size_limit_that_is_not_announced_is_found(tmp_path, mode):
+async def test_a_size_limit_that_is_not_announced_is_found(tmp_path, mode, code):
     async with linked(tmp_path, mode, down=True, max_payload=4096) as (site, server):
+        server.too_large_code = code
         server.faults.announce_limits = False
         await site.past_ticks(100)
         await server.start()

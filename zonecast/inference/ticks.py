@@ -50,6 +50,10 @@ class ZoneResult:
     abstention: Abstention
     """Never a silent sensor or a pause, which are judged moment by moment."""
     was_occupied: bool
+    co2_ceiling: float
+    """A CO2 reading above this, in ppm, vetoes "empty" until the next tick."""
+    co2_vetoes: bool
+    """The last bin's mean was too high for an empty room."""
     load_kw: Floats
     recovery_rates: tuple[float, float]
     flags: Values
@@ -84,6 +88,7 @@ class AdviceInForce:
     abstention: Abstention
     is_disturbed: bool
     """Someone has come, or turned the dial, since the forecast."""
+    co2_vetoes: bool
     flags: Values
 
 

@@ -36,12 +36,17 @@ class Explainer:
 
     def _verdict(self, zone: AdviceInForce) -> Iterator[str]:
         result, advice = zone.result, zone.advice
-        if zone.abstention:
+        if zone.abstention and not zone.co2_vetoes:
             yield f"No empty window is offered: {self._abstention(zone)}."
             return
         verdict = "A setback is" if advice.setback_recommended else "No setback is"
         yield f"{verdict} recommended now: {advice.setback_reason}."
-        if zone.is_disturbed:
+        if zone.co2_vetoes:
+            yield (
+                "CO2 is rising, or is high and not decaying as it would in an empty room. "
+                "Windows that begin within the hour are withdrawn for as long as that lasts."
+            )
+        elif zone.is_disturbed:
             yield "Windows that begin within the hour are withdrawn until the next forecast."
         if advice.empty_windows:
             yield from self._window(zone, advice.empty_windows[0])

@@ -22,6 +22,7 @@ from zonecast.inference.forecast.published import (
 from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.presence.closed_bins import PresenceWatch
+from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
@@ -236,8 +237,10 @@ class Forecaster(ZoneState):
 
     def _zone_results(self, outlook: Outlook, latest: ClosedBin) -> list[ZoneResult]:
         abstention, rates = self.abstention(lasting=True), self.recovery.rates.tolist()
-        flags = zone_flags(self.alarms, self.presence.stuck, outlook.on_baseline)
+        flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
         scores, readings = zone_scores(self.scorecard), zone_readings(latest)
+        co2 = self.presence.co2
+        ceilings, vetoes = co2.reading_ceilings().tolist(), co2.vetoes.tolist()
         return [
             ZoneResult(
                 issued_bin=outlook.issued_bin,
@@ -246,6 +249,8 @@ class Forecaster(ZoneState):
                 proposed=outlook.proposed[zone],
                 abstention=Abstention(abstention[zone]),
                 was_occupied=bool(self.occupied[zone] > 0),
+                co2_ceiling=ceilings[zone],
+                co2_vetoes=vetoes[zone],
                 load_kw=outlook.load_kw[zone],
                 recovery_rates=tuple(rates[zone]),
                 flags=flags[zone],
@@ -280,6 +285,7 @@ class Forecaster(ZoneState):
         span = self._calendar.span(issued_bin, steps)
         allowed = ~may_hide_a_sleeper(self._may_sleep, self.sensed[:, Signal.OCCUPIED], span)
         allowed[:, 0] &= ~self.presence.handled
+        allowed[self.presence.co2.vetoes, :VETO_STEPS] = False
         for periods, zones in self._zones_by_comfortable.items():
             allowed[zones] &= ~covered(periods, span)
         return allowed

@@ -28,6 +28,7 @@ class Obstacle(Enum):
 
     ARRIVAL = "someone is there"
     DIAL = "the dial was turned"
+    CO2 = "CO2 suggests someone is there"
     NO_WINDOW = "no empty window now"
     THERMOSTAT_OFF = "thermostat is off"
     SEVERE_COLD = "severe cold outdoors"
@@ -37,7 +38,11 @@ class Obstacle(Enum):
     RECOVERING = "recovering before the window ends"
 
 
-_DISTURBED = {Disturbance.ARRIVAL: Obstacle.ARRIVAL, Disturbance.DIAL: Obstacle.DIAL}
+_DISTURBED = {
+    Disturbance.ARRIVAL: Obstacle.ARRIVAL,
+    Disturbance.DIAL: Obstacle.DIAL,
+    Disturbance.CO2: Obstacle.CO2,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,7 @@ class Decision:
     advice: Advice
     stage: Stage
     abstention: Abstention
+    disturbance: Disturbance | None
 
     @property
     def targets(self) -> dict[Signal, Value]:
@@ -109,7 +115,7 @@ def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decisi
         predicted_to=shown(predicted_to),
         p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
     )
-    return Decision(advice, stage, abstention)
+    return Decision(advice, stage, abstention, moment.disturbance)
 
 
 def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[float, float]:

@@ -77,6 +77,13 @@ class OpenBin:
         else:
             track.held = reading.value
             self._refresh([device], now)
+        if reading.value > track.ceiling:
+            self._check_co2(track.zone, track.ceiling, now)
+
+    def set_co2_ceiling(self, zone: int, ppm: float) -> None:
+        """Report `Change.CO2`, once, when a reading takes the zone above this."""
+        for track in self._tracks_of(zone, Signal.CO2):
+            track.ceiling = ppm
 
     def set_liveness(self, report: Liveness, now: float) -> None:
         devices = [d for name in report.devices if (d := self.devices.get((report.link, name)))]
@@ -235,6 +242,11 @@ class OpenBin:
             self._on_change(track.zone, change, now)
         for zone in sorted(changed):
             self._on_change(zone, Change.SENSING, now)
+
+    def _check_co2(self, zone: int, ceiling: float, now: float) -> None:
+        if self.current(zone, Signal.CO2) > ceiling:
+            self.set_co2_ceiling(zone, inf)
+            self._on_change(zone, Change.CO2, now)
 
     def _sort_modes(self, zone: int) -> None:
         if modes := self._groups[zone].get(Signal.MODE):

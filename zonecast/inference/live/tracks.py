@@ -27,6 +27,8 @@ class Change(Enum):
     ARRIVAL = auto()
     DIAL = auto()
     DOOR = auto()
+    CO2 = auto()
+    """The zone's has passed its ceiling."""
     SENSING = auto()
     """A value became known, or unknown."""
 
@@ -89,6 +91,8 @@ class Track(msgspec.Struct, eq=False):
     """When a mode, door or window last changed."""
     seen: bool = False
     """It was set at some moment of this bin, however brief."""
+    ceiling: float = inf
+    """A CO2 reading above this may veto "empty". Each tick sets it, so it is not saved."""
     dial: Dial | None = None
     sensor: PresenceSensor | None = None
 

@@ -15,6 +15,7 @@ from zonecast.inference.presence.sensors import (
     Disturbance,
     LastDisturbance,
     Sensed,
+    clearest_sign,
     doubt_about,
     sees_someone,
 )
@@ -65,6 +66,7 @@ class ZoneAdvisor:
     def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
         self._result, before = result, {} if in_full else self.flags
+        self._open_bin.set_co2_ceiling(self.number, result.co2_ceiling)
         self.flags = result.flags | self._device_alarms(result)
         changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
         values = self._issue(self._decide(result, now)) | changed
@@ -79,6 +81,9 @@ class ZoneAdvisor:
     def notice(self, change: Change, now: float) -> Publication | None:
         """Take in an event, and return new advice if the event changes it."""
         if change is Change.SENSING:
+            return self.revise(now)
+        if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
+            self._disturbance.note(Disturbance.CO2, self._open_bin.number)
             return self.revise(now)
         open_bin, disturbance = self._open_bin.number, _DISTURBANCES.get(change)
         is_new = disturbance is not None and self._disturbance.note(disturbance, open_bin)
@@ -118,6 +123,7 @@ class ZoneAdvisor:
             decision.advice,
             decision.abstention,
             is_disturbed,
+            decision.disturbance is Disturbance.CO2,
             self.flags,
         )
 
@@ -125,6 +131,8 @@ class ZoneAdvisor:
         """Take over published advice, so that it can be withdrawn before the next tick."""
         self._result, self._decision = earlier._result, earlier._decision
         self.flags, self._issued_ms = earlier.flags, earlier._issued_ms
+        if self._result:
+            self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
 
     def save(self) -> SavedZone:
         kind = self._disturbance.kind
@@ -152,13 +160,14 @@ class ZoneAdvisor:
         disturbance = self._disturbance.since(result.issued_bin)
         # A declared vacancy has no forecast behind it that could have seen the last bin.
         is_there = sees_someone(sensors) or (vacant is not None and result.was_occupied)
+        is_breathed = result.co2_vetoes or open_bin.current(zone, Signal.CO2) > result.co2_ceiling
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
             now_ms=max(int(now * 1000), self._issued_ms + 1),
             abstention=self._abstention(result, sensors, now),
             vacant=vacant,
             comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
-            disturbance=disturbance or (Disturbance.ARRIVAL if is_there else None),
+            disturbance=clearest_sign(disturbance, is_there, is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
             own_from=open_bin.own_setpoint(zone, Signal.HEAT_SETPOINT),
             own_to=open_bin.own_setpoint(zone, Signal.COOL_SETPOINT),

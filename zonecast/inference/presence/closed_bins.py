@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.presence.co2 import Co2Veto
 from zonecast.inference.presence.evidence import end_of_hold, is_turn, occupancy
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
@@ -16,13 +17,14 @@ SUSPECT_STAY_FACTOR = 4
 """A stay is suspect at this many times the zone's longest, once a week of stays is known."""
 
 LONGEST_ABSENCE = 42 * BINS_PER_DAY
+BLIND_DAYS_OF_A_COVERED_SENSOR = 5
+"""Until then the CO2 veto stands in for the sensor, so that nights and weekends are not lost."""
 SIGNS_OF_A_COVERED_SENSOR = 6
 _SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
 
 PROGRAMME_MEMORY_DAYS = 8
-BREATHED_CO2_PPM, BREATHED_CO2_RISE_PPM = 800, 50
 
-_WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN, Signal.CO2)
+_WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN)
 
 
 class OtherSigns(ZoneState):
@@ -37,25 +39,26 @@ class OtherSigns(ZoneState):
         self.previous = unknown(zone_count, len(_WATCHED))
         self.programmed_until = np.zeros((zone_count, BINS_PER_DAY), np.uint16)
 
-    def observe(self, bin_number: int, values: Floats) -> tuple[Flags, Flags]:
-        """Return where a dial, door or window was worked, and where CO2 shows breathing."""
+    def observe(self, bin_number: int, values: Floats) -> Flags:
+        """Return where a dial, door or window was worked."""
         before, watched = self.previous, values[:, _WATCHED]
         self.previous = watched
         dials = slice(len(SETPOINTS))
         turned = is_turn(before[:, dials], watched[:, dials]).any(axis=1)
-        _, _, door, window, co2 = (watched - before).T
-        handled = np.fmax(door, window) > 0
+        _, _, door, window = (watched - before).T
+        handled: Flags = np.fmax(door, window) > 0
         if turned.any():
             day, slot = self._calendar.day_and_slot(bin_number)
             handled |= turned & (self.programmed_until[:, slot] < day)
             self.programmed_until[turned, slot] = day + PROGRAMME_MEMORY_DAYS
-        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (values[:, Signal.CO2] > BREATHED_CO2_PPM)
+        return handled
 
 
 class PresenceWatch(ZoneState):
     """Owns each zone's occupancy in closed bins, and notices a sensor that is stuck or covered."""
 
     signs: OtherSigns = stored("signs")
+    co2: Co2Veto = stored("co2")
     held_until: Ints = stored("held_until")
     known_bins: Ints = stored("known_bins")
     motion_run: Ints = stored("motion_run")
@@ -72,6 +75,7 @@ class PresenceWatch(ZoneState):
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self.signs = OtherSigns(zone_count, calendar)
+        self.co2 = Co2Veto(zone_count, calendar)
         self.held_until = np.zeros(zone_count, np.int64)
         self.known_bins = np.zeros(zone_count, np.int64)
         self.motion_run = np.zeros(zone_count, np.int64)
@@ -84,6 +88,11 @@ class PresenceWatch(ZoneState):
         self.silent = np.ones(zone_count, np.bool_)
         self.handled = np.zeros(zone_count, np.bool_)
 
+    @property
+    def needs_a_look(self) -> Flags:
+        """Where the sensor is stuck, or has missed a day's people whom CO2 showed."""
+        return self.stuck | (self.co2.blind_days > 0)
+
     def observe(self, bin_number: int, values: Floats, has_state: Flags) -> Floats:
         """Return each zone's occupancy in a closed bin, unknown where it cannot be believed."""
         motion = values[:, Signal.MOTION]
@@ -93,15 +102,17 @@ class PresenceWatch(ZoneState):
         present, empty = occupied > 0, occupied == 0
         self.silent = np.isnan(occupied)
         self.known_bins += ~self.silent
-        self.handled, breathed = self.signs.observe(bin_number, values)
+        self.handled = self.signs.observe(bin_number, values)
         self.motion_run = (self.motion_run + moved) * (motion != 0)
         self.stuck = (
             self._never_leaves(present, empty)
-            | self._sees_nobody(present, empty, self.handled | breathed)
+            | self._sees_nobody(present, empty, self.handled)
             | (self.motion_run > CEASELESS_MOTION)
         )
+        occupied[self.stuck] = np.nan
+        self.co2.observe(bin_number, values[:, Signal.CO2], occupied, has_state)
         # A motion sensor misses someone who sits still, so it loses to a hand on the dial.
-        occupied[self.stuck | (self.handled & empty & ~has_state)] = np.nan
+        occupied[empty & (self.co2.vetoes | (self.handled & ~has_state))] = np.nan
         return occupied
 
     def _never_leaves(self, present: Flags, empty: Flags) -> Flags:
@@ -118,5 +129,6 @@ class PresenceWatch(ZoneState):
         contradicted = (self.unseen_signs >= SIGNS_OF_A_COVERED_SENSOR) & (
             self.absence > BINS_PER_DAY
         )
+        contradicted |= unseen & (self.co2.blind_days >= BLIND_DAYS_OF_A_COVERED_SENSOR)
         self.covered = (self.covered & unseen) | contradicted | (self.absence > LONGEST_ABSENCE)
         return self.covered

@@ -84,6 +84,16 @@ class Disturbance(Enum):
 
     ARRIVAL = "arrival"
     DIAL = "dial"
+    CO2 = "co2"
+
+
+def clearest_sign(
+    noted: Disturbance | None, is_there: bool, is_breathed: bool
+) -> Disturbance | None:
+    """Why a zone cannot be empty now. CO2 is the reason only where there is no other."""
+    if is_there and noted in (None, Disturbance.CO2):
+        return Disturbance.ARRIVAL
+    return noted or (Disturbance.CO2 if is_breathed else None)
 
 
 class LastDisturbance:

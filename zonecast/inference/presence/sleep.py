@@ -1,5 +1,7 @@
 """Sleepers, whom motion sensors miss, and who stay until morning once they have come home."""
 
+from typing import Any
+
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
@@ -19,9 +21,14 @@ HALF_LIFE_NIGHTS = 30
 _DECAY = 0.5 ** (1 / (HALF_LIFE_NIGHTS * len(SMALL_HOURS)))
 
 
+def is_time_to_sleep(slot: Any) -> Any:
+    """Whether stillness may be sleep in a local slot, or in each of them."""
+    return (slot >= STILL_FROM) | (slot < STILL_UNTIL)
+
+
 def may_hide_a_sleeper(may_sleep: Flags, has_state: Flags, span: Span) -> Flags:
     """[zone, step]: night in a zone whose only word on people is motion."""
-    at_night = (span.slot >= STILL_FROM) | (span.slot < STILL_UNTIL)
+    at_night: Flags = is_time_to_sleep(span.slot)
     return (may_sleep & ~has_state)[:, None] & at_night
 
 

@@ -10,6 +10,10 @@ MAIN_LINK = "mqtt"
 """The name of the link to the broker in `[mqtt]`."""
 WEATHER_LINK = "weather"
 
+NEWS_S = 1800
+"""No report is delayed for longer. An older time stamp is from a cache, or from a wrong clock."""
+OUT_OF_ORDER = "its time stamp is older than that of the last value"
+
 
 class Channel(NamedTuple):
     """One signal from one device. An empty `zone` means the whole site."""

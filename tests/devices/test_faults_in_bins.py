@@ -41,5 +41,6 @@ def test_motion_that_never_clears_becomes_unknown_and_is_flagged_until_the_next(
 
 def test_yesterdays_motion_from_a_restarted_gateway_is_no_motion(tmp_path):
     replayed = {"time": (NOW - 86_400) * 1000, "value": 8}
-    (closed,) = bins(tmp_path, [(0, AIR, 21), (1, MOTION, replayed)], 1)
+    restart = [(0.9, "zwave/driver/status", True), (1, MOTION, replayed)]
+    (closed,) = bins(tmp_path, [(0, AIR, 21), *restart], 1)
     assert "motion" not in closed

@@ -82,7 +82,8 @@ def test_time_cut_off_from_the_broker_is_unknown(play):
     outages = [link(20, "down"), link(25, "up"), link(50, "down"), link(100, "up")]
     result = play([*resting(), *outages], until=120)
     assert not result.advice("office", at(20))["setback_recommended"]
-    assert result.advice("office", at(25))["setback_recommended"]
+    assert result.advice("office", at(25))["setback_reason"] == "waiting after the last setback"
+    assert result.advice("office", at(45))["setback_recommended"]
     assert "occupied" not in result.advice("office", at(30))
     assert result.advice("office")["abstain_reason"] == "presence sensor silent"
     assert result.advice("office")["heat_setpoint"] == 21
@@ -201,7 +202,9 @@ def test_after_a_long_outage_stillness_is_not_empty_until_motion_would_have_worn
     set_back = [
         advice["ts"] for advice in result.timeline("office") if advice["setback_recommended"]
     ]
-    assert [ts for ts in set_back if ts >= ms(20)] == [ms(90), ms(105), ms(120)]
+    assert [ts for ts in set_back if ts >= ms(20)] == [ms(120)]
+    assert result.advice("office", at(89))["abstain_reason"]
+    assert result.advice("office", at(90))["setback_reason"] == "waiting after the last setback"
 
 
 def test_a_turn_of_the_dial_does_not_hide_an_arrival(play):

@@ -19,7 +19,7 @@ from zonecast.devices.slots import (
     Slots,
     ValueSlot,
 )
-from zonecast.readings import Channel, Event, Liveness, Reading, Rejected
+from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Event, Liveness, Reading, Rejected
 from zonecast.signals import ANY_MOMENT, SETPOINTS, Signal
 
 _QUANTITIES = {
@@ -33,6 +33,8 @@ _QUANTITIES = {
     SlotKind.ENERGY: (Signal.POWER, "kWh"),
 }
 _SETTING_KINDS = (SlotKind.SETPOINT, SlotKind.MODE)
+_PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE, SlotKind.UNCLEAR)
+_HANDLED_KINDS = (SlotKind.SETPOINT, SlotKind.CONTACT, SlotKind.TILT)
 _JUST_AFTER_S = 0.0001
 
 
@@ -112,13 +114,16 @@ class Device(msgspec.Struct, eq=False):
         last = self.declare(slot, unit)
         unchanged = number == last.number
         restated = timing.restated or (timing.cached and unchanged)
+        went_back = False
         if timing.measured_at and last.measured_at and timing.measured_at <= last.measured_at:
-            # A new setting with the last report's time is the gateway's echo of someone's write.
-            if timing.measured_at < last.measured_at or (
-                slot.kind in _SETTING_KINDS and not unchanged
-            ):
-                return []
-            restated = restated or unchanged
+            went_back = timing.measured_at < last.measured_at
+            if not went_back:
+                # A new setting with the last report's time is the gateway's echo of a write.
+                if slot.kind in _SETTING_KINDS and not unchanged:
+                    return []
+                restated = restated or unchanged
+            elif not _may_have_a_wrong_clock(slot, number, last.measured_at, timing.time, restated):
+                return [] if unchanged else [Rejected(self.address, OUT_OF_ORDER)]
         try:
             value = self._value(slot, last, number, timing)
         except ValueError as error:
@@ -127,9 +132,14 @@ class Device(msgspec.Struct, eq=False):
             return []
         if not (restated and unchanged):
             undated = 0.0 if restated and not last.reports else timing.time
-            last.heard_at = timing.measured_at or undated
+            is_fresh = last.measured_at or (number and slot.kind in _PRESENCE_KINDS)
+            last.heard_at = undated if is_fresh and not restated else timing.measured_at or undated
         last.number, last.value, last.reports = number, value, True
         last.measured_at = timing.measured_at
+        if went_back:
+            for output in self._outputs:
+                if slot.kind in output.kinds:
+                    output.measured_at = 0.0
         return self._readings((slot.kind,), slot, timing.measured_at, restated)
 
     def forget(self, kinds: Collection[SlotKind] = tuple(SlotKind)) -> list[Event]:
@@ -250,6 +260,15 @@ def final_readings(events: Sequence[Event]) -> list[Event]:
     """Of several values that came together, keep only each channel's final reading."""
     final = {event.channel: event for event in events if isinstance(event, Reading)}
     return [*(event for event in events if not isinstance(event, Reading)), *final.values()]
+
+
+def _may_have_a_wrong_clock(
+    slot: ValueSlot, number: float, last_measured_at: float, now: float, restated: bool
+) -> bool:
+    """Whether to pass on a report that is older than the last. Its track then has the last word."""
+    if slot.kind in _PRESENCE_KINDS:
+        return bool(number) or not restated
+    return not restated and (slot.kind in _HANDLED_KINDS or now - last_measured_at > NEWS_S)
 
 
 def _may_be_placeholder(slot: ValueSlot) -> bool:

@@ -14,6 +14,8 @@ class SavedDial(msgspec.Struct, array_like=True, gc=False):
     requested: float | None
     echo_until: float
     applied: float | None
+    unseen_s: float = 0
+    doubted: float | None = None
 
 
 class SavedSensor(msgspec.Struct, array_like=True, gc=False):
@@ -64,6 +66,10 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     disturbance: str | None = None
     disturbed_bin: int = 0
     ended_periods: dict[str, int] = {}
+    last_own: list[float] = []
+    present_since: int = 0
+    hold_off: tuple[int, bool, bool] = (0, False, False)
+    extremes: dict[str, int] = {}
 
 
 class SavedAdvisor(msgspec.Struct):

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats
+from zonecast.inference.presence.programme import KnownProgramme
 from zonecast.inference.publication import Advice, Forecast
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.timebase import BIN_MS, BIN_S
@@ -54,6 +55,9 @@ class ZoneResult:
     """A CO2 reading above this, in ppm, vetoes "empty" until the next tick."""
     co2_vetoes: bool
     """The last bin's mean was too high for an empty room."""
+    last_own: Sequence[float]
+    """[target]: the last own setpoints that any closed bin held."""
+    programme: KnownProgramme
     load_kw: Floats
     recovery_rates: tuple[float, float]
     flags: Values

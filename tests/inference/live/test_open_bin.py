@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from zonecast.config.model import AdviceSettings
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.expiry import Expiry
-from zonecast.inference.live.advice import setbacks
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.setback import Setback
+from zonecast.inference.live.setback import Setback, setbacks
 from zonecast.inference.live.tracks import Change
 from zonecast.readings import Channel, Liveness, Reading
 from zonecast.signals import Signal

@@ -92,7 +92,8 @@ class Pipeline:
             self.traffic.received += 1
         for event in self.router.decode(message):
             if isinstance(event, Reading):
-                self._add_reading(event, now)
+                if rejection := self._add_reading(event, now):
+                    self.traffic.reject(rejection)
             elif isinstance(event, Liveness):
                 self.advisor.set_liveness(event, now)
             else:

@@ -60,6 +60,7 @@ class RunningSite:
         saved = self._disk.read_checkpoint()
         start = saved.advisor.saved_at if saved else max(clock.now(), EARLIEST)
         self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
+        self._advisor.lose_track(abs(clock.now() - start))
         self._links = Links(settings, self._pipeline.router, self._deliver, clock.now)
         for link in self._links.names:
             self._advisor.set_link(link, False, start)

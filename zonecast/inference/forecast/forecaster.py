@@ -241,6 +241,7 @@ class Forecaster(ZoneState):
         scores, readings = zone_scores(self.scorecard), zone_readings(latest)
         co2 = self.presence.co2
         ceilings, vetoes = co2.reading_ceilings().tolist(), co2.vetoes.tolist()
+        last_own, programmes = self.scorecard.held.tolist(), self.presence.signs.programmes()
         return [
             ZoneResult(
                 issued_bin=outlook.issued_bin,
@@ -251,6 +252,8 @@ class Forecaster(ZoneState):
                 was_occupied=bool(self.occupied[zone] > 0),
                 co2_ceiling=ceilings[zone],
                 co2_vetoes=vetoes[zone],
+                last_own=last_own[zone],
+                programme=programmes[zone],
                 load_kw=outlook.load_kw[zone],
                 recovery_rates=tuple(rates[zone]),
                 flags=flags[zone],

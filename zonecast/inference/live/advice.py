@@ -1,5 +1,6 @@
 """From a tick's result and its state at this moment to advice that can be acted on."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 from math import ceil, isnan
@@ -8,7 +9,8 @@ import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.live.setback import Stage
+from zonecast.inference.live.restraints import Extreme
+from zonecast.inference.live.setback import Stage, setbacks
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import ABSTAIN_REASONS, Advice, EmptyWindow, Value, shown
 from zonecast.inference.rules import Abstention
@@ -19,8 +21,6 @@ from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS, VALID_S
 LONGEST_RECOVERY = 3 * BINS_PER_HOUR
 SHORTEST_SETBACK = 2
 """Bins that must remain before recovery starts for a setback to be worth beginning."""
-PAST_LIMIT_C = 0.5
-"""A room this far past the comfort limit is not being held by its setback."""
 
 
 class Obstacle(Enum):
@@ -36,6 +36,10 @@ class Obstacle(Enum):
     TOO_HOT = "room too hot"
     TOO_SHORT = "window too short to be worth it"
     RECOVERING = "recovering before the window ends"
+    SETPOINT_UNKNOWN = "setpoint is not known"
+    SETPOINT_IN_DOUBT = "setpoint may be an earlier setback"
+    THERMOSTATS_DISAGREE = "thermostats disagree"
+    HELD_OFF = "waiting after the last setback"
 
 
 _DISTURBED = {
@@ -43,6 +47,8 @@ _DISTURBED = {
     Disturbance.DIAL: Obstacle.DIAL,
     Disturbance.CO2: Obstacle.CO2,
 }
+_IN_DUE_COURSE = (None, Obstacle.TOO_SHORT, Obstacle.RECOVERING, Obstacle.HELD_OFF)
+_LASTING = (Abstention.NONE, Abstention.NO_PRESENCE_SENSOR, Abstention.LITTLE_HISTORY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +68,10 @@ class Moment:
     own_from: float
     own_to: float
     mode: float
-    room_c: float
-    outdoor_c: float
+    no_value: Obstacle | None
+    """Why the thermostats cannot be given a setback."""
+    extremes: Collection[Extreme]
+    is_held_off: bool
     stage: Stage
     """Where the advice before this stood."""
 
@@ -76,6 +84,18 @@ class Decision:
     stage: Stage
     abstention: Abstention
     disturbance: Disturbance | None
+    obstacle: Obstacle | None
+    """What rules out a setback in a window that is under way."""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether a setback stands, or would but for the hold-off."""
+        return self.stage is Stage.SET_BACK or self.obstacle is Obstacle.HELD_OFF
+
+    @property
+    def has_fault(self) -> bool:
+        """Whether a setback is ruled out by something other than people and their hours."""
+        return self.abstention not in _LASTING or self.obstacle not in _IN_DUE_COURSE
 
     @property
     def targets(self) -> dict[Signal, Value]:
@@ -89,6 +109,7 @@ class Decision:
         return (
             self.advice.setback_recommended == other.advice.setback_recommended
             and self.abstention is other.abstention
+            and self.obstacle is other.obstacle
             and self.advice.empty_windows == other.advice.empty_windows
         )
 
@@ -102,7 +123,8 @@ class Decision:
 def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decision:
     windows = _windows(result, moment, limits)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
-    stage, reason = _verdict(current, moment, limits)
+    obstacle = _obstacle(current, moment) if current else None
+    stage, reason = _verdict(current, obstacle, moment)
     abstention = Abstention.NONE if windows else moment.abstention
     predicted_from, predicted_to = result.setpoints[:, VALUE, 0].tolist()
     advice = Advice(
@@ -115,15 +137,7 @@ def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decisi
         predicted_to=shown(predicted_to),
         p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
     )
-    return Decision(advice, stage, abstention, moment.disturbance)
-
-
-def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[float, float]:
-    """A setback never asks for more heating or cooling than the occupant does."""
-    return (
-        min(own_from, max(own_from - limits.setback_c, limits.lowest_c)),
-        max(own_to, min(own_to + limits.setback_c, limits.highest_c)),
-    )
+    return Decision(advice, stage, abstention, moment.disturbance, obstacle)
 
 
 def _windows(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> list[EmptyWindow]:
@@ -189,26 +203,27 @@ def _recovery_bins(
 
 
 def _verdict(
-    current: EmptyWindow | None, moment: Moment, limits: AdviceSettings
+    current: EmptyWindow | None, obstacle: Obstacle | None, moment: Moment
 ) -> tuple[Stage, str]:
     """The stage that the zone should be in now, and the reason to publish."""
     if current is None:
         if moment.disturbance:
             return Stage.IDLE, _DISTURBED[moment.disturbance].value
         return Stage.IDLE, ABSTAIN_REASONS[moment.abstention] or Obstacle.NO_WINDOW.value
-    if obstacle := _obstacle(current, moment, limits):
+    if obstacle:
         return Stage.RECOVERING if obstacle is Obstacle.RECOVERING else Stage.IDLE, obstacle.value
     return Stage.SET_BACK, "declared vacant" if current.source == "declared" else "forecast empty"
 
 
-def _obstacle(current: EmptyWindow, moment: Moment, limits: AdviceSettings) -> Obstacle | None:
+def _obstacle(current: EmptyWindow, moment: Moment) -> Obstacle | None:
     can_cool = not isnan(moment.own_to) and moment.mode != Mode.HEAT
     obstacles = {
         Obstacle.THERMOSTAT_OFF: moment.mode == Mode.OFF,
-        Obstacle.SEVERE_COLD: moment.outdoor_c < limits.severe_cold_c,
-        Obstacle.TOO_COLD: moment.room_c < limits.lowest_c - PAST_LIMIT_C,
-        Obstacle.TOO_HOT: can_cool and moment.room_c > limits.highest_c + PAST_LIMIT_C,
+        Obstacle.SEVERE_COLD: Extreme.SEVERE_COLD in moment.extremes,
+        Obstacle.TOO_COLD: Extreme.TOO_COLD in moment.extremes,
+        Obstacle.TOO_HOT: can_cool and Extreme.TOO_HOT in moment.extremes,
         Obstacle.TOO_SHORT: not current.worthwhile,
         Obstacle.RECOVERING: moment.now_ms >= current.resume_at,
     }
-    return next((obstacle for obstacle, holds in obstacles.items() if holds), None)
+    found = next((obstacle for obstacle, holds in obstacles.items() if holds), moment.no_value)
+    return found or (Obstacle.HELD_OFF if moment.is_held_off else None)

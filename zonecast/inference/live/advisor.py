@@ -1,6 +1,7 @@
 """Readings and tick results in, publications out: the part of the core that a message touches."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from math import inf, isnan
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.expiry import Expiry
-from zonecast.inference.live.open_bin import OpenBin
+from zonecast.inference.live.open_bin import SITE, OpenBin
+from zonecast.inference.live.restraints import room_range
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change, TrackedDevice
 from zonecast.inference.live.zone import ZoneAdvisor
@@ -43,9 +45,13 @@ class Advisor:
         self._publish = publish
         self._calendar = Calendar(settings.site.timezone, settings.site.country)
         self._declarations = Declarations(settings, zones)
-        self._setbacks = {zone: Setback() for zone in zones}
+        self._setbacks = {zone: Setback(settings.advice) for zone in zones}
         expiry = Expiry(**settings.devices.limits_s())
-        self._open_bin = OpenBin(self._setbacks, channels, now, self._notice, expiry)
+        mild = {
+            Signal.TEMPERATURE: room_range(settings.advice),
+            Signal.OUTDOOR_TEMPERATURE: (settings.advice.severe_cold_c, inf),
+        }
+        self._open_bin = OpenBin(self._setbacks, channels, now, self._notice, expiry, mild)
         shared = (self._open_bin, self._declarations, self._calendar, settings.advice)
         self._zones = [
             ZoneAdvisor(number, name, setback, *shared)
@@ -122,12 +128,14 @@ class Advisor:
         """`gateway_values` are what only the gateway knows, such as the state of its disk."""
         advice = [zone.advice for zone in self._zones if zone.advice]
         controller_down = any(device.controller for device in self._open_bin.devices.values())
+        site_wide = self._open_bin.devices_in(SITE)
         links_down = self._open_bin.down_since.keys() - {WEATHER_LINK}
         return {
             **dict.fromkeys(SITE_ALARMS, False),
             **gateway_values,
             **(self._scores or {}),
             "alarm_controller_down": controller_down or bool(links_down),
+            "alarm_site_sensor_silent": any(map(self._is_site_sensor_silent, site_wide)),
             "zones": len(self._zones),
             "zones_set_back": sum(each.setback_recommended for each in advice),
             "zones_abstaining": sum(bool(each.abstain_reason) for each in advice),
@@ -162,10 +170,15 @@ class Advisor:
 
     def load(self, saved: SavedAdvisor, now: float) -> None:
         """Fill an advisor that was made at `now`, which is no later than the save."""
-        self._open_bin.load(saved, now)
         for zone in self._zones:
             if record := saved.zones.get(zone.name):
                 zone.load(record)
+        self._open_bin.load(saved, now)
+
+    def lose_track(self, unseen_s: float) -> None:
+        """Call at a start, with the checkpoint's age: it may lack advice that was given since."""
+        for zone in self._zones:
+            zone.lose_track(unseen_s)
 
     def apply_limits(self, now: float) -> None:
         self._open_bin.apply_limits(now)
@@ -182,7 +195,14 @@ class Advisor:
         return sensed
 
     def _notice(self, zone: int, change: Change, now: float) -> None:
-        self._send(self._zones[zone].notice(change, now))
+        for each in self._zones if zone == SITE else [self._zones[zone]]:
+            self._send(each.notice(change, now))
+
+    def _is_site_sensor_silent(self, device: TrackedDevice) -> bool:
+        """The weather's link raises no alarm of its own, so its silence counts while it is down."""
+        has_no_value = device.silence is not None and all(isnan(t.held) for t in device.tracks)
+        is_weather_old = device.link == WEATHER_LINK and device.silent
+        return self._open_bin.is_lost(device) or has_no_value or is_weather_old
 
     def _send(self, publication: Publication | None) -> None:
         if publication:

@@ -1,6 +1,6 @@
 """Readings in, closed 15-minute bins out. Time is an argument, and never goes back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf, isnan, nan
 
 from zonecast.bins import ClosedBin
@@ -11,7 +11,7 @@ from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, Dial, Setback
 from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
 from zonecast.inference.presence.evidence import LONGEST_BLIND_SPELL_S
 from zonecast.inference.presence.sensors import PresenceSensor, Sensed
-from zonecast.readings import Channel, Liveness, Reading
+from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Liveness, Reading, Rejected
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import BIN_S
 
@@ -19,8 +19,6 @@ SITE = -1
 """The zone number of a site-wide point."""
 CLOCK_SKEW_S = 60
 """A payload time further ahead than this comes from a wrong clock, and is ignored."""
-NEWS_S = 1800
-"""Motion or a dial change that is older than this is no longer an event."""
 
 
 class OpenBin:
@@ -33,8 +31,12 @@ class OpenBin:
         now: float,
         on_change: Callable[[int, Change, float], None],
         expiry: Expiry,
+        mild: Mapping[Signal, tuple[float, float]] | None = None,
     ) -> None:
-        """`setbacks` has every zone, in order. Each is given the dials of its thermostats."""
+        """`setbacks` has every zone, in order. Each is given the dials of its thermostats.
+
+        A temperature outside its `mild` range is reported to `on_change`.
+        """
         self.number = int(now // BIN_S)
         self.devices: dict[tuple[str, str], TrackedDevice] = {}
         self.down_since: dict[str, float] = {}
@@ -47,21 +49,24 @@ class OpenBin:
         self._listening_since = now
         self._on_change = on_change
         self._expiry = expiry
+        self._mild = mild or {}
         self._tracks: dict[Channel, Track] = {}
         self._groups: list[dict[Signal, list[Track]]] = [{} for _ in self._zone_numbers]
         for channel in channels:
             self._add_track(channel)
 
-    def add(self, reading: Reading, now: float) -> None:
+    def add(self, reading: Reading, now: float) -> Rejected | None:
         track = self._tracks.get(reading.channel) or self._add_track(reading.channel)
         device, measured = track.device, reading.measured_at
         heard, is_news = now, not reading.restated
         if measured is not None and measured < now + CLOCK_SKEW_S:
-            if measured < now:
-                heard = measured
-                is_news = is_news and now - heard < NEWS_S
-            if measured <= track.measured_at and track.already_knows(measured, is_news):
-                return
+            if measured <= track.measured_at and track.already_knows(reading, measured, now):
+                is_lost = measured < track.measured_at and reading.value != track.held
+                return Rejected(device.name, OUT_OF_ORDER) if is_lost else None
+            if now - measured < NEWS_S:
+                heard = measured if measured < now else now
+            elif not (is_news and track.is_new_despite_its_age(reading, measured)):
+                heard, is_news = measured, False
             track.measured_at = measured
         if is_news:
             device.hear(heard, track if reading.value == track.held else None)
@@ -71,7 +76,8 @@ class OpenBin:
         device.unsaved = True
         if track.signal in EVENTFUL:
             self._take_event(track, reading, now, is_news)
-        elif is_news and not device.doubted:
+            return None
+        if is_news and not device.doubted:
             track.held = reading.value
             track.put(now, reading.value)
         else:
@@ -79,6 +85,9 @@ class OpenBin:
             self._refresh([device], now)
         if reading.value > track.ceiling:
             self._check_co2(track.zone, track.ceiling, now)
+        elif reading.value < track.lowest or reading.value > track.highest:
+            self._on_change(track.zone, Change.TEMPERATURE, now)
+        return None
 
     def set_co2_ceiling(self, zone: int, ppm: float) -> None:
         """Report `Change.CO2`, once, when a reading takes the zone above this."""
@@ -152,6 +161,22 @@ class OpenBin:
         own, tracks = self.current(zone, setpoint), self._tracks_of(zone, setpoint)
         return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
 
+    def sensor_values(self, zone: int, signal: Signal) -> list[float]:
+        """The value in force of each sensor that `current` may draw on."""
+        values = [track.value for track in self._tracks_of(zone, signal)]
+        if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE:
+            return values + self.sensor_values(SITE, signal)
+        return values
+
+    def settle_dials(self, zone: int) -> None:
+        """Put in force the own setpoints that are no longer in doubt."""
+        for signal in SETPOINTS:
+            for track in self._tracks_of(zone, signal):
+                if track.dial and track.dial.doubted is not None:
+                    now = max(each.since for each in track.device.tracks)
+                    track.held, track.device.unsaved = track.dial.settle(now), True
+                    self._put_in_force(track.device, now)
+
     def presence(self, zone: int) -> list[Sensed]:
         return [
             Sensed(track.sensor, track.value, self.blind_until.get(track.device.link, -inf))
@@ -223,6 +248,9 @@ class OpenBin:
                 )
             group.append(track)
             device.tracks.append(track)
+            if signal in self._mild:
+                for each in group:  # any reading of several sensors can take their mean outside
+                    each.lowest, each.highest = (inf, inf) if group[1:] else self._mild[signal]
         if track.sensor:
             track.sensor.latches |= channel.latches
         self._tracks[channel] = track

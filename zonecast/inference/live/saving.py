@@ -75,7 +75,9 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
     )
     if dial := track.dial:
         until = seconds(dial.echo_until)
-        saved.dial = SavedDial(dial.phase.value, dial.requested, until, dial.applied)
+        saved.dial = SavedDial(
+            dial.phase.value, dial.requested, until, dial.applied, dial.unseen_s, dial.doubted
+        )
     if sensor := track.sensor:
         motion_at = seconds(sensor.motion_at)
         saved.sensor = SavedSensor(sensor.latches, motion_at, sensor.stuck, sensor.witnessed)
@@ -91,6 +93,7 @@ def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: 
     if (dial := track.dial) and old.dial:
         dial.phase, dial.applied = Phase(old.dial.phase), old.dial.applied
         dial.requested, dial.echo_until = old.dial.requested, old.dial.echo_until
+        dial.unseen_s, dial.doubted = old.dial.unseen_s, old.dial.doubted
     if (sensor := track.sensor) and old.sensor:
         sensor.latches |= old.sensor.latches
         sensor.motion_at = min(old.sensor.motion_at, saved_at)

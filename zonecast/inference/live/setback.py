@@ -1,14 +1,15 @@
 """The one owner of "this zone is set back": what was advised, and what each thermostat shows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from math import isnan
+from math import isnan, nan
 
 import msgspec
 
+from zonecast.config.model import AdviceSettings
 from zonecast.inference.presence.evidence import SAME_SETPOINT_C, is_turn
-from zonecast.signals import Signal
-from zonecast.timebase import HOUR_S, VALID_S
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.timebase import BIN_S, BINS_PER_HOUR, HOUR_S, VALID_S
 
 ROUNDED_SETPOINT_C = 0.3
 """A thermostat rounds what it is sent to a whole °F or half a °C."""
@@ -17,6 +18,19 @@ WHOLE_DEGREE_C = 0.5
 
 ECHO_S = VALID_S + 2 * HOUR_S
 """How long after its last issue a setback may still come back: a sleeping valve is slow."""
+
+RESTORED_AFTER = BINS_PER_HOUR
+"""Bins with someone there, after which any automation has restored the own setpoint."""
+BRIEFLY_S = 1.0
+"""A lapse that was too short for a turn of the dial and a setback after it."""
+
+
+def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[float, float]:
+    """A setback never asks for more heating or cooling than the occupant does."""
+    return (
+        min(own_from, max(own_from - limits.setback_c, limits.lowest_c)),
+        max(own_to, min(own_to + limits.setback_c, limits.highest_c)),
+    )
 
 
 class Stage(Enum):
@@ -73,6 +87,24 @@ NEXT = {
 APPLIED_PHASES = (Phase.CONFIRMED, Phase.RESTORING)
 
 
+class LastOwn(msgspec.Struct, eq=False):
+    """What a zone knows of one of its own setpoints, whichever thermostat reported it."""
+
+    signal: Signal = Signal.HEAT_SETPOINT
+    limits: AdviceSettings = msgspec.field(default_factory=AdviceSettings)
+    value: float = nan
+    is_lost: bool = False
+    """No checkpoint had it, and the stored bins are yet to be asked."""
+    is_restored: bool = False
+    """Someone has been there for so long that no setback can still be applied."""
+
+    def setback_of(self, own: float) -> float:
+        return setbacks(own, own, self.limits)[SETPOINTS.index(self.signal)]
+
+    def is_on_setback_side(self, own: float, shown: float) -> bool:
+        return shown < own if self.signal is Signal.HEAT_SETPOINT else shown > own
+
+
 class Dial(msgspec.Struct, eq=False):
     """One setpoint of one thermostat: its phase, and which of its reports are our own setback."""
 
@@ -82,6 +114,11 @@ class Dial(msgspec.Struct, eq=False):
     echo_until: float = 0.0
     applied: float | None = None
     """The setback as the thermostat shows it, in `APPLIED_PHASES`."""
+    unseen_s: float = 0.0
+    """Time since its last report in which it may have been set back without our knowing."""
+    doubted: float | None = None
+    """What it shows, while that may be such a setback."""
+    last_own: LastOwn = msgspec.field(default_factory=LastOwn)
 
     def follow(self, setback: float | None, issued_at: float) -> bool:
         """Take up new advice, and return whether there is anything new to save."""
@@ -91,58 +128,168 @@ class Dial(msgspec.Struct, eq=False):
         self._step(Trigger.ADVISED)
         return True
 
-    def take(self, own: float, shown: float, now: float) -> tuple[float, bool]:
+    def take(
+        self, own: float, shown: float, now: float, is_news: bool = True
+    ) -> tuple[float, bool]:
         """Read a report. Return the occupant's own setpoint, and whether the dial was turned."""
-        is_applied = self.phase in APPLIED_PHASES
+        if self.doubted is not None:
+            return self._take_in_doubt(self.doubted, shown, now)
         if isnan(shown):
             # The thermostat may come back set back, and then `own` is what to restore.
-            return own if is_applied or now <= self.echo_until else shown, False
+            may_be_set_back = self.phase in APPLIED_PHASES or now <= self.echo_until
+            return own if may_be_set_back else shown, False
+        if self.unseen_s:
+            return self._take_after_lapse(own, shown, now, is_news)
+        return self._take_witnessed(own, shown, now)
+
+    def settle(self, now: float) -> float:
+        """Judge a doubted report by what the zone knows now, and return the own setpoint."""
+        shown = self.doubted
+        if shown is None or isnan(shown) or not (self.unseen_s or self.last_own.is_restored):
+            return nan
+        self.doubted = None
+        return self._take_after_lapse(nan, shown, now, True)[0] if self.unseen_s else shown
+
+    def lose_track(self, unseen_s: float) -> None:
+        if self.doubted is None:
+            self.unseen_s += unseen_s
+
+    def return_after(self, unheard_s: float) -> None:
+        """An echo could not be heard while the link was down."""
+        self.echo_until += unheard_s
+
+    def _take_witnessed(self, own: float, shown: float, now: float) -> tuple[float, bool]:
         if self._is_echo(own, shown, now):
-            self._step(Trigger.SETBACK_SHOWN)
-            self.applied = shown
-            return own, False
+            return self._show_setback(own, shown)
         # An automation's restore may come back rounded, and must not move the occupant's value.
-        if is_applied and abs(shown - own) <= ROUNDED_SETPOINT_C:
+        if self.phase in APPLIED_PHASES and abs(shown - own) <= ROUNDED_SETPOINT_C:
             shown = own
         turned = is_turn(own, shown)
         self._step(Trigger.TURNED if turned else Trigger.OWN_SHOWN)
         self.applied = None
         return shown, turned
 
-    def return_after(self, unheard_s: float) -> None:
-        """An echo could not be heard while the link was down."""
-        self.echo_until += unheard_s
+    def _take_after_lapse(
+        self, own: float, shown: float, now: float, is_news: bool
+    ) -> tuple[float, bool]:
+        """The first report may be of a setback that a lost or stale checkpoint does not hold."""
+        last_own = self.last_own
+        if isnan(own) and last_own.is_lost:
+            return self._doubt(shown)
+        known = last_own.value if isnan(own) else own
+        unseen_s, self.unseen_s = self.unseen_s, 0.0
+        if self._is_echo(known, shown, now) or _shows(last_own.setback_of(known), known, shown):
+            return self._show_setback(known, shown)
+        # Given time, the dial may have been turned further than it was then set back.
+        may_be_setback = last_own.is_on_setback_side(known, shown) or (
+            unseen_s > BIN_S and not is_news
+        )
+        if may_be_setback and abs(shown - known) > ROUNDED_SETPOINT_C:
+            return self._doubt(shown)
+        return self._take_witnessed(own, shown, now)
+
+    def _take_in_doubt(self, before: float, shown: float, now: float) -> tuple[float, bool]:
+        """Only a change that is witnessed, and is not to a setback of ours, ends the doubt."""
+        if self.unseen_s or not is_turn(before, shown) or self._is_echo(nan, shown, now):
+            return self._doubt(shown)
+        self.doubted = None
+        return shown, True
+
+    def _doubt(self, shown: float) -> tuple[float, bool]:
+        self._step(Trigger.OWN_SHOWN)
+        self.doubted, self.applied = shown, None
+        return nan, False
+
+    def _show_setback(self, own: float, shown: float) -> tuple[float, bool]:
+        self._step(Trigger.SETBACK_SHOWN)
+        self.applied = shown
+        return own, False
 
     def _is_echo(self, own: float, shown: float, now: float) -> bool:
         if self.applied is not None and abs(shown - self.applied) < SAME_SETPOINT_C:
             return True
         if self.requested is None or now > self.echo_until:
             return False
-        off = abs(shown - self.requested)
-        is_near = off <= (WHOLE_DEGREE_C if shown % 1 == 0 else ROUNDED_SETPOINT_C)
-        return is_near and (isnan(own) or off < abs(shown - own))
+        return _shows(self.requested, own, shown)
 
     def _step(self, trigger: Trigger) -> bool:
         before, self.phase = self.phase, NEXT.get((self.phase, trigger), self.phase)
         return self.phase is not before
 
 
+def _shows(setback: float, own: float, shown: float) -> bool:
+    """Whether a report is a setback, as a thermostat may have rounded it."""
+    off = abs(shown - setback)
+    is_near = off <= (WHOLE_DEGREE_C if shown % 1 == 0 else ROUNDED_SETPOINT_C)
+    return is_near and (isnan(own) or off < abs(shown - own))
+
+
 class Setback:
     """Owns one zone's setback: the stage of its advice, and a `Dial` for each of its setpoints."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: AdviceSettings | None = None) -> None:
         self.stage = Stage.IDLE
-        self._dials: list[tuple[Signal, Dial]] = []
+        self.present_since = 0
+        """The tick from which every closed bin was occupied, or 0."""
+        self._last_own = {each: LastOwn(each, limits or AdviceSettings()) for each in SETPOINTS}
+        self._dials: list[Dial] = []
+        self._unseen_s = 0.0
+        """What a dial that is added from now on has to allow for."""
+
+    @property
+    def last_own(self) -> list[float]:
+        return [each.value for each in self._last_own.values()]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return any(dial.doubted is not None for dial in self._dials)
+
+    @property
+    def has_thermostat(self) -> bool:
+        """One that is listed as a whole device has no dial until it is heard."""
+        return bool(self._dials) or not all(map(isnan, self.last_own))
 
     def add_dial(self, setpoint: Signal) -> Dial:
-        dial = Dial()
-        self._dials.append((setpoint, dial))
+        dial = Dial(unseen_s=self._unseen_s, last_own=self._last_own[setpoint])
+        self._dials.append(dial)
         return dial
+
+    def remember(self, own: Sequence[float]) -> None:
+        for last_own, value in zip(self._last_own.values(), own, strict=False):
+            if not isnan(value):
+                last_own.value, last_own.is_lost = value, False
+
+    def carry_over(self, own: Sequence[float]) -> None:
+        """Start from saved own setpoints. A dial that is not loaded next is new to the zone."""
+        self.remember(own)
+        self._unseen_s = BRIEFLY_S
+        for dial in self._dials:
+            dial.unseen_s = BRIEFLY_S
+
+    def lose_track(self, unseen_s: float) -> None:
+        """Advice may have been given for this long that is not remembered."""
+        self._unseen_s, self.present_since = max(unseen_s, BRIEFLY_S), 0
+        for last_own in self._last_own.values():
+            last_own.is_lost = isnan(last_own.value)
+        for dial in self._dials:
+            dial.lose_track(self._unseen_s)
+
+    def take_tick(self, issued_bin: int, was_occupied: bool, own_in_bins: Sequence[float]) -> None:
+        self.present_since = (self.present_since or issued_bin) if was_occupied else 0
+        for last_own, value in zip(self._last_own.values(), own_in_bins, strict=True):
+            last_own.is_restored = (
+                was_occupied and issued_bin - self.present_since >= RESTORED_AFTER
+            )
+            last_own.is_lost = False
+            if isnan(last_own.value):
+                last_own.value = value
 
     def follow(
         self, stage: Stage, targets: Mapping[Signal, float | None], issued_at: float
     ) -> bool:
         """Take up advice that is being issued, and return whether a dial has changed."""
         self.stage = stage
-        changes = [dial.follow(targets.get(setpoint), issued_at) for setpoint, dial in self._dials]
+        changes = [
+            dial.follow(targets.get(dial.last_own.signal), issued_at) for dial in self._dials
+        ]
         return any(changes)

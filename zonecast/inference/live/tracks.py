@@ -1,7 +1,7 @@
 """A device, and the track that each of its signals leaves through the open bin."""
 
 from enum import Enum, auto
-from math import inf, isnan, nan
+from math import inf, isinf, isnan, nan
 
 import msgspec
 
@@ -14,11 +14,14 @@ from zonecast.inference.presence.evidence import (
     was_watched,
 )
 from zonecast.inference.presence.sensors import PresenceSensor
-from zonecast.readings import Reading
+from zonecast.readings import NEWS_S, Reading
 from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, Signal
 
 EVENTFUL = frozenset((*ANY_MOMENT, *LAST_VALUE))
 """Signals whose readings can change advice between ticks."""
+
+SAME_TIME_S = 2
+"""A checkpoint rounds a time stamp by less than this."""
 
 
 class Change(Enum):
@@ -30,7 +33,9 @@ class Change(Enum):
     CO2 = auto()
     """The zone's has passed its ceiling."""
     SENSING = auto()
-    """A value became known, or unknown."""
+    """A value became known or unknown, or a setting changed with nobody's hand in it."""
+    TEMPERATURE = auto()
+    """One may have passed its limit."""
 
 
 class TrackedDevice(msgspec.Struct, eq=False):
@@ -95,6 +100,9 @@ class Track(msgspec.Struct, eq=False):
     """A CO2 reading above this may veto "empty". Each tick sets it, so it is not saved."""
     dial: Dial | None = None
     sensor: PresenceSensor | None = None
+    lowest: float = -inf
+    highest: float = inf
+    """A temperature between these two cannot end a setback."""
 
     @property
     def applied(self) -> float | None:
@@ -114,9 +122,26 @@ class Track(msgspec.Struct, eq=False):
         self.since = now
         self.value = value
 
-    def already_knows(self, measured_at: float, is_news: bool) -> bool:
-        """Whether a reading is out of order, or only replays the value that is held."""
-        return measured_at < self.measured_at or not (is_news or isnan(self.held))
+    def already_knows(self, reading: Reading, measured_at: float, now: float) -> bool:
+        """Whether a reading no later than the last is out of order, or replays what is held."""
+        if measured_at == self.measured_at:
+            is_replay = reading.restated or (
+                now - measured_at >= NEWS_S and self._repeats(reading.value)
+            )
+            return is_replay and not (isnan(self.held) or self._is_arrival(reading.value))
+        if reading.restated:
+            return not self._is_arrival(reading.value)
+        if self._is_sign_of_someone(reading.value):
+            return False
+        # Long after the last report it is the clock that went back. That never empties a room.
+        return now - self.measured_at < NEWS_S or shows_someone(self.signal, self.held)
+
+    def is_new_despite_its_age(self, reading: Reading, measured_at: float) -> bool:
+        """Whether a live report with an old time stamp comes from a wrong clock, not a cache."""
+        if isinf(self.measured_at):
+            return self._is_sign_of_someone(reading.value)
+        has_moved = abs(measured_at - self.measured_at) > SAME_TIME_S
+        return has_moved or not self._repeats(reading.value)
 
     def take(self, reading: Reading, now: float, is_news: bool) -> Change | None:
         """Hold a reading of an `EVENTFUL` signal, and say what happened."""
@@ -125,11 +150,16 @@ class Track(msgspec.Struct, eq=False):
             self.seen |= arrived and is_news
             return Change.ARRIVAL if arrived else None
         if self.dial:
-            self.held, turned = self.dial.take(self.held, reading.value, now)
-            return Change.DIAL if turned and is_news and not reading.by_mode else None
+            doubted = self.dial.doubted
+            self.held, turned = self.dial.take(self.held, reading.value, now, is_news)
+            if turned and is_news and not reading.by_mode:
+                return Change.DIAL
+            return Change.SENSING if turned or self.dial.doubted != doubted else None
         if reading.value == self.held:
             return None
         self.held, self.set_at = reading.value, now
+        if self.signal is Signal.MODE:
+            return Change.SENSING
         opened = is_news and reading.value == 1 and self.signal in ANY_MOMENT
         self.seen |= opened
         return Change.DOOR if opened and self.signal is Signal.DOOR_OPEN else None
@@ -148,6 +178,19 @@ class Track(msgspec.Struct, eq=False):
             return 1.0
         watched = was_watched(known_s) if self.sensor else known_s > 0
         return 0.0 if watched else nan
+
+    def _repeats(self, value: float) -> bool:
+        if self.sensor and self.sensor.is_motion and not self.sensor.latches:
+            return value == 1  # a bare event is not held
+        return value == (self.held if self.applied is None else self.applied)
+
+    def _is_arrival(self, value: float) -> bool:
+        return self.signal is Signal.OCCUPIED and value == 1 and self.held != 1
+
+    def _is_sign_of_someone(self, value: float) -> bool:
+        if self.dial:
+            return not (isnan(value) or self._repeats(value))
+        return value == 1 and self.signal in ANY_MOMENT
 
 
 def combine(signal: Signal, values: list[float]) -> float:

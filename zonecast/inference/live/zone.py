@@ -1,16 +1,21 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
 from collections.abc import Sequence
+from math import isnan
+
+import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.config.model import AdviceSettings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
-from zonecast.inference.live.advice import Decision, Moment, advise
+from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
 from zonecast.inference.live.open_bin import OpenBin
+from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
+from zonecast.inference.presence.programme import Hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
     LastDisturbance,
@@ -21,9 +26,9 @@ from zonecast.inference.presence.sensors import (
 )
 from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
-from zonecast.inference.ticks import AdviceInForce, Values, ZoneResult
-from zonecast.signals import Signal
-from zonecast.timebase import STEPS, VALID_S
+from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
+from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.timebase import BIN_S, STEPS, VALID_S
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
@@ -51,6 +56,8 @@ class ZoneAdvisor:
         self._calendar = calendar
         self._limits = limits
         self._disturbance = LastDisturbance()
+        self._hold_off = HoldOff()
+        self._extremes = Extremes(limits)
         self._result: ZoneResult | None = None
         self._decision: Decision | None = None
         self._issued_ms = 0
@@ -68,6 +75,8 @@ class ZoneAdvisor:
         self._result, before = result, {} if in_full else self.flags
         self._open_bin.set_co2_ceiling(self.number, result.co2_ceiling)
         self.flags = result.flags | self._device_alarms(result)
+        self._setback.take_tick(result.issued_bin, result.was_occupied, result.last_own)
+        self._open_bin.settle_dials(self.number)
         changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
         values = self._issue(self._decide(result, now)) | changed
         if in_full:
@@ -80,16 +89,19 @@ class ZoneAdvisor:
 
     def notice(self, change: Change, now: float) -> Publication | None:
         """Take in an event, and return new advice if the event changes it."""
-        if change is Change.SENSING:
+        if change is Change.TEMPERATURE:
+            return self.revise(now) if self._judge_temperatures() else None
+        hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
+        if change is Change.SENSING or hand is Hand.PROGRAMME:
             return self.revise(now)
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
             self._disturbance.note(Disturbance.CO2, self._open_bin.number)
             return self.revise(now)
         open_bin, disturbance = self._open_bin.number, _DISTURBANCES.get(change)
         is_new = disturbance is not None and self._disturbance.note(disturbance, open_bin)
-        if self._rules.periods_of(PeriodKind.VACANT):
-            self._declarations.end_vacancies(self.name, self._calendar.local_bin(open_bin))
-        elif not is_new:
+        if hand is Hand.PERSON and self._rules.periods_of(PeriodKind.VACANT):
+            self._end_vacancies()
+        elif not (is_new or change is Change.DIAL):
             return None
         return self.revise(now)
 
@@ -133,14 +145,23 @@ class ZoneAdvisor:
         self.flags, self._issued_ms = earlier.flags, earlier._issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
+        self._hold_off.excuse_start()
+
+    def lose_track(self, unseen_s: float) -> None:
+        self._setback.lose_track(unseen_s)
+        self._hold_off.excuse_start()
 
     def save(self) -> SavedZone:
-        kind = self._disturbance.kind
+        kind, hold_off = self._disturbance.kind, self._hold_off
         return SavedZone(
             self._setback.stage.value,
             kind.value if kind else None,
             self._disturbance.bin_number,
             self._declarations.ended(self.name),
+            last_own=self._setback.last_own,
+            present_since=self._setback.present_since,
+            hold_off=(hold_off.until, hold_off.is_due, hold_off.is_interrupted),
+            extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
         )
 
     def load(self, saved: SavedZone) -> None:
@@ -148,6 +169,12 @@ class ZoneAdvisor:
         kind = Disturbance(saved.disturbance) if saved.disturbance else None
         self._disturbance = LastDisturbance(kind, min(saved.disturbed_bin, self._open_bin.number))
         self._declarations.load_ended(self.name, saved.ended_periods)
+        self._setback.carry_over(saved.last_own)
+        self._setback.present_since = saved.present_since
+        until, is_due, is_interrupted = saved.hold_off
+        latest = (self._open_bin.number + 1) * BIN_S + HOLD_OFF_S  # the clock may have gone back
+        self._hold_off = HoldOff(min(until, latest), is_due, is_interrupted)
+        self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
 
     @property
     def _rules(self) -> ZoneRules:
@@ -156,7 +183,11 @@ class ZoneAdvisor:
     def _decide(self, result: ZoneResult, now: float) -> Decision:
         open_bin, zone = self._open_bin, self.number
         sensors = open_bin.presence(zone)
-        vacant = self._steps_in(self._declarations.standing_vacancies(self.name), result)
+        vacant = self._vacant_steps(result, sensors, now)
+        own = [open_bin.own_setpoint(zone, setpoint) for setpoint in SETPOINTS]
+        mode = open_bin.current(zone, Signal.MODE)
+        self._setback.remember(own)
+        self._judge_temperatures()
         disturbance = self._disturbance.since(result.issued_bin)
         # A declared vacancy has no forecast behind it that could have seen the last bin.
         is_there = sees_someone(sensors) or (vacant is not None and result.was_occupied)
@@ -169,14 +200,67 @@ class ZoneAdvisor:
             comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
             disturbance=clearest_sign(disturbance, is_there, is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
-            own_from=open_bin.own_setpoint(zone, Signal.HEAT_SETPOINT),
-            own_to=open_bin.own_setpoint(zone, Signal.COOL_SETPOINT),
-            mode=open_bin.current(zone, Signal.MODE),
-            room_c=open_bin.current(zone, Signal.TEMPERATURE),
-            outdoor_c=open_bin.current(zone, Signal.OUTDOOR_TEMPERATURE),
+            own_from=own[HEAT],
+            own_to=own[COOL],
+            mode=mode,
+            no_value=self._why_no_value(own, mode),
+            extremes=self._extremes.standing,
+            is_held_off=self._hold_off.holds(now),
             stage=self._setback.stage,
         )
-        return advise(result, moment, self._limits)
+        decision = advise(result, moment, self._limits)
+        if self._rules.paused:
+            self._hold_off = HoldOff()  # an operator who resumes is not kept waiting
+        else:
+            self._hold_off.follow(now, is_due=decision.is_due, has_fault=decision.has_fault)
+        return decision
+
+    def _vacant_steps(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Flags | None:
+        """Someone who is there ends a vacancy, and sensors that are in doubt suspend it."""
+        if not self._rules.periods_of(PeriodKind.VACANT):
+            return None
+        is_held = result.was_occupied and all(each.sensor.is_motion for each in sensors)
+        if sees_someone(sensors) or is_held:
+            self._end_vacancies()
+        if sensors and doubt_about(sensors, now):
+            return None
+        return self._steps_in(self._declarations.standing_vacancies(self.name), result)
+
+    def _end_vacancies(self) -> None:
+        self._declarations.end_vacancies(self.name, self._calendar.local_bin(self._open_bin.number))
+
+    def _whose_hand(self, now: float) -> Hand:
+        if self._result is None:
+            return Hand.UNSURE
+        before = np.array(self._setback.last_own, np.float32)
+        after = np.array([self._open_bin.current(self.number, s) for s in SETPOINTS], np.float32)
+        return self._result.programme.whose_hand(before, after, now, self._calendar)
+
+    def _judge_temperatures(self) -> bool:
+        """Return whether one has passed its limit, or is back within it."""
+        open_bin, extremes = self._open_bin, self._extremes
+        before = set(extremes.standing)
+        for signal, judge in (
+            (Signal.TEMPERATURE, extremes.judge_room),
+            (Signal.OUTDOOR_TEMPERATURE, extremes.judge_outdoors),
+        ):
+            judge(
+                open_bin.current(self.number, signal), open_bin.sensor_values(self.number, signal)
+            )
+        return extremes.standing.keys() != before
+
+    def _why_no_value(self, own: Sequence[float], mode: float) -> Obstacle | None:
+        """A zone with no thermostat has none to wait for: it may switch something else."""
+        if self._setback.is_in_doubt:
+            return Obstacle.SETPOINT_IN_DOUBT
+        in_use = [HEAT] if mode == Mode.HEAT else [COOL] if mode == Mode.COOL else [HEAT, COOL]
+        unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
+        if not all(isnan(self._open_bin.current(self.number, signal)) for signal in unknown):
+            return Obstacle.THERMOSTATS_DISAGREE
+        is_heard = bool(self._open_bin.signals(self.number))
+        if len(unknown) == len(in_use) and (self._setback.has_thermostat or not is_heard):
+            return Obstacle.SETPOINT_UNKNOWN
+        return None
 
     def _issue(self, decision: Decision) -> dict[str, object]:
         self._decision = decision

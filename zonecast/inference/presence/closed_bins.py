@@ -7,6 +7,12 @@ from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.co2 import Co2Veto
 from zonecast.inference.presence.evidence import end_of_hold, is_turn, occupancy
+from zonecast.inference.presence.programme import (
+    PROGRAMME_MEMORY_DAYS,
+    KnownProgramme,
+    comfort_asked,
+    is_programme_step,
+)
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
@@ -22,7 +28,6 @@ BLIND_DAYS_OF_A_COVERED_SENSOR = 5
 SIGNS_OF_A_COVERED_SENSOR = 6
 _SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
 
-PROGRAMME_MEMORY_DAYS = 8
 
 _WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN)
 
@@ -33,11 +38,20 @@ class OtherSigns(ZoneState):
     previous: Floats = stored("previous", [signal.key for signal in _WATCHED])
     programmed_until: NDArray[np.uint16] = stored("programmed_until")
     """The last day on which a setpoint change in each slot passes for a programme's."""
+    most_asked: Floats = stored("most_asked")
+    """[zone, period, target]: the most comfort asked for in this memory period and the last."""
+    period: Ints = stored("period")
 
     def __init__(self, zone_count: int, calendar: Calendar) -> None:
         self._calendar = calendar
         self.previous = unknown(zone_count, len(_WATCHED))
         self.programmed_until = np.zeros((zone_count, BINS_PER_DAY), np.uint16)
+        self.most_asked = unknown(zone_count, 2, len(SETPOINTS))
+        self.period = np.zeros(zone_count, np.int64)
+
+    def programmes(self) -> list[KnownProgramme]:
+        most_asked = np.fmax.reduce(self.most_asked, axis=1)
+        return list(map(KnownProgramme, self.programmed_until.copy(), most_asked))
 
     def observe(self, bin_number: int, values: Floats) -> Flags:
         """Return where a dial, door or window was worked."""
@@ -47,11 +61,22 @@ class OtherSigns(ZoneState):
         turned = is_turn(before[:, dials], watched[:, dials]).any(axis=1)
         _, _, door, window = (watched - before).T
         handled: Flags = np.fmax(door, window) > 0
+        _, _, door, window, co2 = (watched - before).T
+        handled = np.fmax(door, window) > 0
+        day, slot = self._calendar.day_and_slot(bin_number)
         if turned.any():
-            day, slot = self._calendar.day_and_slot(bin_number)
-            handled |= turned & (self.programmed_until[:, slot] < day)
+            until, most_asked = self.programmed_until[:, slot], np.fmax.reduce(self.most_asked, 1)
+            handled |= turned & ~is_programme_step(until, day, watched[:, dials], most_asked)
             self.programmed_until[turned, slot] = day + PROGRAMME_MEMORY_DAYS
         return handled
+        self._note_comfort(day // PROGRAMME_MEMORY_DAYS, watched[:, dials])
+        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (values[:, Signal.CO2] > BREATHED_CO2_PPM)
+
+    def _note_comfort(self, period: int, setpoints: Floats) -> None:
+        latest = self.most_asked[:, period % 2]
+        latest[self.period != period] = np.nan
+        self.period[:] = period
+        np.fmax(latest, comfort_asked(setpoints), out=latest)
 
 
 class PresenceWatch(ZoneState):

@@ -10,7 +10,7 @@ from zonecast.devices.device import Device, ReportTiming
 from zonecast.devices.dialects.base import REPLAY_S, DevicePlace, Dialect, Handler, ValueSource
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import own_time, parse, shown, time_of
-from zonecast.readings import Event, Message
+from zonecast.readings import NEWS_S, Event, Message
 
 _CLASSES = zwave.COMMAND_CLASSES | {str(code): code for code in zwave.COMMAND_CLASSES.values()}
 _VALUE = re.compile(
@@ -93,8 +93,11 @@ class ZwaveJsUi(Dialect):
     def _value(self, device: Device, topic: _ValueTopic, message: Message) -> list[Event]:
         document = _document(message)
         measured_at = time_of(document, message.time)
-        cached = measured_at is None and self.is_replaying(device, message.time)
-        timing = ReportTiming(message.time, measured_at, message.retain, cached)
+        is_replaying = self.is_replaying(device, message.time)
+        is_old = measured_at is not None and message.time - measured_at > NEWS_S
+        restated = message.retain or (is_replaying and is_old)
+        cached = is_replaying and measured_at is None
+        timing = ReportTiming(message.time, measured_at, restated, cached)
         stated = document.get("unit")
         unit = stated if isinstance(stated, str) else ""
         return zwave.take(

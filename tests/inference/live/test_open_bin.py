@@ -87,11 +87,11 @@ def test_a_bin_that_was_mostly_unwatched_is_not_empty():
 
 
 def test_an_older_value_is_discarded_and_a_clock_far_ahead_blocks_nothing():
-    zone = Zone("dial")
-    zone.send(10, "dial", 19, measured=10**8)
-    zone.send(20, "dial", 22, measured=20)
-    zone.send(30, "dial", 17, measured=15)
-    assert zone.close(Signal.HEAT_SETPOINT) == 22
+    zone = Zone("a")
+    zone.send(10, "a", 19, measured=10**8)
+    zone.send(20, "a", 22, measured=20)
+    zone.send(30, "a", 17, measured=15)
+    assert zone.close(Signal.TEMPERATURE, bins=2) == 22
 
 
 def test_a_value_that_arrives_already_too_old_is_unknown():
@@ -100,13 +100,15 @@ def test_a_value_that_arrives_already_too_old_is_unknown():
     assert isnan(zone.close(Signal.OCCUPIED))
 
 
-@pytest.mark.parametrize("old", [{"restated": True}, {"measured": -20 * HOUR}])
-def test_old_motion_and_an_old_dial_change_are_no_events(old):
+@pytest.mark.parametrize(
+    ("old", "is_event"), [({"restated": True}, False), ({"measured": -20 * HOUR}, True)]
+)
+def test_motion_and_a_dial_change_are_events_unless_restated(old, is_event):
     zone = Zone("pir", "dial")
     for name, value in [("dial", 20), ("dial", 23), ("pir", 1)]:
         zone.send(5, name, value, **old)
-    assert not {Change.ARRIVAL, Change.DIAL} & set(zone.changes)
-    assert zone.close(Signal.MOTION) != 1
+    assert (Change.ARRIVAL in zone.changes) == (Change.DIAL in zone.changes) == is_event
+    assert (zone.close(Signal.MOTION) == 1) == is_event
 
 
 def test_a_change_of_mode_is_not_a_hand_on_the_dial():

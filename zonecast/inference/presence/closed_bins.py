@@ -28,7 +28,6 @@ BLIND_DAYS_OF_A_COVERED_SENSOR = 5
 SIGNS_OF_A_COVERED_SENSOR = 6
 _SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
 
-
 _WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN)
 
 
@@ -61,16 +60,13 @@ class OtherSigns(ZoneState):
         turned = is_turn(before[:, dials], watched[:, dials]).any(axis=1)
         _, _, door, window = (watched - before).T
         handled: Flags = np.fmax(door, window) > 0
-        _, _, door, window, co2 = (watched - before).T
-        handled = np.fmax(door, window) > 0
         day, slot = self._calendar.day_and_slot(bin_number)
         if turned.any():
             until, most_asked = self.programmed_until[:, slot], np.fmax.reduce(self.most_asked, 1)
             handled |= turned & ~is_programme_step(until, day, watched[:, dials], most_asked)
             self.programmed_until[turned, slot] = day + PROGRAMME_MEMORY_DAYS
-        return handled
         self._note_comfort(day // PROGRAMME_MEMORY_DAYS, watched[:, dials])
-        return handled, (co2 > BREATHED_CO2_RISE_PPM) & (values[:, Signal.CO2] > BREATHED_CO2_PPM)
+        return handled
 
     def _note_comfort(self, period: int, setpoints: Floats) -> None:
         latest = self.most_asked[:, period % 2]

@@ -15,7 +15,7 @@ from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
-from zonecast.inference.presence.programme import Hand
+from zonecast.inference.presence.programme import Hand, whose_hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
     LastDisturbance,
@@ -234,7 +234,7 @@ class ZoneAdvisor:
             return Hand.UNSURE
         before = np.array(self._setback.last_own, np.float32)
         after = np.array([self._open_bin.current(self.number, s) for s in SETPOINTS], np.float32)
-        return self._result.programme.whose_hand(before, after, now, self._calendar)
+        return whose_hand(self._result.programme, before, after, now, self._calendar)
 
     def _judge_temperatures(self) -> bool:
         """Return whether one has passed its limit, or is back within it."""

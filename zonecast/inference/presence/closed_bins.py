@@ -9,10 +9,10 @@ from zonecast.inference.presence.co2 import Co2Veto
 from zonecast.inference.presence.evidence import end_of_hold, is_turn, occupancy
 from zonecast.inference.presence.programme import (
     PROGRAMME_MEMORY_DAYS,
-    KnownProgramme,
     comfort_asked,
     is_programme_step,
 )
+from zonecast.inference.ticks import KnownProgramme
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR

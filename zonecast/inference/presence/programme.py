@@ -1,15 +1,14 @@
 """Whether a setpoint was changed by a person, or by the thermostat's own programme."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.evidence import SAME_SETPOINT_C
+from zonecast.inference.ticks import KnownProgramme
 from zonecast.timebase import BIN_S
 
 PROGRAMME_MEMORY_DAYS = 8
@@ -42,23 +41,16 @@ def is_programme_step(programmed_until: Any, day: int, setpoints: Any, most_aske
     return (programmed_until >= day) & ~asks_for_more(setpoints, most_asked)
 
 
-@dataclass(frozen=True, slots=True)
-class KnownProgramme:
-    """What closed bins have shown of one zone's setpoints, for judging a change between ticks."""
-
-    programmed_until: NDArray[np.uint16]
-    """[slot]"""
-    most_asked: Floats
-    """[target]"""
-
-    def whose_hand(self, before: Floats, after: Floats, now: float, calendar: Calendar) -> Hand:
-        """A step that has not been seen before may be a programme's if it is on a quarter-hour."""
-        most_asked = np.fmax(self.most_asked, comfort_asked(before))
-        bins = {int((now + error_s) // BIN_S) for error_s in (-PUNCTUAL_S, PUNCTUAL_S)}
-        for day, slot in map(calendar.day_and_slot, bins):
-            if is_programme_step(self.programmed_until[slot], day, after, most_asked):
-                return Hand.PROGRAMME
-        is_on_quarter_hour = len(bins) > 1
-        if is_on_quarter_hour and not asks_for_more(after, most_asked):
-            return Hand.UNSURE
-        return Hand.PERSON
+def whose_hand(
+    known: KnownProgramme, before: Floats, after: Floats, now: float, calendar: Calendar
+) -> Hand:
+    """A step that has not been seen before may be a programme's if it is on a quarter-hour."""
+    most_asked = np.fmax(known.most_asked, comfort_asked(before))
+    bins = {int((now + error_s) // BIN_S) for error_s in (-PUNCTUAL_S, PUNCTUAL_S)}
+    for day, slot in map(calendar.day_and_slot, bins):
+        if is_programme_step(known.programmed_until[slot], day, after, most_asked):
+            return Hand.PROGRAMME
+    is_on_quarter_hour = len(bins) > 1
+    if is_on_quarter_hour and not asks_for_more(after, most_asked):
+        return Hand.UNSURE
+    return Hand.PERSON

@@ -1,4 +1,4 @@
-"""What people have decided for a zone, and why it may get no advice."""
+"""What people have decided or programmed for a zone, and why it may get no advice."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from enum import Enum, IntEnum
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from zonecast.bins import Flags
+from zonecast.bins import Flags, Floats
 from zonecast.inference.calendar import Span, date_of, day_of
 from zonecast.timebase import BINS_PER_DAY
 
@@ -77,6 +78,16 @@ class ZoneRules:
 
     def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
         return tuple(period for period in self.periods if period.kind is kind)
+
+
+@dataclass(frozen=True, slots=True)
+class KnownProgramme:
+    """What closed bins have shown of one zone's setpoints, for judging a change between ticks."""
+
+    programmed_until: NDArray[np.uint16]
+    """[slot]"""
+    most_asked: Floats
+    """[target]"""
 
 
 class Abstention(IntEnum):

@@ -6,11 +6,10 @@ from math import isnan
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.publication import Advice, Forecast
-from zonecast.inference.rules import Abstention, ZoneRules
+from zonecast.inference.rules import Abstention, KnownProgramme, ZoneRules
 from zonecast.timebase import BIN_MS, BIN_S
 
 Values = dict[str, float | bool | str]
@@ -36,16 +35,6 @@ class Tick:
     @property
     def issued_bin(self) -> int:
         return int(self.issued_at // BIN_S)
-
-
-@dataclass(frozen=True, slots=True)
-class KnownProgramme:
-    """What closed bins have shown of one zone's setpoints, for judging a change between ticks."""
-
-    programmed_until: NDArray[np.uint16]
-    """[slot]"""
-    most_asked: Floats
-    """[target]"""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from zonecast.inference.presence.programme import (
     comfort_asked,
     is_programme_step,
 )
-from zonecast.inference.ticks import KnownProgramme
+from zonecast.inference.rules import KnownProgramme
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR

@@ -8,7 +8,7 @@ import numpy as np
 from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.evidence import SAME_SETPOINT_C
-from zonecast.inference.ticks import KnownProgramme
+from zonecast.inference.rules import KnownProgramme
 from zonecast.timebase import BIN_S
 
 PROGRAMME_MEMORY_DAYS = 8

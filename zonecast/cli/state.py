@@ -32,14 +32,14 @@ def import_command(arguments: Namespace) -> None:
     from tqdm import tqdm
 
     from zonecast.gateway.runtime.logs import configure_logs
-    from zonecast.gateway.state.maintenance import import_history, maintaining
+    from zonecast.gateway.state.maintenance import import_history, maintaining, present_time
     from zonecast.timebase import BIN_S
 
     configure_logs()
-    now_bin = int(time.time() // BIN_S)
-    if history.first_bin >= now_bin:
+    if history.first_bin >= time.time() // BIN_S:
         raise InputError(f"{arguments.history}: all its times are in the future; is the clock set?")
     with maintaining(settings, points) as (learning, bundle):
+        now_bin = int(present_time(learning.store, time.time()) // BIN_S)
         imported = import_history(
             learning,
             history,
@@ -48,13 +48,17 @@ def import_command(arguments: Namespace) -> None:
             lambda stage, bins, count: tqdm(bins, stage, count, unit=" bins", disable=None),
         )
     if history.end_bin > now_bin + 1:
-        print("zonecast: left out the times that are still in the future", file=sys.stderr)
+        print(
+            "zonecast: left out the times that are still in the future by this machine's clock",
+            file=sys.stderr,
+        )
     if imported.is_repeat:
         print("This history has been imported before, so nothing has changed.")
         return
     print(
         f"Learned from {imported.bins:,} quarter-hours of {imported.zones:,} zones, and stored the "
-        f"{imported.stored_bins:,} that lie within the last {settings.site.retention_days} days."
+        f"{imported.stored_bins:,} that lie within the last {settings.site.retention_days} days "
+        "of data."
     )
 
 
@@ -129,18 +133,25 @@ def add_forget_arguments(parser: ArgumentParser) -> None:
 
 def forget_command(arguments: Namespace) -> None:
     from zonecast.config.site import load_site
-    from zonecast.gateway.state.maintenance import erase_before, maintaining, require_state
+    from zonecast.gateway.state.maintenance import (
+        erase_before,
+        maintaining,
+        present_time,
+        require_state,
+    )
     from zonecast.gateway.thingsboard.up.outbox_file import forget_zone
     from zonecast.gateway.thingsboard.wire import device_name
     from zonecast.timebase import BIN_S, parse_time
 
     settings, points = load_site(arguments.config)
-    zone, site, now = arguments.zone, settings.site, time.time()
-    before = min(parse_time(arguments.before, site.timezone), now)
+    zone, site = arguments.zone, settings.site
+    before = parse_time(arguments.before, site.timezone)
     require_state(settings)
     with maintaining(settings, points) as (learning, bundle):
         if zone not in (ids := learning.store.zones.ids()):
             raise InputError(f"{zone!r} is not a zone of this site{suggestion(zone, ids)}")
+        now = present_time(learning.store, time.time())
+        before = min(before, now)
         bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
     queued = forget_zone(site.state_dir, zone, int(before * 1000))
     device = device_name(site.name, zone)

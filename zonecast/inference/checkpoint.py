@@ -80,6 +80,7 @@ class SavedAdvisor(msgspec.Struct):
     zones: dict[str, SavedZone]
     down_since: dict[str, float]
     blind_until: dict[str, float]
+    issued_ms: int = 0
 
 
 class Checkpoint(msgspec.Struct, frozen=True):

@@ -75,6 +75,7 @@ ABSTAIN_REASONS = {
     Abstention.SENSOR_SILENT: "presence sensor silent",
     Abstention.SENSOR_STUCK: "presence sensor stuck or covered",
     Abstention.PAUSED: "advice is paused",
+    Abstention.CLOCK_IN_DOUBT: "clock in doubt",
 }
 SOURCE_KEYS = {"occupancy": "occupancy_source", "setpoint": "setpoint_source"}
 MODEL, BASELINE = "model", "baseline"
@@ -89,6 +90,7 @@ ZONE_ALARMS = {
     "alarm_setpoint_not_reached": "The setpoint is not being reached",
 }
 SITE_ALARMS = {
+    "alarm_clock": "The clock has jumped, or is behind the stored data",
     "alarm_controller_down": "A controller or broker is not answering",
     "alarm_model_fallback": "The site's model does not fit, so the base model is in use",
     "alarm_site_sensor_silent": "A site-wide sensor, such as the outdoor one, is silent",

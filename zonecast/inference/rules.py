@@ -99,3 +99,4 @@ class Abstention(IntEnum):
     SENSOR_SILENT = 3
     SENSOR_STUCK = 4
     PAUSED = 5
+    CLOCK_IN_DOUBT = 6

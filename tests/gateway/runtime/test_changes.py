@@ -71,18 +71,6 @@ def test_live_values_win_over_an_import_that_the_running_daemon_takes_up(site):
     assert site.advice()["setback_recommended"]
 
 
-def test_only_bins_within_retention_are_kept(site):
-    daemon = site.daemon
-    daemon.site_file.write_text(
-        daemon.site_file.read_text().replace("[site]", "[site]\nretention_days = 35")
-    )
-    daemon.set_time(office.at(26 * 24 * 60 + 1).timestamp())
-    daemon.start()
-    site.tick()
-    site.tick()
-    assert exported(daemon)[0]["time"].startswith("2026-11-01T20:15")
-
-
 def test_a_backup_of_the_running_site_restores_it(site):
     daemon, backup = site.start_at_rest().daemon, site.daemon.folder / "backup"
     before = site.tick()

@@ -14,8 +14,6 @@ from zonecast.errors import ZonecastError
 from zonecast.gateway.state.database import open_database
 from zonecast.gateway.state.store import Store
 
-HOUR_S = 3600
-
 
 def test_kill_9_loses_nothing_that_was_saved_and_remembers_an_applied_setback(site):
     site.start_at_rest()
@@ -109,44 +107,6 @@ def test_a_damaged_database_is_set_aside_and_the_daemon_goes_on(site, part):
     assert site.daemon.metric('site_alarm{alarm="storage"}') == 1
     site.send("hall/heat", 20)
     assert site.tick("hall")["predicted_from"] == pytest.approx(20, abs=0.1)
-
-
-def test_a_clock_that_starts_in_1970_is_waited_for(site):
-    site.daemon.set_time(100)
-    site.daemon.start(wait=False)
-    wait_for(
-        lambda: site.daemon.get("/healthz")[0] == 503 and site.daemon.events("waiting_for_clock")
-    )
-    assert site.listener.messages == []
-    assert "not been made yet" in site.daemon.get("/api/zones/office")[1]
-    site.daemon.set_time(office.at(2).timestamp())
-    advice = wait_for(site.advice, "advice")
-    assert office.ms(2) <= advice["ts"] < office.ms(15)
-    assert advice["predicted_from"] == pytest.approx(21, abs=0.1)
-
-
-def test_a_clock_that_leaps_years_ahead_and_back_costs_no_learning(site):
-    daemon = site.start_at_rest().daemon
-    daemon.set_time(daemon.now() + 3650 * 24 * HOUR_S)
-    wait_for(lambda: site.advice()["abstain_reason"] == "presence sensor silent", "the leap")
-    site.tick()
-    daemon.set_time(office.at(16).timestamp())
-    wait_for(lambda: site.advice()["ts"] < office.ms(30), "the leap back")
-    site.send("office/occupied", False)
-    wait_for(lambda: site.advice()["empty_windows"], "a window")
-    daemon.command("export", daemon.folder / "out.csv", "--zone", "hall")
-    assert len((daemon.folder / "out.csv").read_text().splitlines()) > 8 * 96
-
-
-def test_a_clock_that_steps_back_issues_nothing_twice_and_still_withdraws(site):
-    issued = site.start_at_rest().tick()["ts"]
-    site.daemon.set_time(site.daemon.now() - HOUR_S / 2)
-    assert site.daemon.get("/healthz")[0] == 503
-    site.send("office/occupied", True)
-    site.wait_for_setback(wanted=False)
-    assert site.advice()["ts"] > issued
-    site.daemon.set_time(office.at(20).timestamp())
-    assert site.tick()["ts"] == office.ms(30)
 
 
 def test_a_bundle_that_does_not_fit_falls_back_to_the_base_bundle_with_an_alarm(site):

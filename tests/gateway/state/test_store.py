@@ -20,7 +20,7 @@ from zonecast.gateway.state.database import stored_format
 from zonecast.gateway.state.learning import new_forecaster
 from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.maintenance import import_history, maintaining
-from zonecast.gateway.state.store import Store, given_wins
+from zonecast.gateway.state.store import Store, stored_wins
 from zonecast.history import read_history
 from zonecast.signals import BIN_COLUMNS, SIGNAL_KEYS, Mode
 from zonecast.timebase import BIN_S
@@ -33,7 +33,7 @@ FIRST_ZONE = np.array([0])
 def write_named(store, number, columns):
     """Store a bin in which each column holds the length of its name."""
     row = np.array([[len(name) for name in columns]], np.float32)
-    store.write_bins(FIRST_ZONE, [ClosedBin(number, row[:, :-2], row[:, -2:])], given_wins)
+    store.write_bins(FIRST_ZONE, [ClosedBin(number, row[:, :-2], row[:, -2:])], stored_wins)
 
 
 def read_named(store, number, columns):

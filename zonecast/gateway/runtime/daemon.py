@@ -15,7 +15,7 @@ from zonecast.config.points import Point
 from zonecast.config.site import check_secrets
 from zonecast.errors import InputError
 from zonecast.gateway.runtime import systemd
-from zonecast.gateway.runtime.clock import Clock, ClockState
+from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
 from zonecast.gateway.state.locks import exclusively
 
@@ -47,7 +47,6 @@ class Daemon:
         self._site = site
         self._load = load
         self._stop = stop
-        self._clock_is_sound = asyncio.Event()
         self._reload_wanted, self._round_done = asyncio.Event(), asyncio.Event()
         self._last_round = self._last_poll = self._last_save = time.monotonic()
 
@@ -61,7 +60,7 @@ class Daemon:
             async with asyncio.TaskGroup() as tasks:
                 work = tasks.create_task(self._work(), name="work")
                 others = [
-                    tasks.create_task(self._run_uplink(), name="uplink"),
+                    tasks.create_task(site.run_uplink(), name="uplink"),
                     tasks.create_task(self._serve(), name="http"),
                     tasks.create_task(self._feed_watchdog(), name="watchdog"),
                 ]
@@ -77,10 +76,6 @@ class Daemon:
             raise _first(failures) from None
         log.info("stopped")
 
-    async def _run_uplink(self) -> None:
-        await self._clock_is_sound.wait()
-        await self._site.run_uplink()
-
     async def _serve(self) -> None:
         if self._site.settings.http.listen:
             from zonecast.gateway.web.server import serve
@@ -88,10 +83,8 @@ class Daemon:
             await serve(self._site)
 
     async def _work(self) -> None:
-        await self._wait_for_clock()
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._site.run_links(), name="links")
-            self._clock_is_sound.set()
             await self._site.start()
             gc.freeze()  # what start-up made stays, and need not be scanned at every collection
             # These two wait for the disk, which ticks must not.
@@ -114,15 +107,6 @@ class Daemon:
             if now - self._last_poll >= POLL_EVERY_S:
                 self._last_poll = now
                 await site.follow_commands()
-
-    async def _wait_for_clock(self) -> None:
-        logged = False
-        while self._site.clock_state() in (ClockState.UNSET, ClockState.BEHIND):
-            if not logged:
-                logged = True
-                log.warning("waiting_for_clock", behind_s=self._site.clock_behind_s())
-            self._last_round = time.monotonic()
-            await asyncio.sleep(LOOK_EVERY_S)
 
     async def _reload_when_wanted(self) -> None:
         while await self._reload_wanted.wait():

@@ -15,16 +15,18 @@ from zonecast.config.points import Point, zones_of
 from zonecast.gateway.state.codec import DamagedRecordError
 from zonecast.gateway.state.database import is_damage, set_aside
 from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
-from zonecast.gateway.state.store import STATE_FILE, Store, StoredHistory, given_wins
+from zonecast.gateway.state.store import STATE_FILE, Store, StoredHistory, stored_wins
+from zonecast.gateway.state.timeline import StepBack
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
-from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
 SNAPSHOT_EVERY = 6 * BINS_PER_HOUR
 """Stored bins bring a snapshot up to date, so this bounds only the time to start."""
 UNSAVED_BINS_KEPT = 3 * BINS_PER_DAY
 _UNREAD = -1
+_WITHDRAWN_AT = "withdrawn_at_ms"
 
 log = structlog.get_logger()
 
@@ -54,6 +56,37 @@ class DiskWorker:
             return self._opened().checkpoint()
         return None
 
+    def time_reached(self, saved: Checkpoint | None) -> float:
+        """The latest time in the stored state, or 0."""
+        saved_at = saved.advisor.saved_at if saved else 0.0
+        with self._guard():
+            end_bin = self._opened().timeline.end_bin()
+            # The bin of the save itself may have been closed early, by a leap that was undone.
+            if end_bin > saved_at // BIN_S + 1:
+                return end_bin * BIN_S
+        return saved_at
+
+    def bears_out(self, step: StepBack) -> bool:
+        with self._guard():
+            return self._opened().timeline.bears_out(step)
+        return False
+
+    def go_back(self, now_bin: int, withdrawn_at_ms: int) -> None:
+        """Put away what was stored under a later time, which has turned out to be wrong."""
+        while self._unsaved and self._unsaved[-1].number >= now_bin:
+            self._unsaved.pop()
+        with self._guard():
+            store = self._opened()
+            with store.transaction():
+                store.set_fact(_WITHDRAWN_AT, withdrawn_at_ms)
+            log.warning("misdated_bins_set_aside", bins=store.timeline.set_aside_after(now_bin))
+
+    def withdrawn_at_ms(self) -> int:
+        """The time of the withdrawals that came before the last `go_back`, or 0."""
+        with self._guard():
+            return int(self._opened().fact(_WITHDRAWN_AT) or 0)
+        return 0
+
     def load(
         self, settings: Settings, points: Sequence[Point], bundle: Bundle, now: Tick
     ) -> LoadedLearning | None:
@@ -66,6 +99,9 @@ class DiskWorker:
         self._generation = _UNREAD
         with self._guard():
             store, ids = self._opened(), self._zone_ids()
+            store.zones.forget_no_future(now.issued_bin)
+            if bins := store.timeline.bring_back(now.issued_bin):
+                log.info("bins_brought_back", bins=bins)
             generation, stale = store.generation(), store.zones.stale(ids)
             snapshot_bin = store.snapshot_bin(now.issued_bin)
             learning = StoredLearning(store, settings, zones, ids)
@@ -132,12 +168,12 @@ class DiskWorker:
         if not self._unsaved:
             return
         with self._guard():
-            store, newest = self._opened(), self._unsaved[-1].number
+            store = self._opened()
             known_from = store.zones.forgotten_before(ids := self._zone_ids())
             kept = (without_forgotten(closed, known_from) for closed in self._unsaved)
-            store.write_bins(ids, kept, given_wins)
+            store.write_bins(ids, kept, stored_wins)
             self._unsaved.clear()
-            store.expire(newest - self._settings.site.retention_days * BINS_PER_DAY)
+            store.timeline.expire(self._settings.site.retention_days * BINS_PER_DAY)
 
     def _opened(self) -> Store:
         self._store = self._store or Store(self._state_dir)

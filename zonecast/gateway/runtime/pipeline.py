@@ -10,6 +10,7 @@ from zonecast.bins import ClosedBin
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
+from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import Publication
@@ -78,6 +79,7 @@ class Pipeline:
         self._on_due = on_due
         self._due: deque[tuple[float, ClosedBin | None]] = deque()
         self._is_resuming = saved is not None
+        self._clock_state = ClockState.SOUND
         self._add_reading = self.advisor.add_reading
 
     def receive(self, message: Message) -> None:
@@ -111,6 +113,18 @@ class Pipeline:
             self._on_due()
         return now
 
+    def follow_clock(self, state: ClockState, now: float) -> bool:
+        """Set nothing back while the time is in doubt. Return whether the doubt ended in a leap."""
+        before, self._clock_state = self._clock_state, state
+        if state is before:
+            return False
+        has_leapt = state is ClockState.SOUND and now - self.now > BIN_S
+        if has_leapt:
+            self._leap_to(now, keep_bin=before is not ClockState.BEHIND)
+        self.advisor.set_clock_doubt(state is not ClockState.SOUND, self.advance(now))
+        self.request_tick()
+        return has_leapt
+
     def request_tick(self) -> None:
         """Have the site forecast again now, unless a tick is due anyway."""
         if not self._due:
@@ -142,4 +156,16 @@ class Pipeline:
         later.advisor.set_remote(self.advisor.remote, later.now)
         if now >= self.now:
             later.advisor.inherit_advice(self.advisor)
+            later.follow_clock(self._clock_state, now)
         return later
+
+    def _leap_to(self, now: float, *, keep_bin: bool) -> None:
+        """The time passed over is an outage. A bin that stood still holds reports of any time."""
+        links = self.advisor.links_up()
+        for link in links:
+            self.advisor.set_link(link, False, self.now)
+        self.advance(now)
+        if not keep_bin:
+            self._due[-1] = (now, None)
+        for link in links:
+            self.advisor.set_link(link, True, now)

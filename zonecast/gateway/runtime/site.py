@@ -11,14 +11,20 @@ from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.local_broker import LocalBroker
-from zonecast.gateway.runtime.clock import EARLIEST, Clock, ClockState, clock_state
+from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
 from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import Counters
 from zonecast.inference.live.advisor import Advisor
-from zonecast.inference.publication import DeviceStatus, LastDay, Publication, ZoneStatus
+from zonecast.inference.publication import (
+    DeviceStatus,
+    LastDay,
+    Publication,
+    PublicationKind,
+    ZoneStatus,
+)
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
@@ -30,6 +36,8 @@ if TYPE_CHECKING:
 ZONES_PER_TURN = 4
 """Zones published between two looks at the links."""
 LINK_WAIT_S = 1.0
+UNSAVED_ADVICE_S = 60
+"""How long after its last save a daemon that was killed may still have published."""
 NO_FORECAST_YET = "The first forecast has not been made yet."
 
 log = structlog.get_logger()
@@ -44,7 +52,6 @@ class RunningSite:
 
     def __init__(self, settings: Settings, points: Sequence[Point], clock: Clock) -> None:
         self.revision = 0
-        self._clock = clock
         self._models = ModelStore(settings)
         self._set_bundle(*self._models.active())
         self._workers = Workers(settings, points)
@@ -58,18 +65,28 @@ class RunningSite:
         self._must_restate = self._stopped = self._has_unsaved_tick = False
 
         saved = self._disk.read_checkpoint()
-        start = saved.advisor.saved_at if saved else max(clock.now(), EARLIEST)
+        reached = self._disk.time_reached(saved)
+        self._clock = SiteClock(clock, reached)
+        self._has_a_time = asyncio.Event()
+        """Until the clock or a checkpoint gives one, nothing is published or saved."""
+        start = saved.advisor.saved_at if saved else max(self.now(), reached)
         self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
         self._advisor.lose_track(abs(clock.now() - start))
-        self._links = Links(settings, self._pipeline.router, self._deliver, clock.now)
+        self._links = Links(settings, self._pipeline.router, self._deliver, self._clock.now)
         for link in self._links.names:
             self._advisor.set_link(link, False, start)
+        self._pipeline.follow_clock(self._clock.state, start)
+        if saved:
+            self._has_a_time.set()
+        if self._clock.state is ClockState.BEHIND:
+            self._advisor.issue_after(reached + UNSAVED_ADVICE_S)
         self._local_broker = LocalBroker(settings, self._retain)
         self._uplink: Uplink | None = None
         if settings.thingsboard:
             from zonecast.gateway.thingsboard import uplink  # many sites do without
 
             self._uplink = uplink.Uplink(settings, self, self._models)
+            self._uplink.release_withdrawals(self._disk.withdrawn_at_ms())
             self.set_overrides(self._uplink.overrides)
 
     # What the daemon calls.
@@ -79,13 +96,13 @@ class RunningSite:
 
     async def run_uplink(self) -> None:
         if self._uplink:
+            await self._has_a_time.wait()
             await self._uplink.run()
 
     async def start(self) -> None:
-        """Load what has been learned, and issue the first advice. The clock must not be behind."""
+        """Load what has been learned, and issue the first advice."""
+        await self._follow_clock()
         async with self._turn:
-            if self.clock_state() is ClockState.SET_BACK:
-                self._go_back()
             self._pipeline.advance(self.now())
             deadline = asyncio.get_running_loop().time() + LINK_WAIT_S
             load = await self._begin_load()
@@ -105,10 +122,8 @@ class RunningSite:
 
     async def keep_up(self) -> None:
         """Follow the clock, and run the ticks that are due."""
-        if self.clock_state() is ClockState.SET_BACK:
+        if await self._follow_clock():
             async with self._turn:
-                await self._run_ticks()
-                self._go_back()
                 load = await self._begin_load()
             await self._end_load(load)
         async with self._turn:
@@ -142,6 +157,8 @@ class RunningSite:
 
     async def save(self, *, is_last: bool = False) -> None:
         """Return when all so far is on disk, or was refused. Only the last save need be exact."""
+        if not self._has_a_time.is_set():
+            return
         async with self._saving:  # a save of changes builds on the one before it
             async with self._turn:
                 written = self._begin_save(is_last=is_last)
@@ -159,12 +176,6 @@ class RunningSite:
             await self._uplink.close()
         async with self._turn:
             await self._workers.close()
-
-    def clock_state(self) -> ClockState:
-        return clock_state(self.now(), self._pipeline.now)
-
-    def clock_behind_s(self) -> int:
-        return round(self._pipeline.now - self.now())
 
     # The `SiteView`, which the page and ThingsBoard call.
 
@@ -211,10 +222,8 @@ class RunningSite:
 
     def problems(self) -> list[str]:
         """An uplink outage is not among them: the outbox is there for that."""
-        if (clock := self.clock_state()) is ClockState.UNSET:
-            return ["The clock has not been set, so no advice is given."]
-        if clock is not ClockState.SOUND:
-            return ["The clock has gone back. Advice resumes when it has caught up."]
+        if self._clock.state is not ClockState.SOUND:
+            return [self._clock.state.value]
         problems = {
             "There is no current forecast yet.": self.now() - self._last_tick_at > VALID_S,
             "The device broker is not connected.": not self._links.states()[MAIN_LINK],
@@ -268,6 +277,8 @@ class RunningSite:
             self.wake()
 
     def _publish(self, publication: Publication) -> None:
+        if publication.kind is PublicationKind.READINGS and self._clock.state is ClockState.BEHIND:
+            return
         if self._uplink:
             self._uplink.submit([publication])
         self._local_broker.publish(publication, self._advisor)
@@ -279,6 +290,8 @@ class RunningSite:
     # Steps whose caller holds the lock.
 
     async def _run_ticks(self, *, forecast_again: bool = False) -> None:
+        if not self._has_a_time.is_set():
+            return
         if self._must_restate:
             self._must_restate = False
             await self._restate()
@@ -339,9 +352,30 @@ class RunningSite:
         while not all(self._links.states().values()) and loop.time() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
-    def _go_back(self) -> None:
-        log.warning("clock_set_back", by_s=self.clock_behind_s())
-        self._replace_pipeline(self.settings, self._pipeline.points, self.now())
+    async def _follow_clock(self) -> bool:
+        """Return whether the site's time has leapt, so that learning must be loaded again."""
+        clock = self._clock
+        async with self._turn:
+            clock.look(self._pipeline.now)
+            has_leapt = self._pipeline.follow_clock(clock.state, clock.now())
+        if step := clock.step_to_weigh():
+            has_leapt = await self._workers.on_disk(self._disk.bears_out, step)
+            if has_leapt:
+                await self._go_back()
+        if clock.state is ClockState.SOUND:
+            self._has_a_time.set()
+        return has_leapt
+
+    async def _go_back(self) -> None:
+        """The later time was the wrong one. Nothing is saved before its withdrawals are queued."""
+        async with self._saving:
+            async with self._turn:
+                self._clock.go_back()
+                last_ms = self._advisor.issued_ms + 1
+                self._replace_pipeline(self.settings, self._pipeline.points, self.now())
+            if self._uplink:
+                await self._uplink.withdraw_all(last_ms)
+            await self._workers.on_disk(self._disk.go_back, self._advisor.open_bin, last_ms)
 
     def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:
         earlier_zones = self.zones
@@ -361,6 +395,7 @@ class RunningSite:
     def _gateway_values(self) -> Values:
         state_trouble = self._disk.cannot_write or self._disk.has_set_aside
         return {
+            "alarm_clock": self._clock.state is not ClockState.SOUND,
             "alarm_model_fallback": self._is_on_fallback,
             "alarm_storage": state_trouble or bool(self._uplink and self._uplink.storage_trouble),
             "model_version": self.bundle.version,

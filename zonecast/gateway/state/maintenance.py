@@ -20,8 +20,9 @@ from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.state.store import STATE_FILE, Store, stored_wins
+from zonecast.gateway.state.timeline import StepBack
 from zonecast.models.bundle import Bundle
-from zonecast.timebase import BINS_PER_DAY
+from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 
 def require_state(settings: Settings) -> None:
@@ -59,6 +60,13 @@ def maintaining(
         yield learning, ModelStore(settings).active()[0]
 
 
+def present_time(store: Store, wall: float) -> float:
+    """The time that a command works at: the clock's, unless that is behind the stored bins."""
+    reached = store.timeline.end_bin() * BIN_S
+    step = StepBack(reached, wall, at_start=True, has_held=False)
+    return wall if wall >= reached or store.timeline.bears_out(step) else reached
+
+
 Progress = Callable[[str, Iterator[ClosedBin], int], Iterable[ClosedBin]]
 """Wraps a stage's bins, given its name and their number."""
 
@@ -81,13 +89,15 @@ def import_history(
     chosen = np.isin(learning.zones, history.zones)
     zones, ids = learning.names(chosen), learning.ids[chosen]
     known_from = store.zones.forgotten_before(ids)
-    kept_from = now_bin - learning.settings.site.retention_days * BINS_PER_DAY
 
     digest, numbers = hashlib.sha256(ids.tobytes()), []
     for closed in history_bins(history, zones, now_bin, known_from):
         digest.update(closed.number.to_bytes(8, signed=True) + closed.values.tobytes())
         numbers.append(closed.number)
     receipt = f"imported {digest.hexdigest()}"
+    held = sorted({*numbers, *store.bin_numbers(now_bin)})
+    bins_kept = learning.settings.site.retention_days * BINS_PER_DAY
+    kept_from = held[-bins_kept] if len(held) > bins_kept else 0
     kept = sum(number >= kept_from for number in numbers)
     imported = Imported(len(zones), len(numbers), kept, bool(store.fact(receipt)))
     if imported.is_repeat or not numbers:
@@ -99,8 +109,7 @@ def import_history(
     store.write_bins(ids, progress("Storing", recent, kept), stored_wins)
     older = history_bins(history, zones, kept_from, known_from)
     bins = chain(older, store.bins(ids, kept_from, now_bin))
-    numbers = sorted({*numbers, *store.bin_numbers(now_bin)})
-    learned = learning.learn(bundle, chosen, progress("Learning", bins, len(numbers)), numbers)
+    learned = learning.learn(bundle, chosen, progress("Learning", bins, len(held)), held)
     learning.replace(learning.load(bundle, now_bin, relearned=(chosen, learned)))
     with store.transaction():
         store.set_fact(receipt, 1)

@@ -76,6 +76,9 @@ def _store_by_name(database: sqlite3.Connection) -> None:
     run("CREATE TABLE bin_columns (position INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)")
     columns = enumerate((*_SIGNALS, "applied_from", "applied_to"))
     database.executemany("INSERT INTO bin_columns VALUES (?, ?)", columns)
+    run("CREATE INDEX bin_numbers ON bins (number)")  # so that counting them reads no bin
+    run("CREATE TABLE misdated_bins (set_aside_at INTEGER, number INTEGER, columns BLOB NOT NULL)")
+    run("CREATE INDEX misdated_numbers ON misdated_bins (set_aside_at, number)")
 
     run("UPDATE snapshots SET key = replace(key, 'forecaster.', '')")
     for key, names in _LAST_AXES.items():

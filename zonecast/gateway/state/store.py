@@ -15,17 +15,14 @@ from zonecast.bins import Block, ClosedBin, Floats, Ints, unknown
 from zonecast.gateway.state.codec import pack, pack_array, pack_arrays, unpack, unpack_array
 from zonecast.gateway.state.database import open_database
 from zonecast.gateway.state.migrations import MIGRATIONS
+from zonecast.gateway.state.timeline import Timeline
 from zonecast.gateway.state.zone_register import ZoneRegister
 from zonecast.inference.checkpoint import Checkpoint, SavedAdvisor
 from zonecast.inference.zone_state import Arrays
 from zonecast.signals import BIN_COLUMNS, Signal
-from zonecast.timebase import BINS_PER_DAY
 
 STATE_FILE = "state.db"
 
-EXPIRED_PER_TICK = 8
-"""Old bins go slowly, so that a clock that leaps ahead cannot wipe the history."""
-SNAPSHOTS_KEPT = 2
 _ROWS_BY_ID = "rows_by_id"
 _BINS_PER_STEP = 256
 _END_OF_TIME = 2**62
@@ -36,10 +33,6 @@ Merge = Callable[[Floats, Floats], Floats]
 
 def stored_wins(stored: Floats, given: Floats) -> Floats:
     return np.where(np.isnan(stored), given, stored)
-
-
-def given_wins(stored: Floats, given: Floats) -> Floats:
-    return stored_wins(given, stored)
 
 
 class Snapshot(Mapping[str, NDArray[Any]]):
@@ -83,6 +76,7 @@ class Store:
         self.path = state_dir / STATE_FILE
         self.database = open_database(self.path, MIGRATIONS)
         self.zones = ZoneRegister(self.database)
+        self.timeline = Timeline(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -137,14 +131,6 @@ class Store:
                 for closed in step:
                     self._write_bin(ids, positions, closed, merge)
 
-    def expire(self, before_bin: int) -> None:
-        with self.database:
-            self.database.execute(
-                "DELETE FROM bins WHERE number IN "
-                "(SELECT number FROM bins WHERE number < ? ORDER BY number LIMIT ?)",
-                (before_bin, EXPIRED_PER_TICK),
-            )
-
     def erase_bins(self, zone_id: int, before_bin: int) -> int:
         """Erase a zone's bins for good, and return their number."""
         ids = np.array([zone_id])
@@ -152,6 +138,7 @@ class Store:
         self.zones.forget_before(zone_id, before_bin)
         blanks = [ClosedBin.blank(closed.number, 1) for closed in self.bins(ids, 0, before_bin)]
         self.write_bins(ids, blanks, lambda _, blank: blank)
+        self.timeline.erase_misdated(zone_id)
         return len(blanks)
 
     def purge(self) -> None:
@@ -175,13 +162,12 @@ class Store:
             self.set_fact("generation", (self.generation() or 0) + 1)
 
     def write_snapshot(self, bin_number: int, ids: Ints, packed: Mapping[str, bytes]) -> None:
-        """Call inside a transaction. One from before a gap stays, in case the clock was wrong."""
+        """Call inside a transaction."""
         rows_by_id = np.full(self.zones.count(), -1)
         rows_by_id[ids] = np.arange(len(ids))
         run = self.database.execute
-        run("DELETE FROM snapshots WHERE bin > ?", (bin_number - BINS_PER_DAY,))
-        older = "SELECT DISTINCT bin FROM snapshots ORDER BY bin DESC LIMIT ?"
-        run(f"DELETE FROM snapshots WHERE bin NOT IN ({older})", (SNAPSHOTS_KEPT - 1,))
+        for superseded in self.timeline.superseded_snapshots(bin_number):
+            run("DELETE FROM snapshots WHERE bin = ?", (superseded,))
         for key, blob in {**packed, _ROWS_BY_ID: pack_array(rows_by_id)}.items():
             run("INSERT INTO snapshots VALUES (?, ?, ?)", (bin_number, key, blob))
 

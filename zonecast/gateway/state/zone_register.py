@@ -10,6 +10,7 @@ import structlog
 
 from zonecast.bins import Flags, Ints
 from zonecast.config.points import Point, devices_by_zone, renames, zones_of
+from zonecast.timebase import BINS_PER_DAY
 
 log = structlog.get_logger()
 
@@ -58,6 +59,14 @@ class ZoneRegister:
                 "UPDATE zones SET forgotten_before = max(forgotten_before, ?), stale = 1 "
                 "WHERE id = ?",
                 (bin_number, zone_id),
+            )
+
+    def forget_no_future(self, now_bin: int) -> None:
+        """A `forget` under a clock that was far ahead must not blank the bins that are to come."""
+        with self._database:
+            self._database.execute(
+                "UPDATE zones SET forgotten_before = ? WHERE forgotten_before > ?",
+                (now_bin, now_bin + BINS_PER_DAY),
             )
 
     def stale(self, ids: Ints) -> Flags:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, NoReturn
 
@@ -20,7 +21,8 @@ from zonecast.gateway.thingsboard.up.limits import SendBudget
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE
 from zonecast.gateway.thingsboard.up.send_queue import SendQueue
 from zonecast.gateway.view import SiteView
-from zonecast.inference.publication import Publication, PublicationKind
+from zonecast.inference.publication import ABSTAIN_REASONS, Advice, Publication, PublicationKind
+from zonecast.inference.rules import Abstention
 
 DRAIN_S = 2.0
 """How long a stop waits for the server. What is left goes after the next start."""
@@ -78,6 +80,26 @@ class Uplink:
     def submit(self, publications: Sequence[Publication]) -> None:
         """Queue for delivery. It waits for neither the disk nor the server."""
         self._queue.submit(publications)
+
+    async def withdraw_all(self, ts: int) -> None:
+        """Before the site goes back in time: these stay the latest values until `ts`."""
+        reason = ABSTAIN_REASONS[Abstention.CLOCK_IN_DOUBT]
+        advice = Advice(ts, False, reason, reason, []).known_values()
+        values = dict.fromkeys(self._site.zones, advice)
+        values[""] = {"alarm_clock": True, "zones_set_back": 0}
+        self.release_withdrawals(ts)
+        self.submit([Publication(z, PublicationKind.WITHDRAWAL, ts, v) for z, v in values.items()])
+        await self.flush()
+
+    def release_withdrawals(self, ts: int) -> None:
+        """Let those of `withdraw_all` go, although they are from the future."""
+        self._queue.withdrawn_at_ms = ts
+        if ts > self._site.now() * 1000:
+            log.warning(
+                "latest_values_frozen",
+                until=datetime.fromtimestamp(ts // 1000, UTC).isoformat(),
+                fix="delete the values with future times in ThingsBoard",
+            )
 
     async def flush(self) -> None:
         """Return when all that was submitted is on disk, or has been refused by it."""

@@ -59,6 +59,8 @@ class Advisor:
         ]
         self._by_name = {zone.name: zone for zone in self._zones}
         self._scores: Values | None = None
+        self._issued_ms = 0
+        """The time of the site's own last values."""
         # Bound once, since every message goes through one of them.
         self.add_reading = self._open_bin.add
         self.set_liveness = self._open_bin.set_liveness
@@ -75,6 +77,28 @@ class Advisor:
     @property
     def remote(self) -> Mapping[str, ZoneSettings]:
         return self._declarations.remote
+
+    @property
+    def issued_ms(self) -> int:
+        """The latest time under which anything may have been published."""
+        return max(self._issued_ms, *(zone.issued_ms for zone in self._zones), 0)
+
+    def issue_after(self, time: float) -> None:
+        """ThingsBoard takes the value with the newest time as the latest, so times must rise."""
+        self._issued_ms = max(self._issued_ms, round(time * 1000))
+        for zone in self._zones:
+            zone.issued_ms = max(zone.issued_ms, self._issued_ms)
+
+    def set_clock_doubt(self, is_doubted: bool, now: float) -> None:
+        """Doubt withdraws at once. After it, advice waits for a new forecast."""
+        for zone in self._zones:
+            zone.doubts_clock = is_doubted
+            if is_doubted:
+                self._send(zone.revise(now))
+
+    def links_up(self) -> list[str]:
+        links = {device.link for device in self._open_bin.devices.values()}
+        return sorted(links - self._open_bin.down_since.keys())
 
     def set_remote(self, overrides: Mapping[str, ZoneSettings], now: float) -> None:
         """Replace ThingsBoard's settings for the zones named."""
@@ -106,7 +130,8 @@ class Advisor:
                 self._publish(Publication(zone.name, PublicationKind.READINGS, start_ms, readings))
             yield
         values = self.site_values(gateway_values)
-        self._publish(Publication("", PublicationKind.ADVICE, int(result.issued_at * 1000), values))
+        self._issued_ms = max(self._issued_ms, int(result.issued_at * 1000))
+        self._publish(Publication("", PublicationKind.ADVICE, self._issued_ms, values))
 
     def issue_again(self, zone: str, now: float) -> None:
         self._send(self._by_name[zone].issue_again(now))
@@ -166,10 +191,13 @@ class Advisor:
             {zone.name: zone.save() for zone in self._zones},
             dict(self._open_bin.down_since),
             dict(self._open_bin.blind_until),
+            issued_ms=self.issued_ms,
         )
 
     def load(self, saved: SavedAdvisor, now: float) -> None:
         """Fill an advisor that was made at `now`, which is no later than the save."""
+        if now >= saved.saved_at:
+            self.issue_after(saved.issued_ms / 1000)
         for zone in self._zones:
             if record := saved.zones.get(zone.name):
                 zone.load(record)

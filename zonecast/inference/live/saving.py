@@ -52,6 +52,8 @@ def load_device(
         key = track.signal.key
         if old := by_place.get((track.zone, key)) or by_signal.get(key):
             _load_track(track, old, saved_at, in_same_bin=record.saved_at // BIN_S == now // BIN_S)
+            if track.dial:
+                track.dial.echo_until -= record.saved_at - saved_at
 
 
 def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:

@@ -50,6 +50,8 @@ class ZoneAdvisor:
         self.name = name
         self.flags: Values = {}
         """Alarms, and where each forecast comes from."""
+        self.issued_ms = 0
+        self.doubts_clock = False
         self._setback = setback
         self._open_bin = open_bin
         self._declarations = declarations
@@ -60,7 +62,6 @@ class ZoneAdvisor:
         self._extremes = Extremes(limits)
         self._result: ZoneResult | None = None
         self._decision: Decision | None = None
-        self._issued_ms = 0
 
     @property
     def advice(self) -> Advice | None:
@@ -82,7 +83,7 @@ class ZoneAdvisor:
         if in_full:
             values |= result.scores
         forecast = result.forecast()
-        return Publication(self.name, PublicationKind.ADVICE, self._issued_ms, values, forecast)
+        return Publication(self.name, PublicationKind.ADVICE, self.issued_ms, values, forecast)
 
     def issue_again(self, now: float) -> Publication | None:
         return self.adopt(self._result, now, in_full=True) if self._result else None
@@ -114,7 +115,7 @@ class ZoneAdvisor:
             return None
         kind = PublicationKind.WITHDRAWAL if decision.withdraws(before) else PublicationKind.ADVICE
         values = self._issue(decision)
-        return Publication(self.name, kind, self._issued_ms, values)
+        return Publication(self.name, kind, self.issued_ms, values)
 
     def status(self, forecast: bytes | None = None) -> ZoneStatus:
         """`forecast` saves encoding again the one that has just been published."""
@@ -122,7 +123,7 @@ class ZoneAdvisor:
             return ZoneStatus(self.name, None, None, None, {})
         values = result.readings | self.flags | result.scores
         forecast = forecast or result.forecast()
-        return ZoneStatus(self.name, self._issued_ms, self.advice, forecast, values)
+        return ZoneStatus(self.name, self.issued_ms, self.advice, forecast, values)
 
     def advice_in_force(self) -> AdviceInForce | None:
         if (result := self._result) is None or (decision := self._decision) is None:
@@ -142,7 +143,7 @@ class ZoneAdvisor:
     def inherit_advice(self, earlier: "ZoneAdvisor") -> None:
         """Take over published advice, so that it can be withdrawn before the next tick."""
         self._result, self._decision = earlier._result, earlier._decision
-        self.flags, self._issued_ms = earlier.flags, earlier._issued_ms
+        self.flags, self.issued_ms = earlier.flags, earlier.issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
         self._hold_off.excuse_start()
@@ -194,9 +195,9 @@ class ZoneAdvisor:
         is_breathed = result.co2_vetoes or open_bin.current(zone, Signal.CO2) > result.co2_ceiling
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
-            now_ms=max(int(now * 1000), self._issued_ms + 1),
+            now_ms=max(int(now * 1000), self.issued_ms + 1),
             abstention=self._abstention(result, sensors, now),
-            vacant=vacant,
+            vacant=None if self.doubts_clock else vacant,
             comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
             disturbance=clearest_sign(disturbance, is_there, is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
@@ -264,12 +265,14 @@ class ZoneAdvisor:
 
     def _issue(self, decision: Decision) -> dict[str, object]:
         self._decision = decision
-        self._issued_ms = decision.advice.valid_until - VALID_S * 1000
-        if self._setback.follow(decision.stage, decision.targets, self._issued_ms / 1000):
+        self.issued_ms = decision.advice.valid_until - VALID_S * 1000
+        if self._setback.follow(decision.stage, decision.targets, self.issued_ms / 1000):
             self._open_bin.mark_dials_unsaved(self.number)
         return decision.advice.known_values()
 
     def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
+        if self.doubts_clock:
+            return Abstention.CLOCK_IN_DOUBT
         if self._rules.paused:
             return Abstention.PAUSED
         if result.abstention is Abstention.NO_PRESENCE_SENSOR:

@@ -97,21 +97,30 @@ class Outbox:
         await asyncio.shield(self._save_soon())
 
     async def read(
-        self, limit: int, until_ms: int, skip_zones: Collection[str], skip: Collection[OutboxRow]
+        self,
+        limit: int,
+        until_ms: int,
+        skip_zones: Collection[str],
+        skip: Collection[OutboxRow],
+        also_ms: int,
     ) -> list[OutboxRow]:
         """The oldest rows, saved or not, apart from those to skip."""
         async with self._lock:
             unsaved = [
                 row
                 for row in self._unsaved
-                if row.ts <= until_ms and row.zone not in skip_zones and row not in skip
+                if (row.ts <= until_ms or row.ts == also_ms)
+                and row.zone not in skip_zones
+                and row not in skip
             ]
             await self._save()
             saved: list[OutboxRow] = []
             if (file := self._file) and len(self._removed) < _MAX_UNDELETED_ROWS:
                 ids = self._removed | {row.id for row in (*skip, *unsaved) if row.id is not None}
                 try:
-                    saved = await self._in_thread(file.read, limit, until_ms, skip_zones, ids)
+                    saved = await self._in_thread(
+                        file.read, limit, until_ms, skip_zones, ids, also_ms
+                    )
                 except _STORAGE_ERRORS as error:
                     self._failed(error)
         return [*saved, *unsaved]

@@ -111,14 +111,19 @@ class OutboxFile:
         return trimmed
 
     def read(
-        self, limit: int, until_ms: int, skip_zones: Collection[str], skip_ids: Collection[int]
+        self,
+        limit: int,
+        until_ms: int,
+        skip_zones: Collection[str],
+        skip_ids: Collection[int],
+        also_ms: int = 0,
     ) -> list[OutboxRow]:
-        """The oldest rows. One that is damaged has an empty body."""
+        """The oldest rows up to a time, or of `also_ms`. One that is damaged has an empty body."""
         found = self._database.execute(
             "SELECT id, CAST(zone AS BLOB), ts, is_advice, points, CAST(body AS BLOB) FROM queue "
-            "WHERE ts <= ? AND zone NOT IN (SELECT value FROM json_each(?)) "
+            "WHERE (ts <= ? OR ts = ?) AND zone NOT IN (SELECT value FROM json_each(?)) "
             "AND id NOT IN (SELECT value FROM json_each(?)) ORDER BY id LIMIT ?",
-            [until_ms, _json(list(skip_zones)), _json(list(skip_ids)), limit],
+            [until_ms, also_ms, _json(list(skip_zones)), _json(list(skip_ids)), limit],
         )
         return list(starmap(_unpacked, found))
 

@@ -47,6 +47,8 @@ class SendQueue:
         """Each zone's unsent rows, in the order in which the zones are served."""
         self.changed = asyncio.Event()
         self.delivered = 0
+        self.withdrawn_at_ms = 0
+        """Rows of this time never wait: they end what was sent under a clock that ran ahead."""
         self._now = now
         self._newest: dict[str, OutboxRow] = {}
         self._forecast_ts: dict[str, int] = {}
@@ -185,7 +187,7 @@ class SendQueue:
         withdrawals, current = self.waiting[Urgency.WITHDRAWAL], self.waiting[Urgency.CURRENT]
         replaced = {(row.is_advice, row.durable) for row in rows}
         for by_zone in (withdrawals, current):
-            unsent = by_zone.get(zone, ())
+            unsent = [row for row in by_zone.get(zone, ()) if row.ts != self.withdrawn_at_ms]
             for old in [row for row in unsent if (row.is_advice, row.durable) in replaced]:
                 by_zone[zone].remove(old)
                 self._in_memory.discard(old)
@@ -203,7 +205,9 @@ class SendQueue:
         limit = max(PAGE_ROWS, PAGE_ROWS_PER_ZONE * len(self._newest))
         until_ms = int((self._now() + CLOCK_TOLERANCE_S) * 1000)
         try:
-            rows = await self.outbox.read(limit, until_ms, blocked, self._in_memory)
+            rows = await self.outbox.read(
+                limit, until_ms, blocked, self._in_memory, self.withdrawn_at_ms
+            )
         finally:
             self._loading = None
         self._keep_in_memory(rows)

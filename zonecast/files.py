@@ -5,10 +5,16 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from zonecast.errors import InputError, check_types
 
 AnyPath = str | os.PathLike[str]
+T = TypeVar("T")
+
+_SPARE_BYTES = 2**15
 
 
 def path_text(name: str, value: AnyPath) -> str:
@@ -58,8 +64,70 @@ def write_durably(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    folder = os.open(path.parent, os.O_RDONLY)
+    _sync_folder(path.parent)
+
+
+def _sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+class ReservedFile:
+    """A JSON file of the site's state that can be written on a full disk, or else says so.
+
+    It ends in spare blanks, so that it can grow in place. If even that fails, it gets another
+    name, which takes no room, and so tells the next start that it is behind.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._behind = path.with_name(f"{path.name}.behind")
+
+    def read(self, kind: type[T]) -> T | None:
+        """None if nothing was ever written. Damage raises `OSError` or `ValueError`."""
+        if self.path.exists():
+            return msgspec.json.decode(self.path.read_bytes(), type=kind)
+        if self._behind.exists() and (content := self._behind.read_bytes()):
+            return msgspec.json.decode(content, type=kind)
+        return None
+
+    def is_behind(self) -> bool:
+        """Whether something vital may be missing. A read-only disk could not even have said so."""
+        is_read_only = self.path.exists() and not os.access(self.path.parent, os.W_OK)
+        return is_read_only or self._behind.exists()
+
+    def write(self, content: bytes, *, is_vital: bool) -> bool:
+        """Return whether it is on disk. If not, and the change `is_vital`, mark the file."""
+        try:
+            try:
+                write_durably(self.path, content + b" " * (_SPARE_BYTES + len(content) // 2))
+            except OSError:
+                self._overwrite(content)
+            self._behind.unlink(missing_ok=True)
+        except OSError:
+            if is_vital:
+                with suppress(OSError):
+                    self.mark_behind()
+            return False
+        return True
+
+    def mark_behind(self) -> None:
+        if self.path.exists():
+            self.path.replace(self._behind)
+        else:
+            self._behind.touch(mode=0o600)
+        _sync_folder(self.path.parent)
+
+    def _overwrite(self, content: bytes) -> None:
+        with self.path.open("r+b") as file:
+            padded = (content + b" ").ljust(file.seek(0, os.SEEK_END))
+            # The end first: a disk that refuses it then leaves the old content whole.
+            file.seek(len(padded) - 1)
+            file.write(b" ")
+            file.seek(0)
+            file.write(padded)
+            file.flush()
+            os.fsync(file.fileno())

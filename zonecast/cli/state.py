@@ -136,6 +136,7 @@ def forget_command(arguments: Namespace) -> None:
     from zonecast.gateway.state.maintenance import (
         erase_before,
         maintaining,
+        names_used,
         present_time,
         require_state,
     )
@@ -153,12 +154,16 @@ def forget_command(arguments: Namespace) -> None:
         now = present_time(learning.store, time.time())
         before = min(before, now)
         bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
-    queued = forget_zone(site.state_dir, zone, int(before * 1000))
-    device = device_name(site.name, zone)
+        names = names_used(learning, points, zone, int(now * 1000))
+    queued = sum(
+        forget_zone(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
+        for use in names
+    )
+    devices = " and ".join(dict.fromkeys(f"'{device_name(site.name, use.name)}'" for use in names))
     print(
         f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "
         "queued messages. Its devices stay, and no import will bring that time back.\n"
-        f"What ThingsBoard has received stays there: delete it on the device '{device}'.\n"
+        f"What ThingsBoard has received stays there: delete it on the device {devices}.\n"
         "Backups, exports, recordings and databases that were set aside are not changed."
     )
 

@@ -1,6 +1,6 @@
 """The running site, as the status page and ThingsBoard's downlink see it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
 from zonecast.bins import Table
@@ -21,6 +21,8 @@ class Counters(NamedTuple):
     """None where the site has no ThingsBoard."""
     dropped: Mapping[str, int]
     """Queued messages that were given up, by reason."""
+    bins_dropped: int = 0
+    """Closed bins that the disk did not take in time."""
 
 
 class SiteView(Protocol):
@@ -75,3 +77,6 @@ class SiteView(Protocol):
 
     def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
         """Replace ThingsBoard's settings for the zones named. The site's limits bound them."""
+
+    def set_unheard(self, zones: Collection[str]) -> None:
+        """Have just these zones abstain, until ThingsBoard's settings for them are heard."""

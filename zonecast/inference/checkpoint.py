@@ -6,6 +6,8 @@ only be added at the end, with a default.
 
 import msgspec
 
+from zonecast.config.identity import Roster
+
 
 class SavedDial(msgspec.Struct, array_like=True, gc=False):
     """The stored form of a `Dial`."""
@@ -88,3 +90,5 @@ class Checkpoint(msgspec.Struct, frozen=True):
 
     advisor: SavedAdvisor
     router: bytes
+    roster: Roster = {}
+    """The zones whose names it uses."""

@@ -1,6 +1,6 @@
 """The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from zonecast.config.model import AdviceSettings, Settings, ZoneSettings
 from zonecast.inference.rules import Period, PeriodKind, PeriodSource, ZoneRules
@@ -16,6 +16,8 @@ class Declarations:
 
     def __init__(self, settings: Settings, zones: Sequence[str]) -> None:
         self.remote: dict[str, ZoneSettings] = {}
+        self.unheard: set[str] = set()
+        """Zones whose settings from ThingsBoard may be out of date, until they are heard."""
         self._settings = settings
         self._rules = {zone: rules_for(settings, zone) for zone in zones}
         self._ended: dict[str, EndedPeriods] = {}
@@ -35,9 +37,10 @@ class Declarations:
         return self._rules[zone] != before
 
     def standing_vacancies(self, zone: str) -> list[Period]:
-        """Those that nobody has ended. A paused zone has none."""
+        """Those that nobody has ended. A zone that is paused, or may be, has none."""
         rules, ended = self._rules[zone], self.ended(zone)
-        vacancies = () if rules.paused else rules.periods_of(PeriodKind.VACANT)
+        may_be_paused = rules.paused or zone in self.unheard
+        vacancies = () if may_be_paused else rules.periods_of(PeriodKind.VACANT)
         return [period for period in vacancies if period.id not in ended]
 
     def end_vacancies(self, zone: str, local_bin: int) -> None:
@@ -52,8 +55,13 @@ class Declarations:
     def ended(self, zone: str) -> EndedPeriods:
         return self._ended.get(zone, {})
 
-    def load_ended(self, zone: str, ended: EndedPeriods) -> None:
-        self._ended[zone] = ended
+    def all_ended(self) -> dict[str, EndedPeriods]:
+        return {zone: ended for zone, ended in self._ended.items() if ended}
+
+    def load_ended(self, by_zone: Mapping[str, EndedPeriods]) -> None:
+        """A vacancy that any stored copy knows to be ended is so."""
+        for zone, ended in by_zone.items():
+            self._ended[zone] = self.ended(zone) | ended
 
 
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:

@@ -76,6 +76,7 @@ ABSTAIN_REASONS = {
     Abstention.SENSOR_STUCK: "presence sensor stuck or covered",
     Abstention.PAUSED: "advice is paused",
     Abstention.CLOCK_IN_DOUBT: "clock in doubt",
+    Abstention.SETTINGS_UNHEARD: "waiting for settings from ThingsBoard",
 }
 SOURCE_KEYS = {"occupancy": "occupancy_source", "setpoint": "setpoint_source"}
 MODEL, BASELINE = "model", "baseline"

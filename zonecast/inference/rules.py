@@ -100,3 +100,4 @@ class Abstention(IntEnum):
     SENSOR_STUCK = 4
     PAUSED = 5
     CLOCK_IN_DOUBT = 6
+    SETTINGS_UNHEARD = 7

@@ -38,7 +38,7 @@ class Site:
     def open(self):
         self.models = ModelStore(self.settings)
         self.uplink = Uplink(self.settings, self, self.models)
-        self.overrides = self.uplink.overrides
+        self.overrides, self.unheard = self.uplink.overrides, self.uplink.unheard
 
     def start(self):
         self.open()
@@ -110,6 +110,9 @@ class Site:
 
     def set_overrides(self, overrides):
         self.overrides |= overrides
+
+    def set_unheard(self, zones):
+        self.unheard = zones
 
     def zone_status(self, zone):
         return ZoneStatus(zone, 1, Advice(2, False, "someone is there", "", []), None, {})

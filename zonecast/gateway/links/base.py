@@ -21,6 +21,8 @@ STEADY_AFTER_S = 30.0
 
 OnMessage = Callable[[str, bytes, bool], None]
 """Takes topic, payload and the retain flag."""
+Receipt = Awaitable[int | None]
+"""A broker's reason code for what was sent, or None if the link ended first."""
 
 log = structlog.get_logger()
 
@@ -61,7 +63,7 @@ class Link(Protocol):
         A link that has heard all there is need not wait for `seconds`. No state is reported.
         """
 
-    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> Receipt | None:
         """Send if the link is up, and queue nothing. One that never can raises `LinkError`."""
 
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from zonecast.config.model import BrokerSettings, Settings, WeatherSettings, ZwaveServerSettings
 from zonecast.devices.router import Router
 from zonecast.errors import ZonecastError
-from zonecast.gateway.links.base import Link, LinkContext
+from zonecast.gateway.links.base import Link, LinkContext, Receipt
 from zonecast.gateway.links.mqtt import MqttLink
 from zonecast.gateway.links.weather import WeatherLink
 from zonecast.gateway.links.zwave import ZwaveLink
@@ -57,9 +57,11 @@ class Links:
     def states(self) -> Mapping[str, bool]:
         return {name: link.is_up for name, link in self._links.items()}
 
-    def send(self, link: str, topic: str, payload: bytes, *, retain: bool = False) -> None:
+    def send(
+        self, link: str, topic: str, payload: bytes, *, retain: bool = False
+    ) -> Receipt | None:
         """Send on the named link, if it is up. Nothing is queued for later."""
-        self._links[link].send(topic, payload, retain=retain)
+        return self._links[link].send(topic, payload, retain=retain)
 
     def _filters(self, link: str) -> Sequence[str]:
         return self._router.subscriptions(link)

@@ -12,6 +12,7 @@ from zonecast.gateway.links.base import (
     Link,
     LinkContext,
     LinkError,
+    Receipt,
     keep_connected,
 )
 from zonecast.gateway.links.connection import MqttConnection
@@ -65,9 +66,10 @@ class MqttLink(Link):
             if not connection.is_open:
                 raise LinkError(connection.end_cause)
 
-    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
-        if self._connection:
-            self._connection.publish(topic, payload, retain=retain)
+    def send(self, topic: str, payload: bytes, *, retain: bool = False) -> Receipt | None:
+        if self._connection is None:
+            return None
+        return self._connection.publish(topic, payload, retain=retain)
 
     async def _session(self) -> None:
         context = self._context

@@ -22,9 +22,7 @@ _AVAILABILITY = (
 
 def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]:
     """The topic and payload to publish, retained, for a zone whose advice is on `topic`."""
-    prefix, site = settings.home_assistant.prefix.rstrip("/"), settings.site.name
-    # Discovery topics take only ASCII letters, digits, "_" and "-".
-    device_id = f"zonecast_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
+    site, device_id = settings.site.name, _device_id(topic)
     components = {
         key: {**entity, "unique_id": f"{device_id}_{key}", "expire_after": VALID_S}
         for key, entity in _entities(topic).items()
@@ -37,7 +35,16 @@ def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]
         "availability_template": _AVAILABILITY,
         "components": components,
     }
-    return f"{prefix}/device/{device_id}/config", msgspec.json.encode(payload)
+    return discovery_topic(settings.home_assistant.prefix, topic), msgspec.json.encode(payload)
+
+
+def discovery_topic(prefix: str, topic: str) -> str:
+    return f"{prefix.rstrip('/')}/device/{_device_id(topic)}/config"
+
+
+def _device_id(topic: str) -> str:
+    """Discovery topics take only ASCII letters, digits, "_" and "-"."""
+    return f"zonecast_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
 
 
 def _entities(topic: str) -> dict[str, dict[str, Any]]:

@@ -1,12 +1,12 @@
 """What zonecast keeps, retained, on the local broker."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import msgspec
 
 from zonecast.config.model import Settings
-from zonecast.gateway.outputs.home_assistant import announcement
+from zonecast.gateway.outputs.home_assistant import announcement, discovery_topic
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import Publication, PublicationKind, ZoneStatus
 
@@ -16,7 +16,7 @@ _NOT_PLAIN = re.compile(r"[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef\ufffe\uffff]")
 class LocalBroker:
     """Decides what goes to the local broker. `retain` takes each topic and payload there."""
 
-    def __init__(self, settings: Settings, retain: Callable[[str, bytes], None]) -> None:
+    def __init__(self, settings: Settings, retain: Callable[[str, bytes], object]) -> None:
         self._settings = settings
         self._site = settings.site.name
         self._retain = retain
@@ -31,20 +31,8 @@ class LocalBroker:
             self._retain(zone_topic(self._site, status.zone), zone_payload(status))
 
     def announce(self, zone: str) -> None:
-        for topic, payload in self._announcements([zone]):
-            self._retain(topic, payload)
-
-    def remove(self, zones: list[str]) -> None:
-        """Empty payloads make the broker forget zones that have left the site."""
-        for zone in zones:
-            self._retain(zone_topic(self._site, zone), b"")
-        for topic, _ in self._announcements(zones):
-            self._retain(topic, b"")
-
-    def _announcements(self, zones: Iterable[str]) -> list[tuple[str, bytes]]:
-        if not self._settings.home_assistant.discovery:
-            return []
-        return [announcement(self._settings, zone, zone_topic(self._site, zone)) for zone in zones]
+        if self._settings.home_assistant.discovery:
+            self._retain(*announcement(self._settings, zone, zone_topic(self._site, zone)))
 
 
 def zone_payload(status: ZoneStatus) -> bytes:
@@ -56,6 +44,14 @@ def zone_payload(status: ZoneStatus) -> bytes:
 
 def zone_topic(site: str, zone: str) -> str:
     return f"zonecast/{_level(site)}/{_level(zone)}"
+
+
+def topics_of(site: str, zone: str, discovery_prefix: str | None) -> list[str]:
+    """All that is retained for a zone."""
+    topic = zone_topic(site, zone)
+    return (
+        [topic] if discovery_prefix is None else [topic, discovery_topic(discovery_prefix, topic)]
+    )
 
 
 def _level(name: str) -> str:

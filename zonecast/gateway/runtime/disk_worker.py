@@ -1,7 +1,6 @@
 """The disk thread's work: all that the daemon reads from `state.db` and writes to it."""
 
 import sqlite3
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import ceil
@@ -10,6 +9,7 @@ import numpy as np
 import structlog
 
 from zonecast.bins import ClosedBin, Ints, Table
+from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.gateway.state.codec import DamagedRecordError
@@ -17,6 +17,7 @@ from zonecast.gateway.state.database import is_damage, set_aside
 from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
 from zonecast.gateway.state.store import STATE_FILE, Store, StoredHistory, stored_wins
 from zonecast.gateway.state.timeline import StepBack
+from zonecast.gateway.state.waiting_bins import WaitingBins
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
@@ -24,7 +25,6 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
 SNAPSHOT_EVERY = 6 * BINS_PER_HOUR
 """Stored bins bring a snapshot up to date, so this bounds only the time to start."""
-UNSAVED_BINS_KEPT = 3 * BINS_PER_DAY
 _UNREAD = -1
 _WITHDRAWN_AT = "withdrawn_at_ms"
 
@@ -43,8 +43,8 @@ class DiskWorker:
         self._points = points
         self._state_dir = settings.site.state_dir
         self._store: Store | None = None
-        self._ids: Ints | None = None
-        self._unsaved: deque[ClosedBin] = deque(maxlen=UNSAVED_BINS_KEPT)
+        self.waiting = WaitingBins(points)
+        self._has_loaded = False
         self._generation: int | None = _UNREAD
         self._snapshot_bin = 0
         self._relearned = np.zeros(0, np.int64)
@@ -73,8 +73,7 @@ class DiskWorker:
 
     def go_back(self, now_bin: int, withdrawn_at_ms: int) -> None:
         """Put away what was stored under a later time, which has turned out to be wrong."""
-        while self._unsaved and self._unsaved[-1].number >= now_bin:
-            self._unsaved.pop()
+        self.waiting.drop_misdated(now_bin)
         with self._guard():
             store = self._opened()
             with store.transaction():
@@ -91,23 +90,30 @@ class DiskWorker:
         self, settings: Settings, points: Sequence[Point], bundle: Bundle, now: Tick
     ) -> LoadedLearning | None:
         """Take up a points list, and return all that the store knows of its zones."""
-        zones, earlier_zones = zones_of(points), zones_of(self._points)
-        if zones != earlier_zones:
-            self._unsaved.clear()
-        self._settings, self._points, self._ids = settings, points, None
+        self._settings, self._points = settings, points
+        self.waiting.follow(points)
         # Until the store has been read, what is learned in memory must not replace its snapshot.
         self._generation = _UNREAD
+        registered = None
         with self._guard():
-            store, ids = self._opened(), self._zone_ids()
+            store = self._opened()
             store.zones.forget_no_future(now.issued_bin)
             if bins := store.timeline.bring_back(now.issued_bin):
                 log.info("bins_brought_back", bins=bins)
+            registered = self._zone_ids()
+        if registered is None and self._has_loaded:
+            return None
+        with self._guard():
+            store = self._opened()
+            # A start on a full disk can read what was learned, though it cannot store new names.
+            ids = store.zones.foresee(roster_of(points)) if registered is None else registered
             generation, stale = store.generation(), store.zones.stale(ids)
             snapshot_bin = store.snapshot_bin(now.issued_bin)
-            learning = StoredLearning(store, settings, zones, ids)
+            learning = StoredLearning(store, settings, zones_of(points), ids)
             forecaster = learning.load(bundle, now.issued_bin, now.sensed)
-            forecaster.catch_up(self._unsaved)
-            self._generation, self._relearned = generation, ids[stale]
+            forecaster.catch_up(self.waiting.for_newest_list())
+            self._generation = _UNREAD if registered is None else generation
+            self._relearned, self._has_loaded = ids[stale], True
             self._snapshot_bin = snapshot_bin if snapshot_bin and not stale.any() else 0
             return LoadedLearning(forecaster, store.zones.forgotten_before(ids))
         return None
@@ -157,6 +163,12 @@ class DiskWorker:
         first_bin = numbers[0] if numbers else end_bin
         return Table.of(StoredHistory(self._opened(), chosen, first_bin, end_bin))
 
+    def finish(self) -> None:
+        """Close for good. Bins that the disk still does not take are lost."""
+        self.store_bins([])
+        self.waiting.drop_oldest(keep=0)
+        self.close()
+
     def close(self) -> None:
         if self._store:
             self._store.close()
@@ -164,25 +176,32 @@ class DiskWorker:
 
     def store_bins(self, bins: Sequence[ClosedBin]) -> None:
         """Store bins, and any that could not be stored before."""
-        self._unsaved.extend(bins)
-        if not self._unsaved:
+        self.waiting.add(bins)
+        if not self.waiting:
             return
         with self._guard():
             store = self._opened()
-            known_from = store.zones.forgotten_before(ids := self._zone_ids())
-            kept = (without_forgotten(closed, known_from) for closed in self._unsaved)
-            store.write_bins(ids, kept, stored_wins)
-            self._unsaved.clear()
+            self._zone_ids()
+            for each in self.waiting.lists:
+                if each.bins and each.ids is not None:
+                    known_from = store.zones.forgotten_before(each.ids)
+                    kept = (without_forgotten(closed, known_from) for closed in each.bins)
+                    store.write_bins(each.ids, kept, stored_wins)
+                    each.bins.clear()
             store.timeline.expire(self._settings.site.retention_days * BINS_PER_DAY)
+        self.waiting.drop_oldest()
 
     def _opened(self) -> Store:
         self._store = self._store or Store(self._state_dir)
         return self._store
 
     def _zone_ids(self) -> Ints:
-        if self._ids is None:
-            self._ids = self._opened().zones.register(self._points)
-        return self._ids
+        """Register every points list that is not yet, in order, and return the last one's ids."""
+        for each in self.waiting.lists:
+            if each.ids is None:
+                each.ids = self._opened().zones.register(each.points)
+            ids = each.ids
+        return ids
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
@@ -192,7 +211,8 @@ class DiskWorker:
             if isinstance(error, DamagedRecordError) or is_damage(error):
                 self.close()
                 set_aside(self._state_dir / STATE_FILE)
-                self._ids = self._generation = self._journalled = None
+                self.waiting.forget_ids()
+                self._generation = self._journalled = None
                 self._snapshot_bin = 0
                 self.has_set_aside = True
             elif not self.cannot_write:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from zonecast.bins import ClosedBin, Ints
+from zonecast.config.identity import former_rows, roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.gateway.state.codec import pack_arrays
@@ -23,7 +24,7 @@ class ForecastWorker:
 
     def __init__(self, settings: Settings, points: Sequence[Point]) -> None:
         self._settings = settings
-        self._zones = zones_of(points)
+        self._points = points
         self._current: Forecaster | None = None
         self._known_from: Ints | int = 0
         self._taken_meanwhile: list[ClosedBin] | None = None
@@ -35,12 +36,12 @@ class ForecastWorker:
 
     def carry_over(self, settings: Settings, points: Sequence[Point], bundle: Bundle) -> None:
         """Take up a points list and a bundle, with what memory holds of their zones."""
-        rows = {zone: row for row, zone in enumerate(self._zones)}
-        self._settings, self._zones = settings, zones_of(points)
+        rows = former_rows(roster_of(self._points), roster_of(points))
+        self._settings, self._points = settings, points
         self._known_from, self._taken_meanwhile = 0, []
-        earlier, self._current = self._current, new_forecaster(settings, self._zones, bundle)
+        earlier, self._current = self._current, new_forecaster(settings, zones_of(points), bundle)
         if earlier:
-            self._current.load(earlier.export(), np.array([rows.get(z, -1) for z in self._zones]))
+            self._current.load(earlier.export(), np.array(rows))
 
     def adopt(self, loaded: LoadedLearning | None) -> None:
         """End the load that followed `carry_over`. None means that the disk gave nothing."""

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 import structlog
 
 from zonecast.bins import ClosedBin
+from zonecast.config.identity import former_names, roster_of, under_new_names
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
 from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
+from zonecast.inference.live.saving import renamed
 from zonecast.inference.publication import Publication
 from zonecast.inference.ticks import Tick, TickResult, Values
 from zonecast.readings import LINK_TOPIC, Liveness, Message, Reading, Rejected
@@ -66,6 +68,7 @@ class Pipeline:
         self.settings = settings
         self.points = points
         self.zones = zones_of(points)
+        self.roster = roster_of(points)
         self.router = Router(points)
         self.traffic = Traffic()
         self.now = min(saved.advisor.saved_at, now) if saved else now
@@ -73,7 +76,8 @@ class Pipeline:
             self.router.load(saved.router)
         self.advisor = Advisor(self.zones, self.router.channels, settings, self.now, publish)
         if saved:
-            self.advisor.load(saved.advisor, self.now)
+            former = former_names(saved.roster or self.roster, self.roster)
+            self.advisor.load(renamed(saved.advisor, former), self.now)
         self.bin_end = (self.advisor.open_bin + 1.0) * BIN_S
         self._publish = publish
         self._on_due = on_due
@@ -145,7 +149,7 @@ class Pipeline:
 
     def checkpoint(self, *, changed_only: bool = False, exact: bool = True) -> Checkpoint:
         saved = self.advisor.save(self.now, changed_only=changed_only, exact=exact)
-        return Checkpoint(saved, self.router.export())
+        return Checkpoint(saved, self.router.export(), self.roster)
 
     def successor(self, settings: Settings, points: Sequence[Point], now: float) -> "Pipeline":
         """Go on with other settings or points, or from an earlier time. No tick may be due."""
@@ -153,9 +157,12 @@ class Pipeline:
         later.traffic = self.traffic
         if settings.devices != self.settings.devices:
             later.advisor.apply_limits(later.now)
-        later.advisor.set_remote(self.advisor.remote, later.now)
+        former, declarations = former_names(self.roster, later.roster), self.advisor.declarations
+        later.advisor.set_remote(under_new_names(declarations.remote, former), later.now)
+        unheard = {new for new, old in former.items() if old in declarations.unheard}
+        later.advisor.set_unheard(unheard, later.now)
         if now >= self.now:
-            later.advisor.inherit_advice(self.advisor)
+            later.advisor.inherit_advice(self.advisor, former)
             later.follow_clock(self._clock_state, now)
         return later
 

@@ -1,7 +1,7 @@
 """The running site: the pipeline on the event loop, the workers in their threads, and outputs."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import structlog
@@ -9,9 +9,11 @@ import structlog
 from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
+from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.local_broker import LocalBroker
 from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
+from zonecast.gateway.runtime.continuity import ZoneContinuity
 from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
@@ -87,7 +89,9 @@ class RunningSite:
 
             self._uplink = uplink.Uplink(settings, self, self._models)
             self._uplink.release_withdrawals(self._disk.withdrawn_at_ms())
-            self.set_overrides(self._uplink.overrides)
+        self._continuity = ZoneContinuity(
+            self._pipeline, saved, self._retain, self._uplink, self.now()
+        )
 
     # What the daemon calls.
 
@@ -149,7 +153,8 @@ class RunningSite:
             await self._end_load(load)
 
     def needs_saving(self) -> bool:
-        return self._has_unsaved_tick or self.has_unsaved_setback()
+        has_changed = self._has_unsaved_tick or self.has_unsaved_setback()
+        return has_changed or self._continuity.needs_saving()
 
     def has_unsaved_setback(self) -> bool:
         """Whether one has begun or ended: a restart must know its echo, or who ended it."""
@@ -160,6 +165,7 @@ class RunningSite:
         if not self._has_a_time.is_set():
             return
         async with self._saving:  # a save of changes builds on the one before it
+            await self._continuity.save(is_last=is_last)
             async with self._turn:
                 written = self._begin_save(is_last=is_last)
             await written
@@ -211,6 +217,7 @@ class RunningSite:
             self._last_tick_at,
             uplink.delivered if uplink else None,
             uplink.dropped if uplink else {},
+            self._disk.waiting.dropped,
         )
 
     def links(self) -> dict[str, bool]:
@@ -262,6 +269,9 @@ class RunningSite:
     def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
         self._advisor.set_remote(overrides, self._pipeline.now)
 
+    def set_unheard(self, zones: Collection[str]) -> None:
+        self._advisor.set_unheard(zones, self._pipeline.now)
+
     # The path of a message.
 
     @property
@@ -284,14 +294,15 @@ class RunningSite:
         self._local_broker.publish(publication, self._advisor)
         self.revision += 1
 
-    def _retain(self, topic: str, payload: bytes) -> None:
-        self._links.send(MAIN_LINK, topic, payload, retain=True)
+    def _retain(self, topic: str, payload: bytes) -> Receipt | None:
+        return self._links.send(MAIN_LINK, topic, payload, retain=True)
 
     # Steps whose caller holds the lock.
 
     async def _run_ticks(self, *, forecast_again: bool = False) -> None:
         if not self._has_a_time.is_set():
             return
+        self._continuity.keep_up()
         if self._must_restate:
             self._must_restate = False
             await self._restate()
@@ -378,12 +389,14 @@ class RunningSite:
             await self._workers.on_disk(self._disk.go_back, self._advisor.open_bin, last_ms)
 
     def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:
-        earlier_zones = self.zones
+        earlier = self._pipeline.checkpoint()
         self._pipeline = self._pipeline.successor(settings, points, now)
         self._saved_setbacks, self._must_restate = None, True
         self._links.set_router(self._pipeline.router)
-        self._local_broker.remove(sorted(set(earlier_zones) - set(self.zones)))
         self._local_broker = LocalBroker(settings, self._retain)
+        self._continuity.follow(self._pipeline, earlier, now)
+        if self._has_a_time.is_set():
+            self._continuity.keep_up()
         if self._uplink:
             self._uplink.zones_changed()
 

@@ -76,6 +76,6 @@ class Workers:
 
     async def close(self) -> None:
         await self.snapshot(always=True)
-        await self.on_disk(self.disk.close)
+        await self.on_disk(self.disk.finish)
         self._tick_thread.shutdown()
         self._disk_thread.shutdown()

@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from zonecast.bins import ClosedBin, History
+from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.errors import InputError, ZonecastError
@@ -21,6 +22,7 @@ from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.state.store import STATE_FILE, Store, stored_wins
 from zonecast.gateway.state.timeline import StepBack
+from zonecast.gateway.state.zone_ledger import NameInUse, ZoneLedger, read_ledger
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
@@ -114,6 +116,16 @@ def import_history(
     with store.transaction():
         store.set_fact(receipt, 1)
     return imported
+
+
+def names_used(
+    learning: StoredLearning, points: Sequence[Point], zone: str, now_ms: int
+) -> list[NameInUse]:
+    """Every name that the daemon has published a zone under, whether or not it knows this list."""
+    site, store = learning.settings.site, learning.store
+    ledger = read_ledger(site.state_dir)[0] or ZoneLedger(site.name, store.checkpoint_roster())
+    ledger.follow(roster_of(points), now_ms)
+    return ledger.names_of(zone)
 
 
 def erase_before(

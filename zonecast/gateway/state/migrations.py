@@ -3,6 +3,7 @@
 A step spells out both of its formats, and uses no name that a later release might change.
 """
 
+import json
 import sqlite3
 from contextlib import suppress
 from datetime import date
@@ -79,6 +80,15 @@ def _store_by_name(database: sqlite3.Connection) -> None:
     run("CREATE INDEX bin_numbers ON bins (number)")  # so that counting them reads no bin
     run("CREATE TABLE misdated_bins (set_aside_at INTEGER, number INTEGER, columns BLOB NOT NULL)")
     run("CREATE INDEX misdated_numbers ON misdated_bins (set_aside_at, number)")
+
+    run("ALTER TABLE zones ADD COLUMN former_zone TEXT")
+    with suppress(DamagedRecordError, LookupError, TypeError, ValueError):
+        listed = run("SELECT name, sources FROM zones").fetchall()
+        # The table also holds zones that had left, and the checkpoint those that had not.
+        (last,) = run("SELECT core FROM journal ORDER BY id DESC LIMIT 1").fetchone()
+        in_use = unpack(last, dict[str, Any])["zones"]
+        roster = {name: [json.loads(sources), None] for name, sources in listed if name in in_use}
+        run("INSERT INTO facts VALUES ('roster', ?)", (pack(roster),))
 
     run("UPDATE snapshots SET key = replace(key, 'forecaster.', '')")
     for key, names in _LAST_AXES.items():

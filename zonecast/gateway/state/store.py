@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -12,7 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Block, ClosedBin, Floats, Ints, unknown
-from zonecast.gateway.state.codec import pack, pack_array, pack_arrays, unpack, unpack_array
+from zonecast.config.identity import Roster
+from zonecast.gateway.state.codec import (
+    DamagedRecordError,
+    pack,
+    pack_array,
+    pack_arrays,
+    unpack,
+    unpack_array,
+)
 from zonecast.gateway.state.database import open_database
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.timeline import Timeline
@@ -177,12 +185,19 @@ class Store:
             return None
         latest = saves[-1]
         latest.devices = [device for save in saves for device in save.devices]
-        return Checkpoint(latest, unpack(self.fact("router"), bytes))
+        return Checkpoint(latest, unpack(self.fact("router"), bytes), self.checkpoint_roster())
+
+    def checkpoint_roster(self) -> Roster:
+        """Without it, zones are taken to have kept their names."""
+        with suppress(DamagedRecordError):
+            return unpack(self.fact("roster"), Roster)
+        return {}
 
     def write_checkpoint(self, checkpoint: Checkpoint, *, is_whole: bool) -> None:
         with self.database:
             if is_whole:
                 self.database.execute("DELETE FROM journal")
+                self.set_fact("roster", pack(checkpoint.roster))
             self.database.execute(
                 "INSERT INTO journal (core) VALUES (?)", (pack(checkpoint.advisor),)
             )

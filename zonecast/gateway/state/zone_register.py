@@ -2,14 +2,15 @@
 
 import json
 import sqlite3
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 import structlog
 
 from zonecast.bins import Flags, Ints
-from zonecast.config.points import Point, devices_by_zone, renames, zones_of
+from zonecast.config.identity import Listing, Roster, former_names, roster_of, under_new_names
+from zonecast.config.points import Point
 from zonecast.timebase import BINS_PER_DAY
 
 log = structlog.get_logger()
@@ -27,31 +28,46 @@ class ZoneRegister:
     def ids(self) -> dict[str, int]:
         return dict(self._database.execute("SELECT name, id FROM zones ORDER BY id"))
 
+    def roster(self) -> Roster:
+        """Every zone that was ever listed, as it last was."""
+        rows = self._database.execute("SELECT name, sources, former_zone FROM zones")
+        return {name: Listing(tuple(json.loads(text)), former) for name, text, former in rows}
+
+    def foresee(self, roster: Roster) -> Ints:
+        """The ids that `register` would give. It writes nothing."""
+        held = self.ids()
+        known, new_ids = (
+            under_new_names(held, former_names(self.roster(), roster)),
+            count(len(held)),
+        )
+        return np.array([known[z] if z in known else next(new_ids) for z in roster], np.int64)
+
     def register(self, points: Sequence[Point]) -> Ints:
         """Return the ids of the points list's zones, following any that were renamed."""
-        zones, sources, run = zones_of(points), devices_by_zone(points), self._database.execute
+        roster, run = roster_of(points), self._database.execute
         with self._database:
             run("BEGIN IMMEDIATE")
-            before = {
-                name: json.loads(text) for name, text in run("SELECT name, sources FROM zones")
-            }
-            for new, old in _renamed(
-                before, {z: sources[z] for z in zones}, renames(points)
-            ).items():
-                run("UPDATE zones SET name = ? WHERE name = ?", (new, old))
-                log.info("zone_renamed", zone=new, former=old)
-            ids = self.ids()
-            for zone in zones:
-                if (listed := sorted(sources[zone])) != before.get(zone):
+            before, held = self.roster(), self.ids()
+            ids = dict(zip(roster, self.foresee(roster).tolist(), strict=True))
+            # Names are unique, so first each zone that loses its own gets one that nobody has.
+            listed = {zone_id: zone for zone, zone_id in ids.items()}
+            for old, zone_id in held.items():
+                if ids.get(old, zone_id) != zone_id:
+                    run("UPDATE zones SET name = ? WHERE id = ?", (f"{old} #{zone_id}", zone_id))
+                if listed.get(zone_id, old) != old:
+                    log.info("zone_renamed", zone=listed[zone_id], former=old)
+            for zone, listing in roster.items():
+                if (ids[zone], listing) != (held.get(zone), before.get(zone)):
                     run(
-                        "INSERT INTO zones (id, name, sources) VALUES (?1, ?2, ?3) "
-                        "ON CONFLICT (id) DO UPDATE SET sources = ?3",
-                        (ids.setdefault(zone, len(ids)), zone, json.dumps(listed)),
+                        "INSERT INTO zones (id, name, sources, former_zone) "
+                        "VALUES (?1, ?2, ?3, ?4) "
+                        "ON CONFLICT (id) DO UPDATE SET name = ?2, sources = ?3, former_zone = ?4",
+                        (ids[zone], zone, json.dumps(listing.sources), listing.former_zone),
                     )
-        return np.array([ids[zone] for zone in zones], np.int64)
+        return np.array(list(ids.values()), np.int64)
 
     def forgotten_before(self, ids: Ints) -> Ints:
-        return self._column("forgotten_before")[ids]
+        return self._column("forgotten_before", ids)
 
     def forget_before(self, zone_id: int, bin_number: int) -> None:
         with self._database:
@@ -71,28 +87,13 @@ class ZoneRegister:
 
     def stale(self, ids: Ints) -> Flags:
         """Where the stored bins have changed under what was learned from them."""
-        return self._column("stale")[ids] > 0
+        return self._column("stale", ids) > 0
 
     def set_stale(self, ids: Ints, stale: bool) -> None:
         rows = [(stale, zone_id) for zone_id in ids.tolist()]
         self._database.executemany("UPDATE zones SET stale = ? WHERE id = ?", rows)
 
-    def _column(self, name: str) -> Ints:
-        rows = self._database.execute(f"SELECT {name} FROM zones ORDER BY id")
-        return np.array([value for (value,) in rows], np.int64)
-
-
-def _renamed(
-    before: Mapping[str, Sequence[str]], now: Mapping[str, set[str]], stated: Mapping[str, str]
-) -> dict[str, str]:
-    """Pair each new name with a vanished one: as stated, or the one with most of its devices."""
-    vanished = {name for name in before if name not in now}
-    owners = {source: name for name in sorted(vanished) for source in before[name]}
-    pairs = {}
-    for name in sorted((name for name in now if name not in before), key=lambda n: n not in stated):
-        shared = Counter(owners[source] for source in now[name] if source in owners)
-        likely = (old for old, count in shared.items() if 2 * count > len(now[name]))
-        if (old := stated.get(name) or next(likely, None)) in vanished:
-            vanished.remove(old)
-            pairs[name] = old
-    return pairs
+    def _column(self, name: str, ids: Ints) -> Ints:
+        """0 for a zone that is only foreseen."""
+        values = dict(self._database.execute(f"SELECT id, {name} FROM zones"))
+        return np.array([values.get(zone_id, 0) for zone_id in ids.tolist()], np.int64)

@@ -9,9 +9,11 @@ from typing import Any, NoReturn
 
 import structlog
 
+from zonecast.config.identity import Roster
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.gateway.links.base import keep_connected
 from zonecast.gateway.state.model_store import ModelStore
+from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
 from zonecast.gateway.thingsboard.down.calls import RemoteCalls
 from zonecast.gateway.thingsboard.down.downlink import Downlink
@@ -26,6 +28,8 @@ from zonecast.inference.rules import Abstention
 
 DRAIN_S = 2.0
 """How long a stop waits for the server. What is left goes after the next start."""
+_BY_DEVICE = "\n"
+"""Rows are queued under a zone's name, or under this and a device's. No zone's starts so."""
 
 log = structlog.get_logger()
 
@@ -36,12 +40,17 @@ class Uplink:
     def __init__(self, settings: Settings, site: SiteView, models: ModelStore) -> None:
         assert settings.thingsboard, "only a site with ThingsBoard has an uplink"
         self._server, self._site = settings.thingsboard, site
+        self._site_name = settings.site.name
         state_dir, max_bytes = settings.site.state_dir, int(self._server.outbox_max_mb * 1e6)
         self._queue = SendQueue(state_dir / OUTBOX_FILE, max_bytes, lambda: site.now())
         self._outbox = self._queue.outbox
         self._budget = SendBudget()
         self._attributes = SharedAttributes(
-            state_dir, settings.site.name, self._apply_overrides, self._report_settings_error
+            state_dir,
+            settings.site.name,
+            site.zones,
+            self._apply_overrides,
+            self._report_settings_error,
         )
         report = partial(self._report, "")
         self._updater = ModelUpdater(site, models, self._budget, self._request, report)
@@ -55,6 +64,11 @@ class Uplink:
     def overrides(self) -> dict[str, ZoneSettings]:
         """The shared attributes that were last heard, by zone."""
         return self._attributes.overrides
+
+    @property
+    def unheard(self) -> set[str]:
+        """The zones whose stored attributes are in doubt."""
+        return self._attributes.unheard
 
     @property
     def pending(self) -> int:
@@ -105,10 +119,23 @@ class Uplink:
         """Return when all that was submitted is on disk, or has been refused by it."""
         await self._outbox.flush()
 
+    def follow(self, roster: Roster, earlier: Roster, earlier_site: str) -> None:
+        """Have the attributes follow their zones to a new points list or site name."""
+        self._attributes.follow(roster, earlier, earlier_site)
+
+    def withdraw(self, site_name: str, zone: str, ts: int, values: dict[str, Any]) -> None:
+        """Queue the last advice for the device that a zone had under these names."""
+        key = self._queued_as(site_name, zone)
+        self.submit([Publication(key, PublicationKind.WITHDRAWAL, ts, values)])
+
+    def has_advice_for(self, site_name: str, zone: str) -> bool:
+        """Whether some has been queued since the start, and not been erased."""
+        return self._queue.has_advice_for(self._queued_as(site_name, zone))
+
     def zones_changed(self) -> None:
         zones = self._site.zones
         self._attributes.set_zones(zones)
-        self._queue.drop_zones_except({"", *zones})
+        self._attributes.report_carried()
         if self._session:
             self._session.read_attributes(zones)
 
@@ -119,6 +146,7 @@ class Uplink:
 
     async def close(self) -> None:
         """Call it before `run` is cancelled, so that what is waiting can still go."""
+        await self._attributes.flush()
         await self.flush()
         with suppress(TimeoutError):
             async with asyncio.timeout(DRAIN_S):
@@ -127,9 +155,19 @@ class Uplink:
         await self._outbox.close()
 
     async def _connect(self) -> NoReturn:
-        name_of, receive = self._attributes.name_of, self._downlink.receive
+        name_of, receive = self._device_name, self._downlink.receive
         self._session = UplinkSession(self._server, self._queue, self._budget, name_of, receive)
         await self._session.run(lambda: self._site.zones, self._updater.ask_for_offer)
+
+    def _queued_as(self, site_name: str, zone: str) -> str:
+        if site_name == self._site_name or self._attributes.is_renamed(zone):
+            return zone
+        return _BY_DEVICE + wire.device_name(site_name, zone)
+
+    def _device_name(self, key: str) -> str:
+        if key.startswith(_BY_DEVICE):
+            return key.removeprefix(_BY_DEVICE)
+        return self._attributes.name_of(key)
 
     def _request(self, topic: str, payload: bytes) -> None:
         if self._session:
@@ -142,6 +180,7 @@ class Uplink:
     def _apply_overrides(self, overrides: dict[str, ZoneSettings]) -> None:
         zones = set(self._site.zones)
         self._site.set_overrides({zone: o for zone, o in overrides.items() if zone in zones})
+        self._site.set_unheard(self.unheard)
 
     def _report_settings_error(self, zone: str, cause: str) -> None:
         if cause:

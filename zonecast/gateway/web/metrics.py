@@ -54,6 +54,7 @@ def _daemon(site: SiteView) -> Iterator[Metric]:
     yield _gauges("link_up", "1 while connected", ["link"], (([k], v) for k, v in links.items()))
     versions = [([__version__, site.bundle.version], 1)]
     yield _gauges("info", "Versions in use", ["version", "model"], versions)
+    yield _counter("bins_dropped", "Closed bins that could not be stored", counters.bins_dropped)
     yield _gauge("outbox_pending", "Queued for ThingsBoard", site.outbox_pending() or 0)
     if counters.delivered is not None:
         yield _counter("outbox_delivered", "Acknowledged by ThingsBoard", counters.delivered)

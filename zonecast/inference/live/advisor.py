@@ -1,6 +1,6 @@
 """Readings and tick results in, publications out: the part of the core that a message touches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import inf, isnan
 
 import numpy as np
@@ -75,8 +75,8 @@ class Advisor:
         return len(self._open_bin.devices)
 
     @property
-    def remote(self) -> Mapping[str, ZoneSettings]:
-        return self._declarations.remote
+    def declarations(self) -> Declarations:
+        return self._declarations
 
     @property
     def issued_ms(self) -> int:
@@ -105,6 +105,19 @@ class Advisor:
         for zone, remote in overrides.items():
             if self._declarations.set_remote(zone, remote):
                 self._send(self._by_name[zone].revise(now))
+
+    def set_unheard(self, zones: Collection[str], now: float) -> None:
+        """These zones abstain, since what ThingsBoard says of them may have been lost."""
+        changed = self._declarations.unheard ^ set(zones)
+        self._declarations.unheard = set(zones)
+        for zone in self._zones:
+            if zone.name in changed:
+                self._send(zone.revise(now))
+
+    def end_vacancies_in_doubt(self) -> None:
+        """Someone may have ended any of those under way, and it could not be saved."""
+        for zone in self._zones:
+            self._declarations.end_vacancies(zone.name, self._calendar.local_bin(self.open_bin))
 
     def close_bin(self, now: float) -> ClosedBin | None:
         """Close the open bin if it has ended. Any bins after it, up to now, are unknown."""
@@ -211,10 +224,9 @@ class Advisor:
     def apply_limits(self, now: float) -> None:
         self._open_bin.apply_limits(now)
 
-    def inherit_advice(self, earlier: "Advisor") -> None:
-        for zone in self._zones:
-            if old := earlier._by_name.get(zone.name):
-                zone.inherit_advice(old)
+    def inherit_advice(self, earlier: "Advisor", former: Mapping[str, str]) -> None:
+        for new, old in former.items():
+            self._by_name[new].inherit_advice(earlier._by_name[old])
 
     def _sensed(self) -> Flags:
         sensed = np.zeros((len(self._zones), len(Signal)), np.bool_)

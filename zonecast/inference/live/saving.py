@@ -3,11 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from math import inf, isinf, isnan, nan
 
-from zonecast.inference.checkpoint import SavedDevice, SavedDial, SavedSensor, SavedTrack
+from msgspec.structs import replace
+
+from zonecast.config.identity import under_new_names
+from zonecast.inference.checkpoint import (
+    SavedAdvisor,
+    SavedDevice,
+    SavedDial,
+    SavedSensor,
+    SavedTrack,
+)
 from zonecast.inference.expiry import Silence
 from zonecast.inference.live.setback import Phase
 from zonecast.inference.live.tracks import Track, TrackedDevice
+from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
+
+_RESTORE_KEYS = {Signal.HEAT_SETPOINT.key: "restore_from", Signal.COOL_SETPOINT.key: "restore_to"}
 
 
 def save_device(
@@ -54,6 +66,31 @@ def load_device(
             _load_track(track, old, saved_at, in_same_bin=record.saved_at // BIN_S == now // BIN_S)
             if track.dial:
                 track.dial.echo_until -= record.saved_at - saved_at
+
+
+def renamed(saved: SavedAdvisor, former: Mapping[str, str]) -> SavedAdvisor:
+    """The same state under the zones' present names. `former` gives those that it uses."""
+    present = {old: new for new, old in former.items()}
+    devices = []
+    for device in saved.devices:
+        tracks = [replace(old, zone=present.get(old.zone, old.zone)) for old in device.tracks]
+        devices.append(replace(device, tracks=tracks))
+    return replace(saved, devices=devices, zones=under_new_names(saved.zones, former))
+
+
+def restore_values(saved: SavedAdvisor) -> dict[str, dict[str, float]]:
+    """By zone and published key, the own setpoints of thermostats that were advised a setback."""
+    own: dict[tuple[str, str], set[float]] = {}
+    for device in {(device.link, device.name): device for device in saved.devices}.values():
+        for track in device.tracks:
+            if track.dial and track.dial.requested is not None and not isnan(track.held):
+                place = track.zone, _RESTORE_KEYS[track.signal]
+                own.setdefault(place, set()).add(round(track.held, 2))
+    values: dict[str, dict[str, float]] = {}
+    for (zone, key), (value, *others) in own.items():
+        if not others:
+            values.setdefault(zone, {})[key] = value
+    return values
 
 
 def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:

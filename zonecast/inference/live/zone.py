@@ -169,7 +169,7 @@ class ZoneAdvisor:
         self._setback.stage = Stage(saved.stage)
         kind = Disturbance(saved.disturbance) if saved.disturbance else None
         self._disturbance = LastDisturbance(kind, min(saved.disturbed_bin, self._open_bin.number))
-        self._declarations.load_ended(self.name, saved.ended_periods)
+        self._declarations.load_ended({self.name: saved.ended_periods})
         self._setback.carry_over(saved.last_own)
         self._setback.present_since = saved.present_since
         until, is_due, is_interrupted = saved.hold_off
@@ -275,6 +275,8 @@ class ZoneAdvisor:
             return Abstention.CLOCK_IN_DOUBT
         if self._rules.paused:
             return Abstention.PAUSED
+        if self.name in self._declarations.unheard:
+            return Abstention.SETTINGS_UNHEARD
         if result.abstention is Abstention.NO_PRESENCE_SENSOR:
             return result.abstention
         return doubt_about(sensors, now) or result.abstention

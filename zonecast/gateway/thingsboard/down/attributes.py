@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import structlog
 
+from zonecast.config.identity import Listing, Roster, former_names
 from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
-from zonecast.files import write_durably
+from zonecast.files import ReservedFile
 from zonecast.gateway.thingsboard import wire
 
 ATTRIBUTES_FILE = "thingsboard.json"
@@ -30,6 +32,24 @@ class _ZoneRecord(msgspec.Struct, omit_defaults=True):
     attributes: dict[str, Any] = {}
     """The last valid value of each."""
     errors: dict[str, str] = {}
+    carried: dict[str, Any] = {}
+    """What the zone had on its former device. Each holds until it is set on this one."""
+    unheard: bool = False
+    """A change may have been lost, and the device has not been read since."""
+    listing: Listing | None = None
+    site: str | None = None
+
+    def in_force(self) -> dict[str, Any]:
+        values = self.attributes | self.carried
+        return {key: value for key, value in values.items() if value is not None}
+
+    def remarks(self) -> str:
+        carried = [
+            f"{key}: {'none' if value is None else msgspec.json.encode(value).decode()} is kept "
+            "from this zone's former device; set it on this device to replace that"
+            for key, value in self.carried.items()
+        ]
+        return ". ".join([*self.errors.values(), *carried])
 
 
 class SharedAttributes:
@@ -42,22 +62,55 @@ class SharedAttributes:
         self,
         state_dir: Path,
         site_name: str,
+        zones: Iterable[str],
         on_change: Callable[[dict[str, ZoneSettings]], None],
         on_error: Callable[[str, str], None],
     ) -> None:
         """`on_error` takes a zone and what is wrong with its attributes, or "" once nothing is."""
-        self._path = state_dir / ATTRIBUTES_FILE
+        self._file = ReservedFile(state_dir / ATTRIBUTES_FILE)
         self._site_name, self._on_change, self._on_error = site_name, on_change, on_error
-        self._records = self._load()
+        self._records = self._load(zones)
         self._names: dict[str, str] = {}
         self._zones: dict[str, str] = {}
         self._changed: set[str] = set()
-        self._unsaved = False
+        self._unsaved = self._has_unsaved_attributes = False
         self._applying: asyncio.Task[None] | None = None
 
     @property
     def overrides(self) -> dict[str, ZoneSettings]:
-        return {zone: self._settings(zone) for zone, r in self._records.items() if r.attributes}
+        return {zone: self._settings(zone) for zone, r in self._records.items() if r.in_force()}
+
+    @property
+    def unheard(self) -> set[str]:
+        return {zone for zone, record in self._records.items() if record.unheard}
+
+    def follow(self, roster: Roster, earlier: Roster, earlier_site: str) -> None:
+        """Take up a points list. A zone that gets another device takes its attributes along.
+
+        The earlier list and site name are for records that were stored without them.
+        """
+        records, stored = self._records, msgspec.json.encode(self._records)
+        before = {zone: r.listing for zone, r in records.items() if r.listing} or earlier
+        former, old_records = former_names(before, roster), deepcopy(records)
+        for zone, listing in roster.items():
+            record = records.setdefault(zone, _ZoneRecord())
+            old = old_records.get(former.get(zone, ""), _ZoneRecord())
+            if (record.site or earlier_site) != self._site_name and not record.name:
+                record.attributes, record.errors = {}, {}
+                self._carry(record, old)
+            elif former.get(zone, zone) != zone:
+                self._carry(record, old)
+            record.listing, record.site = listing, self._site_name
+        for zone in set(former.values()) - roster.keys():
+            if zone in records:  # its device stays as it is, but is no longer that zone
+                records[zone].listing, records[zone].carried = None, {}
+        if msgspec.json.encode(records) != stored:
+            self._apply_soon()
+
+    def report_carried(self) -> None:
+        for zone in self._names:
+            if (record := self._records.get(zone)) and record.carried:
+                self._on_error(zone, record.remarks())
 
     def set_zones(self, zones: Iterable[str]) -> None:
         self._names = {zone: self.name_of(zone) for zone in zones}
@@ -67,6 +120,9 @@ class SharedAttributes:
         record = self._records.get(zone)
         renamed = record.name if record else None
         return renamed or self._names.get(zone) or wire.device_name(self._site_name, zone)
+
+    def is_renamed(self, zone: str) -> bool:
+        return zone in self._records and bool(self._records[zone].name)
 
     def zone_of(self, device: str) -> str | None:
         return self._zones.get(device)
@@ -79,31 +135,53 @@ class SharedAttributes:
     def replace(self, zone: str, values: Mapping[str, Any]) -> None:
         """Take all of a zone's attributes. Those that are absent go back to the site file's."""
         if values or zone in self._records:
-            self.update(zone, {key: values.get(key) for key in KEYS})
+            self._take(zone, {key: values.get(key) for key in KEYS}, is_whole=True)
 
     def update(self, zone: str, values: Mapping[str, Any]) -> None:
         """None or "" removes an attribute. A wrong value is reported, and changes nothing."""
+        self._take(zone, values, is_whole=False)
+
+    async def flush(self) -> None:
+        """Return when what has been heard is on disk, or has been refused by it."""
+        if self._applying:
+            await asyncio.wait([self._applying])
+
+    def _take(self, zone: str, values: Mapping[str, Any], *, is_whole: bool) -> None:
         record = self._records.setdefault(zone, _ZoneRecord())
-        attributes, errors = dict(record.attributes), dict(record.errors)
+        before = deepcopy(record)
         for key in filter(values.__contains__, KEYS):
-            errors.pop(key, None)
-            if (value := values[key]) in (None, ""):
-                attributes.pop(key, None)
-            elif value != attributes.get(key) and (error := _error({key: value})):
-                errors[key] = error
+            record.errors.pop(key, None)
+            value = None if values[key] == "" else values[key]
+            is_new = value != record.attributes.get(key)
+            if value is None:
+                record.attributes.pop(key, None)
+            elif is_new and (error := _error({key: value})):
+                record.errors[key] = error
+                continue
             else:
-                attributes[key] = value
-        if errors != record.errors:
-            record.errors = errors
-            self._on_error(zone, ". ".join(errors.values()))
-            self._apply_soon()
-        if attributes != record.attributes:
-            record.attributes = attributes
+                record.attributes[key] = value
+            # Reading what the device had before this zone came to it is nobody's decision.
+            if not is_whole or (is_new and value is not None):
+                record.carried.pop(key, None)
+        record.unheard &= not is_whole
+        if record.remarks() != before.remarks():
+            self._on_error(zone, record.remarks())
+        if record.in_force() != before.in_force():
+            self._has_unsaved_attributes = True
+        if record.in_force() != before.in_force() or record.unheard != before.unheard:
             self._changed.add(zone)
+        if record != before:
             self._apply_soon()
 
+    @staticmethod
+    def _carry(record: _ZoneRecord, old: _ZoneRecord) -> None:
+        """What the device already has stays, except a vacancy, which was declared for another."""
+        wanted = {"vacant": None} | old.in_force()
+        record.carried = {k: v for k, v in wanted.items() if v != record.attributes.get(k)}
+        record.unheard |= old.unheard
+
     def _settings(self, zone: str) -> ZoneSettings:
-        return parse(ZoneSettings, self._records[zone].attributes)
+        return parse(ZoneSettings, self._records[zone].in_force())
 
     def _apply_soon(self) -> None:
         self._unsaved = True
@@ -116,25 +194,32 @@ class SharedAttributes:
             changed, self._changed, self._unsaved = self._changed, set(), False
             if changed:
                 self._on_change({zone: self._settings(zone) for zone in sorted(changed)})
-            try:
-                await asyncio.to_thread(
-                    write_durably, self._path, msgspec.json.encode(self._records)
-                )
-            except OSError as error:
-                log.debug("attributes_not_saved", cause=str(error))
+            is_vital, self._has_unsaved_attributes = self._has_unsaved_attributes, False
+            content = msgspec.json.encode(self._records)
+            if not await asyncio.to_thread(self._file.write, content, is_vital=is_vital):
+                log.debug("attributes_not_saved")
+                self._has_unsaved_attributes |= is_vital
                 asyncio.get_running_loop().call_later(_RETRY_S, self._apply_soon)
 
-    def _load(self) -> dict[str, _ZoneRecord]:
+    def _load(self, zones: Iterable[str]) -> dict[str, _ZoneRecord]:
         try:
-            records = msgspec.json.decode(self._path.read_bytes(), type=dict[str, _ZoneRecord])
-        except FileNotFoundError:
-            return {}
+            records = self._file.read(dict[str, _ZoneRecord]) or {}
+            is_behind = self._file.is_behind()
         except (OSError, ValueError) as error:
-            log.error("attributes_not_read", path=str(self._path), cause=str(error))
-            return {}
+            log.error("attributes_not_read", path=str(self._file.path), cause=str(error))
+            records, is_behind = {}, True
         for record in records.values():
             record.attributes = {k: v for k, v in record.attributes.items() if not _error({k: v})}
+            record.carried = {k: v for k, v in record.carried.items() if _may_carry(k, v)}
+        if is_behind:
+            log.warning("attributes_in_doubt", effect="zones abstain until ThingsBoard is heard")
+            for zone in {*zones, *records}:
+                records.setdefault(zone, _ZoneRecord()).unheard = True
         return records
+
+
+def _may_carry(key: str, value: Any) -> bool:
+    return value is None or not _error({key: value})
 
 
 def _error(attributes: Mapping[str, Any]) -> str:

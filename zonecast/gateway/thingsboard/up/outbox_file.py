@@ -171,7 +171,7 @@ class OutboxFile:
         return int(self._database.execute(query).fetchall()[0][0])
 
 
-def forget_zone(state_dir: Path, zone: str, before_ms: int) -> int:
+def forget_zone(state_dir: Path, zone: str, before_ms: int, from_ms: int = 0) -> int:
     """Erase a zone's queued rows from before a time and count them. The daemon may be running."""
     if not (path := state_dir / OUTBOX_FILE).exists():
         return 0
@@ -179,12 +179,10 @@ def forget_zone(state_dir: Path, zone: str, before_ms: int) -> int:
         with closing(open_database(path, _MIGRATIONS)) as database:
             database.execute("PRAGMA secure_delete = ON")
             with database:
-                past = [zone, before_ms]
-                rows = database.execute(
-                    "DELETE FROM queue WHERE zone = ? AND ts < ?", past
-                ).rowcount
-                database.execute("DELETE FROM set_aside WHERE zone = ? AND ts < ?", past)
-                database.execute("INSERT INTO forgotten VALUES (?, ?, ?)", [*past, rows])
+                past, span = "zone = ? AND ts >= ? AND ts < ?", [zone, from_ms, before_ms]
+                rows = database.execute(f"DELETE FROM queue WHERE {past}", span).rowcount
+                database.execute(f"DELETE FROM set_aside WHERE {past}", span)
+                database.execute("INSERT INTO forgotten VALUES (?, ?, ?)", [zone, before_ms, rows])
             # Spare pages and the journal still hold rows that were delivered.
             database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
     except sqlite3.Error as error:

@@ -180,8 +180,8 @@ class SendQueue:
         """Leave the page to the outbox, apart from what only memory knows."""
         self._discard(self.waiting[Urgency.BACKLOG], lambda row: row.durable and not row.failures)
 
-    def drop_zones_except(self, zones: Collection[str]) -> None:
-        self._newest = {zone: row for zone, row in self._newest.items() if zone in zones}
+    def has_advice_for(self, zone: str) -> bool:
+        return zone in self._newest
 
     def _make_current(self, zone: str, rows: list[OutboxRow], urgent: bool) -> None:
         withdrawals, current = self.waiting[Urgency.WITHDRAWAL], self.waiting[Urgency.CURRENT]

@@ -1,5 +1,6 @@
 """What device dialects hand to the core."""
 
+from enum import Enum
 from typing import NamedTuple
 
 import msgspec
@@ -69,7 +70,28 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     payload: bytes
     retain: bool = False
     link: str = MAIN_LINK
+    qos: int = 0
+    """As it was delivered. A broker keeps a message for a client that is away only from 1 up."""
 
 
 LINK_TOPIC = "$zonecast/link"
-"""The topic of a message whose payload, `up` or `down`, gives the state of its link."""
+"""The topic on which a link speaks of itself, with a `LinkNotice` or a `skipped_notice`."""
+SKIPPED = b"skipped "
+
+
+class LinkNotice(Enum):
+    """What a link says of a gap in its listening. The values are payloads in recordings."""
+
+    DOWN = b"down"
+    RESUMING = b"resuming"
+    """It is connected again, and what the broker has queued comes next."""
+    KEPT = b"kept"
+    """Every QoS 1 message up to now has arrived. Others may be lost."""
+    LOST = b"lost"
+    """Any message up to now may be lost."""
+    UP = b"up"
+
+
+def skipped_notice(topic: str) -> bytes:
+    """The payload which says that a message on this topic came, but could not be read."""
+    return SKIPPED + topic.encode()

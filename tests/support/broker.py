@@ -81,9 +81,9 @@ class Mosquitto:
         finally:
             self._process.send_signal(signal.SIGCONT)
 
-    def stop(self):
+    def stop(self, cleanly=False):
         if self._process:
-            self._process.kill()
+            self._process.send_signal(signal.SIGTERM if cleanly else signal.SIGKILL)
             self._process.wait()
 
 

@@ -82,8 +82,8 @@ def test_time_cut_off_from_the_broker_is_unknown(play):
     outages = [link(20, "down"), link(25, "up"), link(50, "down"), link(100, "up")]
     result = play([*resting(), *outages], until=120)
     assert not result.advice("office", at(20))["setback_recommended"]
-    assert result.advice("office", at(25))["setback_reason"] == "waiting after the last setback"
-    assert result.advice("office", at(45))["setback_recommended"]
+    assert result.advice("office", at(25))["abstain_reason"] == "presence sensor silent"
+    assert not result.advice("office", at(45))["setback_recommended"]
     assert "occupied" not in result.advice("office", at(30))
     assert result.advice("office")["abstain_reason"] == "presence sensor silent"
     assert result.advice("office")["heat_setpoint"] == 21

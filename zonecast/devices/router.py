@@ -9,13 +9,13 @@ import msgspec
 from zonecast.config.points import Point
 from zonecast.devices.device import Device, DeviceSnapshot
 from zonecast.devices.dialects import dialect_classes
-from zonecast.devices.dialects.base import Controllers, Dialect, Handler
+from zonecast.devices.dialects.base import Controllers, Dialect, Handler, ancestors
 from zonecast.devices.dialects.plain import PlainEnergy, PlainTopic, PlainValue, value_for
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
 from zonecast.devices.slots import SlotKind
 from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
-from zonecast.signals import Signal
+from zonecast.signals import ANY_MOMENT, LAST_VALUE, Signal
 
 WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", WEATHER_LINK)
 WEATHER_TOPIC = "$zonecast/weather"
@@ -67,8 +67,30 @@ class Router:
 
     def subscriptions(self, link: str) -> list[str]:
         """Filters that deliver each wanted message once."""
-        of_dialects = (t for dialect in self._dialects[link].values() for t in dialect.topics())
-        return covering_filters([*self._topics[link], *of_dialects])
+        return list(self.filters_with_qos(link))
+
+    def filters_with_qos(self, link: str) -> dict[str, int]:
+        """QoS 1 wherever a person's act may be reported, and 0 for mere measurements.
+
+        Those then neither fill the broker's queue nor come out of it looking fresh.
+        """
+        events = {t for dialect in self._dialects[link].values() for t in dialect.topics()}
+        events.update(
+            name
+            for name, topic in self._topics[link].items()
+            if any(value.channel.signal in (*ANY_MOMENT, *LAST_VALUE) for value in topic.values)
+        )
+        return _covering([*self._topics[link], *events], events)
+
+    def devices_on(self, link: str, topic: str) -> set[str]:
+        """The devices that a message on this topic may have spoken of."""
+        plain = self._topics[link].get(topic)
+        names = {value.channel.device for value in plain.values} if plain else set()
+        for dialect in self._dialects[link].values():
+            if dialect.route(topic):
+                own = dialect.devices.keys() & {topic, *ancestors(topic)}
+                names.update(own or dialect.devices)
+        return names
 
     def decode(self, message: Message) -> Sequence[Event]:
         """Never raises: what cannot be read is `Rejected`, and changes nothing."""
@@ -186,26 +208,47 @@ def covering_filters(topics: Iterable[str]) -> list[str]:
     `topics` may hold `+`, but not at the first level, and no `#`.
     Filters of different depth cannot overlap, nor can those that differ at one fixed level.
     """
+    return list(_covering(topics, set()))
+
+
+def _covering(topics: Iterable[str], events: set[str]) -> dict[str, int]:
+    """Each filter with its QoS, which is 1 if it covers any of `events`."""
     by_depth: dict[tuple[int, str], set[_Levels]] = defaultdict(set)
     for topic in topics:
         levels = tuple(topic.split("/"))
         # No wildcard matches a first level that starts with $.
         by_depth[len(levels), levels[0] if topic.startswith("$") else ""].add(levels)
-    return sorted("/".join(levels) for alike in by_depth.values() for levels in _filters_for(alike))
+    marked = {tuple(topic.split("/")) for topic in events}
+    filters: dict[str, int] = {}
+    for alike in by_depth.values():
+        for group in _split(alike, _most_telling_level(alike)):
+            for part in _set_apart(group, marked):
+                filters |= _filters_for(part, marked)
+    return dict(sorted(filters.items()))
 
 
-def _filters_for(topics: set[_Levels]) -> Iterable[_Levels]:
-    fixed = _most_telling_level(topics)
+def _split(topics: Iterable[_Levels], level: int) -> list[list[_Levels]]:
     groups = defaultdict(list)
     for levels in topics:
-        groups[levels[fixed]].append(levels)
-    for group in groups.values():
-        if len(group) <= _FEW_TOPICS and not any("+" in levels for levels in group):
-            yield from group
-        else:
-            yield tuple(
-                names[0] if len(set(names)) == 1 else "+" for names in zip(*group, strict=True)
-            )
+        groups[levels[level]].append(levels)
+    return list(groups.values())
+
+
+def _set_apart(group: list[_Levels], marked: set[_Levels]) -> list[list[_Levels]]:
+    """Split a group at a level that tells its marked topics from the rest, if there is one."""
+    for level, names in enumerate(zip(*group, strict=True)):
+        if "+" not in names and len(set(names)) <= _MANY_ROOTS:
+            parts = _split(group, level)
+            if all(marked.isdisjoint(part) or marked.issuperset(part) for part in parts):
+                return parts
+    return [group]
+
+
+def _filters_for(group: list[_Levels], marked: set[_Levels]) -> dict[str, int]:
+    if len(group) <= _FEW_TOPICS and not any("+" in levels for levels in group):
+        return {"/".join(levels): int(levels in marked) for levels in group}
+    common = (names[0] if len(set(names)) == 1 else "+" for names in zip(*group, strict=True))
+    return {"/".join(common): int(not marked.isdisjoint(group))}
 
 
 def _most_telling_level(topics: set[_Levels]) -> int:

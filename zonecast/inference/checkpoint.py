@@ -20,6 +20,18 @@ class SavedDial(msgspec.Struct, array_like=True, gc=False):
     doubted: float | None = None
 
 
+class SavedHearing(msgspec.Struct, array_like=True, gc=False):
+    """The stored form of a `Hearing`."""
+
+    contact: str
+    is_queued: bool | None
+    blind_until: float
+    reported: float | None
+    reported_at: float | None
+    retained: float | None
+    retains: bool
+
+
 class SavedSensor(msgspec.Struct, array_like=True, gc=False):
     """The stored form of a `PresenceSensor`."""
 
@@ -27,6 +39,7 @@ class SavedSensor(msgspec.Struct, array_like=True, gc=False):
     motion_at: float
     stuck: bool
     witnessed: bool
+    hearing: SavedHearing | None = None
 
 
 class SavedTrack(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
@@ -74,6 +87,13 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     extremes: dict[str, int] = {}
 
 
+class SavedSession(msgspec.Struct, array_like=True):
+    """The stored form of a link's `KeptSession`."""
+
+    filters: list[str]
+    last_packet: int | None
+
+
 class SavedAdvisor(msgspec.Struct):
     """All devices, or those that changed since the last save, and every zone and link."""
 
@@ -83,6 +103,8 @@ class SavedAdvisor(msgspec.Struct):
     down_since: dict[str, float]
     blind_until: dict[str, float]
     issued_ms: int = 0
+    sessions: dict[str, SavedSession] = {}
+    """By link. Each says which message these devices were last brought up to date with."""
 
 
 class Checkpoint(msgspec.Struct, frozen=True):

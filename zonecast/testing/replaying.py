@@ -122,7 +122,9 @@ def _message(number: int, given: Any, timezone: str) -> Message:
         match given:
             case Message():
                 time = seconds_of(given.time, timezone)
-                return message_of(time, given.topic, given.payload, given.retain, given.link)
+                return message_of(
+                    time, given.topic, given.payload, given.retain, given.link, given.qos
+                )
             case [time, topic, payload]:
                 return message_of(seconds_of(time, timezone), topic, payload)
         raise InputError("give a Message, or a time, a topic and a payload")

@@ -87,9 +87,10 @@ class SteppedSite:
         *,
         retain: bool = False,
         link: str = MAIN_LINK,
+        qos: int = 0,
     ) -> None:
         """Advance to `time`, and deliver a message."""
-        self.receive(message_of(self._seconds(time), topic, payload, retain, link))
+        self.receive(message_of(self._seconds(time), topic, payload, retain, link, qos))
 
     def receive(self, message: Message) -> None:
         """Like `send`. A message from before the site's time counts as arriving now."""
@@ -174,12 +175,17 @@ def seconds_of(time: Time | float, timezone: str) -> float:
 
 
 def message_of(
-    seconds: float, topic: str, payload: str | bytes, retain: bool = False, link: str = MAIN_LINK
+    seconds: float,
+    topic: str,
+    payload: str | bytes,
+    retain: bool = False,
+    link: str = MAIN_LINK,
+    qos: int = 0,
 ) -> Message:
     if not (isinstance(topic, str) and isinstance(payload, str | bytes)):
         raise InputError(f"{topic!r}: a topic and a payload must be text, such as '21.5' or 'true'")
     data = payload.encode(errors="replace") if isinstance(payload, str) else payload
-    return Message(seconds, normalize("NFC", topic), data, retain, link)
+    return Message(seconds, normalize("NFC", topic), data, retain, link, qos)
 
 
 def check_zone(zone: str, zones: Sequence[str]) -> None:

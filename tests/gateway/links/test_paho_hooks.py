@@ -76,6 +76,7 @@ def numbered(count):
 
 def test_every_method_that_the_client_overrides_is_listed_here():
     overridden = {name for name in vars(BatchedClient) if not name.startswith("__")}
+    overridden &= set(dir(Client))
     assert overridden <= HOOKS.keys()
 
 

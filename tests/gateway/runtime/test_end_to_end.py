@@ -85,6 +85,12 @@ def shift(history, seconds):
     history.write_text("\n".join([header, *rows]))
 
 
+def recorded(recording):
+    """The number of devices' messages in a recording."""
+    text = recording.read_text()
+    return text.count('"topic"') - text.count("$zonecast/link")
+
+
 def test_live_and_a_replay_of_its_recording_give_the_same_advice(site, tmp_path):
     daemon, recording = site.daemon, tmp_path / "traffic.jsonl"
     daemon.set_time(office.at(2).timestamp())
@@ -102,7 +108,7 @@ def test_live_and_a_replay_of_its_recording_give_the_same_advice(site, tmp_path)
         ]:
             site.send(topic, value)
             count = daemon.metric("messages_received_total")
-            wait_for(lambda: recording.read_text().count('"topic"') == count + 2)  # noqa: B023
+            wait_for(lambda: recorded(recording) == count)  # noqa: B023
             site.tick("hall")
             live += [(zone, site.advice(zone)) for zone in ("office", "hall")]
         recorder.send_signal(signal.SIGINT)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, Protocol
@@ -11,6 +11,7 @@ from typing import NoReturn, Protocol
 import structlog
 
 from zonecast.errors import ZonecastError
+from zonecast.inference.checkpoint import SavedSession
 
 ANSWER_TIMEOUT_S = 15
 FIRST_DELAY_S = 0.25
@@ -19,12 +20,14 @@ LONGEST_DEVICE_DELAY_S = 5.0
 """A device's broker or server is near, and time away from it is time unknown."""
 STEADY_AFTER_S = 30.0
 
-OnMessage = Callable[[str, bytes, bool], None]
-"""Takes topic, payload and the retain flag."""
 Receipt = Awaitable[int | None]
 """A broker's reason code for what was sent, or None if the link ended first."""
 
 log = structlog.get_logger()
+
+
+class _OnMessage(Protocol):
+    def __call__(self, topic: str, payload: bytes, retain: bool, qos: int = 0, /) -> None: ...
 
 
 class LinkError(ZonecastError):
@@ -35,14 +38,17 @@ class LinkError(ZonecastError):
 class LinkContext:
     """What the site gives a link, besides the link's own section of the settings."""
 
+    site: str
     name: str
-    filters: Callable[[], Sequence[str]]
-    """The topics that are wanted now."""
-    on_message: OnMessage
+    filters: Callable[[], Mapping[str, int]]
+    """The topics that are wanted now, each with its QoS."""
+    on_message: _OnMessage
     on_state: Callable[[bool], None]
-    """`True` precedes a connection's first message, and `False` follows its last."""
+    """Whether the link is up. All else that it says of itself is a message on `LINK_TOPIC`."""
     clock: Callable[[], float]
     state_dir: Path
+    sessions: Mapping[str, SavedSession] | None = None
+    """As they were saved, by link. None for a command, which must leave the daemon's alone."""
 
 
 class Link(Protocol):
@@ -65,6 +71,16 @@ class Link(Protocol):
 
     def send(self, topic: str, payload: bytes, *, retain: bool = False) -> Receipt | None:
         """Send if the link is up, and queue nothing. One that never can raises `LinkError`."""
+
+    def check_retained(self, topic: str, payload: bytes) -> None:
+        """Pass this report on once more, as retained, if the other end has retained it."""
+
+    def stop_listening(self) -> None:
+        """Leave all further messages with the other end, if that can keep them."""
+
+    def save(self) -> SavedSession | None:
+        """What it takes to go on from the last message that was passed on."""
+        return None
 
 
 async def keep_connected(

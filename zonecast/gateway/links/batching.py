@@ -16,7 +16,7 @@ _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 68
 _MOST_PER_PAUSE = 120
 """Far fewer than a broker will queue."""
-_USUAL_IN_FLIGHT = 20
+USUAL_IN_FLIGHT = 20
 _REPEATS_AT_LIMIT = 5
 
 
@@ -43,7 +43,7 @@ class ReadPacer:
             return 0
         # While it has a queue, any two reads in a row bring a whole batch between them.
         has_queue = (
-            self._is_full(batch, after_pause) or self._previous_batch + batch >= _USUAL_IN_FLIGHT
+            self._is_full(batch, after_pause) or self._previous_batch + batch >= USUAL_IN_FLIGHT
         )
         self._since_pause += batch
         if has_queue:
@@ -62,7 +62,7 @@ class ReadPacer:
             self._largest_repeats = self._largest_repeats + 1 if batch == self._largest_batch else 0
         self._largest_batch = max(self._largest_batch, batch)
         at_own_limit = batch == self._largest_batch and self._largest_repeats >= _REPEATS_AT_LIMIT
-        return batch >= _USUAL_IN_FLIGHT or at_own_limit
+        return batch >= USUAL_IN_FLIGHT or at_own_limit
 
 
 class BatchedSocket:
@@ -129,6 +129,14 @@ class BatchedClient(Client):
     """
 
     deliver: Callable[[MQTTMessage], None]
+
+    def cut_short(self, limit: int) -> bool:
+        """Hold only so many bytes of the packet being read. Return whether it has more."""
+        incoming = self._in_packet
+        if incoming["remaining_length"] <= limit:
+            return False
+        del incoming["packet"][limit:]
+        return True
 
     def _create_socket(self) -> Any:
         wrapped: Any = super()._create_socket()

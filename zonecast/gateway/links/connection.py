@@ -3,18 +3,21 @@
 import asyncio
 import secrets
 import ssl
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from paho.mqtt.client import MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt.client import ConnectFlags, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.config.model import BrokerSettings
-from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError, OnMessage
+from zonecast.devices.payloads import MAX_LIST_BYTES
+from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
 from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket, ReadPacer
+from zonecast.gateway.supervision import report_bug
 
-_SHORTEST_QUEUE = 100
+SHORTEST_QUEUE = 100
+"""No common broker queues fewer messages for a client by default."""
 
 
 class MqttConnection:
@@ -23,7 +26,12 @@ class MqttConnection:
     Nothing is resent: a new connection starts clean.
     """
 
-    def __init__(self, broker: BrokerSettings, on_message: OnMessage) -> None:
+    largest_packet = MAX_LIST_BYTES
+    """A larger one is skipped, and never held whole."""
+
+    def __init__(
+        self, broker: BrokerSettings, on_message: Callable[[str, bytes, bool], None]
+    ) -> None:
         self._broker = broker
         self._on_message = on_message
         self._loop = asyncio.get_running_loop()
@@ -34,9 +42,12 @@ class MqttConnection:
         self._ended = asyncio.Event()
         self._pacer = ReadPacer()
         self._batch = 0
-        self._reading = False
+        self._bytes_read = 0
+        self._reading = self._is_cut_short = self._is_hurried = False
         self._filters: Sequence[str] = ()
         self._retained = 0
+        self.has_begun = self.has_session = False
+        """The broker has accepted the connection, and has kept a session from before."""
         self.end_cause = ""
         self.end_code: int | None = None
         """The reason code, if the server ended the connection with one."""
@@ -66,16 +77,13 @@ class MqttConnection:
 
     async def subscribe(self, filters: Sequence[str]) -> list[str]:
         """Subscribe at QoS 1, and return the filters that the server refused."""
-        if not filters:
-            return []
         self._filters, self._retained = filters, 0
-        _, packet_id = self._client.subscribe([(name, 1) for name in filters])
-        codes = await self._awaited(self._answer_to(packet_id), "a subscription")
-        return [name for name, code in zip(filters, codes, strict=False) if code.is_failure]
+        return await self._subscribe(dict.fromkeys(filters, 1))
 
-    def unsubscribe(self, filters: Sequence[str]) -> None:
+    async def unsubscribe(self, filters: Sequence[str]) -> None:
         if filters:
-            self._client.unsubscribe(list(filters))
+            _, packet_id = self._client.unsubscribe(list(filters))
+            await self._awaited(self._answer_to(packet_id), "the end of a subscription")
 
     async def wait_until_lost(self) -> None:
         await self._ended.wait()
@@ -88,6 +96,19 @@ class MqttConnection:
             self._client.loop_write()
         self._end(cause)
 
+    async def _subscribe(self, filters: Mapping[str, int]) -> list[str]:
+        if not filters:
+            return []
+        _, packet_id = self._client.subscribe(list(filters.items()))
+        codes = await self._awaited(self._answer_to(packet_id), "a subscription")
+        return [name for name, code in zip(filters, codes, strict=False) if code.is_failure]
+
+    def _client_options(self) -> dict[str, Any]:
+        return {}
+
+    def _connect_options(self) -> dict[str, Any]:
+        return {}
+
     def _new_client(self) -> BatchedClient:
         broker = self._broker
         client = BatchedClient(
@@ -95,6 +116,7 @@ class MqttConnection:
             broker.client_id or f"zonecast-{secrets.token_hex(6)}",
             protocol=MQTTv5 if broker.version == "5" else MQTTv311,
             reconnect_on_failure=False,
+            **self._client_options(),
         )
         client.username_pw_set(*broker.login())
         client.deliver = self._received
@@ -109,7 +131,13 @@ class MqttConnection:
     async def _open(self) -> None:
         broker, client = self._broker, self._client
         try:
-            await asyncio.to_thread(client.connect, broker.host, broker.port, broker.keepalive_s)
+            await asyncio.to_thread(
+                client.connect,
+                broker.host,
+                broker.port,
+                broker.keepalive_s,
+                **self._connect_options(),
+            )
         except ssl.SSLCertVerificationError as error:
             cause = f"its certificate is not trusted ({error.verify_message}); check ca_file"
             raise LinkError(f"cannot connect to {broker.address}: {cause}") from None
@@ -118,9 +146,10 @@ class MqttConnection:
             raise LinkError(f"cannot connect to {broker.address}: {cause}") from None
         opened: Any = client.socket()
         self._socket = opened
-        client.on_connect = lambda _c, _u, _f, reason, _p: self._answered_connect(reason)
+        client.on_connect = lambda _c, _u, flags, reason, _p: self._answered_connect(flags, reason)
         client.on_publish = lambda _c, _u, mid, reason, _p: self._answered(mid, reason.value)
         client.on_subscribe = lambda _c, _u, mid, reasons, _p: self._answered(mid, reasons)
+        client.on_unsubscribe = client.on_subscribe
         client.on_disconnect = lambda _c, _u, _f, reason, _p: self._disconnected(reason)
         client.on_socket_close = lambda *_: self._release_socket()
         client.on_socket_register_write = lambda *_: self._write_soon()
@@ -130,7 +159,11 @@ class MqttConnection:
         self._keep_alive()
 
     async def _awaited(self, answer: "asyncio.Future[Any]", request: str) -> Any:
-        await asyncio.wait([answer], timeout=ANSWER_TIMEOUT_S)
+        """The answer may come behind a huge message, so the wait goes on while much arrives."""
+        bytes_read = self._bytes_read - READ_BYTES
+        while not answer.done() and self._bytes_read - bytes_read >= READ_BYTES:
+            bytes_read = self._bytes_read
+            await asyncio.wait([answer], timeout=ANSWER_TIMEOUT_S)
         if not answer.done():
             self.close(f"{self._broker.address} did not answer {request}")
         if not self.is_open:
@@ -149,11 +182,13 @@ class MqttConnection:
         if (answer := self._answers.pop(packet_id, None)) and not answer.done():
             answer.set_result(result)
 
-    def _answered_connect(self, reason: ReasonCode) -> None:
+    def _answered_connect(self, flags: ConnectFlags, reason: ReasonCode) -> None:
+        self.has_session = flags.session_present
         if reason.is_failure:
             self.end_code = reason.value
             self.end_cause = f"{self._broker.address} refused the connection: {reason}"
         elif not self._accepted.done():
+            self.has_begun = True
             self._accepted.set_result(True)
 
     def _disconnected(self, reason: ReasonCode) -> None:
@@ -164,29 +199,35 @@ class MqttConnection:
         self._batch += 1
         if message.retain:
             self._count_retained()
-        self._on_message(message.topic, bytes(message.payload), message.retain)
+        is_whole, self._is_cut_short = not self._is_cut_short, False
+        try:
+            if is_whole:
+                self._on_message(message.topic, bytes(message.payload), message.retain)
+        except Exception as error:  # noqa: BLE001 (no fault of the connection, which goes on)
+            report_bug(error, "message")
 
     def _count_retained(self) -> None:
         """A broker drops the retained messages that overflow its QoS 1 queue, but none at QoS 0."""
         self._retained += 1
-        if self._retained == _SHORTEST_QUEUE and self._filters:
+        if self._retained == SHORTEST_QUEUE and self._filters:
             for qos in (0, 1):
                 self._client.subscribe([(name, qos) for name in self._filters])
 
     def _read(self, after_pause: bool = False) -> None:
         if (socket := self._socket) is None:
             return
-        self._read_packets(socket)
+        self._bytes_read += self._read_packets(socket)
         if self._socket is None:
             return
-        if pause_s := self._pacer.pause_after(self._batch, after_pause):
+        pause_s = self._pacer.pause_after(self._batch, after_pause)
+        if pause_s and not self._is_hurried:
             if not after_pause:
                 self._loop.remove_reader(socket.fileno())
             self._loop.call_later(pause_s, self._read, True)
         elif after_pause:
             self._loop.add_reader(socket.fileno(), self._read)
 
-    def _read_packets(self, socket: BatchedSocket) -> None:
+    def _read_packets(self, socket: BatchedSocket) -> int:
         size = self._batch = 0
         self._reading = True
         try:
@@ -194,12 +235,14 @@ class MqttConnection:
                 size += received
                 while socket.unread:
                     self._client.loop_read()
+                self._is_cut_short = self._client.cut_short(self.largest_packet)
                 if self._socket is None or not socket.is_tls:
                     break
         except Exception as error:  # noqa: BLE001 (paho's state is unknown after any error)
             self.close(f"the connection to {self._broker.address} failed: {error}")
         self._reading = False
         self._write()
+        return size
 
     def _write_soon(self) -> None:
         if not self._reading:

@@ -13,7 +13,9 @@ from zonecast.gateway.links.base import Link, LinkContext, Receipt
 from zonecast.gateway.links.mqtt import MqttLink
 from zonecast.gateway.links.weather import WeatherLink
 from zonecast.gateway.links.zwave import ZwaveLink
-from zonecast.readings import LINK_TOPIC, Message
+from zonecast.gateway.supervision import BugLog
+from zonecast.inference.checkpoint import SavedSession
+from zonecast.readings import LINK_TOPIC, LinkNotice, Message, skipped_notice
 
 LINK_KINDS: Mapping[type, Callable[[Any, LinkContext], Link]] = {
     BrokerSettings: MqttLink,
@@ -32,10 +34,12 @@ class Links:
         router: Router,
         deliver: Callable[[Message], None],
         clock: Callable[[], float],
+        sessions: Mapping[str, SavedSession] | None = None,
     ) -> None:
+        """Only the daemon gives `sessions`, as last saved, and only it has brokers keep any."""
         self._router = router
         self._router_changed = asyncio.Event()
-        self._links = _build_links(settings, self._filters, deliver, clock)
+        self._links = _build_links(settings, self._filters, deliver, clock, sessions)
         self.names = tuple(self._links)
 
     async def run(self) -> NoReturn:
@@ -63,8 +67,18 @@ class Links:
         """Send on the named link, if it is up. Nothing is queued for later."""
         return self._links[link].send(topic, payload, retain=retain)
 
-    def _filters(self, link: str) -> Sequence[str]:
-        return self._router.subscriptions(link)
+    def check_retained(self, report: Message) -> None:
+        self._links[report.link].check_retained(report.topic, report.payload)
+
+    def stop_listening(self) -> None:
+        for link in self._links.values():
+            link.stop_listening()
+
+    def save(self) -> dict[str, SavedSession]:
+        return {name: saved for name, link in self._links.items() if (saved := link.save())}
+
+    def _filters(self, link: str) -> Mapping[str, int]:
+        return self._router.filters_with_qos(link)
 
 
 async def probe_links(
@@ -75,7 +89,7 @@ async def probe_links(
     seconds: float,
 ) -> dict[str, str]:
     """Try the named links once, all at the same time. Return, by link, why it failed, or ""."""
-    links = _build_links(settings, filters, deliver, time.time)
+    links = _build_links(settings, lambda name: dict.fromkeys(filters(name), 1), deliver, time.time)
 
     async def failure(name: str) -> str:
         try:
@@ -90,19 +104,29 @@ async def probe_links(
 
 def _build_links(
     settings: Settings,
-    filters: Callable[[str], Sequence[str]],
+    filters: Callable[[str], Mapping[str, int]],
     deliver: Callable[[Message], None],
     clock: Callable[[], float],
+    sessions: Mapping[str, SavedSession] | None = None,
 ) -> dict[str, Link]:
+    bugs, site = BugLog(), settings.site
+
     def context(name: str) -> LinkContext:
-        def on_message(topic: str, payload: bytes, retain: bool) -> None:
-            deliver(Message(clock(), topic, payload, retain, name))
+        def on_message(topic: str, payload: bytes, retain: bool, qos: int = 0) -> None:
+            try:
+                deliver(Message(clock(), topic, payload, retain, name, qos))
+            except Exception as error:  # noqa: BLE001 (no fault of the link, which goes on)
+                bugs.report("message_failed", error, link=name, topic=topic[:200])
+                if topic != LINK_TOPIC:
+                    on_message(LINK_TOPIC, skipped_notice(topic), False)
 
         def on_state(is_up: bool) -> None:
-            on_message(LINK_TOPIC, b"up" if is_up else b"down", False)
+            on_message(LINK_TOPIC, (LinkNotice.UP if is_up else LinkNotice.DOWN).value, False)
 
-        state_dir = settings.site.state_dir
-        return LinkContext(name, partial(filters, name), on_message, on_state, clock, state_dir)
+        wanted = partial(filters, name)
+        return LinkContext(
+            site.name, name, wanted, on_message, on_state, clock, site.state_dir, sessions
+        )
 
     return {
         name: LINK_KINDS[type(section)](section, context(name))

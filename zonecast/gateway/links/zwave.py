@@ -18,6 +18,7 @@ from zonecast.gateway.links.base import (
     LinkError,
     keep_connected,
 )
+from zonecast.gateway.supervision import supervised
 
 if TYPE_CHECKING:
     from aiohttp import ClientWebSocketResponse
@@ -65,7 +66,7 @@ class ZwaveLink(Link):
         """The payload is one of the server's JSON commands. It has no topics, and retains none."""
         if self._socket and self._is_up:
             writing = _write(self._socket, payload.decode())
-            task = asyncio.create_task(writing, name=f"link.{self._context.name}.send")
+            task = supervised(writing, f"link.{self._context.name}.send")
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
 

@@ -31,7 +31,7 @@ async def record(
             out.write(message)
             answered[message.link] = answered[message.link] or links.states()[message.link]
 
-    links = Links(_without_client_ids(settings), router, write, time.time)
+    links = Links(settings, router, write, time.time)
     answered = dict.fromkeys(links.names, False)
     for link in links.names:
         write(Message(time.time(), LINK_TOPIC, b"down", link=link))
@@ -43,11 +43,3 @@ async def record(
         stop.set()
         listening.cancel()
     return answered
-
-
-def _without_client_ids(settings: Settings) -> Settings:
-    """A broker allows a client id only once, and the daemon may be running with it."""
-    no_id = {"client_id": None}
-    mqtt = settings.mqtt.model_copy(update=no_id)
-    brokers = {name: broker.model_copy(update=no_id) for name, broker in settings.brokers.items()}
-    return settings.model_copy(update={"mqtt": mqtt, "brokers": brokers})

@@ -27,6 +27,7 @@ class _Line(msgspec.Struct, gc=False):
     payload: str
     retain: bool = False
     link: str = MAIN_LINK
+    qos: int = 0
 
 
 class _TypedLine(msgspec.Struct, gc=False):
@@ -37,12 +38,14 @@ class _TypedLine(msgspec.Struct, gc=False):
     payload: msgspec.Raw
     retain: bool = False
     link: str = MAIN_LINK
+    qos: int = 0
 
     def tidy(self) -> _Line:
         payload = bytes(self.payload).decode()
         if payload.startswith('"'):
             payload = msgspec.json.decode(payload)
-        return _Line(datetime.fromisoformat(self.time), self.topic, payload, self.retain, self.link)
+        time = datetime.fromisoformat(self.time)
+        return _Line(time, self.topic, payload, self.retain, self.link, self.qos)
 
 
 def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
@@ -59,7 +62,9 @@ def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
         if time.year not in YEARS:
             raise InputError(f"{path}, line {number}: the year {time.year} cannot be right")
         topic = normalize("NFC", line.topic)  # as the points list's topics are
-        yield Message(time.timestamp(), topic, line.payload.encode(), line.retain, line.link)
+        yield Message(
+            time.timestamp(), topic, line.payload.encode(), line.retain, line.link, line.qos
+        )
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -112,6 +117,8 @@ class RecordingWriter:
         }
         if message.link != MAIN_LINK:
             line["link"] = message.link
+        if message.qos:
+            line["qos"] = message.qos
         self._stream.write(msgspec.json.encode(line) + b"\n")
         self.count += 1
 

@@ -16,6 +16,7 @@ from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.outputs.local_broker import topics_of, zone_topic
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.state.zone_ledger import LEDGER_FILE, Departure, ZoneLedger, read_ledger
+from zonecast.gateway.supervision import supervised
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.saving import restore_values
 from zonecast.timebase import VALID_S
@@ -167,7 +168,7 @@ class ZoneContinuity:
             progress.shown_s = SHOWN_AFTER_OUTAGE_S
         else:
             clearing = self._clear(departure, progress, answer)
-            progress.on_local_broker = asyncio.create_task(clearing, name="departure")
+            progress.on_local_broker = supervised(clearing, "departure")
 
     async def _clear(self, departure: Departure, progress: _Progress, withdrawn: Receipt) -> None:
         """If the link ends on the way, the next `keep_up` starts over."""

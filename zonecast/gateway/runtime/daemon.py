@@ -18,6 +18,7 @@ from zonecast.gateway.runtime import systemd
 from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
 from zonecast.gateway.state.locks import exclusively
+from zonecast.gateway.supervision import log_bugs_of
 
 LOOK_EVERY_S = 1.0
 POLL_EVERY_S = 5.0
@@ -52,6 +53,7 @@ class Daemon:
 
     async def run(self) -> None:
         site, loop = self._site, asyncio.get_running_loop()
+        log_bugs_of(loop)
         loop.add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, self._stop.set)

@@ -14,15 +14,18 @@ from zonecast.devices.router import Router
 from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
+from zonecast.inference.live.listening import PresenceVerdict
 from zonecast.inference.live.saving import renamed
 from zonecast.inference.publication import Publication
 from zonecast.inference.ticks import Tick, TickResult, Values
-from zonecast.readings import LINK_TOPIC, Liveness, Message, Reading, Rejected
+from zonecast.readings import LINK_TOPIC, SKIPPED, LinkNotice, Liveness, Message, Reading, Rejected
+from zonecast.signals import PRESENCE
 from zonecast.timebase import BIN_S
 
 ON_TIME_S = 60
 """A tick that is noticed within this time is issued at its bin's start."""
 REJECTIONS_LOGGED_PER_MINUTE = 10
+_NOTICES = {notice.value: notice for notice in LinkNotice}
 
 log = structlog.get_logger()
 
@@ -85,25 +88,34 @@ class Pipeline:
         self._is_resuming = saved is not None
         self._clock_state = ClockState.SOUND
         self._add_reading = self.advisor.add_reading
+        self._listening = self.advisor.listening
 
-    def receive(self, message: Message) -> None:
+    def receive(self, message: Message) -> bool:
+        """Return whether it would help to know if the broker has retained this message."""
         now = message.time
         if self.now <= now < self.bin_end:
             self.now = now
         else:
             now = self.advance(now)
         if message.topic == LINK_TOPIC:
-            self.advisor.set_link(message.link, message.payload == b"up", now)
-        else:
-            self.traffic.received += 1
+            self._take_notice(message, now)
+            return False
+        self.traffic.received += 1
+        is_unproven = False
         for event in self.router.decode(message):
             if isinstance(event, Reading):
+                if event.channel.signal in PRESENCE:
+                    verdict = self._listening.weigh(event, message)
+                    if verdict is PresenceVerdict.STALE:
+                        continue
+                    is_unproven |= verdict is PresenceVerdict.MAY_BE_RETAINED
                 if rejection := self._add_reading(event, now):
                     self.traffic.reject(rejection)
             elif isinstance(event, Liveness):
                 self.advisor.set_liveness(event, now)
             else:
                 self.traffic.reject(event)
+        return is_unproven
 
     def advance(self, now: float) -> float:
         """Move the clock, which never goes back. A whole bin passed over is time spent down."""
@@ -176,3 +188,12 @@ class Pipeline:
             self._due[-1] = (now, None)
         for link in links:
             self.advisor.set_link(link, True, now)
+
+    def _take_notice(self, message: Message, now: float) -> None:
+        link, payload = message.link, message.payload
+        if payload.startswith(SKIPPED):
+            topic = payload.removeprefix(SKIPPED).decode(errors="replace")
+            self.traffic.reject(Rejected(topic or link, "it is too large, or could not be handled"))
+            self._listening.miss(link, self.router.devices_on(link, topic), now)
+        else:
+            self._listening.take(link, _NOTICES.get(payload, LinkNotice.DOWN), now)

@@ -29,7 +29,7 @@ from zonecast.inference.publication import (
 )
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
-from zonecast.readings import LINK_TOPIC, MAIN_LINK, Message
+from zonecast.readings import LINK_TOPIC, MAIN_LINK, LinkNotice, Message
 from zonecast.timebase import VALID_S
 
 if TYPE_CHECKING:
@@ -74,7 +74,10 @@ class RunningSite:
         start = saved.advisor.saved_at if saved else max(self.now(), reached)
         self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
         self._advisor.lose_track(abs(clock.now() - start))
-        self._links = Links(settings, self._pipeline.router, self._deliver, self._clock.now)
+        sessions = saved.advisor.sessions if saved else {}
+        self._links = Links(
+            settings, self._pipeline.router, self._deliver, self._clock.now, sessions
+        )
         for link in self._links.names:
             self._advisor.set_link(link, False, start)
         self._pipeline.follow_clock(self._clock.state, start)
@@ -174,6 +177,7 @@ class RunningSite:
         """The links are about to close, which is no reason to withdraw advice."""
         if self._ticks:
             self._pipeline.advance(self.now())
+        self._links.stop_listening()
         self._stopped = True
 
     async def close(self) -> None:
@@ -281,9 +285,10 @@ class RunningSite:
     def _deliver(self, message: Message) -> None:
         if self._stopped:
             return
-        self._pipeline.receive(message)
-        if message.topic == LINK_TOPIC and message.link == MAIN_LINK:
-            self._must_restate = message.payload == b"up"
+        if self._pipeline.receive(message):
+            self._links.check_retained(message)
+        elif message.topic == LINK_TOPIC and message.link == MAIN_LINK:
+            self._must_restate |= message.payload == LinkNotice.UP.value
             self.wake()
 
     def _publish(self, publication: Publication) -> None:
@@ -332,6 +337,7 @@ class RunningSite:
         is_first = self._saved_setbacks is None
         is_whole = is_first or is_last or self._disk.wants_all_of(self._advisor.device_count)
         checkpoint = self._pipeline.checkpoint(changed_only=not is_whole, exact=is_last)
+        checkpoint.advisor.sessions = self._links.save()
         self._saved_setbacks, self._has_unsaved_tick = self._advisor.zones_set_back(), False
         waiting = self._pipeline.waiting_bins()
         return self._workers.on_disk(self._disk.save, checkpoint, waiting, is_whole=is_whole)

@@ -12,6 +12,7 @@ from zonecast.config.model import Settings, ThingsBoardSettings
 from zonecast.errors import InputError
 from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
 from zonecast.gateway.links.connection import MqttConnection
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.up import limits
 from zonecast.gateway.thingsboard.up.batch_sender import BatchSender
@@ -89,7 +90,7 @@ class UplinkSession:
             await self._handshake()
             log.info("link_up", link=LINK, address=self._server.address)
             self.is_up = True
-            lost = asyncio.create_task(self._wake_when_lost(), name="thingsboard.lost")
+            lost = supervised(self._wake_when_lost(), "thingsboard.lost")
             try:
                 await self._serve(zones, on_heartbeat)
             finally:

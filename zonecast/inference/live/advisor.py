@@ -11,6 +11,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.expiry import Expiry
+from zonecast.inference.live.listening import Listening
 from zonecast.inference.live.open_bin import SITE, OpenBin
 from zonecast.inference.live.restraints import room_range
 from zonecast.inference.live.setback import Setback, Stage
@@ -64,7 +65,8 @@ class Advisor:
         # Bound once, since every message goes through one of them.
         self.add_reading = self._open_bin.add
         self.set_liveness = self._open_bin.set_liveness
-        self.set_link = self._open_bin.set_link
+        self.listening = Listening(self._open_bin)
+        self.set_link = self.listening.set_link
 
     @property
     def open_bin(self) -> int:

@@ -9,7 +9,6 @@ from zonecast.inference.expiry import Expiry, Silence
 from zonecast.inference.live.saving import load_device, save_device
 from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, Dial, Setback
 from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
-from zonecast.inference.presence.evidence import LONGEST_BLIND_SPELL_S
 from zonecast.inference.presence.sensors import PresenceSensor, Sensed
 from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Liveness, Reading, Rejected
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
@@ -82,7 +81,7 @@ class OpenBin:
             track.put(now, reading.value)
         else:
             track.held = reading.value
-            self._refresh([device], now)
+            self.refresh([device], now)
         if reading.value > track.ceiling:
             self._check_co2(track.zone, track.ceiling, now)
         elif reading.value < track.lowest or reading.value > track.highest:
@@ -97,6 +96,8 @@ class OpenBin:
     def set_liveness(self, report: Liveness, now: float) -> None:
         devices = [d for name in report.devices if (d := self.devices.get((report.link, name)))]
         for device in devices:
+            if report.alive and (device.controller if report.controller else device.dead):
+                device.end_blind_spell(now)
             if report.controller:
                 device.controller = "" if report.alive else report.controller
             else:
@@ -105,23 +106,11 @@ class OpenBin:
                     device.hear(now)
             if not report.alive:
                 device.forget_presence()
-        self._refresh(devices, now)
-
-    def set_link(self, link: str, up: bool, now: float) -> None:
-        devices = [device for device in self.devices.values() if device.link == link]
-        if not up:
-            self.down_since.setdefault(link, now)
-        elif down_s := now - self.down_since.pop(link, now):
-            for device in devices:
-                device.return_after(down_s)
-                if down_s > LONGEST_BLIND_SPELL_S:
-                    device.forget_presence()
-                    self.blind_until[link] = now
-        self._refresh(devices, now)
+        self.refresh(devices, now)
 
     def apply_limits(self, now: float) -> None:
         """Judge every value again, since it was loaded as other limits had left it."""
-        self._refresh(self.devices.values(), now)
+        self.refresh(self.devices.values(), now)
 
     def close(self) -> ClosedBin:
         """Close the open bin, and open the next."""
@@ -149,6 +138,9 @@ class OpenBin:
                 track.since = now
             device.forget_presence()
             self._put_in_force(device, now)
+
+    def track_of(self, channel: Channel) -> Track:
+        return self._tracks.get(channel) or self._add_track(channel)
 
     def current(self, zone: int, signal: Signal) -> float:
         value = combine(signal, [track.value for track in self._tracks_of(zone, signal)])
@@ -280,7 +272,7 @@ class OpenBin:
         if modes := self._groups[zone].get(Signal.MODE):
             modes.sort(key=lambda mode: -mode.set_at)
 
-    def _refresh(self, devices: Iterable[TrackedDevice], now: float) -> None:
+    def refresh(self, devices: Iterable[TrackedDevice], now: float) -> None:
         changed: set[int] = set()
         for device in devices:
             device.unsaved = True

@@ -10,12 +10,14 @@ from zonecast.inference.checkpoint import (
     SavedAdvisor,
     SavedDevice,
     SavedDial,
+    SavedHearing,
     SavedSensor,
     SavedTrack,
 )
 from zonecast.inference.expiry import Silence
 from zonecast.inference.live.setback import Phase
 from zonecast.inference.live.tracks import Track, TrackedDevice
+from zonecast.inference.presence.sensors import Contact, Hearing
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 
@@ -120,7 +122,32 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
     if sensor := track.sensor:
         motion_at = seconds(sensor.motion_at)
         saved.sensor = SavedSensor(sensor.latches, motion_at, sensor.stuck, sensor.witnessed)
+        saved.sensor.hearing = _save_hearing(sensor.hearing)
     return saved
+
+
+def _save_hearing(hearing: Hearing) -> SavedHearing:
+    return SavedHearing(
+        hearing.contact.value,
+        hearing.is_queued,
+        hearing.blind_until,
+        hearing.reported,
+        hearing.reported_at,
+        hearing.retained,
+        hearing.retains,
+    )
+
+
+def _load_hearing(old: SavedHearing, saved_at: float) -> Hearing:
+    return Hearing(
+        Contact(old.contact),
+        old.is_queued,
+        min(old.blind_until, saved_at),
+        old.reported,
+        old.reported_at,
+        old.retained,
+        old.retains,
+    )
 
 
 def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: bool) -> None:
@@ -137,3 +164,5 @@ def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: 
         sensor.latches |= old.sensor.latches
         sensor.motion_at = min(old.sensor.motion_at, saved_at)
         sensor.stuck, sensor.witnessed = old.sensor.stuck, old.sensor.witnessed
+        if old.sensor.hearing:
+            sensor.hearing = _load_hearing(old.sensor.hearing, saved_at)

@@ -71,6 +71,12 @@ class TrackedDevice(msgspec.Struct, eq=False):
             if part := track.sensor or track.dial:
                 part.return_after(unheard_s)
 
+    def end_blind_spell(self, now: float) -> None:
+        """It or its controller is back, and motion until now may have gone unreported."""
+        for track in self.tracks:
+            if track.sensor:
+                track.sensor.hearing.blind_until = now
+
     def forget_presence(self) -> None:
         self.unsaved = True
         for track in self.tracks:

@@ -9,7 +9,74 @@ import msgspec
 
 from zonecast.inference.presence.evidence import UNSEEN_S, may_have_missed_motion, of_all_sensors
 from zonecast.inference.rules import Abstention
-from zonecast.readings import Reading
+from zonecast.readings import LinkNotice, Message, Reading
+
+
+class Contact(Enum):
+    """Whether all that a sensor has sent is known to have been heard. The values are stored."""
+
+    UNBROKEN = ""
+    BROKEN = "broken"
+    LONG_BROKEN = "long broken"
+    """For so long that what was queued meanwhile may be too old to go by."""
+
+
+class Hearing(msgspec.Struct):
+    """How one sensor's reports reach the gateway, which decides what a gap does to its word."""
+
+    contact: Contact = Contact.UNBROKEN
+    is_queued: bool | None = None
+    """It publishes at QoS 1 or more."""
+    blind_until: float = 0.0
+    """The end of the last gap in which its motion could have been missed."""
+    reported: float | None = None
+    reported_at: float | None = None
+    """The state of its last live report, and that report's own time."""
+    retained: float | None = None
+    retains: bool = False
+    """The broker's retained message has followed its last change, as far as can be seen."""
+
+    def note_delivery(self, message: Message) -> None:
+        if not message.retain or (self.is_queued is None and message.qos):
+            self.is_queued = message.qos > 0
+
+    def take_report(self, reading: Reading) -> bool:
+        """Return whether only a look at the broker can tell if this report was retained."""
+        if self.contact is Contact.BROKEN:
+            self.contact = Contact.UNBROKEN
+        self.reported_at = reading.measured_at
+        if (state := _state(reading)) == self.reported:
+            return False
+        self.reported, self.retains = state, False
+        return reading.measured_at is None
+
+    def believes_retained(self, reading: Reading, is_witnessed: bool) -> bool:
+        """A sensor that does not retain its reports may have left a message of any age there.
+
+        `is_witnessed` says that its state is known from a report, with hardly a gap since.
+        """
+        state = _state(reading)
+        is_new, self.retained = state != self.retained, state
+        if reading.measured_at and self.reported_at:
+            self.retains = reading.measured_at >= self.reported_at
+        elif is_new:
+            self.retains = self.reported in (None, state) or not is_witnessed
+            if self.retains and self.reported is not None:
+                self.reported = state
+        return self.retains or (is_new and state != 0)
+
+    def end_gap(self, notice: LinkNotice) -> bool:
+        """Return whether any change that the sensor made in the gap has been or will be heard."""
+        contact, self.contact = self.contact, Contact.UNBROKEN
+        if contact is not Contact.BROKEN:
+            return contact is Contact.UNBROKEN
+        if notice is LinkNotice.UP:  # the broker restates what it has retained
+            return self.retains
+        return notice is LinkNotice.KEPT and bool(self.is_queued)
+
+
+def _state(reading: Reading) -> float | None:
+    return None if isnan(reading.value) else reading.value
 
 
 class PresenceSensor(msgspec.Struct, eq=False):
@@ -23,6 +90,7 @@ class PresenceSensor(msgspec.Struct, eq=False):
     """Its motion has stayed set for too long to be believed."""
     witnessed: bool = False
     """Its state was heard being set, and its link has hardly been away since."""
+    hearing: Hearing = msgspec.field(default_factory=Hearing)
 
     def take(self, held: float, reading: Reading, now: float, is_news: bool) -> tuple[float, bool]:
         """Return the value to hold in place of `held`, and whether someone has arrived."""
@@ -62,6 +130,10 @@ class Sensed(NamedTuple):
     blind_until: float = -inf
     """When its link last came back from a long outage."""
 
+    @property
+    def heard_since(self) -> float:
+        return max(self.blind_until, self.sensor.hearing.blind_until or -inf)
+
 
 def sees_someone(sensors: Sequence[Sensed]) -> bool:
     return of_all_sensors([each.value for each in sensors]) == 1
@@ -73,7 +145,7 @@ def doubt_about(sensors: Sequence[Sensed], now: float) -> Abstention:
         return Abstention.SENSOR_STUCK
     presence = of_all_sensors([each.value for each in sensors])
     only_motion = all(each.sensor.is_motion for each in sensors)
-    was_blind = only_motion and any(may_have_missed_motion(now - s.blind_until) for s in sensors)
+    was_blind = only_motion and any(may_have_missed_motion(now - s.heard_since) for s in sensors)
     if isnan(presence) or (presence == 0 and was_blind):
         return Abstention.SENSOR_SILENT
     return Abstention.NONE

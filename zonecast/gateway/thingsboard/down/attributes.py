@@ -14,6 +14,7 @@ from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
 from zonecast.files import ReservedFile
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 
 ATTRIBUTES_FILE = "thingsboard.json"
@@ -186,7 +187,7 @@ class SharedAttributes:
     def _apply_soon(self) -> None:
         self._unsaved = True
         if self._applying is None or self._applying.done():
-            self._applying = asyncio.create_task(self._apply(), name="thingsboard.attributes")
+            self._applying = supervised(self._apply(), "thingsboard.attributes")
 
     async def _apply(self) -> None:
         while self._unsaved:

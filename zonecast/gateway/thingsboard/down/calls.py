@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import structlog
 
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.view import SiteView
 
 MAX_CALLS_A_MINUTE = 60
@@ -27,7 +28,6 @@ class RemoteCalls:
         self._site = site
         self._recent: deque[float] = deque(maxlen=MAX_CALLS_A_MINUTE)
         self._forecast_at: dict[str, float] = {}
-        self._running: set[asyncio.Task[None]] = set()
 
     def start(self, zone: str, method: str, reply: Reply) -> None:
         now = asyncio.get_running_loop().time()
@@ -35,9 +35,7 @@ class RemoteCalls:
             reply(failure(f"the site takes {MAX_CALLS_A_MINUTE} calls a minute; try again later"))
             return
         self._recent.append(now)
-        task = asyncio.create_task(self._answer(zone, method, reply), name="thingsboard.call")
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
+        supervised(self._answer(zone, method, reply), "thingsboard.call")
 
     async def _answer(self, zone: str, method: str, reply: Reply) -> None:
         try:

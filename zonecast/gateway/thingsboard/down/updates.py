@@ -13,6 +13,7 @@ import structlog
 
 from zonecast.errors import InputError
 from zonecast.gateway.state.model_store import ModelStore
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.up.limits import SendBudget
 from zonecast.gateway.view import SiteView
@@ -131,7 +132,7 @@ class ModelUpdater:
             self._ask_for_chunk(download)
         elif package.matches(content := bytes(download.content)):
             self._download = None
-            self._installing = asyncio.create_task(self._install(package, content), name="update")
+            self._installing = supervised(self._install(package, content), "update")
         else:
             self.interrupt("the package does not match its checksum")
 

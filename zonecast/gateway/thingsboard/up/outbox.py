@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import structlog
 
 from zonecast.gateway.state.database import is_damage, set_aside
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard.up.outbox_file import OutboxFile, OutboxRow, ZoneErasure
 
 MAX_UNSAVED_ROWS = 4000
@@ -143,9 +144,7 @@ class Outbox:
         self._timer = loop.call_later(seconds, self._save_soon)
 
     def _save_soon(self) -> "asyncio.Task[None]":
-        self._next_save = self._next_save or asyncio.create_task(
-            self._gather_and_save(), name="outbox"
-        )
+        self._next_save = self._next_save or supervised(self._gather_and_save(), "outbox")
         return self._next_save
 
     async def _gather_and_save(self) -> None:

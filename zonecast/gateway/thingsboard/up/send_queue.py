@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.up.outbox import Outbox
 from zonecast.gateway.thingsboard.up.outbox_file import OutboxRow, ZoneErasure
@@ -174,7 +175,7 @@ class SendQueue:
         if self._may_have_backlog and self.outbox.pending != len(self._in_memory):
             self.unload_backlog_page()
             self._may_have_backlog = False
-            self._loading = asyncio.create_task(self._load(set(blocked)), name="outbox.read")
+            self._loading = supervised(self._load(set(blocked)), "outbox.read")
 
     def unload_backlog_page(self) -> None:
         """Leave the page to the outbox, apart from what only memory knows."""

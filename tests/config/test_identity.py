@@ -2,18 +2,8 @@
 
 import pytest
 
-from zonecast.config.identity import Listing, former_names
-
-
-def roster(text):
-    """`a=12 b<a=3`: zone a has the devices 1 and 2, and b has device 3 and was called a."""
-    zones = {}
-    for entry in text.split():
-        names, devices = entry.split("=")
-        zone, _, former = names.partition("<")
-        zones[zone] = Listing(tuple(devices), former)
-    return zones
-
+from tests.support.rosters import roster
+from zonecast.config.identity import former_names
 
 CASES = {
     "devices replaced": ("a=12", "a=34", "aa"),

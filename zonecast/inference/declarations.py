@@ -52,6 +52,16 @@ class Declarations:
         }
         self._ended[zone] = {name: end for name, end in ended.items() if local_bin < end}
 
+    def vacancies_under_way(self, local_bin: int) -> Iterator[tuple[str, Period]]:
+        """Each zone's that nobody has ended, also while it is paused."""
+        for zone, rules in self._rules.items():
+            for period in rules.periods_of(PeriodKind.VACANT):
+                if period.start <= local_bin < period.end and period.id not in self.ended(zone):
+                    yield zone, period
+
+    def vacancy_ids(self) -> set[str]:
+        return {p.id for rules in self._rules.values() for p in rules.periods_of(PeriodKind.VACANT)}
+
     def ended(self, zone: str) -> EndedPeriods:
         return self._ended.get(zone, {})
 

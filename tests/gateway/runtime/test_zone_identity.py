@@ -122,12 +122,29 @@ def test_an_ended_vacancy_stays_ended_under_a_new_name(site, how):
         assert site.advice("hall")["empty_windows"][0]["source"] == "declared"
 
 
+def test_stored_bins_end_a_vacancy_only_from_when_it_was_declared(site):
+    add_to_site_file(site, VACANT)
+    daemon = site.start_at_rest().daemon
+    daemon.stop()
+    daemon.set_time(office.at(120).timestamp())
+    start_again(site)
+    site.send("office/occupied", False)
+    wait_for(lambda: site.advice()["setback_reason"] == "declared vacant", "the vacancy")
+
+    missed = daemon.folder / "missed.csv"
+    rows = [f"{office.at(m).isoformat()},office,{int(m == 45)}\n" for m in (30, 45, 60)]
+    missed.write_text("time,zone,occupied\n" + "".join(rows))
+    daemon.command("import", missed)
+    wait_for(lambda: site.advice()["setback_reason"] != "declared vacant", "the import")
+    assert "declared" not in {window["source"] for window in site.advice()["empty_windows"]}
+    assert site.advice("hall")["empty_windows"][0]["source"] == "declared"
+
+
 @pytest.mark.parametrize("change", ["rename", "removal while killed", "site name"])
 def test_a_setback_is_withdrawn_everywhere_under_the_name_that_is_left(site, tb, change):
     add_to_site_file(site, "[home_assistant]\ndiscovery = true")
     daemon = site.start_at_rest().daemon
     site.send("office/heat", 19)
-    site.tick()
     site.tick()
     wait_for(lambda: latest(tb, "test office", "setback_recommended"), "the setback")
     with Listener(site.broker.port, "homeassistant/#") as home:

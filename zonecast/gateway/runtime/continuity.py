@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,9 +17,12 @@ from zonecast.gateway.outputs.local_broker import topics_of, zone_topic
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.state.zone_ledger import LEDGER_FILE, Departure, ZoneLedger, read_ledger
 from zonecast.gateway.supervision import supervised
+from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import Checkpoint
+from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.saving import restore_values
-from zonecast.timebase import VALID_S
+from zonecast.inference.rules import Period
+from zonecast.timebase import BINS_PER_DAY, VALID_S
 
 if TYPE_CHECKING:
     from zonecast.gateway.thingsboard.uplink import Uplink
@@ -44,7 +47,7 @@ class _Progress:
 
 
 class ZoneContinuity:
-    """Owns the zone ledger, and withdraws the advice under each name that goes out of use."""
+    """Owns the zone ledger: it keeps ended vacancies ended, and withdraws under former names."""
 
     def __init__(
         self,
@@ -56,6 +59,7 @@ class ZoneContinuity:
     ) -> None:
         site = pipeline.settings.site
         self._retain, self._uplink = retain, uplink
+        self._calendar = Calendar(site.timezone, site.country)
         self._file = ReservedFile(site.state_dir / LEDGER_FILE)
         ledger, self._may_lack_ended = read_ledger(site.state_dir)
         roster = saved.roster if saved else {}
@@ -71,7 +75,7 @@ class ZoneContinuity:
         before, site_before = ledger.roster, ledger.site
         former = ledger.follow(pipeline.roster, int(max(now, pipeline.now) * 1000))
         kept = {old: new for new, old in former.items()}
-        pipeline.advisor.declarations.load_ended(ledger.ended_periods)
+        self._declarations.load_ended(ledger.ended_periods)
         is_same_site = site_before == settings.site.name
         if gone := [zone for zone in before if kept.get(zone) != zone or not is_same_site]:
             saved_as = former_names(earlier.roster, before) if earlier else {}
@@ -95,7 +99,8 @@ class ZoneContinuity:
         """Move each departure on. Call it before any advice under a new list, and often."""
         if self._may_lack_ended:
             self._may_lack_ended = False
-            self._pipeline.advisor.end_vacancies_in_doubt()
+            for zone, period in self._vacancies_under_way():
+                self._declarations.load_ended({zone: {period.id: period.end}})
             log.warning("zone_ledger_behind", effect="declared vacancies under way are ended")
         for departure in list(self._ledger.departures):
             progress = self._progress.setdefault(departure, _Progress())
@@ -109,8 +114,24 @@ class ZoneContinuity:
                 del self._progress[departure]
                 self._is_unsaved = True
 
+    def first_telling_bin(self) -> int | None:
+        """From when on stored bins could end a vacancy that is under way, if there is one."""
+        # A local bin is within a day of the bin with the same number.
+        firsts = [
+            max(self._declared_in(period), period.start - BINS_PER_DAY)
+            for _, period in self._vacancies_under_way()
+        ]
+        return min(firsts, default=None)
+
+    def end_vacancies_seen(self, last_presence: Mapping[str, int]) -> None:
+        """Take each zone's last stored bin with someone in it, as an import may have brought."""
+        for zone, period in self._vacancies_under_way():
+            seen = last_presence.get(zone, 0)
+            if seen > self._declared_in(period) and self._calendar.local_bin(seen) >= period.start:
+                self._declarations.load_ended({zone: {period.id: period.end}})
+
     def needs_saving(self) -> bool:
-        ended = self._pipeline.advisor.declarations.all_ended()
+        ended = self._declarations.all_ended()
         if ended != self._ledger.ended_periods:
             self._ledger.ended_periods, self._retry_at = ended, 0.0
             self._is_unsaved = self._has_unsaved_ending = True
@@ -118,6 +139,10 @@ class ZoneContinuity:
 
     async def save(self, *, is_last: bool) -> None:
         """Write the ledger, if it has changed. A doubt stays on disk until `keep_up` has met it."""
+        known, now_bin = self._ledger.declared_in, self._pipeline.advisor.open_bin
+        declared_in = {name: known.get(name, now_bin) for name in self._declarations.vacancy_ids()}
+        if declared_in != known:
+            self._ledger.declared_in, self._is_unsaved = declared_in, True
         if self._may_lack_ended or not (self.needs_saving() or (is_last and self._is_unsaved)):
             return
         content, is_vital = msgspec.json.encode(self._ledger), self._has_unsaved_ending
@@ -129,6 +154,17 @@ class ZoneContinuity:
     @property
     def _now_ms(self) -> int:
         return int(self._pipeline.now * 1000)
+
+    @property
+    def _declarations(self) -> Declarations:
+        return self._pipeline.advisor.declarations
+
+    def _vacancies_under_way(self) -> list[tuple[str, Period]]:
+        local_bin = self._calendar.local_bin(self._pipeline.advisor.open_bin)
+        return list(self._declarations.vacancies_under_way(local_bin))
+
+    def _declared_in(self, period: Period) -> int:
+        return self._ledger.declared_in.get(period.id, self._pipeline.advisor.open_bin)
 
     def _is_in_use(self, departure: Departure) -> bool:
         """Whether a zone has that name now, as after a swap. Its advice takes over."""

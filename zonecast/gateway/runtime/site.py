@@ -351,6 +351,10 @@ class RunningSite:
 
     async def _end_load(self, load: PendingLoad) -> None:
         await load
+        if (first_bin := self._continuity.first_telling_bin()) is not None:
+            end_bin = self._advisor.open_bin
+            seen = self._workers.on_disk(self._disk.last_presence, first_bin, end_bin)
+            self._continuity.end_vacancies_seen(await seen)
         async with self._turn:
             await self._workers.end_load(load)
             await self._run_ticks(forecast_again=True)

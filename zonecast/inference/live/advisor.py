@@ -116,11 +116,6 @@ class Advisor:
             if zone.name in changed:
                 self._send(zone.revise(now))
 
-    def end_vacancies_in_doubt(self) -> None:
-        """Someone may have ended any of those under way, and it could not be saved."""
-        for zone in self._zones:
-            self._declarations.end_vacancies(zone.name, self._calendar.local_bin(self.open_bin))
-
     def close_bin(self, now: float) -> ClosedBin | None:
         """Close the open bin if it has ended. Any bins after it, up to now, are unknown."""
         if now // BIN_S <= self.open_bin:

@@ -81,9 +81,10 @@ async def test_a_damaged_file_of_attributes_is_rebuilt_from_the_server(tmp_path)
         await moment()
         (tmp_path / "state/thingsboard.json").write_bytes(b"\xff{")
         await site.restart()
-        assert not site.overrides
+        assert (site.overrides, site.unheard) == ({}, set(site.zones))
         await moment()
         assert site.overrides["1"].paused
+        assert not site.unheard
 
 
 @in_virtual_time

@@ -93,16 +93,17 @@ class SharedAttributes:
         records, stored = self._records, msgspec.json.encode(self._records)
         before = {zone: r.listing for zone, r in records.items() if r.listing} or earlier
         former, old_records = former_names(before, roster), deepcopy(records)
+        vacated = {old for new, old in former.items() if new != old}
         for zone, listing in roster.items():
             record = records.setdefault(zone, _ZoneRecord())
             old = old_records.get(former.get(zone, ""), _ZoneRecord())
             if (record.site or earlier_site) != self._site_name and not record.name:
                 record.attributes, record.errors = {}, {}
                 self._carry(record, old)
-            elif former.get(zone, zone) != zone:
+            elif former.get(zone, zone) != zone or zone in vacated:
                 self._carry(record, old)
             record.listing, record.site = listing, self._site_name
-        for zone in set(former.values()) - roster.keys():
+        for zone in vacated - roster.keys():
             if zone in records:  # its device stays as it is, but is no longer that zone
                 records[zone].listing, records[zone].carried = None, {}
         if msgspec.json.encode(records) != stored:

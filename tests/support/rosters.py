@@ -1,6 +1,6 @@
 """Points lists in a few characters."""
 
-from zonecast.config.identity import Listing
+from zonecast.config.identity import ZoneListing
 
 
 def roster(text):
@@ -9,5 +9,5 @@ def roster(text):
     for entry in text.split():
         names, devices = entry.split("=")
         zone, _, former = names.partition("<")
-        zones[zone] = Listing(tuple(devices), former)
+        zones[zone] = ZoneListing(tuple(devices), former)
     return zones

@@ -15,7 +15,7 @@ from zonecast.config.points import Point, devices_by_zone, renames, zones_of
 T = TypeVar("T")
 
 
-class Listing(msgspec.Struct, frozen=True, array_like=True):
+class ZoneListing(msgspec.Struct, frozen=True, array_like=True):
     """What a points list says of one zone, by which it is recognised under another name."""
 
     sources: tuple[str, ...]
@@ -23,13 +23,13 @@ class Listing(msgspec.Struct, frozen=True, array_like=True):
     """None if a release that did not store it wrote this."""
 
 
-Roster = dict[str, Listing]
+Roster = dict[str, ZoneListing]
 
 
 def roster_of(points: Sequence[Point]) -> Roster:
     sources, stated = devices_by_zone(points), renames(points)
     return {
-        zone: Listing(tuple(sorted(sources.get(zone, ()))), stated.get(zone, ""))
+        zone: ZoneListing(tuple(sorted(sources.get(zone, ()))), stated.get(zone, ""))
         for zone in zones_of(points)
     }
 

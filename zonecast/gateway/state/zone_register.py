@@ -9,7 +9,7 @@ import numpy as np
 import structlog
 
 from zonecast.bins import Flags, Ints
-from zonecast.config.identity import Listing, Roster, former_names, roster_of, under_new_names
+from zonecast.config.identity import Roster, ZoneListing, former_names, roster_of, under_new_names
 from zonecast.config.points import Point
 from zonecast.timebase import BINS_PER_DAY
 
@@ -31,7 +31,7 @@ class ZoneRegister:
     def roster(self) -> Roster:
         """Every zone that was ever listed, as it last was."""
         rows = self._database.execute("SELECT name, sources, former_zone FROM zones")
-        return {name: Listing(tuple(json.loads(text)), former) for name, text, former in rows}
+        return {name: ZoneListing(tuple(json.loads(text)), former) for name, text, former in rows}
 
     def foresee(self, roster: Roster) -> Ints:
         """The ids that `register` would give. It writes nothing."""

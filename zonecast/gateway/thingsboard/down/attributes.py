@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import structlog
 
-from zonecast.config.identity import Listing, Roster, former_names
+from zonecast.config.identity import Roster, ZoneListing, former_names
 from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
@@ -37,7 +37,7 @@ class _ZoneRecord(msgspec.Struct, omit_defaults=True):
     """What the zone had on its former device. Each holds until it is set on this one."""
     unheard: bool = False
     """A change may have been lost, and the device has not been read since."""
-    listing: Listing | None = None
+    listing: ZoneListing | None = None
     site: str | None = None
 
     def in_force(self) -> dict[str, Any]:

@@ -229,3 +229,4 @@ def test_thermostats_that_disagree_get_no_common_setback(play, second, setback):
     extra = '[zones.hall]\nvacant = "2026-11-10/2026-11-12"'
     advice = play(lines, until=15, extra=extra, points=points, days=0).advice("hall")
     assert advice["empty_windows"][0]["setback_from"] == setback
+    assert advice["setback_reason"] == ("declared vacant" if setback else "thermostats disagree")

@@ -1,10 +1,11 @@
-from math import nan
+from math import isnan, nan
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zonecast.inference.live.setback import APPLIED_PHASES, ECHO_S, Dial, Phase
+from zonecast.inference.live.setback import APPLIED_PHASES, ECHO_S, Dial, Phase, Setback
+from zonecast.signals import Signal
 
 ADVISE, END = "advise", "end"
 
@@ -52,3 +53,42 @@ def test_an_advised_setback_never_becomes_the_own_setpoint(steps):
     dial, own = after([ADVISE, *steps])
     assert own in (21, 23)
     assert (dial.applied is not None) == (dial.phase in APPLIED_PHASES)
+
+
+def after_a_start(signal=Signal.HEAT_SETPOINT, unseen_s=60):
+    setback = Setback()
+    dial = setback.add_dial(signal)
+    setback.carry_over([21, 24])
+    setback.lose_track(unseen_s)
+    return setback, dial
+
+
+@pytest.mark.parametrize(
+    ("signal", "unseen_s", "shown", "own"),
+    [
+        (Signal.HEAT_SETPOINT, 60, 21, 21),
+        (Signal.HEAT_SETPOINT, 60, 18.9, 21),
+        (Signal.HEAT_SETPOINT, 60, 20, None),
+        (Signal.HEAT_SETPOINT, 60, 22, 22),
+        (Signal.HEAT_SETPOINT, 86_400, 22, None),
+        (Signal.COOL_SETPOINT, 60, 26, 24),
+        (Signal.COOL_SETPOINT, 60, 25, None),
+        (Signal.COOL_SETPOINT, 60, 23, 23),
+    ],
+)
+def test_the_first_retained_setpoint_may_be_a_forgotten_setback(signal, unseen_s, shown, own):
+    setback, dial = after_a_start(signal, unseen_s)
+    found, turned = dial.take(nan, shown, 1, is_news=False)
+    assert (None if isnan(found) else found, turned) == (own, False)
+    assert setback.is_in_doubt == (own is None)
+
+
+def test_a_doubt_ends_when_someone_has_been_there_for_an_hour():
+    setback, dial = after_a_start()
+    dial.take(nan, 20, 1)
+    settled = []
+    for issued_bin, was_occupied in enumerate([True, False, *[True] * 5], 100):
+        setback.take_tick(issued_bin, was_occupied, [21, 24])
+        settled.append(dial.settle(1))
+    assert all(map(isnan, settled[:-1]))
+    assert (settled[-1], setback.is_in_doubt) == (20, False)

@@ -4,6 +4,8 @@ import gzip
 import json
 import re
 import shutil
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,36 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site"))
 # Another processor may round a model's output to the next digit that is published.
 CHANCE_TOLERANCE, TOLERANCE = 0.0015, 0.015
 CHANCES = re.compile(r"(?<!predicted)/p_occupied|brier|conflict|arrivals_met|captured|_mae")
+
+NO_VALUE = {"setback_recommended": False, "setback_reason": "setpoint is not known"}
+WAITING = {"setback_recommended": False, "setback_reason": "waiting after the last setback"}
+ADVISED_OTHERWISE = {
+    # The office's window was opened a quarter of an hour before.
+    ("0.1.0", "resumed.json.gz"): {
+        ("ticks", 1, "zones", "office"): WAITING | {"state": "normal"},
+        ("ticks", 1, "site"): {"zones_set_back": 0},
+    },
+    # Two thermostats are yet to be heard, and later the studio's link is cut.
+    ("0.1.0", "replay.jsonl.gz"): {
+        (10, "payload"): NO_VALUE,
+        (11, "payload", "maple hall", 0, "values"): NO_VALUE,
+        (13, "payload"): NO_VALUE,
+        (14, "payload", "maple Gästezimmer", 0, "values"): NO_VALUE,
+        (16, "payload", 0, "values"): {"zones_set_back": 0},
+        (42, "payload"): WAITING,
+        (43, "payload", "maple studio", 0, "values"): WAITING,
+        (47, "payload"): WAITING,
+        (48, "payload", "maple studio", 0, "values"): WAITING,
+        (56, "payload", 0, "values"): {"zones_set_back": 2},
+    },
+}
+"""Where this source is right to differ from what a release published."""
+
+
+def corrected(wanted, release, name):
+    for path, values in ADVISED_OTHERWISE.get((release.name, name), {}).items():
+        reduce(getitem, path, wanted).update(values)
+    return wanted
 
 
 def differences(found, wanted, path=""):
@@ -83,7 +115,8 @@ def test_the_stored_bins_export_unchanged(release, site):
 @pytest.mark.parametrize("moment", ["start", "ticks", "news"])
 def test_forecasts_advice_and_scorecards_are_the_releases(release, resumed, moment):
     assert resumed["start"]["zones"]["office"]["captured_28d"] > 0
-    assert_holds(resumed[moment], expected(release, "resumed.json.gz")[moment])
+    wanted = corrected(expected(release, "resumed.json.gz"), release, "resumed.json.gz")
+    assert_holds(resumed[moment], wanted[moment])
 
 
 def test_an_echoed_setback_is_not_taken_for_the_occupants_choice(resumed):
@@ -157,4 +190,4 @@ def test_the_recording_replays(release, site, history):
     wanted = opening.messages_of(expected(release, "replay.jsonl.gz").splitlines())
     office = [each["payload"] for each in found if each["topic"] == "zonecast/maple/office"]
     assert office[-1]["applied_from"] == 19
-    assert_holds(found, wanted)
+    assert_holds(found, corrected(wanted, release, "replay.jsonl.gz"))

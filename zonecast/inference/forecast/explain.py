@@ -43,8 +43,8 @@ class Explainer:
         yield f"{verdict} recommended now: {advice.setback_reason}."
         if zone.co2_vetoes:
             yield (
-                "CO2 is rising, or is high and not decaying as it would in an empty room. "
-                "Windows that begin within the hour are withdrawn for as long as that lasts."
+                "CO2 has risen, or has stayed high, as it would not in an empty room. Windows that "
+                "begin within the hour are withdrawn until it shows that the room may be empty."
             )
         elif zone.is_disturbed:
             yield "Windows that begin within the hour are withdrawn until the next forecast."

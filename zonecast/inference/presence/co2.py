@@ -19,15 +19,20 @@ MARGINS_PPM = np.array([15, 25, 35, 50, 80, 140, 250], np.float32)
 """How far CO2 may rise in an empty room. Each zone learns which; the widest always means people."""
 DEFAULT_MARGIN = 3
 """A position in `MARGINS_PPM`."""
+RISE_BINS = BINS_PER_HOUR
+NOISE_SHARE = 0.1
+"""Stale air is unevenly mixed, so a rise must also be this share of the excess before it."""
 DRIFT_PPM = 40
-"""How much further it may creep over hours, as outdoor air and sensors do."""
+"""How much more than the margin CO2 may stand over its resting level."""
+CREEP_PPM = 10
+"""The most that outdoor air or a sensor drifts in a bin."""
 READING_NOISE_PPM = 40
 """One reading must pass the ceiling by this much more than a bin's mean."""
 
 RECENT_BINS = 6
 """Decay is judged from the first of these to the last, so hourly reports can show it."""
-KEPT_WHEN_EMPTY = 0.88
-"""The most of its excess that an empty room keeps over that time: 0.1 air changes an hour."""
+KEPT_WHEN_EMPTY = 0.92
+"""The most of its excess that an empty room keeps over that time: 0.07 air changes an hour."""
 LONGEST_GAP = 2 * BINS_PER_HOUR
 """Bins for which the last value stands in for a sensor that is not heard."""
 
@@ -41,6 +46,10 @@ FALSE_VETO_WEIGHT = 3
 """A margin must veto this much more of the occupied time for any more of the empty time."""
 LEAST_OCCUPIED_BINS = 6 * BINS_PER_HOUR
 HALF_LIFE_DAYS = 14
+BINS_TO_LINGER = 3
+"""A veto lingers once it has contradicted the presence sensor for so many bins in a row."""
+SHARES_SHOWN, LINGERING_BINS = (0.6, 0.65), (4 * BINS_PER_HOUR, 0)
+"""The less of a zone's occupied time CO2 shows, the less a lull means that people have left."""
 BINS_OF_A_BLIND_DAY = 3 * BINS_PER_HOUR
 
 VETO_STEPS = BINS_PER_HOUR
@@ -57,12 +66,15 @@ class RoomAir(ZoneState):
     """[zone, bin], newest last."""
     lows: Floats = stored("lows")
     """[zone, period], newest last. Only bins with a value count, so an outage forgets none."""
+    settled: Floats = stored("settled")
+    """The level at which the room rests, which follows drift but not people."""
     known_bins: Ints = stored("known_bins")
     last_heard: Ints = stored("last_heard")
 
     def __init__(self, zone_count: int) -> None:
         self.recent = unknown(zone_count, RECENT_BINS)
         self.lows = unknown(zone_count, LOWS_IN_A_DAY)
+        self.settled = unknown(zone_count)
         self.known_bins = np.zeros(zone_count, np.int64)
         self.last_heard = np.zeros(zone_count, np.int64)
 
@@ -82,18 +94,23 @@ class RoomAir(ZoneState):
         self.lows[begins, :-1] = self.lows[begins, 1:]
         self.lows[begins, -1] = np.nan
         # A low must have lasted, or one false reading would make fresh air look stale for a day.
-        self.lows[:, -1] = np.fmin(self.lows[:, -1], np.fmax.reduce(self.recent, axis=1))
+        lasted = np.fmax.reduce(self.recent, axis=1)
+        self.lows[:, -1] = np.fmin(self.lows[:, -1], lasted)
+        creep = np.float32(CREEP_PPM) * (co2 < self.settled + DRIFT_PPM)
+        # A small step that outlasts a night's sleep is the weather, or the sensor's calibration.
+        outlasted = _lowest(self.lows[:, -LOWS_IN_HALF_A_DAY:])[:, 0]
+        self.settled = np.fmax(np.fmin(self.settled + creep, lasted), outlasted)
 
     def ceilings(self) -> Floats:
         """[zone, margin]: CO2 above this is rising, or is high and not decaying."""
         is_new = self.known_bins < BINS_PER_DAY
         at_most = np.where(is_new, FRESH_AT_FIRST_PPM, FRESH_AT_MOST_PPM).astype(np.float32)
         fresh = np.fmin(_lowest(self.lows), at_most[:, None])
-        # A small step that outlasts a night's sleep is the weather, or the sensor's calibration.
-        settled = _lowest(self.lows[:, -LOWS_IN_HALF_A_DAY:])
+        settled = self.settled[:, None]
         high = np.fmin(settled + MARGINS_PPM, fresh + MARGINS_PPM[_WIDEST]) + DRIFT_PPM
         decayed = fresh + KEPT_WHEN_EMPTY * (self.recent[:, :1] - fresh)
-        risen = _lowest(self.recent) + MARGINS_PPM
+        low = _lowest(self.recent[:, -RISE_BINS:])
+        risen = low + MARGINS_PPM + NOISE_SHARE * (low - fresh)
         return np.asarray(np.fmin(risen, np.fmax(high, decayed)), np.float32)
 
 
@@ -102,7 +119,10 @@ class Co2Veto(ZoneState):
 
     air: RoomAir = stored("air")
     vetoes: Flags = stored("vetoes")
-    """The last bin was above the ceiling."""
+    """The last bin was above the ceiling, or an earlier veto lingers."""
+    missed_run: Ints = stored("missed_run")
+    """Bins in a row above the ceiling, in which the presence sensor saw nobody."""
+    lingers_until: Ints = stored("lingers_until")
     today: Floats = stored("today")
     """[zone, empty or occupied, count]: the bins that each margin would veto, then all bins."""
     record: Floats = stored("record")
@@ -116,6 +136,8 @@ class Co2Veto(ZoneState):
         self._calendar = calendar
         self.air = RoomAir(zone_count)
         self.vetoes = np.zeros(zone_count, np.bool_)
+        self.missed_run = np.zeros(zone_count, np.int64)
+        self.lingers_until = np.zeros(zone_count, np.int64)
         self.today = np.zeros((zone_count, 2, len(MARGINS_PPM) + 1), np.float32)
         self.record = np.zeros_like(self.today)
         self.last_seen = np.zeros(zone_count, np.int64)
@@ -134,18 +156,31 @@ class Co2Veto(ZoneState):
             self._close_day()
         present = occupied > 0
         self.last_seen[present], self.blind_days[present] = bin_number, 0
+        self.lingers_until[present] = 0
         self.air.observe(bin_number, co2)
         if np.isnan(self.air.latest).all():
-            self.vetoes[:] = False
+            self.missed_run[:], self.vetoes = 0, bin_number <= self.lingers_until
             return
         over = self.air.latest[:, None] > self.air.ceilings()
-        self.vetoes = self._own(over)
+        self._judge(bin_number, self._own(over), occupied == 0)
         may_be_asleep = is_time_to_sleep(slot) & ~has_state
         has_just_left = bin_number - self.last_seen <= RECENT_BINS
         empty = (occupied == 0) & ~(may_be_asleep | has_just_left)
         counts = np.column_stack([over, np.ones_like(empty)]) & ~np.isnan(co2)[:, None]
         self.today[empty, _EMPTY] += counts[empty]
         self.today[present, _OCCUPIED] += counts[present]
+
+    def _judge(self, bin_number: int, is_over: Flags, seems_empty: Flags) -> None:
+        self.missed_run = (self.missed_run + 1) * (is_over & seems_empty)
+        if (missed := self.missed_run >= BINS_TO_LINGER).any():
+            self.lingers_until[missed] = bin_number + self._lingering_bins()[missed]
+        self.vetoes = is_over | (bin_number <= self.lingers_until)
+
+    def _lingering_bins(self) -> Ints:
+        shown = self._own(self._shares()[:, _OCCUPIED])
+        follows_people = self._has_learned() & (self._margins() != _WIDEST)
+        bins = np.interp(shown, SHARES_SHOWN, LINGERING_BINS).round()
+        return np.where(follows_people, bins, 0).astype(np.int64)
 
     def _own(self, by_margin: NDArray[Any]) -> NDArray[Any]:
         return by_margin[np.arange(len(by_margin)), self._margins()]
@@ -160,11 +195,17 @@ class Co2Veto(ZoneState):
 
     def _margins(self) -> Ints:
         """The margin that best tells occupied from empty: the widest, where CO2 tells nothing."""
-        vetoed, bins = self.record[..., :_ALL_BINS], self.record[..., _ALL_BINS:]
-        share = vetoed / np.maximum(bins, 1)
-        worth = share[:, _OCCUPIED] - FALSE_VETO_WEIGHT * share[:, _EMPTY]
-        has_learned = bins[:, _OCCUPIED, 0] >= LEAST_OCCUPIED_BINS
-        return np.where(has_learned, worth.argmax(axis=1), DEFAULT_MARGIN)
+        shares = self._shares()
+        worth = shares[:, _OCCUPIED] - FALSE_VETO_WEIGHT * shares[:, _EMPTY]
+        return np.where(self._has_learned(), worth.argmax(axis=1), DEFAULT_MARGIN)
+
+    def _shares(self) -> Floats:
+        """[zone, empty or occupied, margin]: the share of bins that were above the ceiling."""
+        bins = np.maximum(self.record[..., _ALL_BINS:], 1)
+        return (self.record[..., :_ALL_BINS] / bins).astype(np.float32)
+
+    def _has_learned(self) -> Flags:
+        return self.record[:, _OCCUPIED, _ALL_BINS] >= LEAST_OCCUPIED_BINS
 
 
 def _lowest(ppm: Floats) -> Floats:

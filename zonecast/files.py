@@ -1,6 +1,8 @@
 """Writing a file without harming the one that it replaces."""
 
+import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from zonecast.errors import InputError, check_types
+from zonecast.errors import InputError, ZonecastError, check_types
 
 AnyPath = str | os.PathLike[str]
 T = TypeVar("T")
@@ -64,15 +66,47 @@ def write_durably(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    _sync_folder(path.parent)
+    sync(path.parent)
 
 
-def _sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """Return when a file, or a folder's list of files, would outlast a power cut."""
+    with opened_descriptor(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def opened_descriptor(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        yield descriptor
     finally:
-        os.close(folder)
+        os.close(descriptor)
+
+
+@contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """Yield it empty and private, and remove it unless it was renamed. A kill's leftovers go."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with opened_descriptor(path) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ZonecastError(f"{path}: another zonecast is working here; wait for it") from None
+        try:
+            for leftover in path.iterdir():
+                remove(leftover)
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def remove(path: Path) -> None:
+    """A file or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 class ReservedFile:
@@ -119,7 +153,7 @@ class ReservedFile:
             self.path.replace(self._behind)
         else:
             self._behind.touch(mode=0o600)
-        _sync_folder(self.path.parent)
+        sync(self.path.parent)
 
     def _overwrite(self, content: bytes) -> None:
         with self.path.open("r+b") as file:

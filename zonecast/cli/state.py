@@ -1,15 +1,21 @@
-"""The commands on a site's state: `import`, `export`, `backup`, `forget` and `rollback`."""
+"""The commands on a site's state: `import`, `export`, `backup`, `restore`, `forget`, `rollback`."""
 
 import sys
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from zonecast.cli.history_options import add_history_options, open_history
 from zonecast.cli.options import add_site_option
 from zonecast.config.settings import load_settings
 from zonecast.errors import InputError, suggestion
 from zonecast.files import check_outputs
+
+if TYPE_CHECKING:
+    from zonecast.gateway.state.damage.records import DamagedRecord
+
+_DAMAGED_NAMED = 10
 
 
 def add_import_arguments(parser: ArgumentParser) -> None:
@@ -47,6 +53,7 @@ def import_command(arguments: Namespace) -> None:
             now_bin,
             lambda stage, bins, count: tqdm(bins, stage, count, unit=" bins", disable=None),
         )
+        _say_left_out(learning.store.records.damaged())
     if history.end_bin > now_bin + 1:
         print(
             "zonecast: left out the times that are still in the future by this machine's clock",
@@ -89,38 +96,57 @@ def export_command(arguments: Namespace) -> None:
         rows = write_history(
             StoredHistory(store, chosen, first_bin, end_bin), arguments.out, timezone
         )
+        _say_left_out(store.records.damaged())
     print(f"Wrote {rows:,} rows to {arguments.out}.")
 
 
 def add_backup_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new folder for the copy")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="a new or empty folder")
     add_site_option(parser)
 
 
 def backup_command(arguments: Namespace) -> None:
-    import shutil
-    import sqlite3
-    from contextlib import closing
+    from zonecast.gateway.runtime.logs import configure_logs
+    from zonecast.gateway.state.backup import back_up
 
-    from zonecast.gateway.state.database import copy_database
-    from zonecast.gateway.state.maintenance import require_state, storage_errors
-
-    settings, folder = load_settings(arguments.config), arguments.folder
-    state_dir = settings.site.state_dir
-    require_state(settings)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already holds something; name a new folder")
-    if folder.resolve().is_relative_to(state_dir.resolve()):
-        raise InputError(f"{folder}: lies inside the state folder; name one elsewhere")
-    shutil.copytree(
-        state_dir, folder, ignore=shutil.ignore_patterns("*.db*", "*.lock"), dirs_exist_ok=True
+    configure_logs()
+    report = back_up(arguments.config, arguments.folder)
+    _say_left_out(report.damaged)
+    print(
+        f"Copied the site to {arguments.folder} and verified it. `zonecast restore` puts it back."
     )
-    folder.chmod(0o700)
-    with storage_errors(settings):
-        for path in state_dir.glob("*.db"):
-            with closing(sqlite3.connect(path)) as database:
-                copy_database(database, folder / path.name)
-    print(f"Copied the state to {folder}. To restore it, stop zonecast and make it the state_dir.")
+    _say_to_put_back(report.to_put_back)
+
+
+def add_restore_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="what `backup` wrote")
+    add_site_option(parser)
+
+
+def restore_command(arguments: Namespace) -> None:
+    from zonecast.gateway.state.backup import restore
+
+    report = restore(arguments.folder, arguments.config)
+    print(f"Restored the state to {report.state_dir}.")
+    if report.earlier_state:
+        print(f"The state that was there is now in {report.earlier_state}.")
+    for path in report.written:
+        print(f"Wrote {path}.")
+    for path in report.kept:
+        print(f"Kept {path}, which was there already. The backup's copy was not used.")
+    _say_to_put_back(report.to_put_back)
+
+
+def _say_to_put_back(names: list[str]) -> None:
+    if names:
+        print("The backup holds no secrets. On a new card, put these back:", *names, sep="\n  ")
+
+
+def _say_left_out(damaged: "set[DamagedRecord]") -> None:
+    if damaged:
+        named = ", ".join(map(str, sorted(damaged)[:_DAMAGED_NAMED]))
+        more = f", and {len(damaged) - _DAMAGED_NAMED:,} more" * (len(damaged) > _DAMAGED_NAMED)
+        print(f"zonecast: left out what was found damaged: {named}{more}", file=sys.stderr)
 
 
 def add_forget_arguments(parser: ArgumentParser) -> None:
@@ -154,6 +180,7 @@ def forget_command(arguments: Namespace) -> None:
         now = present_time(learning.store, time.time())
         before = min(before, now)
         bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
+        _say_left_out(learning.store.records.damaged())
         names = names_used(learning, points, zone, int(now * 1000))
     queued = sum(
         forget_zone(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
@@ -164,7 +191,7 @@ def forget_command(arguments: Namespace) -> None:
         f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "
         "queued messages. Its devices stay, and no import will bring that time back.\n"
         f"What ThingsBoard has received stays there: delete it on the device {devices}.\n"
-        "Backups, exports, recordings and databases that were set aside are not changed."
+        "Backups, exports, recordings and state that was set aside are not changed."
     )
 
 

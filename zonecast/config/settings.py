@@ -22,15 +22,21 @@ _SEPARATOR = "__"
 _BOUND_SIGNS = {"gt": ">", "ge": ">=", "le": "<="}
 
 
-def load_settings(path: Path, environment: Mapping[str, str] = os.environ) -> Settings:
-    """Only `ZONECAST_SECTION__KEY` variables count, and they win over the file."""
+def load_settings(
+    path: Path, environment: Mapping[str, str] = os.environ, folder: Path | None = None
+) -> Settings:
+    """The environment wins over the file. Paths are relative to `folder`, or to the file's."""
     table = _read(path)
     set_by: dict[Key, str] = {}
-    for variable, value in sorted(environment.items()):
-        if variable.startswith(_PREFIX) and _SEPARATOR in variable:
-            for key in _lay_over(table, _as_table(variable, value), variable):
-                set_by[key] = variable
-    return _settings_of(table, path, set_by)
+    for variable in overriding_variables(environment):
+        for key in _lay_over(table, _as_table(variable, environment[variable]), variable):
+            set_by[key] = variable
+    return _settings_of(table, path, set_by, folder)
+
+
+def overriding_variables(environment: Mapping[str, str]) -> list[str]:
+    """Only `ZONECAST_SECTION__KEY` variables count."""
+    return sorted(name for name in environment if name.startswith(_PREFIX) and _SEPARATOR in name)
 
 
 def load_offline_settings(path: Path) -> Settings:
@@ -42,9 +48,11 @@ def load_offline_settings(path: Path) -> Settings:
     return _settings_of(table, path, {})
 
 
-def _settings_of(table: dict[str, Any], path: Path, set_by: Mapping[Key, str]) -> Settings:
+def _settings_of(
+    table: dict[str, Any], path: Path, set_by: Mapping[Key, str], folder: Path | None = None
+) -> Settings:
     try:
-        return parse(Settings, table, path.absolute().parent)
+        return parse(Settings, table, folder or path.absolute().parent)
     except SettingError as error:
         key = tuple(map(plain_key, error.key))
         raise InputError(f"{set_by.get(key, path)}: {_misplaced(key) or error}") from None

@@ -23,6 +23,8 @@ class Counters(NamedTuple):
     """Queued messages that were given up, by reason."""
     bins_dropped: int = 0
     """Closed bins that the disk did not take in time."""
+    damaged: int = 0
+    """Stored records and files that were found damaged."""
 
 
 class SiteView(Protocol):

@@ -95,7 +95,7 @@ SITE_ALARMS = {
     "alarm_controller_down": "A controller or broker is not answering",
     "alarm_model_fallback": "The site's model does not fit, so the base model is in use",
     "alarm_site_sensor_silent": "A site-wide sensor, such as the outdoor one, is silent",
-    "alarm_storage": "State cannot be saved, or a damaged database was set aside",
+    "alarm_storage": "State cannot be saved, or some of it was found damaged",
 }
 SCORE_DAYS = (7, 28)
 """Scorecard keys are a figure's name and a period, such as `conflict_7d`."""

@@ -17,6 +17,7 @@ from zonecast.errors import InputError
 from zonecast.gateway.runtime import systemd
 from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
+from zonecast.gateway.state.folder import finish_replacing
 from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.supervision import log_bugs_of
 
@@ -38,6 +39,7 @@ async def run_daemon(load: Load, clock: Clock, stop: asyncio.Event | None = None
     # While a tick computes in its thread, a message must not wait Python's default 5 ms a turn.
     sys.setswitchinterval(0.0005)
     with exclusively(settings.site.state_dir, "daemon"):
+        finish_replacing(settings.site.state_dir)
         await Daemon(RunningSite(settings, points, clock), load, stop or asyncio.Event()).run()
 
 

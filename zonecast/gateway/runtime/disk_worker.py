@@ -1,7 +1,7 @@
 """The disk thread's work: all that the daemon reads from `state.db` and writes to it."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import ceil
 
@@ -12,10 +12,12 @@ from zonecast.bins import ClosedBin, Ints, Table
 from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
-from zonecast.gateway.state.codec import DamagedRecordError
-from zonecast.gateway.state.database import is_damage, set_aside
+from zonecast.gateway.state.damage.records import DamagedRecord
+from zonecast.gateway.state.damage.repair import CHECK_WANTED, open_salvaged
+from zonecast.gateway.state.database import is_damage
+from zonecast.gateway.state.folder import STATE_FILE
 from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
-from zonecast.gateway.state.store import STATE_FILE, Store, StoredHistory, stored_wins
+from zonecast.gateway.state.store import Store, StoredHistory, stored_wins
 from zonecast.gateway.state.timeline import StepBack
 from zonecast.gateway.state.waiting_bins import WaitingBins
 from zonecast.inference.checkpoint import Checkpoint
@@ -26,6 +28,8 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
 SNAPSHOT_EVERY = 6 * BINS_PER_HOUR
 """Stored bins bring a snapshot up to date, so this bounds only the time to start."""
+CHECKED_FIRST_BYTES = 32 * 2**20
+"""A larger file is checked after the first advice, which would otherwise wait for that."""
 _UNREAD = -1
 _WITHDRAWN_AT = "withdrawn_at_ms"
 
@@ -39,22 +43,30 @@ class DiskWorker:
     """
 
     def __init__(self, settings: Settings, points: Sequence[Point]) -> None:
-        self.cannot_write = self.has_set_aside = False
+        self.cannot_write = self.checkpoint_has_gap = False
+        self.damaged: set[DamagedRecord] = set()
+        """What has been counted since the start."""
         self._settings = settings
         self._points = points
         self._state_dir = settings.site.state_dir
         self._store: Store | None = None
         self.waiting = WaitingBins(points)
         self._has_loaded = False
+        self._is_checked = self._is_suspect = False
         self._generation: int | None = _UNREAD
         self._snapshot_bin = 0
         self._relearned = np.zeros(0, np.int64)
         self._journalled: int | None = None
         """Records saved since the last whole checkpoint; None if the journal may lack some."""
 
-    def read_checkpoint(self) -> Checkpoint | None:
-        with self._guard():
-            return self._opened().checkpoint()
+    def read_checkpoint(
+        self, check_router: Callable[[bytes], None] = lambda _: None
+    ) -> Checkpoint | None:
+        for _ in range(2):  # a damaged file is salvaged at once
+            with self._guard():
+                saved = self._opened().checkpoint(check_router)
+                self.checkpoint_has_gap = self._opened().checkpoint_has_gap()
+                return saved
         return None
 
     def time_reached(self, saved: Checkpoint | None) -> float:
@@ -131,6 +143,9 @@ class DiskWorker:
     def was_changed(self) -> bool:
         """Whether an import or an erasure has replaced what was learned."""
         with self._guard():
+            if (wanted := self._state_dir / CHECK_WANTED).exists() or not self._is_checked:
+                self._check_anew()
+                wanted.unlink(missing_ok=True)
             return not self.cannot_write and self._opened().generation() != self._generation
         return False
 
@@ -202,11 +217,38 @@ class DiskWorker:
         self.waiting.drop_oldest()
 
     def _opened(self) -> Store:
-        self._store = self._store or Store(self._state_dir)
+        if self._store is None:
+            path = self._state_dir / STATE_FILE
+            if self._is_suspect or not path.exists() or path.stat().st_size < CHECKED_FIRST_BYTES:
+                self._store = open_salvaged(self._state_dir)
+                self._is_checked, self._is_suspect = True, False
+                self._count_damage(self._store)
+            else:
+                self._store = Store(self._state_dir)
         return self._store
+
+    def _check_anew(self) -> None:
+        self.close()
+        self._is_checked = self._is_suspect = True
+        self._opened()
+
+    def _count_damage(self, store: Store) -> None:
+        """Count what any process has found, and have memory make up for it."""
+        if not (found := store.records.damaged(only_uncounted=True) - self.damaged):
+            return
+        self.damaged |= found
+        self._journalled, self._snapshot_bin = None, 0
+        for record in sorted(found):
+            log.error("record_damaged", table=record.kind, key=record.key)
+        if any(record.kind == "file" for record in found):
+            self.waiting.forget_ids()
+            if self._generation != _UNREAD and store.generation() is None:
+                self._generation = None  # it was lost, and no command has raised it
+        store.records.mark_counted(found)
 
     def _zone_ids(self) -> Ints:
         """Register every points list that is not yet, in order, and return the last one's ids."""
+        self._opened().records.mend_from_copies()
         for each in self.waiting.lists:
             if each.ids is None:
                 each.ids = self._opened().zones.register(each.points)
@@ -217,14 +259,12 @@ class DiskWorker:
     def _guard(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, DamagedRecordError, OSError) as error:
-            if isinstance(error, DamagedRecordError) or is_damage(error):
+            if self._store:
+                self._count_damage(self._store)
+        except (sqlite3.Error, OSError) as error:
+            if is_damage(error):
                 self.close()
-                set_aside(self._state_dir / STATE_FILE)
-                self.waiting.forget_ids()
-                self._generation = self._journalled = None
-                self._snapshot_bin = 0
-                self.has_set_aside = True
+                self._is_suspect = True
             elif not self.cannot_write:
                 self.cannot_write = True
                 log.error("state_not_saved", cause=str(error), path=str(self._state_dir))

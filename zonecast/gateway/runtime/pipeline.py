@@ -75,7 +75,7 @@ class Pipeline:
         self.router = Router(points)
         self.traffic = Traffic()
         self.now = min(saved.advisor.saved_at, now) if saved else now
-        if saved:
+        if saved and saved.router:
             self.router.load(saved.router)
         self.advisor = Advisor(self.zones, self.router.channels, settings, self.now, publish)
         if saved:

@@ -9,6 +9,7 @@ import structlog
 from zonecast.bins import Table
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.config.points import Point
+from zonecast.devices.router import Router
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.local_broker import LocalBroker
@@ -66,13 +67,15 @@ class RunningSite:
         """The zones that were set back at the last save; None until this pipeline has had one."""
         self._must_restate = self._stopped = self._has_unsaved_tick = False
 
-        saved = self._disk.read_checkpoint()
+        saved = self._disk.read_checkpoint(Router(()).load)
         reached = self._disk.time_reached(saved)
         self._clock = SiteClock(clock, reached)
         self._has_a_time = asyncio.Event()
         """Until the clock or a checkpoint gives one, nothing is published or saved."""
         start = saved.advisor.saved_at if saved else max(self.now(), reached)
         self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
+        if self._disk.checkpoint_has_gap:
+            self._advisor.doubt_presence(start, max(clock.now(), start))
         self._advisor.lose_track(abs(clock.now() - start))
         sessions = saved.advisor.sessions if saved else {}
         self._links = Links(
@@ -222,6 +225,7 @@ class RunningSite:
             uplink.delivered if uplink else None,
             uplink.dropped if uplink else {},
             self._disk.waiting.dropped,
+            damaged=len(self._disk.damaged) + (uplink.files_damaged if uplink else 0),
         )
 
     def links(self) -> dict[str, bool]:
@@ -416,7 +420,7 @@ class RunningSite:
             log.error("base_model_in_use", cause=trouble)
 
     def _gateway_values(self) -> Values:
-        state_trouble = self._disk.cannot_write or self._disk.has_set_aside
+        state_trouble = self._disk.cannot_write or bool(self._disk.damaged)
         return {
             "alarm_clock": self._clock.state is not ClockState.SOUND,
             "alarm_model_fallback": self._is_on_fallback,

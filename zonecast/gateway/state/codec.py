@@ -1,8 +1,10 @@
-"""How arrays and records are packed for the state store. zlib's checksum guards each one."""
+"""How arrays and records are packed for the state store, and the checksum of a row."""
 
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from math import ceil, prod
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,10 +14,21 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 _PackedArray = tuple[str, tuple[int, ...], list[memoryview]]
 _PIECE = 2**16
+_NUMBER_TYPE = re.compile("[<|][biuf][1248]")
 
 
 class DamagedRecordError(Exception):
     """A stored record cannot be read."""
+
+
+def checksum_of(*values: object) -> int:
+    """It is stored, so it must never change."""
+    checksum = 0
+    for value in values:
+        checksum = zlib.crc32(
+            value if isinstance(value, bytes) else ascii(value).encode(), checksum
+        )
+    return checksum
 
 
 def pack(record: object) -> bytes:
@@ -23,7 +36,7 @@ def pack(record: object) -> bytes:
 
 
 def unpack(blob: bytes, kind: type[T]) -> T:
-    with _as_damage():
+    with as_damage():
         return msgspec.msgpack.decode(zlib.decompress(blob), type=kind)
 
 
@@ -38,8 +51,11 @@ def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:
 
 
 def unpack_array(blob: bytes) -> NDArray[Any]:
-    with _as_damage():
+    with as_damage():
         dtype, shape, pieces = msgspec.msgpack.decode(blob, type=_PackedArray)
+        # Format 1 has no checksum over these, and they decide how much memory is taken.
+        if not _NUMBER_TYPE.fullmatch(dtype) or ceil(prod(shape) / _PIECE) != len(pieces):
+            raise DamagedRecordError("an array's type or shape does not fit its content")
         array = np.empty(shape, dtype)
         for piece, packed in zip(_pieces(array), pieces, strict=True):
             piece.T[:] = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(piece.T.shape)
@@ -53,7 +69,7 @@ def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
 
 
 @contextmanager
-def _as_damage() -> Iterator[None]:
+def as_damage() -> Iterator[None]:
     try:
         yield
     except (zlib.error, msgspec.DecodeError, TypeError, ValueError) as error:

@@ -1,61 +1,86 @@
 """Opens a SQLite file that must outlast power cuts, damage and upgrades."""
 
+import fcntl
 import sqlite3
-import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import structlog
-
 from zonecast.errors import ZonecastError
-from zonecast.files import replacing
+from zonecast.files import opened_descriptor, replacing, sync
 
 Migration = str | Callable[[sqlite3.Connection], None]
 """SQL, or a function that works within the transaction that it is given."""
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
-log = structlog.get_logger()
+
+class DamagedFileError(sqlite3.DatabaseError):
+    """A database's file is damaged, in a way that SQLite had not raised."""
+
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 def open_database(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connection:
     """Open or create a private database, and bring it to the newest format.
 
-    `migrations[n]` turns format n into n + 1; an empty file has format 0. The
+    `migrations[n]` turns format n into n + 1; a new file has format 0. The
     connection may be used from any one thread at a time, and `with connection:` commits.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    path.touch(mode=0o600)
-    database = sqlite3.connect(path, timeout=10, check_same_thread=False)
+    if not path.exists():
+        _create(path, migrations)
+    if not path.stat().st_size:
+        raise DamagedFileError(f"{path.name} is empty")
+    database = connect(path)
     try:
-        if not path.stat().st_size:
-            database.execute("PRAGMA auto_vacuum = INCREMENTAL")
         database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
             "PRAGMA journal_size_limit = 8000000;"
             "PRAGMA cache_size = -256; PRAGMA secure_delete = FAST;"
         )
         _migrate(database, path, migrations)
+    except UnicodeError:  # SQLite's complaint quotes the damaged text
+        database.close()
+        raise DamagedFileError(f"{path.name} has a damaged list of tables") from None
     except BaseException:
         database.close()
         raise
     return database
 
 
+def open_checked(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connection:
+    """Open it, and read every page."""
+    database = open_database(path, migrations)
+    try:
+        (verdict,) = database.execute("PRAGMA integrity_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamagedFileError(f"{path.name} has damaged pages")
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def connect(path: Path | str) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=10, check_same_thread=False)
+    database.text_factory = lambda text: text.decode(errors="replace")  # a checksum finds that
+    return database
+
+
+def tables_of(database: sqlite3.Connection) -> dict[str, tuple[str, ...]]:
+    """Each table's columns."""
+    tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    query = "SELECT name FROM pragma_table_info(?)"
+    return {
+        table: tuple(name for (name,) in database.execute(query, (table,))) for (table,) in tables
+    }
+
+
 def is_damage(error: BaseException) -> bool:
     """Whether an error means a damaged file, as opposed to a full or busy disk."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
-
-
-def set_aside(path: Path) -> Path:
-    """Rename a closed, damaged database and its journal. They are never deleted."""
-    aside = path.with_name(f"{path.name}.damaged-{time.time_ns()}")
-    for suffix in ("-wal", "-shm", ""):
-        if (file := Path(f"{path}{suffix}")).exists():
-            file.rename(f"{aside}{suffix}")
-    log.error("database_set_aside", path=str(aside))
-    return aside
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in _DAMAGE or str(error) == "unsupported file format"
 
 
 def copy_database(database: sqlite3.Connection, target: Path) -> None:
@@ -66,10 +91,16 @@ def copy_database(database: sqlite3.Connection, target: Path) -> None:
 
 
 def stored_format(path: Path) -> int:
-    if not path.exists():
+    """0 where there is no file, or a damaged one."""
+    if not (path.exists() and path.stat().st_size):
         return 0
-    with closing(sqlite3.connect(path, timeout=10)) as database:
-        return _format_of(database)
+    try:
+        with closing(connect(path)) as database:
+            return _format_of(database)
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return 0
+        raise
 
 
 def copies_before_upgrades(path: Path) -> list[Path]:
@@ -82,6 +113,25 @@ def _format_of(database: sqlite3.Connection) -> int:
     return found
 
 
+def _create(path: Path, migrations: Sequence[Migration]) -> None:
+    """The file appears whole, so that an empty one can only be damage."""
+    (lock := path.with_name("create.lock")).touch(mode=0o600)
+    with opened_descriptor(lock) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if not path.exists():
+            with replacing(path) as draft, closing(connect(draft)) as database:
+                database.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                _run(database, migrations)
+                database.execute("PRAGMA journal_mode = WAL")
+            sync(path.parent)
+
+
+def _has_tables_of(database: sqlite3.Connection, migrations: Sequence[Migration]) -> bool:
+    with closing(connect(":memory:")) as blank:
+        _run(blank, migrations)
+        return tables_of(blank).items() <= tables_of(database).items()
+
+
 def _migrate(database: sqlite3.Connection, path: Path, migrations: Sequence[Migration]) -> None:
     found = _format_of(database)
     if found > len(migrations):
@@ -89,9 +139,9 @@ def _migrate(database: sqlite3.Connection, path: Path, migrations: Sequence[Migr
             f"{path} was written by a newer zonecast (format {found}; this one reads "
             f"{len(migrations)}); upgrade, or restore a backup"
         )
-    if found == 0:
-        _run(database, migrations)
-    elif found < len(migrations):
+    if found < 1 or not _has_tables_of(database, migrations[:found]):
+        raise DamagedFileError(f"{path.name} lacks some of its tables")
+    if found < len(migrations):
         _upgrade(database, path, found, migrations)
 
 
@@ -111,7 +161,7 @@ def _upgrade(
             raise
         raise ZonecastError(
             f"{path} could not be upgraded, and is unchanged ({error}); "
-            f"that needs about {2 * path.stat().st_size / 1e6 + 1:.0f} MB of free space"
+            f"that needs about {3 * path.stat().st_size / 1e6 + 1:.0f} MB of free space"
         ) from None
 
 

@@ -3,9 +3,10 @@
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -15,19 +16,28 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.state.codec import DamagedRecordError
+from zonecast.gateway.state.damage.repair import open_beside_daemon, open_salvaged, salvage_outbox
 from zonecast.gateway.state.database import copies_before_upgrades, stored_format
+from zonecast.gateway.state.folder import STATE_FILE, finish_replacing, is_being_replaced
 from zonecast.gateway.state.learning import StoredLearning, history_bins
 from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
-from zonecast.gateway.state.store import STATE_FILE, Store, stored_wins
+from zonecast.gateway.state.store import Store, stored_wins
 from zonecast.gateway.state.timeline import StepBack
 from zonecast.gateway.state.zone_ledger import NameInUse, ZoneLedger, read_ledger
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 
+def _finish_restore(state_dir: Path) -> None:
+    if is_being_replaced(state_dir):
+        with exclusively(state_dir, "daemon", "wait until the restore has finished"):
+            finish_replacing(state_dir)
+
+
 def require_state(settings: Settings) -> None:
+    _finish_restore(settings.site.state_dir)
     if not (settings.site.state_dir / STATE_FILE).exists():
         raise InputError(f"{settings.site.state_dir}: holds no state yet; run or import first")
 
@@ -43,13 +53,14 @@ def storage_errors(settings: Settings) -> Iterator[None]:
 @contextmanager
 def opened_store(settings: Settings) -> Iterator[Store]:
     state_dir = settings.site.state_dir
+    _finish_restore(state_dir)
     with storage_errors(settings):
         if 0 < stored_format(state_dir / STATE_FILE) < len(MIGRATIONS):
             # A daemon of the release before would go on writing its own format.
             fix = "restart it first, so that it runs this version and upgrades the state"
             with exclusively(state_dir, "daemon", fix):
-                Store(state_dir).close()
-        with Store(state_dir) as store:
+                open_salvaged(state_dir).close()
+        with open_beside_daemon(state_dir) as store:
             yield store
 
 
@@ -136,6 +147,8 @@ def erase_before(
     erased = store.erase_bins(zone_id, before_bin)
     learning.replace(learning.load(bundle, now_bin))
     store.purge()
+    with suppress(ZonecastError), exclusively(store.path.parent, "daemon"):
+        salvage_outbox(store)  # its rows are erased next. A daemon salvages its own.
     for copy in copies_before_upgrades(store.path):  # they hold the same past
         copy.unlink()
     return erased

@@ -1,4 +1,4 @@
-"""Every format that `state.db` has had, as the steps from each to the next.
+"""Every format that `state.db` and `outbox.db` have had, as the steps from each to the next.
 
 A step spells out both of its formats, and uses no name that a later release might change.
 """
@@ -10,7 +10,14 @@ from datetime import date
 from math import isnan
 from typing import Any
 
-from zonecast.gateway.state.codec import DamagedRecordError, pack, pack_array, unpack, unpack_array
+from zonecast.gateway.state.codec import (
+    DamagedRecordError,
+    checksum_of,
+    pack,
+    pack_array,
+    unpack,
+    unpack_array,
+)
 from zonecast.gateway.state.database import Migration
 from zonecast.timebase import BINS_PER_DAY
 
@@ -154,4 +161,45 @@ def _track_with_states(track: list[Any], set_back: set[str]) -> list[Any]:
     return [zone, signal, *values, set_at, seen, dial, sensor]
 
 
-MIGRATIONS: tuple[Migration, ...] = (_FORMAT_1, _store_by_name)
+def _add_checksums(database: sqlite3.Connection) -> None:
+    """A record that is damaged already gets none, and so is kept aside when it is first read."""
+    run = database.execute
+    database.create_function("checksum_of", -1, checksum_of)
+    database.create_function("number_type", 1, _number_type)
+    for table, columns, condition in (
+        ("bins", "number, columns", "number_type(columns) = '<f4'"),
+        ("snapshots", "bin, key, array", "number_type(array) IS NOT NULL"),
+        ("journal", "id, core", "true"),
+        ("facts", "key, value", "true"),
+    ):
+        run(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
+        run(f"UPDATE {table} SET checksum = checksum_of('{table}', {columns}) WHERE {condition}")
+    run("ALTER TABLE misdated_bins ADD COLUMN checksum INTEGER")  # the one that it had in `bins`
+    run("UPDATE zones SET sources = '[]' WHERE NOT json_valid(sources)")
+    run(
+        "CREATE TABLE damaged "
+        "(id INTEGER PRIMARY KEY, kind TEXT, key TEXT, content BLOB, is_counted INTEGER)"
+    )
+
+
+def _number_type(blob: bytes) -> str | None:
+    with suppress(DamagedRecordError):
+        return unpack_array(blob).dtype.str
+    return None
+
+
+def _format_2(database: sqlite3.Connection) -> None:
+    _store_by_name(database)
+    _add_checksums(database)
+
+
+MIGRATIONS: tuple[Migration, ...] = (_FORMAT_1, _format_2)
+OUTBOX_MIGRATIONS: tuple[Migration, ...] = (
+    """
+    CREATE TABLE queue (
+        id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, is_advice INTEGER, points INTEGER, body BLOB
+    );
+    CREATE TABLE set_aside (id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, cause TEXT, body TEXT);
+    CREATE TABLE forgotten (zone TEXT, before_ms INTEGER, rows INTEGER)
+    """,
+)

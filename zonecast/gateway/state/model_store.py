@@ -9,10 +9,10 @@ import msgspec
 from zonecast.config.model import Settings
 from zonecast.errors import InputError
 from zonecast.files import write_durably
+from zonecast.gateway.state.folder import MODELS_FOLDER
 from zonecast.inference.forecast.methods import check_bundle
 from zonecast.models.bundle import Bundle, load_bundle
 
-MODELS_FOLDER = "models"
 KEPT_UPDATES = 3
 KEPT_REFUSALS = 50
 

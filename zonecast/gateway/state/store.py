@@ -1,8 +1,8 @@
 """The site's state on disk: zones, closed bins, what has been learned, and the open bin."""
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from zonecast.bins import Block, ClosedBin, Floats, Ints, unknown
 from zonecast.config.identity import Roster
 from zonecast.gateway.state.codec import (
-    DamagedRecordError,
+    as_damage,
     pack,
     pack_array,
     pack_arrays,
     unpack,
     unpack_array,
 )
-from zonecast.gateway.state.database import open_database
+from zonecast.gateway.state.damage.records import CHECKPOINT_HAS_GAP, Records
+from zonecast.gateway.state.database import Migration, open_database
+from zonecast.gateway.state.folder import STATE_FILE
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.timeline import Timeline
 from zonecast.gateway.state.zone_register import ZoneRegister
@@ -29,10 +31,9 @@ from zonecast.inference.checkpoint import Checkpoint, SavedAdvisor
 from zonecast.inference.zone_state import Arrays
 from zonecast.signals import BIN_COLUMNS, Signal
 
-STATE_FILE = "state.db"
-
 _ROWS_BY_ID = "rows_by_id"
 _BINS_PER_STEP = 256
+_BINS_PER_READ = 32
 _END_OF_TIME = 2**62
 
 Merge = Callable[[Floats, Floats], Floats]
@@ -44,11 +45,14 @@ def stored_wins(stored: Floats, given: Floats) -> Floats:
 
 
 class Snapshot(Mapping[str, NDArray[Any]]):
-    """What had been learned up to one bin, as arrays that are read one at a time."""
+    """What had been learned up to one bin, as arrays that are read one at a time.
 
-    def __init__(self, database: sqlite3.Connection, bin_number: int) -> None:
+    One that turns out to be damaged is absent.
+    """
+
+    def __init__(self, database: sqlite3.Connection, records: Records, bin_number: int) -> None:
         self.bin_number = bin_number
-        self._database = database
+        self._records = records
         keys = database.execute("SELECT key FROM snapshots WHERE bin = ?", (bin_number,))
         self._keys = {key for (key,) in keys}
 
@@ -58,10 +62,10 @@ class Snapshot(Mapping[str, NDArray[Any]]):
         return self[_ROWS_BY_ID]
 
     def __getitem__(self, key: str) -> NDArray[Any]:
-        query = "SELECT array FROM snapshots WHERE bin = ? AND key = ?"
-        if not (row := self._database.execute(query, (self.bin_number, key)).fetchone()):
-            raise KeyError(key)
-        return unpack_array(row[0])
+        clause = "WHERE bin = ? AND key = ?"
+        for array in self._records.read("snapshots", clause, self.bin_number, key, decode=_array):
+            return array
+        raise KeyError(key)
 
     def __contains__(self, key: object) -> bool:
         return key in self._keys
@@ -80,9 +84,14 @@ class Store:
     `bin_columns` names the columns, and a new one is only ever added at the end.
     """
 
-    def __init__(self, state_dir: Path) -> None:
+    def __init__(
+        self,
+        state_dir: Path,
+        opener: Callable[[Path, Sequence[Migration]], sqlite3.Connection] = open_database,
+    ) -> None:
         self.path = state_dir / STATE_FILE
-        self.database = open_database(self.path, MIGRATIONS)
+        self.database = opener(self.path, MIGRATIONS)
+        self.records = Records(self.database)
         self.zones = ZoneRegister(self.database)
         self.timeline = Timeline(self.database)
 
@@ -106,13 +115,13 @@ class Store:
         found: int | None = self.fact("generation")
         return found
 
-    def fact(self, key: str) -> Any:
-        row = self.database.execute("SELECT value FROM facts WHERE key = ?", (key,)).fetchone()
-        return row and row[0]
+    def fact(self, key: str, decode: Callable[[Any], Any] = lambda value: value) -> Any:
+        found = self.records.read("facts", "WHERE key = ?", key, decode=lambda _, v: decode(v))
+        return found[0] if found else None
 
     def set_fact(self, key: str, value: int | bytes) -> None:
         if self.fact(key) != value:
-            self.database.execute("REPLACE INTO facts VALUES (?, ?)", (key, value))
+            self.records.put("facts", key, value)
 
     def bin_numbers(self, end_bin: int = _END_OF_TIME) -> list[int]:
         query = "SELECT number FROM bins WHERE number < ? ORDER BY number"
@@ -120,15 +129,21 @@ class Store:
 
     def bins(self, ids: Ints, first_bin: int, end_bin: int) -> Iterator[ClosedBin]:
         """Yield the bins in which any of the zones has a value."""
-        query = "SELECT * FROM bins WHERE number >= ? AND number < ? ORDER BY number LIMIT 32"
+        numbers = [number for number in self.bin_numbers(end_bin) if number >= first_bin]
         positions = self._positions()
         cells = np.ix_(positions, ids)
-        while rows := self.database.execute(query, (first_bin, end_bin)).fetchall():
-            for number, blob in rows:
-                columns = _widened(unpack_array(blob), positions, ids)[cells].T.copy()
+        for start in range(0, len(numbers), _BINS_PER_READ):
+            step = numbers[start : start + _BINS_PER_READ]
+            for number, stored in self._stored_bins(step[0], step[-1]).items():
+                columns = _widened(stored, positions, ids)[cells].T.copy()
                 if not np.isnan(columns).all():
                     yield ClosedBin(number, columns[:, : len(Signal)], columns[:, len(Signal) :])
-            first_bin = rows[-1][0] + 1
+
+    def ids_in_use(self) -> int:
+        """How many zones there have been, going by the bins as well as by the register."""
+        bins = (self._stored_bins(number, number) for number in self.bin_numbers())
+        widths = (stored.shape[1] for found in bins for stored in found.values())
+        return max([0, *widths, *(zone_id + 1 for zone_id in self.zones.ids().values())])
 
     def write_bins(self, ids: Ints, bins: Iterable[ClosedBin], merge: Merge) -> None:
         waiting = iter(bins)
@@ -147,6 +162,7 @@ class Store:
         blanks = [ClosedBin.blank(closed.number, 1) for closed in self.bins(ids, 0, before_bin)]
         self.write_bins(ids, blanks, lambda _, blank: blank)
         self.timeline.erase_misdated(zone_id)
+        self.records.erase_damaged()
         return len(blanks)
 
     def purge(self) -> None:
@@ -160,7 +176,8 @@ class Store:
 
     def snapshot(self, end_bin: int) -> Snapshot | None:
         found = self.snapshot_bin(end_bin)
-        return None if found is None else Snapshot(self.database, found)
+        snapshot = None if found is None else Snapshot(self.database, self.records, found)
+        return snapshot if snapshot and snapshot.get(_ROWS_BY_ID) is not None else None
 
     def replace_snapshots(self, bin_number: int, ids: Ints, arrays: Arrays) -> None:
         with self.transaction():
@@ -177,31 +194,56 @@ class Store:
         for superseded in self.timeline.superseded_snapshots(bin_number):
             run("DELETE FROM snapshots WHERE bin = ?", (superseded,))
         for key, blob in {**packed, _ROWS_BY_ID: pack_array(rows_by_id)}.items():
-            run("INSERT INTO snapshots VALUES (?, ?, ?)", (bin_number, key, blob))
+            self.records.put("snapshots", bin_number, key, blob)
 
-    def checkpoint(self) -> Checkpoint | None:
-        rows = self.database.execute("SELECT core FROM journal ORDER BY id")
-        if not (saves := [unpack(blob, SavedAdvisor) for (blob,) in rows]):
+    def checkpoint(
+        self, check_router: Callable[[bytes], None] = lambda _: None
+    ) -> Checkpoint | None:
+        """What is left of it. Ask `checkpoint_has_gap` afterwards."""
+
+        def router_in(blob: bytes) -> bytes:
+            with as_damage():
+                check_router(router := unpack(blob, bytes))
+            return router
+
+        saves = self.records.read(
+            "journal", "ORDER BY id", decode=lambda _, blob: unpack(blob, SavedAdvisor)
+        )
+        if not saves:
             return None
         latest = saves[-1]
         latest.devices = [device for save in saves for device in save.devices]
-        return Checkpoint(latest, unpack(self.fact("router"), bytes), self.checkpoint_roster())
+        return Checkpoint(latest, self.fact("router", router_in) or b"", self.checkpoint_roster())
 
     def checkpoint_roster(self) -> Roster:
         """Without it, zones are taken to have kept their names."""
-        with suppress(DamagedRecordError):
-            return unpack(self.fact("roster"), Roster)
-        return {}
+        return self.fact("roster", lambda blob: unpack(blob, Roster)) or {}
+
+    def checkpoint_has_gap(self) -> bool:
+        """Whether a save is missing from it, and so perhaps an arrival."""
+        is_found = any(record.kind == "journal" for record in self.records.found)
+        return is_found or bool(self.fact(CHECKPOINT_HAS_GAP))
+
+    def mark_checkpoint_gap(self) -> None:
+        with self.transaction():
+            self.set_fact(CHECKPOINT_HAS_GAP, 1)
 
     def write_checkpoint(self, checkpoint: Checkpoint, *, is_whole: bool) -> None:
-        with self.database:
+        with self.transaction():
             if is_whole:
                 self.database.execute("DELETE FROM journal")
                 self.set_fact("roster", pack(checkpoint.roster))
-            self.database.execute(
-                "INSERT INTO journal (core) VALUES (?)", (pack(checkpoint.advisor),)
-            )
+                self.database.execute("DELETE FROM facts WHERE key = ?", (CHECKPOINT_HAS_GAP,))
+            (last,) = self.database.execute("SELECT max(id) FROM journal").fetchone()
+            self.records.put("journal", (last or 0) + 1, pack(checkpoint.advisor))
             self.set_fact("router", pack(checkpoint.router))
+
+    def _stored_bins(self, first: int, last: int) -> dict[int, Floats]:
+        def decode(number: int, blob: bytes) -> tuple[int, Floats]:
+            return number, unpack_array(blob)
+
+        clause = "WHERE number BETWEEN ? AND ? ORDER BY number"
+        return dict(self.records.read("bins", clause, first, last, decode=decode))
 
     def _positions(self) -> Ints:
         """Where each of `BIN_COLUMNS` is stored, or will be once a bin has been written with it."""
@@ -216,8 +258,8 @@ class Store:
 
     def _write_bin(self, ids: Ints, positions: Ints, closed: ClosedBin, merge: Merge) -> None:
         run = self.database.execute
-        row = run("SELECT columns FROM bins WHERE number = ?", (closed.number,)).fetchone()
-        columns = _widened(unpack_array(row[0]) if row else unknown(0, 0), positions, ids)
+        found = self._stored_bins(closed.number, closed.number)
+        columns = _widened(found.get(closed.number, unknown(0, 0)), positions, ids)
         stored = columns[:, ids]
         given = unknown(*stored.shape)
         given[positions] = np.hstack([closed.values, closed.applied]).T
@@ -225,7 +267,11 @@ class Store:
         if np.isnan(columns).all():
             run("DELETE FROM bins WHERE number = ?", (closed.number,))
         elif not np.array_equal(columns[:, ids], stored, equal_nan=True):
-            run("REPLACE INTO bins VALUES (?, ?)", (closed.number, pack_array(columns)))
+            self.records.put("bins", closed.number, pack_array(columns))
+
+
+def _array(_bin: int, _key: str, blob: bytes) -> NDArray[Any]:
+    return unpack_array(blob)
 
 
 def _widened(stored: Floats, positions: Ints, ids: Ints) -> Floats:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonecast.gateway.state.codec import DamagedRecordError, pack_array, unpack_array
+from zonecast.gateway.state.codec import checksum_of, pack_array, unpack_array
+from zonecast.gateway.state.damage.records import is_sound
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
 EXPIRED_PER_TICK = 8
@@ -78,7 +79,7 @@ class Timeline:
         while batch := run(query, (self.end_bin(), now_bin)).fetchone():
             with self._database:
                 rows = "FROM misdated_bins WHERE set_aside_at = ?"
-                run(f"INSERT OR IGNORE INTO bins SELECT number, columns {rows}", batch)
+                run(f"INSERT OR IGNORE INTO bins SELECT number, columns, checksum {rows}", batch)
                 count += run(f"DELETE {rows}", batch).rowcount
         return count
 
@@ -87,17 +88,16 @@ class Timeline:
         run = self._database.execute
         with self._database:
             for (row,) in run("SELECT rowid FROM misdated_bins").fetchall():
-                (blob,) = run(
-                    "SELECT columns FROM misdated_bins WHERE rowid = ?", (row,)
-                ).fetchone()
-                try:
-                    columns = unpack_array(blob).copy()
-                except DamagedRecordError:
+                query = "SELECT number, columns, checksum FROM misdated_bins WHERE rowid = ?"
+                number, blob, _ = stored = run(query, (row,)).fetchone()
+                if not is_sound("bins", stored):
                     run("DELETE FROM misdated_bins WHERE rowid = ?", (row,))
                     continue
+                columns = unpack_array(blob).copy()
                 columns[:, zone_id : zone_id + 1] = np.nan
-                query = "UPDATE misdated_bins SET columns = ? WHERE rowid = ?"
-                run(query, (pack_array(columns), row))
+                blob = pack_array(columns)
+                query = "UPDATE misdated_bins SET columns = ?, checksum = ? WHERE rowid = ?"
+                run(query, (blob, checksum_of("bins", number, blob), row))
 
     def expire(self, bins_kept: int) -> None:
         """Delete the oldest bins beyond this number, and misdated ones from before them."""

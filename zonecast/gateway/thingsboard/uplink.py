@@ -12,6 +12,7 @@ import structlog
 from zonecast.config.identity import Roster
 from zonecast.config.model import Settings, ZoneSettings
 from zonecast.gateway.links.base import keep_connected
+from zonecast.gateway.state.folder import OUTBOX_FILE
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
@@ -20,7 +21,6 @@ from zonecast.gateway.thingsboard.down.downlink import Downlink
 from zonecast.gateway.thingsboard.down.updates import ModelUpdater
 from zonecast.gateway.thingsboard.session import LINK, UplinkSession
 from zonecast.gateway.thingsboard.up.limits import SendBudget
-from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE
 from zonecast.gateway.thingsboard.up.send_queue import SendQueue
 from zonecast.gateway.view import SiteView
 from zonecast.inference.publication import ABSTAIN_REASONS, Advice, Publication, PublicationKind
@@ -90,6 +90,10 @@ class Uplink:
     @property
     def storage_trouble(self) -> bool:
         return self._outbox.in_trouble
+
+    @property
+    def files_damaged(self) -> int:
+        return self._outbox.files_damaged
 
     def submit(self, publications: Sequence[Publication]) -> None:
         """Queue for delivery. It waits for neither the disk nor the server."""

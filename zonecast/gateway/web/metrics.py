@@ -48,6 +48,7 @@ def _daemon(site: SiteView) -> Iterator[Metric]:
     counters, links = site.counters(), site.links()
     yield _counter("messages_received", "Device messages received", counters.received)
     yield _counter("messages_rejected", "Payloads or values refused", counters.rejected)
+    yield _counter("damaged_records", "Stored records or files found damaged", counters.damaged)
     yield _counter("ticks", "Forecasts of the whole site", counters.ticks)
     yield _gauge("last_tick_timestamp_seconds", "When the last was issued", counters.last_tick_at)
     yield _gauge("healthy", "1 while /healthz answers 200", not site.problems())

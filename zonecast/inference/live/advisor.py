@@ -218,6 +218,9 @@ class Advisor:
         for zone in self._zones:
             zone.lose_track(unseen_s)
 
+    def doubt_presence(self, now: float, until: float) -> None:
+        self._open_bin.doubt_presence(now, until)
+
     def apply_limits(self, now: float) -> None:
         self._open_bin.apply_limits(now)
 

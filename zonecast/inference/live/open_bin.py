@@ -108,6 +108,13 @@ class OpenBin:
                 device.forget_presence()
         self.refresh(devices, now)
 
+    def doubt_presence(self, now: float, until: float) -> None:
+        """A part of what was heard until a time is lost, and an arrival may have been in it."""
+        for device in self.devices.values():
+            device.forget_presence()
+            self.blind_until[device.link] = until
+        self.apply_limits(now)
+
     def apply_limits(self, now: float) -> None:
         """Judge every value again, since it was loaded as other limits had left it."""
         self.refresh(self.devices.values(), now)

@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 import structlog
 
-from zonecast.gateway.state.database import is_damage, set_aside
+from zonecast.gateway.state.damage.salvage import salvage
+from zonecast.gateway.state.database import is_damage
+from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard.up.outbox_file import OutboxFile, OutboxRow, ZoneErasure
 
@@ -52,18 +54,21 @@ class Outbox:
         self._last_id = self._added = 0
         self._next_save: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._failing = self._was_damaged = False
+        self._failing = self._needs_salvage = False
+        self.files_damaged = 0
         self.pending = 0
         self.dropped: Counter[str] = Counter()
         try:
             self.pending = self._open().count
         except _STORAGE_ERRORS as error:
             self._failed(error)
+            if self._needs_salvage:
+                self._count_dropped("damaged", 1)  # at least: how many it held is not known
 
     @property
     def in_trouble(self) -> bool:
-        """Nothing can be saved, or a damaged file was set aside since the start."""
-        return self._failing or self._was_damaged
+        """Nothing can be saved, or damage was found since the start."""
+        return self._failing or self.files_damaged > 0 or "damaged" in self.dropped
 
     def add(self, rows: Iterable[OutboxRow]) -> None:
         for row in rows:
@@ -163,7 +168,7 @@ class Outbox:
             self._timer = None
         for _ in range(2):  # a damaged file is replaced at once
             try:
-                await self._write_changes(self._file or await self._in_thread(self._open))
+                await self._write_changes(self._file or await self._open_again())
             except _STORAGE_ERRORS as error:
                 self._failed(error)
                 if not is_damage(error):
@@ -205,6 +210,16 @@ class Outbox:
         del self._set_aside[: len(aside)]
         self._count_dropped("outbox_full", trimmed)
 
+    async def _open_again(self) -> OutboxFile:
+        if not self._needs_salvage:
+            return await self._in_thread(self._open)
+        held = self.pending - len(self._unsaved) + len(self._removed)
+        await self._in_thread(salvage, self._path, OUTBOX_MIGRATIONS)
+        self._needs_salvage = False
+        file = await self._in_thread(self._open)
+        self._count_dropped("damaged", min(held - file.count, self.pending - len(self._unsaved)))
+        return file
+
     def _open(self) -> OutboxFile:
         self._file = OutboxFile(self._path, self._max_bytes)
         self._last_id = max(self._last_id, self._file.last_id)
@@ -212,23 +227,17 @@ class Outbox:
 
     def _failed(self, error: Exception) -> None:
         if is_damage(error):
-            self._replace_damaged_file()
+            self._give_up_file()
         elif not self._failing:
             self._failing = True
             log.error("outbox_not_saved", path=str(self._path), cause=str(error))
 
-    def _replace_damaged_file(self) -> None:
+    def _give_up_file(self) -> None:
         if file := self._file:
             self._file = None
             file.close()
-        self._count_dropped("damaged", self.pending - len(self._unsaved))
-        self.pending = len(self._unsaved)
-        self._removed.clear()
-        self._was_damaged = True
-        try:
-            set_aside(self._path)
-        except OSError as error:
-            self._failed(error)
+        self._needs_salvage = True
+        self.files_damaged += 1
 
     def _count_dropped(self, reason: str, rows: int) -> None:
         if rows > 0:

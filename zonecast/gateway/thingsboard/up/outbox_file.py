@@ -13,19 +13,11 @@ import msgspec
 
 from zonecast.errors import ZonecastError
 from zonecast.gateway.state.database import open_database
+from zonecast.gateway.state.folder import OUTBOX_FILE
+from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 
-OUTBOX_FILE = "outbox.db"
 SET_ASIDE_KEPT = 100
 
-_MIGRATIONS = (
-    """
-    CREATE TABLE queue (
-        id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, is_advice INTEGER, points INTEGER, body BLOB
-    );
-    CREATE TABLE set_aside (id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, cause TEXT, body TEXT);
-    CREATE TABLE forgotten (zone TEXT, before_ms INTEGER, rows INTEGER)
-    """,
-)
 # Rows are mostly key names, so a preset dictionary spares the SD card three writes in four, and
 # zlib's checksum shows damage that SQLite cannot see. Stored rows need these very bytes.
 _DICTIONARY = (
@@ -70,7 +62,7 @@ class OutboxFile:
 
     def __init__(self, path: Path, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._database = open_database(path, _MIGRATIONS)
+        self._database = open_database(path, OUTBOX_MIGRATIONS)
         try:
             self.count = self._count()
             self.last_id = self._number("SELECT coalesce(max(id), 0) FROM queue")
@@ -176,7 +168,7 @@ def forget_zone(state_dir: Path, zone: str, before_ms: int, from_ms: int = 0) ->
     if not (path := state_dir / OUTBOX_FILE).exists():
         return 0
     try:
-        with closing(open_database(path, _MIGRATIONS)) as database:
+        with closing(open_database(path, OUTBOX_MIGRATIONS)) as database:
             database.execute("PRAGMA secure_delete = ON")
             with database:
                 past, span = "zone = ? AND ts >= ? AND ts < ?", [zone, from_ms, before_ms]

@@ -1,0 +1,1 @@
+"""What keeps damage small: checked records, and the salvage of a damaged file."""

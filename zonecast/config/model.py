@@ -96,7 +96,7 @@ class SiteSettings(Section):
         default="C", description="For the status page and `explain`. All else is in °C."
     )
     retention_days: WholeNumber = Field(
-        default=400, ge=35, le=3660, description="How long closed bins are kept."
+        default=400, ge=35, le=3660, description="How many days of closed bins are kept."
     )
 
 

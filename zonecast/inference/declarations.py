@@ -45,12 +45,12 @@ class Declarations:
 
     def end_vacancies(self, zone: str, local_bin: int) -> None:
         """Someone is there, which ends the vacancies that are under way for good."""
-        ended = self.ended(zone) | {
-            period.id: period.end
-            for period in self._rules[zone].periods_of(PeriodKind.VACANT)
-            if period.start <= local_bin
-        }
-        self._ended[zone] = {name: end for name, end in ended.items() if local_bin < end}
+        declared = self._rules[zone].periods_of(PeriodKind.VACANT)
+        # One that is still declared stays ended, in case it is only over by a wrong clock.
+        ids = {period.id for period in declared}
+        kept = {key: end for key, end in self.ended(zone).items() if local_bin < end or key in ids}
+        under_way = {each.id: each.end for each in declared if each.start <= local_bin < each.end}
+        self._ended[zone] = kept | under_way
 
     def vacancies_under_way(self, local_bin: int) -> Iterator[tuple[str, Period]]:
         """Each zone's that nobody has ended, also while it is paused."""

@@ -88,11 +88,15 @@ def test_a_first_start_in_1970_publishes_nothing_until_the_clock_is_set(site):
 
 
 def test_a_step_that_does_not_hold_is_never_published(site):
-    daemon = site.start_at_rest().daemon
+    daemon = site.daemon
+    with daemon.site_file.open("a") as file:
+        file.write('[zones.hall]\nvacant = ["2026-11-10/2026-11-12"]\n')
+    site.start_at_rest().wait_for_setback("hall")
     for step_s in (DAY_S, -HOUR_S / 2):
         last, right = site.advice()["ts"], daemon.now()
         daemon.step_clock(step_s)
         assert last < wait_for_doubt(site)["ts"] < (right + 60) * 1000
+        site.wait_for_setback("hall", wanted=False)
         daemon.set_time(daemon.now() + 300)
         daemon.step_clock(-step_s)
         wait_for_window(site)
@@ -120,7 +124,8 @@ def test_years_ahead_and_back_cost_nothing_and_leave_no_setback_as_latest(site, 
             daemon.set_time(daemon.now() + 20 * HOUR_S)
             site.tick()
             site.send("office/occupied", False)
-            assert site.tick()["setback_recommended"]
+            site.tick()
+            assert site.tick()["setback_reason"] == "forecast empty"
             wait_for(lambda: not daemon.metric("outbox_pending"), "delivery")
             office = server.devices["test office"]
             assert office.latest("setback_recommended") is True

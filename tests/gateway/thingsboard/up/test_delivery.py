@@ -229,6 +229,8 @@ async def test_rows_from_a_clock_that_ran_ahead_wait_for_their_time(tmp_path):
         server.clock_tolerance_s = 60
         await site.settle(1000)
         assert not site.missing()
+        await asyncio.sleep(5)
+        assert site.device("0").arrivals[-1][0] < early.ts  # the current advice has the last word
 
 
 @in_virtual_time

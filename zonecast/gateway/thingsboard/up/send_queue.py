@@ -107,7 +107,7 @@ class SendQueue:
         """The zone's newest advice, if it must follow `rows` so as to be the last to arrive."""
         newest = self._newest.get(rows[0].zone)
         times = [row.ts for row in rows if row.is_advice]
-        if newest and times and max(times) < newest.ts and not newest.failures:
+        if newest and times and max(times) != newest.ts and not newest.failures:
             return replace(newest, id=None, durable=False)
         return None
 

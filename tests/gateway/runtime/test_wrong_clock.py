@@ -123,6 +123,7 @@ def test_years_ahead_and_back_cost_nothing_and_leave_no_setback_as_latest(site, 
                 site.send("office/occupied", False)
             daemon.set_time(daemon.now() + 20 * HOUR_S)
             site.tick()
+            site.send("office/heat", 21)
             site.send("office/occupied", False)
             site.tick()
             assert site.tick()["setback_reason"] == "forecast empty"

@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -85,6 +86,24 @@ class Mosquitto:
         if self._process:
             self._process.send_signal(signal.SIGTERM if cleanly else signal.SIGKILL)
             self._process.wait()
+
+
+def flood(broker, messages, qos=1, retain=False):
+    """Publish as fast as can be, and block until the broker has taken it all."""
+
+    def packet(first, body):
+        size, length = len(body), b""
+        while size > 127:
+            size, length = size >> 7, length + bytes([size & 127 | 128])
+        return bytes([first]) + length + bytes([size]) + body
+
+    with socket.create_connection(("127.0.0.1", broker.port), 30) as device:
+        device.sendall(packet(0x10, b"\0\4MQTT\4\2\0\0\0\0"))
+        for number, (topic, payload) in enumerate(messages, 1):
+            head = struct.pack("!H", len(topic)) + topic.encode() + number.to_bytes(2) * qos
+            device.sendall(packet(0x30 | qos << 1 | retain, head + payload))
+        device.sendall(packet(0xC0, b""))
+        device.makefile("rb").read(4 + 4 * qos * len(messages) + 2)
 
 
 class Listener:

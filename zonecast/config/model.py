@@ -111,7 +111,9 @@ class BrokerSettings(Section):
     username: Text | None = Field(default=None, description="The name to log in with.")
     password: SecretText | None = Field(default=None, description="The password to log in with.")
     password_file: SitePath | None = Field(default=None, description="A file with the password.")
-    client_id: Text | None = Field(default=None, description="The client id; random if not given.")
+    client_id: Text | None = Field(
+        default=None, description="The daemon's client id, which names its session."
+    )
     ca_file: SitePath | None = Field(default=None, description="A private certificate authority.")
     cert_file: SitePath | None = Field(default=None, description="A client certificate.")
     key_file: SitePath | None = Field(default=None, description="The client certificate's key.")

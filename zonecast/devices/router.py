@@ -92,6 +92,13 @@ class Router:
                 names.update(own or dialect.devices)
         return names
 
+    def presence_query(self, link: str, address: str) -> tuple[str, bytes] | None:
+        """What to send to have a device say if someone is there, where its dialect can ask."""
+        for dialect in self._dialects[link].values():
+            if device := dialect.devices.get(address):
+                return dialect.presence_query(device)
+        return None
+
     def decode(self, message: Message) -> Sequence[Event]:
         """Never raises: what cannot be read is `Rejected`, and changes nothing."""
         try:

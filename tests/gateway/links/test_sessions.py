@@ -1,8 +1,6 @@
 """What a link says of its gaps, against mosquitto."""
 
 import asyncio
-import socket
-import struct
 import tracemalloc
 from contextlib import asynccontextmanager, suppress
 
@@ -10,7 +8,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from tests.gateway.links.test_links import settings_of
-from tests.support.broker import Listener, Mosquitto
+from tests.support.broker import Listener, Mosquitto, flood
 from tests.support.devices import NOW, Bench
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.offline.survey import survey_devices
@@ -18,24 +16,6 @@ from zonecast.readings import LINK_TOPIC
 
 ROWS = "1,occupied,seen\n1,temperature,warmth\n2,occupied,busy\n"
 OPEN = "allow_anonymous true\n"
-
-
-def flood(broker, messages, qos=1, retain=False):
-    """Publish, and block the event loop until the broker has taken it all."""
-
-    def packet(first, body):
-        size, length = len(body), b""
-        while size > 127:
-            size, length = size >> 7, length + bytes([size & 127 | 128])
-        return bytes([first]) + length + bytes([size]) + body
-
-    with socket.create_connection(("127.0.0.1", broker.port), 30) as device:
-        device.sendall(packet(0x10, b"\0\4MQTT\4\2\0\0\0\0"))
-        for number, (topic, payload) in enumerate(messages, 1):
-            head = struct.pack("!H", len(topic)) + topic.encode() + number.to_bytes(2) * qos
-            device.sendall(packet(0x30 | qos << 1 | retain, head + payload))
-        device.sendall(packet(0xC0, b""))
-        device.makefile("rb").read(4 + 4 * qos * len(messages) + 2)
 
 
 class Gateway:

@@ -68,6 +68,10 @@ class Dialect(ABC):
         """What the topic of a one-value row shows, if it is in this dialect."""
         return None
 
+    def presence_query(self, device: Device) -> tuple[str, bytes] | None:
+        """The topic and payload that make a device say if someone is there, and change nothing."""
+        return None
+
     def device(self, address: str) -> Device | None:
         if self._discovering and address not in self.devices:
             self.devices[address] = Device(self.link, address)

@@ -91,6 +91,17 @@ class Zigbee2Mqtt(Dialect):
             return partial(self._state, device, "")
         return None
 
+    def presence_query(self, device: Device) -> tuple[str, bytes] | None:
+        """A device with a battery sleeps. The bridge only logs what another cannot be asked."""
+        fields = {
+            field: ""
+            for field, slot in _fields_of(device).items()
+            if slot in device.slots and slot.kind in (SlotKind.PRESENCE, SlotKind.MOTION)
+        }
+        if not fields or any(slot.kind is SlotKind.BATTERY for slot in device.slots):
+            return None
+        return f"{device.address}/get", msgspec.json.encode(fields)
+
     def reading_order(self, topic: str) -> int:
         """A bridge says where its devices are, and only a known device has an availability."""
         if topic.endswith("/bridge/state"):

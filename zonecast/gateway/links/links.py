@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from math import inf
 from typing import Any, NoReturn
 
 from zonecast.config.model import BrokerSettings, Settings, WeatherSettings, ZwaveServerSettings
@@ -23,6 +24,7 @@ LINK_KINDS: Mapping[type, Callable[[Any, LinkContext], Link]] = {
     WeatherSettings: WeatherLink,
 }
 """The class that serves each kind of section in `Settings.links`."""
+ASK_AGAIN_AFTER_S = 60
 
 
 class Links:
@@ -40,6 +42,7 @@ class Links:
         self._router = router
         self._router_changed = asyncio.Event()
         self._links = _build_links(settings, self._filters, deliver, clock, sessions)
+        self._asked_at: dict[tuple[str, str], float] = {}
         self.names = tuple(self._links)
 
     async def run(self) -> NoReturn:
@@ -69,6 +72,15 @@ class Links:
 
     def check_retained(self, report: Message) -> None:
         self._links[report.link].check_retained(report.topic, report.payload)
+
+    def ask_for_presence(self, link: str, devices: Iterable[str]) -> None:
+        """Ask those that can answer, though never often: a flapping link must not flood a mesh."""
+        now = time.monotonic()
+        for device in devices:
+            is_due = now - self._asked_at.get((link, device), -inf) >= ASK_AGAIN_AFTER_S
+            if is_due and (query := self._router.presence_query(link, device)):
+                self._asked_at[link, device] = now
+                self.send(link, *query)
 
     def stop_listening(self) -> None:
         for link in self._links.values():

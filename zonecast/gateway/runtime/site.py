@@ -291,8 +291,10 @@ class RunningSite:
             return
         if self._pipeline.receive(message):
             self._links.check_retained(message)
-        elif message.topic == LINK_TOPIC and message.link == MAIN_LINK:
-            self._must_restate |= message.payload == LinkNotice.UP.value
+        elif message.topic == LINK_TOPIC:
+            link = message.link
+            self._links.ask_for_presence(link, self._advisor.listening.unconfirmed(link))
+            self._must_restate |= link == MAIN_LINK and message.payload == LinkNotice.UP.value
             self.wake()
 
     def _publish(self, publication: Publication) -> None:

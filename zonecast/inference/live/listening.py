@@ -46,8 +46,7 @@ class Listening:
         self.take(link, LinkNotice.UP if up else LinkNotice.DOWN, now)
 
     def take(self, link: str, notice: LinkNotice, now: float) -> None:
-        devices = [device for device in self._open_bin.devices.values() if device.link == link]
-        down_since = self._open_bin.down_since
+        devices, down_since = self._devices_on(link), self._open_bin.down_since
         if notice is LinkNotice.DOWN:
             down_since.setdefault(link, now)
             _break_contact(devices)
@@ -69,6 +68,19 @@ class Listening:
         _break_contact(devices)
         self._judge(devices, LinkNotice.LOST, now)
         self._open_bin.refresh(devices, now)
+
+    def unconfirmed(self, link: str) -> list[str]:
+        """The devices that can be reached now, and whose presence state is no longer known."""
+        if link in self._open_bin.down_since:
+            return []
+        return [
+            track.device.name
+            for track, sensor in _sensors(self._devices_on(link))
+            if isnan(track.held) and not (sensor.is_motion or track.device.dead)
+        ]
+
+    def _devices_on(self, link: str) -> list[TrackedDevice]:
+        return [device for device in self._open_bin.devices.values() if device.link == link]
 
     def _resume(self, link: str, devices: Collection[TrackedDevice], now: float) -> None:
         """Allow for the time away, before anything that was sent in it is read."""

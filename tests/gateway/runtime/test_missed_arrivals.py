@@ -16,7 +16,10 @@ def test_a_bridged_restart_withdraws_nothing_and_hears_of_an_arrival(site):
     site.restart()
     site.daemon.reload()
     site.daemon.stop()
-    assert all(each["setback_recommended"] for each in site.listener.on("zonecast/test/office"))
+    issued = site.listener.on("zonecast/test/office")
+    assert {(each["setback_recommended"], each["abstain_reason"]) for each in issued} == {
+        (True, "")
+    }
     site.listener.publish("office/occupied", "true")
     assert site.restart()["setback_reason"] == THERE
 

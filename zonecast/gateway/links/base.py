@@ -57,6 +57,11 @@ class Link(Protocol):
     @property
     def is_up(self) -> bool: ...
 
+    @property
+    def is_catching_up(self) -> bool:
+        """It is connected, and will be up once it has read what was kept for it."""
+        return False
+
     async def run(self) -> NoReturn:
         """Stay connected, and pass on what arrives, until cancelled."""
 

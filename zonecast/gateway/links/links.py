@@ -25,6 +25,7 @@ LINK_KINDS: Mapping[type, Callable[[Any, LinkContext], Link]] = {
 }
 """The class that serves each kind of section in `Settings.links`."""
 ASK_AGAIN_AFTER_S = 60
+CATCH_UP_WAIT_S = 5
 
 
 class Links:
@@ -63,6 +64,15 @@ class Links:
 
     def states(self) -> Mapping[str, bool]:
         return {name: link.is_up for name, link in self._links.items()}
+
+    async def wait_until_up(self, deadline: float) -> None:
+        """A moment's wait spares a restart from withdrawing every window and reissuing it."""
+        loop, links = asyncio.get_running_loop(), self._links.values()
+        while not all(link.is_up for link in links):
+            extra_s = CATCH_UP_WAIT_S if any(link.is_catching_up for link in links) else 0
+            if loop.time() >= deadline + extra_s:
+                return
+            await asyncio.sleep(0.02)
 
     def send(
         self, link: str, topic: str, payload: bytes, *, retain: bool = False

@@ -46,6 +46,10 @@ class MqttLink(Link):
     def is_up(self) -> bool:
         return self._is_up
 
+    @property
+    def is_catching_up(self) -> bool:
+        return bool(self._connection and self._connection.has_begun and not self._is_up)
+
     async def run(self) -> NoReturn:
         await keep_connected(self._context.name, self._connect, LONGEST_DEVICE_DELAY_S)
 

@@ -116,7 +116,7 @@ class RunningSite:
             self._pipeline.advance(self.now())
             deadline = asyncio.get_running_loop().time() + LINK_WAIT_S
             load = await self._begin_load()
-        await self._wait_for_links(deadline)
+        await self._links.wait_until_up(deadline)
         await self._end_load(load)
 
     def wake(self) -> None:
@@ -372,12 +372,6 @@ class RunningSite:
             self._set_bundle(bundle, trouble)
             load = await self._begin_load()
         await self._end_load(load)
-
-    async def _wait_for_links(self, deadline: float) -> None:
-        """A moment's wait spares a restart from withdrawing every window and reissuing it."""
-        loop = asyncio.get_running_loop()
-        while not all(self._links.states().values()) and loop.time() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
 
     async def _follow_clock(self) -> bool:
         """Return whether the site's time has leapt, so that learning must be loaded again."""

@@ -63,6 +63,7 @@ def test_real_history_gives_advice_at_thingsboard_and_an_arrival_withdraws_it(tm
 
         daemon.command("import", tmp_path / "history.csv")
         sensors.publish("presence", "false", retain=True)
+        sensors.publish("dial", "24", retain=True)
         daemon.start()
         wait_for(lambda: advice().get("setback_recommended") and "forecast" in advice(), "advice")
         assert advice()["empty_windows"][0]["start"] <= now * 1000

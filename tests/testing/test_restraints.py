@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.office import POINTS, at, ms, resting
+from tests.support.office import POINTS, at, link, ms, resting
 
 HOUR, DAY = 60, 1440
 VACANT = '[advice]\nvacant = "2026-11-10/2026-11-30"'
@@ -46,6 +46,13 @@ def test_two_hundred_flaps_are_one_withdrawal(vacant, topic, bad, good, back):
 def test_a_temperature_must_be_well_within_its_limit(vacant, topic, past, within, well_within):
     lines = [(20, topic, past), (21, topic, within), (2 * HOUR + 1, topic, well_within)]
     assert toggles(vacant(lines, until=3 * HOUR)) == [ms(20), ms(165)]
+
+
+def test_only_the_first_brief_cut_of_a_link_causes_no_wait(vacant):
+    cuts = [link(20 + n / 2, "up" if n % 2 else "down") for n in range(20)]
+    pairs = pairwise(vacant(cuts, until=HOUR).timeline("hall"))
+    returns = [b["ts"] for a, b in pairs if b["setback_recommended"] > a["setback_recommended"]]
+    assert returns[1:] == [ms(20.5), ms(HOUR)]
 
 
 def test_severe_cold_stands_while_its_sensor_is_silent(vacant):

@@ -83,7 +83,7 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     ended_periods: dict[str, int] = {}
     last_own: list[float] = []
     present_since: int = 0
-    hold_off: tuple[int, bool, bool] = (0, False, False)
+    hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
     extremes: dict[str, int] = {}
 
 

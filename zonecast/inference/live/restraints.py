@@ -1,10 +1,12 @@
 """What keeps a setback from returning too soon: a hold-off, and temperatures past their limits."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum
 from math import isnan
 
 from zonecast.config.model import AdviceSettings
+from zonecast.inference.presence.evidence import UNSEEN_S
 
 HOLD_OFF_S = 20 * 60
 
@@ -14,30 +16,41 @@ MILDER_C = 2
 """How far above `severe_cold_c` severe cold ends."""
 
 
+@dataclass(slots=True)
 class HoldOff:
-    """Owns the wait between the end of a zone's setback and its next."""
+    """Owns the wait between the end of a zone's setback and its next. Stored by position."""
 
-    def __init__(self, until: int = 0, is_due: bool = False, is_interrupted: bool = False) -> None:
-        self.until = until
-        self.is_due = is_due
-        """A setback stands, or would but for the wait."""
-        self.is_interrupted = is_interrupted
-        """A fault has ended the setback, so the wait starts when the fault ends."""
+    until: int = 0
+    is_due: bool = False
+    """A setback stands, or would but for the wait."""
+    is_interrupted: bool = False
+    """A fault has ended the setback, so the wait starts when the fault ends."""
+    cut_at: int = 0
+    is_excused: bool = False
+    """A link was cut at `cut_at`. One brief cut that hides nothing is no reason to wait."""
 
     def holds(self, now: float) -> bool:
-        return self.is_interrupted or now < self.until
+        return not self._excuses(now) and (self.is_interrupted or now < self.until)
 
-    def follow(self, now: float, *, is_due: bool, has_fault: bool) -> None:
+    def follow(self, now: float, *, is_due: bool, has_fault: bool, is_cut_off: bool) -> None:
         """Take in a decision. Whatever would have ended a setback starts the wait again."""
         has_ended = self.is_due and not is_due
-        if has_ended or (self.is_interrupted and is_due):
+        if has_ended and is_cut_off and now >= max(self.until, self.cut_at + HOLD_OFF_S):
+            self.cut_at, self.is_excused = int(now), True
+        if is_due and self._excuses(now):
+            self.until = 0
+        elif has_ended or (self.is_interrupted and is_due):
             self.until = int(now) + HOLD_OFF_S
         self.is_interrupted = has_fault and (has_ended or self.is_interrupted)
+        self.is_excused &= is_cut_off and not is_due
         self.is_due = is_due
 
     def excuse_start(self) -> None:
         """Sensors that are yet to be heard after a start or a reload are not at fault."""
         self.is_due = False
+
+    def _excuses(self, now: float) -> bool:
+        return self.is_excused and now - self.cut_at <= UNSEEN_S
 
 
 class Extreme(Enum):

@@ -1,6 +1,7 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from math import isnan
 
 import numpy as np
@@ -153,7 +154,7 @@ class ZoneAdvisor:
         self._hold_off.excuse_start()
 
     def save(self) -> SavedZone:
-        kind, hold_off = self._disturbance.kind, self._hold_off
+        kind = self._disturbance.kind
         return SavedZone(
             self._setback.stage.value,
             kind.value if kind else None,
@@ -161,7 +162,7 @@ class ZoneAdvisor:
             self._declarations.ended(self.name),
             last_own=self._setback.last_own,
             present_since=self._setback.present_since,
-            hold_off=(hold_off.until, hold_off.is_due, hold_off.is_interrupted),
+            hold_off=astuple(self._hold_off),
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
         )
 
@@ -172,9 +173,9 @@ class ZoneAdvisor:
         self._declarations.load_ended({self.name: saved.ended_periods})
         self._setback.carry_over(saved.last_own)
         self._setback.present_since = saved.present_since
-        until, is_due, is_interrupted = saved.hold_off
+        self._hold_off = HoldOff(*saved.hold_off)
         latest = (self._open_bin.number + 1) * BIN_S + HOLD_OFF_S  # the clock may have gone back
-        self._hold_off = HoldOff(min(until, latest), is_due, is_interrupted)
+        self._hold_off.until = min(self._hold_off.until, latest)
         self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
 
     @property
@@ -213,7 +214,11 @@ class ZoneAdvisor:
         if self._rules.paused:
             self._hold_off = HoldOff()  # an operator who resumes is not kept waiting
         else:
-            self._hold_off.follow(now, is_due=decision.is_due, has_fault=decision.has_fault)
+            links = {device.link for device in open_bin.devices_in(zone)}
+            is_cut_off = not links.isdisjoint(open_bin.down_since)
+            self._hold_off.follow(
+                now, is_due=decision.is_due, has_fault=decision.has_fault, is_cut_off=is_cut_off
+            )
         return decision
 
     def _vacant_steps(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Flags | None:

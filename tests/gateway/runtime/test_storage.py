@@ -38,6 +38,7 @@ def test_nothing_waits_for_a_database_that_another_process_has_locked(site, thin
     call("explain")
     ((bins,),) = execute(site, "SELECT count(*) FROM bins")
     with closing(sqlite3.connect(daemon.state_dir / "state.db")) as other:
+        other.execute("ATTACH ? AS outbox", (str(daemon.state_dir / "outbox.db"),))
         other.execute("BEGIN IMMEDIATE")
         for step in (
             site.tick,

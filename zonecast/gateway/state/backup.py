@@ -3,7 +3,6 @@
 A backup holds the state as a state folder does, so it can also be put in the place of one.
 """
 
-import hashlib
 import os
 import re
 import shutil
@@ -13,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
@@ -23,6 +21,18 @@ from zonecast.config.redaction import without_secrets
 from zonecast.config.settings import load_settings, overriding_variables
 from zonecast.errors import InputError, ZonecastError
 from zonecast.files import remove, scratch_folder, sync
+from zonecast.gateway.state.damage.manifest import (
+    MANIFEST,
+    SITE_FOLDER,
+    UNFINISHED,
+    BackupFile,
+    BackupManifest,
+    listing_of,
+    read_manifest,
+    refusal,
+    verified_manifest,
+    write_manifest,
+)
 from zonecast.gateway.state.damage.records import DamagedRecord
 from zonecast.gateway.state.damage.repair import ask_for_check, open_salvaged, salvage_outbox
 from zonecast.gateway.state.database import (
@@ -45,30 +55,9 @@ from zonecast.gateway.state.maintenance import require_state
 from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 from zonecast.gateway.state.store import Store
 
-MANIFEST = "backup.manifest"
-SITE_FOLDER = "site"
 SITE_FILE = "site.toml"
-_DRAFT = ".zonecast-unfinished"
 _POINTS = "site.points"
 _SECRET_FILES = ("password_file", "token_file", "key_file")
-_InnerPath = Annotated[str, msgspec.Meta(pattern=r"\A(?!/|(.*/)?\.\.(/|\Z))")]
-
-
-class _ListedFile(msgspec.Struct):
-    name: _InnerPath
-    size: int
-    sha256: str
-    setting: str = ""
-    """The setting that says where a file of the site goes."""
-    part: _InnerPath = ""
-    """Its place inside, where that setting names a folder."""
-
-
-class _Manifest(msgspec.Struct):
-    version: str
-    files: list[_ListedFile]
-    site_file_mode: int
-    to_put_back: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,14 +90,13 @@ def back_up(site_file: Path, folder: Path) -> BackupReport:
     try:
         with _drafting(folder) as draft:
             damaged = _copy_state(settings, draft)
-            files = [_listed(draft, path) for path in _files_in(draft) if path.name != MANIFEST]
+            files = [listing_of(draft, path) for path in _files_in(draft) if path.name != MANIFEST]
             site_files, to_put_back = _copy_site(site_file, settings, draft)
             mode = stat.S_IMODE(site_file.stat().st_mode)
-            manifest = _Manifest(__version__, files + site_files, mode, to_put_back)
-            body = msgspec.json.format(msgspec.json.encode(manifest))
-            (draft / MANIFEST).write_bytes(b"%s\n%s\n" % (body, _digest_of(body)))
+            manifest = BackupManifest(__version__, files + site_files, mode, to_put_back)
+            write_manifest(draft, manifest)
             _sync_all(draft)
-            _verified_manifest(draft)
+            verified_manifest(draft)
     except (sqlite3.Error, OSError) as error:
         raise ZonecastError(f"{folder}: no backup was made: {error}") from None
     return BackupReport(to_put_back, damaged)
@@ -116,7 +104,7 @@ def back_up(site_file: Path, folder: Path) -> BackupReport:
 
 def restore(folder: Path, site_file: Path) -> RestoreReport:
     """Check a backup and put it back. Nothing that is there is destroyed."""
-    manifest = _verified_manifest(folder)
+    manifest = verified_manifest(folder)
     settings = _settings_for(site_file, folder, manifest)
     state_dir = settings.site.state_dir
     if folder.resolve() == state_dir.resolve():
@@ -124,7 +112,7 @@ def restore(folder: Path, site_file: Path) -> RestoreReport:
     with (
         exclusively(state_dir, "daemon", "stop it before you restore"),
         exclusively(state_dir, "command", "wait until it has finished"),
-        scratch_folder(state_dir / _DRAFT) as ready,
+        scratch_folder(state_dir / UNFINISHED) as ready,
     ):
         finish_replacing(state_dir)
         _stage_state(folder, manifest, ready)
@@ -136,7 +124,7 @@ def restore(folder: Path, site_file: Path) -> RestoreReport:
                 written.append(target)
             elif target.read_bytes() != source.read_bytes():
                 kept.append(target)
-        for path in (ready, *ready.rglob("*")):
+        for path in (ready, *ready.rglob("*"), *state_dir.glob("*.lock")):
             with suppress(PermissionError):  # a command run with sudo must not lock the daemon out
                 shutil.chown(path, state_dir.stat().st_uid, state_dir.stat().st_gid)
         _sync_all(ready)
@@ -153,10 +141,10 @@ def _drafting(folder: Path) -> Iterator[Path]:
     """Yield a hidden folder, whose content becomes `folder`'s if all goes well."""
     # A mount point cannot be renamed over, so an existing folder gets its draft inside.
     is_new = not folder.exists()
-    draft = folder.with_name(f".{folder.name}{_DRAFT}") if is_new else folder / _DRAFT
+    draft = folder.with_name(f".{folder.name}{UNFINISHED}") if is_new else folder / UNFINISHED
     if not is_new:
         _require_empty(folder)
-    for leftover in folder.absolute().parent.glob(f".*{_DRAFT}"):
+    for leftover in folder.absolute().parent.glob(f".*{UNFINISHED}"):
         with suppress(ZonecastError, OSError), scratch_folder(leftover):  # unless it is in use
             pass
     with scratch_folder(draft):
@@ -177,11 +165,11 @@ def _drafting(folder: Path) -> Iterator[Path]:
 
 def _require_empty(folder: Path) -> None:
     """What a backup had moved in when it was killed is removed."""
-    if (folder / _DRAFT / STATE_FILE).exists() and (folder / MANIFEST).exists():
-        for name in {Path(file.name).parts[0] for file in _read_manifest(folder).files}:
+    if (folder / UNFINISHED / STATE_FILE).exists() and (folder / MANIFEST).exists():
+        for name in {Path(file.name).parts[0] for file in read_manifest(folder).files}:
             remove(folder / name)
         (folder / MANIFEST).unlink()
-    if not folder.is_dir() or {path.name for path in folder.iterdir()} - {_DRAFT, "lost+found"}:
+    if not folder.is_dir() or {path.name for path in folder.iterdir()} - {UNFINISHED, "lost+found"}:
         raise InputError(f"{folder}: already holds something; name a new folder")
 
 
@@ -237,12 +225,12 @@ def _copy_live_database(path: Path, target: Path) -> None:
 
 def _copy_site(
     site_file: Path, settings: Settings, draft: Path
-) -> tuple[list[_ListedFile], list[str]]:
+) -> tuple[list[BackupFile], list[str]]:
     """Return the files copied, and what was left out."""
     text, to_put_back = without_secrets(site_file.read_text(encoding="utf-8-sig"))
     (copy := draft / SITE_FOLDER / SITE_FILE).parent.mkdir()
     copy.write_text(text, encoding="utf-8")
-    listed = [_listed(draft, copy)]
+    listed = [listing_of(draft, copy)]
     left_out = _paths_named(settings, _SECRET_FILES)
     for setting, path in _public_paths(settings).items():
         is_certificate = setting.endswith("_file")
@@ -256,7 +244,7 @@ def _copy_site(
         for file in _files_in(path) if path.is_dir() else [path]:
             part = file.relative_to(path)
             _copy_file(file, home / part)
-            listed.append(_listed(draft, home / part, setting, part.as_posix()))
+            listed.append(listing_of(draft, home / part, setting, part.as_posix()))
     to_put_back += [f"{path} ({setting})" for setting, path in left_out.items()]
     return listed, to_put_back + overriding_variables(os.environ)
 
@@ -277,57 +265,10 @@ def _paths_named(settings: Settings, keys: tuple[str, ...]) -> dict[str, Path]:
     }
 
 
-# Checking one.
-
-
-def _verified_manifest(folder: Path) -> _Manifest | None:
-    """None for a backup of release 0.1.0, which holds only the state."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: there is no such folder")
-    if not any((folder / name).exists() for name in (MANIFEST, SITE_FOLDER, _DRAFT)):
-        if not (folder / STATE_FILE).is_file():
-            raise _refusal(folder / STATE_FILE, "is missing")
-        if journal := next(folder.glob("*.db-journal"), None):
-            raise _refusal(journal, "shows that the backup was never finished")
-        return None
-    manifest = _read_manifest(folder)
-    for file in manifest.files:
-        if not (path := folder / file.name).is_file():
-            raise _refusal(path, "is missing")
-        if _listed(folder, path, file.setting, file.part) != file:
-            raise _refusal(path, "is damaged or cut short")
-    return manifest
-
-
-def _read_manifest(folder: Path) -> _Manifest:
-    if not (path := folder / MANIFEST).is_file():
-        raise _refusal(path, "is missing")
-    body, _, digest = path.read_bytes().removesuffix(b"\n").rpartition(b"\n")
-    with suppress(msgspec.DecodeError):
-        if digest == _digest_of(body):
-            return msgspec.json.decode(body, type=_Manifest)
-    raise _refusal(path, "is damaged or cut short")
-
-
-def _refusal(path: Path, cause: str) -> InputError:
-    return InputError(f"{path} {cause}, so this is not a whole backup; use another")
-
-
-def _listed(folder: Path, path: Path, setting: str = "", part: str = "") -> _ListedFile:
-    with path.open("rb") as file:
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    name = path.relative_to(folder).as_posix()
-    return _ListedFile(name, path.stat().st_size, sha256, setting, part)
-
-
-def _digest_of(body: bytes) -> bytes:
-    return hashlib.sha256(body).hexdigest().encode()
-
-
 # Putting one back.
 
 
-def _settings_for(site_file: Path, folder: Path, manifest: _Manifest | None) -> Settings:
+def _settings_for(site_file: Path, folder: Path, manifest: BackupManifest | None) -> Settings:
     """Those of the site file that is there, else those that the backup's will give in its place."""
     # Only paths are wanted, and a page that needs its password must not stand in the way.
     environment = {**os.environ, "ZONECAST_HTTP__PASSWORD": "unused"}
@@ -338,7 +279,7 @@ def _settings_for(site_file: Path, folder: Path, manifest: _Manifest | None) -> 
     return load_settings(folder / SITE_FOLDER / SITE_FILE, environment, site_file.absolute().parent)
 
 
-def _stage_state(folder: Path, manifest: _Manifest | None, ready: Path) -> None:
+def _stage_state(folder: Path, manifest: BackupManifest | None, ready: Path) -> None:
     """Copy the state, and see that this release can open all of it."""
     if manifest:
         names = (Path(file.name) for file in manifest.files)
@@ -353,13 +294,13 @@ def _stage_state(folder: Path, manifest: _Manifest | None, ready: Path) -> None:
             store.records.check_all()
             store.checkpoint()
             if store.records.found and not manifest:
-                raise _refusal(folder / STATE_FILE, "has damaged records")
+                raise refusal(folder / STATE_FILE, "has damaged records")
             store.mark_checkpoint_gap()
         if (ready / (checked := OUTBOX_FILE)).exists():
             open_checked(ready / OUTBOX_FILE, OUTBOX_MIGRATIONS).close()
     except sqlite3.Error as error:
         if is_damage(error):
-            raise _refusal(folder / checked, "is damaged or cut short") from None
+            raise refusal(folder / checked, "is damaged or cut short") from None
         raise ZonecastError(f"{ready.parent}: nothing was restored: {error}") from None
     for path in copies_before_upgrades(ready / STATE_FILE):
         path.unlink()  # the backup is that copy
@@ -378,7 +319,7 @@ def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
 
 
 def _site_files(
-    folder: Path, manifest: _Manifest | None, site_file: Path, settings: Settings
+    folder: Path, manifest: BackupManifest | None, site_file: Path, settings: Settings
 ) -> Iterator[tuple[Path, Path, int]]:
     """Each one's copy, its place and its mode. Whoever may read the site file may read the rest."""
     if manifest:
@@ -391,7 +332,7 @@ def _site_files(
 
 def _put_file(source: Path, target: Path, mode: int) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}{_DRAFT}")
+    draft = target.with_name(f".{target.name}{UNFINISHED}")
     _copy_file(source, draft)
     draft.chmod(mode)
     sync(draft)

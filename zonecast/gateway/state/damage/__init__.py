@@ -1,1 +1,1 @@
-"""What keeps damage small: checked records, and the salvage of a damaged file."""
+"""Noticing damage to records, files and backups, and keeping its cost small."""

@@ -18,12 +18,13 @@ from tests.support.shared import shared
 from zonecast.testing import SteppedSite
 
 BLIND_SHARE = 0.3
-CHOICES = 8
+SEEDS = range(10, 18)
+"""Each gives one choice of blind days."""
 SIGHTED_DAYS = 3
 """The first days, in which a zone gets no window anyway."""
 THERMOSTAT = {"heat_setpoint": 21, "temperature": 21}
 TIMEZONES = {"mons": "Europe/Brussels", "windesheim": "Europe/Amsterdam"}
-TUNED_UNTIL = {"mons": "2015-02-12", "windesheim": "2022-10-22"}
+SECOND_HALF = {"mons": "2015-02-12", "windesheim": "2022-10-22"}
 
 
 def rows_of(name):
@@ -69,15 +70,15 @@ def set_back(rows, timezone, copies):
     return advised
 
 
-def measure(name, seeds, until="9999"):
+def measure(name, seeds):
     """Set-back bins by part of the data: [choice, on people or other, without or with CO2]."""
-    rows = [row for row in rows_of(name) if row["time"] < until]
+    rows = rows_of(name)
     choices = [blind_days(rows, seed) for seed in seeds]
     copies = [(blind, has_co2) for blind in choices for has_co2 in (False, True)]
     advised = set_back(rows, TIMEZONES[name], copies).reshape(len(rows), len(choices), 2)
     truth = np.array([row["occupied"] for row in rows])
-    early = np.array([row["time"] < TUNED_UNTIL.get(name, "") for row in rows])
-    parts = {"all": early | ~early, "tuned on": early, "held out": ~early}
+    early = np.array([row["time"] < SECOND_HALF[name] for row in rows])
+    parts = {"all": early | ~early, "first half": early, "second half": ~early}
     return {
         part: np.stack([advised[chosen & (truth == label)].sum(axis=0) for label in "10"], axis=1)
         for part, chosen in parts.items()
@@ -98,5 +99,5 @@ def show(name, parts):
 
 
 if __name__ == "__main__":
-    for name in TUNED_UNTIL:
-        show(name, measure(name, range(CHOICES)))
+    for name in TIMEZONES:
+        show(name, measure(name, SEEDS))

@@ -135,6 +135,9 @@ def exported(site):
 def resumed(site):
     """What the daemon shows with ThingsBoard away: at its start, after ticks, and after news."""
     site.thingsboard.do(site.thingsboard.stop)
+    # An upgrade is a gap in listening, after which "empty" must be confirmed.
+    with Listener(site.brokers["mqtt"].port, "nothing") as sensor:
+        sensor.publish("office/occupied", "false", retain=True)
     site.start_listening()
     seen = {"start": site.shown()}
     site.send({"office/heat": 19})

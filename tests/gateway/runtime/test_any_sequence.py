@@ -8,6 +8,7 @@ from math import inf
 
 import numpy as np
 import pytest
+import structlog
 from structlog.testing import capture_logs
 
 from tests.support.daemon import Daemon
@@ -45,6 +46,8 @@ WEIGHTS = {
     "free_disk": 4,
 }
 
+log = structlog.get_logger()
+
 
 class Sequence:
     """Each step returns whether it could happen."""
@@ -60,9 +63,11 @@ class Sequence:
     async def run(self, steps):
         while self.counts["steps"] < steps:
             (name,) = self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
-            if await getattr(self, name)(self.chance.choice(self.model.rooms)):
+            room = self.chance.choice(self.model.rooms)
+            if await getattr(self, name)(room):
                 await self.model.attend()
                 self.counts.update(["steps", name])
+                log.info(name, at=self.model.now, off_by=self.model.clock_error_s, room=str(room))
                 self.check_advice()
                 self.check_bins()
 
@@ -247,7 +252,7 @@ async def test_no_setback_on_a_person_and_nothing_stored_is_lost(
         try:
             await sequence.run(steps)
         finally:
-            print(dict(sequence.counts), *logs[-15:], sep="\n")
+            print(dict(sequence.counts), *logs[-60:], sep="\n")
             if model.site:
                 await model.stop()
     assert [entry for entry in logs if entry.get("exc_info")] == []

@@ -105,6 +105,7 @@ class SavedAdvisor(msgspec.Struct):
     issued_ms: int = 0
     sessions: dict[str, SavedSession] = {}
     """By link. Each says which message these devices were last brought up to date with."""
+    gap_ended: dict[str, float] = {}
 
 
 class Checkpoint(msgspec.Struct, frozen=True):

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import structlog
 from structlog.testing import capture_logs
+from zonecast.gateway.state.backup import back_up, restore
 
 from tests.support.daemon import Daemon
 from tests.support.modelled_site import ModelledLink, ModelledSite
 from zonecast.config.model import BrokerSettings
 from zonecast.gateway.links.links import LINK_KINDS
 from zonecast.gateway.runtime import site as site_module
-from zonecast.gateway.state.backup import back_up, restore
 from zonecast.gateway.state.codec import unpack_array
 from zonecast.signals import Signal
 from zonecast.timebase import DAY_S, HOUR_S
@@ -61,6 +61,11 @@ class Sequence:
         self.bins = {}
 
     async def run(self, steps):
+        await self.start(None)
+        await self.mend_link(None)
+        for room in self.model.rooms:  # where listening begins, there has been no gap
+            room.unsure_until = 0 if room.signal == "motion" else inf
+        await self.model.attend(save=True)
         while self.counts["steps"] < steps:
             (name,) = self.chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
             room = self.chance.choice(self.model.rooms)

@@ -202,6 +202,7 @@ class Advisor:
             dict(self._open_bin.down_since),
             dict(self._open_bin.blind_until),
             issued_ms=self.issued_ms,
+            gap_ended=dict(self._open_bin.gap_ended),
         )
 
     def load(self, saved: SavedAdvisor, now: float) -> None:

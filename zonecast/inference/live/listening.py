@@ -33,6 +33,8 @@ class Listening:
         hearing = track.sensor.hearing
         hearing.note_delivery(message)
         track.device.unsaved = True
+        if track.device.silence is None:  # until now it had no record in which to note a gap
+            hearing.blind_until = self._open_bin.gap_ended.get(message.link, 0.0)
         if track.sensor.is_motion:
             return PresenceVerdict.SOUND
         if not message.retain:
@@ -60,6 +62,10 @@ class Listening:
             if notice is LinkNotice.LOST or link not in down_since:
                 _break_contact(devices)
             self._judge(devices, notice, now)
+        gap_ended = self._open_bin.gap_ended
+        if link not in down_since:
+            # The first time that a site's link comes up is where listening begins.
+            gap_ended[link] = now if link in gap_ended or notice is not LinkNotice.UP else 0.0
         self._open_bin.refresh(devices, now)
 
     def miss(self, link: str, names: Collection[str], now: float) -> None:
@@ -67,6 +73,8 @@ class Listening:
         devices = [d for name in names if (d := self._open_bin.devices.get((link, name)))]
         _break_contact(devices)
         self._judge(devices, LinkNotice.LOST, now)
+        if any(device.silence is None for device in devices):
+            self._open_bin.gap_ended[link] = now
         self._open_bin.refresh(devices, now)
 
     def unconfirmed(self, link: str) -> list[str]:
@@ -102,12 +110,10 @@ class Listening:
         for track, sensor in _sensors(devices):
             if sensor.hearing.end_gap(notice):
                 continue
-            device = track.device
-            if not sensor.is_motion:
-                track.held = nan if track.held == 0 else track.held
-            # Before a sensor has ever been heard, a link's coming up is where listening begins.
-            elif device.silence or device.link not in self._open_bin.down_since:
+            if sensor.is_motion:
                 sensor.hearing.blind_until = now
+            elif track.held == 0:
+                track.held = nan
 
 
 def _break_contact(devices: Iterable[TrackedDevice]) -> None:

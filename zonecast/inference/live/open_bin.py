@@ -42,6 +42,8 @@ class OpenBin:
         """By link. A link is up until it is reported down."""
         self.blind_until: dict[str, float] = {}
         """By link: the end of its last long outage."""
+        self.gap_ended: dict[str, float] = {}
+        """By link: the end of its last gap of any length, for devices that are yet to be heard."""
         self._setbacks = setbacks
         self._zone_count = len(setbacks)
         self._zone_numbers = {zone: number for number, zone in enumerate(setbacks)} | {"": SITE}
@@ -217,9 +219,9 @@ class OpenBin:
     def load(self, saved: SavedAdvisor, now: float) -> None:
         """Fill a bin that was opened at `now`, which is no later than the save."""
         links = {device.link for device in self.devices.values()}
-        self.down_since, self.blind_until = (
+        self.down_since, self.blind_until, self.gap_ended = (
             {link: min(time, now) for link, time in times.items() if link in links}
-            for times in (saved.down_since, saved.blind_until)
+            for times in (saved.down_since, saved.blind_until, saved.gap_ended)
         )
         newest = {(record.link, record.name): record for record in saved.devices}
         for key, record in newest.items():

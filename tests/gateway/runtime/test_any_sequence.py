@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import structlog
 from structlog.testing import capture_logs
-from zonecast.gateway.state.backup import back_up, restore
 
 from tests.support.daemon import Daemon
 from tests.support.modelled_site import ModelledLink, ModelledSite
 from zonecast.config.model import BrokerSettings
 from zonecast.gateway.links.links import LINK_KINDS
 from zonecast.gateway.runtime import site as site_module
+from zonecast.gateway.state.backup import back_up, restore
 from zonecast.gateway.state.codec import unpack_array
 from zonecast.signals import Signal
 from zonecast.timebase import DAY_S, HOUR_S

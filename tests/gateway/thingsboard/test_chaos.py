@@ -1,10 +1,16 @@
-"""Seeded faults against the real process. All that it queued must end up at the server, intact."""
+"""Seeded faults against the real process.
+
+All that it queued must end up at the server intact, and nobody may be left in a setback.
+"""
 
 import json
 import random
+import resource
+import signal
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -14,10 +20,14 @@ from tests.support.daemon import Daemon
 from tests.support.thingsboard import Fate, Faults, running_thingsboard
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile
 from zonecast.inference.publication import Advice
-from zonecast.timebase import BIN_S
+from zonecast.timebase import BIN_S, DAY_S, HOUR_S
 
 FAULTS = ("kill", "kill in a tick", "broker restart", "server restart", "cut", "silence")
 FAULTS += ("queue failure", "rate refusal", "lost acks", "close after storing")
+SITE_FAULTS = ("missed arrival", "reload", "rename", "clock ahead", "clock back", "boot behind")
+SITE_FAULTS += ("restore", "full disk", "start on a full disk", "overflow")
+ALL_FAULTS = FAULTS + SITE_FAULTS
+LIMITS = "[advice]\nconflict_limit = 0.2\narrival_limit = 0.5\n"
 SETTLE_S = 0.5
 """For messages that are still gathering, and the advice that they cause, to reach the listener."""
 
@@ -30,6 +40,73 @@ class Chaos:
         """Device, time, key and value of all that was ever seen in the outbox."""
         self.never_queued = set()
         """Advice that a kill caught between the local broker and the outbox."""
+        self.names = ["office"]
+        """All that the office has had."""
+        self.setbacks_ended = 0
+
+    def inflict_on_site(self, fault):
+        """Someone comes in the midst of the fault, if possible to a room that is set back."""
+        daemon = self.daemon
+        for _ in range(4):
+            self.use_the_office(chance=0)
+            daemon.tick()
+            time.sleep(SETTLE_S)
+            if self.advice()["setback_recommended"]:
+                self.listener.publish("office/heat", "19")
+                self.setbacks_ended += 1
+                break
+        self.wait_until_all_is_safe()
+        with self.during(fault):
+            self.listener.publish("office/occupied", "true")
+        wait_for(lambda: self.advice().get("setback_recommended") is False, f"{fault}: withdrawal")
+        self.listener.publish("office/heat", "21")
+        daemon.tick()
+        time.sleep(SETTLE_S)
+        assert not self.advice()["setback_recommended"], fault
+        wait_for(lambda: not self.set_back_at_the_server(), f"{fault}: the server's latest", 120)
+
+    @contextmanager
+    def during(self, fault):
+        daemon = self.daemon
+        step_s = {"clock ahead": DAY_S, "clock back": -1800, "boot behind": -10 * HOUR_S}.get(fault)
+        is_stopped = fault in ("missed arrival", "boot behind", "restore", "start on a full disk")
+        if fault == "restore":
+            daemon.command("backup", backup := daemon.folder / f"backup-{daemon.now()}")
+        if is_stopped:
+            assert daemon.stop() == 0
+        if fault == "restore":
+            daemon.command("restore", backup)
+        elif fault == "rename":
+            self.names.append(f"office {len(self.names)}")
+            points = office.POINTS.replace("\noffice,", f"\n{self.names[-1]},")
+            (daemon.folder / "points.csv").write_text(points)
+        elif fault == "full disk":
+            limit_files(1, daemon.process.pid)
+        elif step_s:
+            daemon.step_clock(step_s)
+        with ExitStack() as stack:
+            if fault == "overflow":
+                daemon.process.send_signal(signal.SIGSTOP)
+                stack.callback(daemon.process.send_signal, signal.SIGCONT)
+                for _ in range(1100):
+                    self.listener.publish("hall/door", "false")
+            yield
+        if fault in ("reload", "rename"):
+            daemon.reload()
+        if is_stopped:
+            limit = partial(limit_files, 1) if fault == "start on a full disk" else None
+            daemon.start(wait=False, preexec_fn=limit)
+            wait_for(lambda: daemon.metric('link_up{link="mqtt"}'), "the link")
+        time.sleep(2 * SETTLE_S)
+        limit_files(resource.RLIM_INFINITY, daemon.process.pid)
+        daemon.step_clock(-(step_s or 0))
+
+    def advice(self):
+        return self.listener.latest(f"zonecast/test/{self.names[-1]}")
+
+    def set_back_at_the_server(self):
+        offices = (self.tb.devices.get(f"test {name}") for name in self.names)
+        return self.tb.do(lambda: any(d and d.latest("setback_recommended") for d in offices))
 
     def inflict(self, fault):
         tb, chance = self.tb, self.chance
@@ -75,8 +152,8 @@ class Chaos:
         elif fault in ("cut", "close after storing") or self.chance.random() < 0.8:
             self.tb.do(self.tb.cut)  # otherwise the daemon must notice by itself
 
-    def use_the_office(self):
-        values = office.AT_REST | {"office/occupied": self.chance.random() < 0.3}
+    def use_the_office(self, chance=0.3):
+        values = office.AT_REST | {"office/occupied": self.chance.random() < chance}
         for topic, value in values.items():
             with suppress(RuntimeError):  # the broker is still coming back
                 self.listener.publish(topic, json.dumps(value))
@@ -85,7 +162,7 @@ class Chaos:
         """The advice that was heard on the local broker."""
         return {
             fact
-            for zone in ("office", "hall")
+            for zone in (*self.names, "hall")
             for message in self.listener.on(f"zonecast/test/{zone}")
             for fact in facts(f"test {zone}", message["ts"], message)
             if fact[2] in Advice.__struct_fields__
@@ -123,6 +200,10 @@ class Chaos:
         wait_for(lambda: not self.unsafe(), "issued advice to be queued")
 
 
+def limit_files(size, pid=0):
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+
 def facts(device, ts, values):
     return {(device, ts, key, json.dumps(value)) for key, value in values.items()}
 
@@ -131,23 +212,23 @@ def messages(found):
     return len({(device, ts) for device, ts, *_ in found})
 
 
-@pytest.mark.parametrize("count", [len(FAULTS), pytest.param(200, marks=pytest.mark.accept)])
+@pytest.mark.parametrize("count", [len(ALL_FAULTS), pytest.param(200, marks=pytest.mark.accept)])
 def test_nothing_queued_is_lost_or_corrupted(tmp_path, count):
     (tmp_path / "points.csv").write_text(office.POINTS)
-    faults = random.Random(6).sample(FAULTS * (count // len(FAULTS)), count)
+    faults = random.Random(6).sample(ALL_FAULTS * (count // len(ALL_FAULTS)), count)
     with (
         Mosquitto(tmp_path) as broker,
         Listener(broker.port, "zonecast/#") as listener,
         running_thingsboard() as tb,
     ):
         uplink = f'[thingsboard]\nurl = "{tb.url}"\ntoken = "{tb.token}"'
-        with Daemon(tmp_path, broker.url, uplink, office.EVENING.timestamp()) as daemon:
+        with Daemon(tmp_path, broker.url, LIMITS + uplink, office.EVENING.timestamp()) as daemon:
             tb.clock = daemon.now
             daemon.command("import", office.write_history(tmp_path))
             chaos = Chaos(daemon.start(), broker, listener, tb, seed=6)
             for number, fault in enumerate(faults):
                 tb.mode = ("new", "old")[number % 2]
-                chaos.inflict(fault)
+                (chaos.inflict_on_site if fault in SITE_FAULTS else chaos.inflict)(fault)
             tb.do(tb.cut)
             wait_for(lambda: not daemon.metric("outbox_pending"), "the outbox to drain", 120)
             assert daemon.stop() == 0
@@ -156,8 +237,11 @@ def test_nothing_queued_is_lost_or_corrupted(tmp_path, count):
     print(
         f"\n{count} faults, {len(tb.attempts)} connections: {messages(chaos.queued)} messages seen "
         f"queued, {messages(stored)} stored, {messages(chaos.never_queued)} killed before queueing"
+        f", {chaos.setbacks_ended} arrivals met a setback"
     )
     assert messages(chaos.queued) > count * 2
+    assert chaos.setbacks_ended > count / 5
+    assert {value for *_, key, value in stored if key == "heat_setpoint"} == {"21.0", "20.0"}
     assert not (chaos.queued | issued) - stored
     assert [place for place, versions in times.items() if versions > 1] == []
     assert not daemon.events("outbox_rows_dropped") + daemon.events("outbox_row_set_aside")

@@ -12,9 +12,10 @@ from zonecast.bins import ClosedBin, Ints, Table
 from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
+from zonecast.errors import ZonecastError
 from zonecast.gateway.state.damage.records import DamagedRecord
 from zonecast.gateway.state.damage.repair import CHECK_WANTED, open_salvaged
-from zonecast.gateway.state.database import is_damage
+from zonecast.gateway.state.database import is_damage, shuts_others_out
 from zonecast.gateway.state.folder import STATE_FILE
 from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
 from zonecast.gateway.state.store import Store, StoredHistory, stored_wins
@@ -67,6 +68,9 @@ class DiskWorker:
                 saved = self._opened().checkpoint(check_router)
                 self.checkpoint_has_gap = self._opened().checkpoint_has_gap()
                 return saved
+        if self.cannot_write and (path := self._state_dir / STATE_FILE).exists():
+            # Going on would take a setback for the occupant's own setpoint, and save that.
+            raise ZonecastError(f"{path} cannot be read; the log says why")
         return None
 
     def time_reached(self, saved: Checkpoint | None) -> float:
@@ -165,6 +169,8 @@ class DiskWorker:
             elif journalled is not None:
                 saved = checkpoint.advisor
                 self._journalled = journalled + len(saved.devices) + len(saved.zones)
+        if self._store and shuts_others_out(self._store.database):
+            self.close()  # commands can have it until the next save
 
     def wants_snapshot(self, last_bin: int, *, always: bool = False) -> bool:
         least_bins = 1 if always else SNAPSHOT_EVERY
@@ -219,7 +225,8 @@ class DiskWorker:
     def _opened(self) -> Store:
         if self._store is None:
             path = self._state_dir / STATE_FILE
-            if self._is_suspect or not path.exists() or path.stat().st_size < CHECKED_FIRST_BYTES:
+            is_lost = self._is_suspect or not path.exists()
+            if is_lost or (not self._is_checked and path.stat().st_size < CHECKED_FIRST_BYTES):
                 self._store = open_salvaged(self._state_dir)
                 self._is_checked, self._is_suspect = True, False
                 self._count_damage(self._store)

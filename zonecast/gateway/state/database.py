@@ -13,6 +13,7 @@ Migration = str | Callable[[sqlite3.Connection], None]
 """SQL, or a function that works within the transaction that it is given."""
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_NO_ROOM_TO_SHARE = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class DamagedFileError(sqlite3.DatabaseError):
@@ -21,22 +22,39 @@ class DamagedFileError(sqlite3.DatabaseError):
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
-def open_database(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connection:
+def open_database(
+    path: Path, migrations: Sequence[Migration], *, must_share: bool = False
+) -> sqlite3.Connection:
     """Open or create a private database, and bring it to the newest format.
 
     `migrations[n]` turns format n into n + 1; a new file has format 0. The
-    connection may be used from any one thread at a time, and `with connection:` commits.
+    connection may be used from any one thread at a time, and `with connection:` commits. On a full
+    disk it `shuts_others_out`, unless it `must_share`.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         _create(path, migrations)
     if not path.stat().st_size:
         raise DamagedFileError(f"{path.name} is empty")
+    try:
+        return _open(path, migrations, locking="NORMAL")
+    except sqlite3.OperationalError as error:
+        if must_share or error.sqlite_errorcode not in _NO_ROOM_TO_SHARE:
+            raise
+        return _open(path, migrations, locking="EXCLUSIVE")
+
+
+def shuts_others_out(database: sqlite3.Connection) -> bool:
+    """On a full disk, SQLite cannot make the file through which processes share a database."""
+    return bool(database.execute("PRAGMA locking_mode").fetchone()[0] == "exclusive")
+
+
+def _open(path: Path, migrations: Sequence[Migration], locking: str) -> sqlite3.Connection:
     database = connect(path)
     try:
         database.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA journal_size_limit = 8000000;"
+            f"PRAGMA locking_mode = {locking}; PRAGMA journal_mode = WAL;"
+            "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000;"
             "PRAGMA cache_size = -256; PRAGMA secure_delete = FAST;"
         )
         _migrate(database, path, migrations)

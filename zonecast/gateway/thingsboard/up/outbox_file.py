@@ -62,7 +62,7 @@ class OutboxFile:
 
     def __init__(self, path: Path, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._database = open_database(path, OUTBOX_MIGRATIONS)
+        self._database = open_database(path, OUTBOX_MIGRATIONS, must_share=True)
         try:
             self.count = self._count()
             self.last_id = self._number("SELECT coalesce(max(id), 0) FROM queue")

@@ -21,6 +21,12 @@ CHANCES = re.compile(r"(?<!predicted)/p_occupied|brier|conflict|arrivals_met|cap
 
 NO_VALUE = {"setback_recommended": False, "setback_reason": "setpoint is not known"}
 WAITING = {"setback_recommended": False, "setback_reason": "waiting after the last setback"}
+SILENT = {
+    "setback_recommended": False,
+    "setback_reason": "presence sensor silent",
+    "abstain_reason": "presence sensor silent",
+    "empty_windows": [],
+}
 ADVISED_OTHERWISE = {
     # The office's window was opened a quarter of an hour before.
     ("0.1.0", "resumed.json.gz"): {
@@ -34,19 +40,28 @@ ADVISED_OTHERWISE = {
         (13, "payload"): NO_VALUE,
         (14, "payload", "maple Gästezimmer", 0, "values"): NO_VALUE,
         (16, "payload", 0, "values"): {"zones_set_back": 0},
-        (42, "payload"): WAITING,
-        (43, "payload", "maple studio", 0, "values"): WAITING,
-        (47, "payload"): WAITING,
-        (48, "payload", "maple studio", 0, "values"): WAITING,
-        (56, "payload", 0, "values"): {"zones_set_back": 2},
+        # It has only a motion sensor, so it abstains for two ticks, and then waits for two.
+        **{
+            path: values
+            for at, values in {47: SILENT, 60: SILENT, 73: WAITING, 86: WAITING}.items()
+            for path in ((at, "payload"), (at + 1, "payload", "maple studio", 0, "values"))
+        },
+        (56, "payload", 0, "values"): {"zones_set_back": 2, "zones_abstaining": 2},
+        (69, "payload", 0, "values"): {"zones_set_back": 2, "zones_abstaining": 2},
+        (82, "payload", 0, "values"): {"zones_set_back": 1},
+        (95, "payload", 0, "values"): {"zones_set_back": 1},
     },
 }
 """Where this source is right to differ from what a release published."""
+NOT_PUBLISHED = {("0.1.0", "replay.jsonl.gz"): slice(42, 44)}
+"""The studio's setback, which no longer returns with its link."""
 
 
 def corrected(wanted, release, name):
     for path, values in ADVISED_OTHERWISE.get((release.name, name), {}).items():
         reduce(getitem, path, wanted).update(values)
+    if left_out := NOT_PUBLISHED.get((release.name, name)):
+        del wanted[left_out]
     return wanted
 
 

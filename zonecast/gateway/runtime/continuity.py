@@ -41,6 +41,8 @@ log = structlog.get_logger()
 class _Progress:
     """How far a departure has come in this process."""
 
+    issued_ms: int
+    """One time for both outputs, later than any advice under that name."""
     shown_s: float = SHOWN_S
     on_local_broker: asyncio.Task[None] | None = None
     was_queued: bool = False
@@ -103,7 +105,7 @@ class ZoneContinuity:
                 self._declarations.load_ended({zone: {period.id: period.end}})
             log.warning("zone_ledger_behind", effect="declared vacancies under way are ended")
         for departure in list(self._ledger.departures):
-            progress = self._progress.setdefault(departure, _Progress())
+            progress = self._progress.setdefault(departure, _Progress(self._next_issue_ms))
             if departure.in_thingsboard:
                 self._withdraw_in_thingsboard(departure, progress)
             task = progress.on_local_broker
@@ -152,8 +154,8 @@ class ZoneContinuity:
             self._is_unsaved, self._retry_at = True, time.monotonic() + RETRY_S
 
     @property
-    def _now_ms(self) -> int:
-        return int(self._pipeline.now * 1000)
+    def _next_issue_ms(self) -> int:
+        return max(int(self._pipeline.now * 1000), self._pipeline.advisor.issued_ms + 1)
 
     @property
     def _declarations(self) -> Declarations:
@@ -170,9 +172,9 @@ class ZoneContinuity:
         """Whether a zone has that name now, as after a swap. Its advice takes over."""
         return departure.site == self._ledger.site and departure.zone in self._ledger.roster
 
-    def _values(self, departure: Departure) -> dict[str, object]:
+    def _values(self, departure: Departure, issued_ms: int) -> dict[str, object]:
         return {
-            "valid_until": self._now_ms + VALID_S * 1000,
+            "valid_until": issued_ms + VALID_S * 1000,
             "setback_recommended": False,
             "abstain_reason": "",
             "empty_windows": [],
@@ -186,17 +188,17 @@ class ZoneContinuity:
         elif progress.was_queued and uplink.has_advice_for(site, zone):
             is_done = not uplink.pending  # till then, older advice may still come after it
         else:  # and again, if `forget` has erased it
-            advisor = self._pipeline.advisor
-            ts = max(self._now_ms, advisor.issued_ms + 1)
-            uplink.withdraw(site, zone, ts, self._values(departure))
+            ts = self._next_issue_ms if progress.was_queued else progress.issued_ms
+            uplink.withdraw(site, zone, ts, self._values(departure, ts))
             if self._is_in_use(departure):
-                advisor.issue_after(ts / 1000)
+                self._pipeline.advisor.issue_after(ts / 1000)
             progress.was_queued, is_done = True, False
         if is_done:
             departure.in_thingsboard, self._is_unsaved = False, True
 
     def _withdraw_on_local_broker(self, departure: Departure, progress: _Progress) -> None:
-        payload = msgspec.json.encode({"ts": self._now_ms} | self._values(departure))
+        ts = progress.issued_ms
+        payload = msgspec.json.encode({"ts": ts} | self._values(departure, ts))
         answer = self._retain(zone_topic(departure.site, departure.zone), payload)
         if self._is_in_use(departure):
             departure.on_local_broker, self._is_unsaved = False, True

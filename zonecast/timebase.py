@@ -1,6 +1,6 @@
-"""Time as zonecast counts it. A bin's number is its start in Unix seconds divided by 900."""
+"""Bins, time zones and holidays. A bin's number is its start in Unix seconds divided by 900."""
 
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
 from importlib import resources
 from zoneinfo import ZoneInfo
@@ -44,3 +44,17 @@ def parse_time(text: str, timezone: str) -> float:
     except ValueError:
         raise InputError(f"{text!r} is not a time; write 2027-01-31 or 2027-01-31T08:00") from None
     return time.replace(tzinfo=time.tzinfo or load_timezone(timezone)).timestamp()
+
+
+@cache
+def public_holidays(country: str, year: int) -> frozenset[date]:
+    """Return a year's holidays for an ISO 3166 code such as `CA` or, with a region, `CA-NS`."""
+    import holidays  # slow to import, and only sites that name a country need it
+
+    code, _, region = country.upper().partition("-")
+    try:
+        return frozenset(holidays.country_holidays(code, subdiv=region or None, years=year))
+    except NotImplementedError:
+        raise InputError(
+            f"no public holidays are known for {country!r}; use a code such as 'CA' or 'CA-NS'"
+        ) from None

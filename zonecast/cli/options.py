@@ -1,9 +1,16 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import fields
+from datetime import date
 from math import inf
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from zonecast.errors import InputError
 
 
 def add_site_option(parser: ArgumentParser) -> None:
@@ -29,3 +36,72 @@ def duration_s(text: str) -> float:
         if 0 <= (seconds := float(text)) < inf:
             return seconds
     raise ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30")
+
+
+if TYPE_CHECKING:
+    from zonecast.config.points import Point
+    from zonecast.history import BinnedHistory
+
+
+def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
+    """`points=False` is for a command whose site file names the points list."""
+    add = parser.add_argument_group("reading the history").add_argument
+    if points:
+        add("--points", type=Path, metavar="POINTS.csv", help="maps your device and key names")
+    add("--unit", type=str.upper, choices=["C", "F"], help="of temperatures that name none")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="of dates such as 01/02/26")
+    add("--decimal-mark", choices=[".", ","], metavar="MARK", help="'.' or ',', as in 1,234")
+    add(
+        "--sampling",
+        choices=["regular", "changes"],
+        help="whether a missing row is a gap or means no change (default: judged from the data)",
+    )
+    add("--zone", metavar="NAME", help="the zone of a file with no zone column")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook with several tables")
+    add("--encoding", type=_encoding, help="of a CSV file that is not UTF-8, such as cp1252")
+    add("--since", type=_day, metavar="DATE", help="only from this day on, as in 2026-01-31")
+    add("--ca-file", type=Path, metavar="FILE", help="the CA of ThingsBoard's certificate")
+    add("--allow-plaintext", action="store_true", help="log in to ThingsBoard over http://")
+
+
+def open_history(
+    arguments: Namespace,
+    source: Path | str,
+    timezone: str,
+    points: Sequence["Point"] | None = None,
+    **options: Any,
+) -> "BinnedHistory":
+    """Read a history as the command line asks, and warn of what was left out of it."""
+    from zonecast.history import ReadOptions, read_history
+
+    if points is None and getattr(arguments, "points", None):
+        from zonecast.config.points import load_points
+
+        points = load_points(arguments.points)
+    for field in fields(ReadOptions):
+        if (given := getattr(arguments, field.name, None)) is not None:
+            options[field.name] = given
+    history = read_history(source, timezone, points, **options)
+    if not getattr(arguments, "dry_run", False):  # which prints them itself
+        for note in history.left_out:
+            print(f"zonecast: {history.source}: left out {note}", file=sys.stderr)
+    return history
+
+
+def _day(text: str) -> date:
+    from zonecast.history.options import parse_day
+
+    try:
+        return parse_day(text)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _encoding(name: str) -> str:
+    from zonecast.history.options import check_encoding
+
+    try:
+        check_encoding(name)
+    except InputError as error:
+        raise ArgumentTypeError(str(error)) from None
+    return name

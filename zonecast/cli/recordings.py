@@ -4,8 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_site_option, duration_s
+from zonecast.cli.options import add_history_options, add_site_option, duration_s, open_history
 from zonecast.errors import InputError, ZonecastError
 from zonecast.files import check_outputs
 

@@ -6,8 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_site_option
+from zonecast.cli.options import add_history_options, add_site_option, open_history
 from zonecast.config.settings import load_settings
 from zonecast.errors import InputError, suggestion
 from zonecast.files import check_outputs

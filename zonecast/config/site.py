@@ -7,7 +7,7 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point, load_site_points, zones_of
 from zonecast.config.settings import load_offline_settings, load_settings
 from zonecast.errors import InputError, suggestion
-from zonecast.public_holidays import public_holidays
+from zonecast.timebase import public_holidays
 
 
 def load_site(path: Path, *, offline: bool = False) -> tuple[Settings, tuple[Point, ...]]:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from zonecast.bins import Flags, Ints
-from zonecast.public_holidays import public_holidays
-from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone, public_holidays
 
 EPOCH = date(1970, 1, 1)
 FULL_FORECAST_EVERY = 3 * BINS_PER_HOUR

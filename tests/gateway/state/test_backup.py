@@ -16,7 +16,7 @@ from zonecast.config.redaction import without_secrets
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.state.backup import back_up, restore
 from zonecast.gateway.state.database import stored_format
-from zonecast.gateway.state.locks import exclusively
+from zonecast.gateway.state.folder import exclusively
 
 RELEASED = Path(__file__).parents[2] / "released" / "0.1.0" / "site"
 WITH_SECRETS = """\

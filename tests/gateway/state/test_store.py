@@ -17,8 +17,8 @@ from zonecast.cli import main
 from zonecast.config.site import load_site
 from zonecast.gateway.state import store as store_module
 from zonecast.gateway.state.database import stored_format
+from zonecast.gateway.state.folder import exclusively
 from zonecast.gateway.state.learning import new_forecaster
-from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.maintenance import import_history, maintaining
 from zonecast.gateway.state.store import Store, stored_wins
 from zonecast.history import read_history

@@ -17,8 +17,7 @@ from zonecast.errors import InputError
 from zonecast.gateway.runtime import systemd
 from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
-from zonecast.gateway.state.folder import finish_replacing
-from zonecast.gateway.state.locks import exclusively
+from zonecast.gateway.state.folder import exclusively, finish_replacing
 from zonecast.gateway.supervision import log_bugs_of
 
 LOOK_EVERY_S = 1.0

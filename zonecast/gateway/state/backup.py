@@ -47,10 +47,10 @@ from zonecast.gateway.state.folder import (
     MODELS_FOLDER,
     OUTBOX_FILE,
     STATE_FILE,
+    exclusively,
     finish_replacing,
     replace_state,
 )
-from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.maintenance import require_state
 from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 from zonecast.gateway.state.store import Store

@@ -18,9 +18,13 @@ from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.state.codec import DamagedRecordError
 from zonecast.gateway.state.damage.repair import open_beside_daemon, open_salvaged, salvage_outbox
 from zonecast.gateway.state.database import copies_before_upgrades, stored_format
-from zonecast.gateway.state.folder import STATE_FILE, finish_replacing, is_being_replaced
+from zonecast.gateway.state.folder import (
+    STATE_FILE,
+    exclusively,
+    finish_replacing,
+    is_being_replaced,
+)
 from zonecast.gateway.state.learning import StoredLearning, history_bins
-from zonecast.gateway.state.locks import exclusively
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.state.store import Store, stored_wins

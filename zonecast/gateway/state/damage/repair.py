@@ -8,8 +8,7 @@ from pathlib import Path
 from zonecast.errors import ZonecastError
 from zonecast.gateway.state.damage.salvage import salvage
 from zonecast.gateway.state.database import is_damage, open_checked
-from zonecast.gateway.state.folder import OUTBOX_FILE, STATE_FILE
-from zonecast.gateway.state.locks import exclusively
+from zonecast.gateway.state.folder import OUTBOX_FILE, STATE_FILE, exclusively
 from zonecast.gateway.state.migrations import MIGRATIONS, OUTBOX_MIGRATIONS
 from zonecast.gateway.state.store import Store
 

@@ -1,13 +1,66 @@
-"""`zonecast train`"""
+"""The commands that try or fit models on a history: `backtest`, `train` and `compare`."""
 
+import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from zonecast.cli.history_options import add_history_options, open_history
-from zonecast.cli.options import add_calendar_options
+from zonecast.cli.options import add_calendar_options, add_history_options, open_history
 from zonecast.errors import InputError
 from zonecast.files import check_outputs
+
+MOST_ZONES_PRINTED = 50
+
+
+def add_backtest_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("history", metavar="HISTORY", help="past data, a week or longer")
+    add_calendar_options(parser)
+    parser.add_argument(
+        "--model", type=Path, metavar="BUNDLE", help="a bundle to use instead of the base bundle"
+    )
+    parser.add_argument(
+        "--nobody-sleeps",
+        action="store_true",
+        help="allow night-time windows in zones that have only motion sensors",
+    )
+    parser.add_argument("--forecasts", type=Path, metavar="F.csv.gz", help="write the forecasts")
+    parser.add_argument("--report", type=Path, metavar="R.html", help="write a report with charts")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    add_history_options(parser)
+
+
+def backtest_command(arguments: Namespace) -> None:
+    from zonecast.training.backtest.listings import (
+        findings,
+        listings,
+        zones_listing,
+        zones_over_limits,
+    )
+    from zonecast.training.backtest.run import BacktestJob
+    from zonecast.training.progress import progress_bar
+
+    job = BacktestJob(
+        arguments.history,
+        arguments.timezone,
+        country=arguments.country,
+        model=arguments.model,
+        nobody_sleeps=arguments.nobody_sleeps,
+        forecasts=arguments.forecasts,
+        report=arguments.report,
+    )
+    history = open_history(arguments, arguments.history, arguments.timezone)
+    result = job.run(history, progress_bar("Backtest"))
+    if arguments.json:
+        print(json.dumps(result.as_dict(), indent=2))
+        return
+    sentences = [result.scope, *findings(result.site), *zones_over_limits(result.zones)]
+    tables = listings(result.site)
+    print("\n".join(sentences), *tables, sep="\n\n")
+    if len(result.zones) > MOST_ZONES_PRINTED:
+        print("\n--report and --json give the figures for each zone.")
+    elif len(result.zones) > 1 and tables:
+        print(f"\n{zones_listing(result.zones)}")
+
 
 if TYPE_CHECKING:
     from zonecast.models.bundle import Bundle, Task
@@ -120,3 +173,47 @@ def _read(arguments: Namespace) -> list["TrainingHistory"]:
         check_history(history, source)
         histories.append(TrainingHistory.split(Path(source).name, Table.of(history), calendar))
     return histories
+
+
+COMPARE_SEED = 0
+
+
+def add_compare_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "histories",
+        nargs="+",
+        metavar="HISTORY",
+        help="one for each building; of several, the last is also tested as an unseen building",
+    )
+    add_calendar_options(parser)
+    parser.add_argument(
+        "--model", type=Path, metavar="BUNDLE", help="a bundle to use instead of the base bundle"
+    )
+    parser.add_argument("--report", type=Path, metavar="R.html", help="write a report with plots")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+    add_history_options(parser)
+
+
+def compare_command(arguments: Namespace) -> None:
+    from zonecast.inference.calendar import Calendar
+    from zonecast.inference.forecast.methods import check_bundle
+    from zonecast.models.bundle import BASE_BUNDLE, load_bundle
+    from zonecast.training.studies.comparison import as_json, as_page, as_text, compare
+
+    sources = arguments.histories
+    check_outputs([arguments.report], [*sources, arguments.model])
+    calendar = Calendar(arguments.timezone, arguments.country)
+    bundle = load_bundle(arguments.model or BASE_BUNDLE)
+    check_bundle(bundle)
+    names = [Path(source).name for source in sources]
+    histories = {
+        name if names.count(name) == 1 else source: open_history(
+            arguments, source, arguments.timezone
+        )
+        for name, source in zip(names, sources, strict=True)
+    }
+    results = compare(histories, calendar, bundle, COMPARE_SEED)
+    if arguments.report:
+        page = as_page(results, f"Two published studies, run on {', '.join(histories)}")
+        arguments.report.write_text(page, encoding="utf-8")
+    print(as_json(results) if arguments.json else as_text(results))

@@ -2,10 +2,13 @@
 
 import asyncio
 import gc
+import os
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import structlog
 
@@ -14,7 +17,6 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.config.site import check_secrets
 from zonecast.errors import InputError
-from zonecast.gateway.runtime import systemd
 from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
 from zonecast.gateway.state.folder import exclusively, finish_replacing
@@ -67,9 +69,9 @@ class Daemon:
                     tasks.create_task(self._serve(), name="http"),
                     tasks.create_task(self._feed_watchdog(), name="watchdog"),
                 ]
-                systemd.notify("READY=1")
+                _notify_systemd("READY=1")
                 await self._stop.wait()
-                systemd.notify("STOPPING=1")
+                _notify_systemd("STOPPING=1")
                 site.stop_listening()
                 work.cancel()
                 await site.close()
@@ -134,11 +136,24 @@ class Daemon:
         log.info("reloaded", zones=len(self._site.zones), points=len(points))
 
     async def _feed_watchdog(self) -> None:
-        while period_s := systemd.watchdog_period_s():
+        while period_s := _watchdog_period_s():
             if time.monotonic() - self._last_round < HUNG_AFTER_S:
-                systemd.notify("WATCHDOG=1")
+                _notify_systemd("WATCHDOG=1")
             await asyncio.sleep(period_s)
 
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _notify_systemd(state: str) -> None:
+    """Outside systemd this does nothing."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, suppress(OSError):
+            channel.setblocking(False)
+            channel.sendto(state.encode(), "\0" + address[1:] if address[0] == "@" else address)
+
+
+def _watchdog_period_s() -> float | None:
+    microseconds = os.environ.get("WATCHDOG_USEC")
+    return int(microseconds) / 3e6 if microseconds else None

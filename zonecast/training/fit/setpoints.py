@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from zonecast.bins import Table
 from zonecast.errors import InputError
 from zonecast.inference.calendar import Calendar, day_of
-from zonecast.inference.forecast.setpoints.features import FEATURES, describe, horizon_after
+from zonecast.inference.forecast.setpoints.features import FEATURES, describe
 from zonecast.inference.forecast.setpoints.history import SetpointHistory, align_days
+from zonecast.inference.forecast.setpoints.horizon import horizon_after
 from zonecast.inference.forecast.setpoints.vote import list_candidates
 from zonecast.models.bundle import Model, load_bundle
 from zonecast.signals import SETPOINTS, Signal

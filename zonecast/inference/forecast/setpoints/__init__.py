@@ -6,8 +6,9 @@ from zonecast.bins import Floats, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.setpoints.explanation import influences
-from zonecast.inference.forecast.setpoints.features import FEATURES, horizon_after
+from zonecast.inference.forecast.setpoints.features import FEATURES
 from zonecast.inference.forecast.setpoints.history import SetpointHistory
+from zonecast.inference.forecast.setpoints.horizon import horizon_after
 from zonecast.inference.forecast.setpoints.intervals import IntervalCalibration
 from zonecast.inference.forecast.setpoints.vote import quantiles, score_candidates
 from zonecast.inference.zone_state import stored

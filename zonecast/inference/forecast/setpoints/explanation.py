@@ -7,8 +7,8 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.forecast.interface import Influence
-from zonecast.inference.forecast.setpoints.features import AGES, Horizon
 from zonecast.inference.forecast.setpoints.history import SeriesSnapshot, align_days
+from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
 from zonecast.inference.forecast.setpoints.vote import (
     CANDIDATES,
     WAYS,

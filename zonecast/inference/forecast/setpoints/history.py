@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, date_of
 from zonecast.inference.forecast.outcomes import skipped_positions
-from zonecast.inference.forecast.setpoints.features import AGES
+from zonecast.inference.forecast.setpoints.horizon import AGES
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import PLAUSIBLE, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY

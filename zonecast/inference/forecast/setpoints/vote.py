@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
-from zonecast.inference.forecast.setpoints.features import AGES, CURVES, Horizon, describe
+from zonecast.inference.forecast.setpoints.features import describe
 from zonecast.inference.forecast.setpoints.history import (
     SAME_C,
     UNITS_PER_DEGREE,
@@ -19,6 +19,7 @@ from zonecast.inference.forecast.setpoints.history import (
     align_days,
     to_degrees,
 )
+from zonecast.inference.forecast.setpoints.horizon import AGES, CURVES, Horizon
 from zonecast.models.bundle import Model
 
 SERIES_GRAPH, DAY_GRAPH = "setpoints-series.onnx", "setpoints-day.onnx"

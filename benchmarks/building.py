@@ -84,5 +84,5 @@ def prepare_copies(folder, original, table, count):
     with maintaining(settings, points) as (learning, bundle):
         forecaster = new_forecaster(settings, zones_of(points), bundle)
         forecaster.load(learned, rows)
-        learning.replace(forecaster)
+        learning.replace(forecaster, bundle)
     return devices

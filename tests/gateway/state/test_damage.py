@@ -1,6 +1,7 @@
 """Damage to `state.db` costs only what was damaged, and never passes as a value."""
 
 import random
+import resource
 import shutil
 import sqlite3
 import tracemalloc
@@ -18,7 +19,9 @@ from zonecast.config.site import load_site
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.state.codec import DamagedRecordError, pack_array, unpack_array
 from zonecast.gateway.state.damage.repair import open_salvaged
+from zonecast.gateway.state.database import stored_format
 from zonecast.gateway.state.maintenance import import_history, maintaining
+from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.history import read_history
 from zonecast.timebase import BIN_S
 
@@ -192,3 +195,27 @@ def test_what_was_damaged_before_an_upgrade_costs_only_itself(tmp_path):
         assert store.records.damaged() == {("bins", str(number)), ("journal", str(row))}
         assert store.checkpoint_has_gap()
     assert execute(state, "SELECT number, columns FROM bins") == others
+
+
+@pytest.mark.parametrize(
+    ("table", "column"), [("bins", "columns"), ("snapshots", "array"), ("journal", "core")]
+)
+def test_a_released_record_that_has_turned_into_text_stops_no_upgrade(tmp_path, table, column):
+    state = shutil.copytree(RELEASED / "state", tmp_path / "state")
+    bins = execute(state, "SELECT count(*) FROM bins")[0][0]
+    last = f"rowid = (SELECT max(rowid) FROM {table})"
+    execute(state, f"UPDATE {table} SET {column} = CAST({column} AS TEXT) WHERE {last}")
+    with open_salvaged(state) as store:
+        store.checkpoint()
+        assert [record.kind for record in store.records.damaged()] == [table]
+        assert len(store.bin_numbers()) == bins - (table == "bins")
+
+
+def test_a_state_on_a_full_disk_can_be_read_as_it_is(state):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3, limits[1]))
+    try:
+        found = stored_format(state / "state.db")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert found == len(MIGRATIONS)

@@ -68,7 +68,7 @@ def test_new_learned_state_comes_from_the_bins_and_the_rest_is_kept(tmp_path):
         import_history(learning, history, bundle, NOW_BIN, lambda _, bins, __: bins)
         forecaster = learning.load(bundle, NOW_BIN)
         forecaster.presence.longest_stay[:] = 777  # which the stored bins could not give
-        learning.replace(forecaster)
+        learning.replace(forecaster, bundle)
         with learning.store.transaction():
             learning.store.database.execute("DELETE FROM snapshots WHERE key LIKE 'empty_load.%'")
         loaded = learning.load(bundle, NOW_BIN)

@@ -158,3 +158,36 @@ def test_a_mark_of_forgetting_from_the_future_blanks_no_coming_bin(store):
     store.zones.forget_before(0, NOW + TEN_YEARS)
     store.zones.forget_no_future(NOW)
     assert store.zones.forgotten_before(FIRST_ZONE) == [NOW]
+
+
+@pytest.fixture
+def ran_ahead(run_at, tmp_path):
+    """A day learned at the right time, and an hour stored ten years ahead."""
+    run_at(0, "import", office.write_history(tmp_path, days=1))
+    with Store(tmp_path / "state") as store:
+        record(store, (3650, 3650.04))
+        yield store
+
+
+def test_forget_under_a_fast_clock_keeps_what_other_zones_learned_before_it(run_at, ran_ahead):
+    with ran_ahead.transaction():  # as retention does
+        ran_ahead.database.execute("DELETE FROM bins WHERE number < ?", (day(-0.1),))
+    before = {key: array[0] for key, array in ran_ahead.snapshot(NOW).items() if array.ndim}
+    run_at(3651, "forget", "hall", "--before", "2026-11-11")
+    ran_ahead.timeline.set_aside_after(day(1))
+    after = ran_ahead.snapshot(day(1))
+    np.testing.assert_equal({key: after[key][0] for key in before}, before)
+
+
+def test_forget_erases_misdated_bins_before_any_daemon_has_set_them_aside(run_at, ran_ahead):
+    run_at(1, "forget", "office", "--before", "2026-11-11")
+    assert not list(ran_ahead.bins(FIRST_ZONE, 0, day(3651)))
+
+
+def test_a_history_can_be_imported_again_once_the_clock_has_gone_back(
+    run_at, ran_ahead, tmp_path, capsys
+):
+    run_at(3651, "import", history := office.write_history(tmp_path, days=2))
+    ran_ahead.timeline.set_aside_after(day(1))
+    run_at(1, "import", history)
+    assert "nothing has changed" not in capsys.readouterr().out

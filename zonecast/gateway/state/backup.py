@@ -36,7 +36,7 @@ from zonecast.gateway.state.damage.manifest import (
 from zonecast.gateway.state.damage.records import DamagedRecord
 from zonecast.gateway.state.damage.repair import ask_for_check, open_salvaged, salvage_outbox
 from zonecast.gateway.state.database import (
-    connect,
+    connect_to_read,
     copies_before_upgrades,
     copy_database,
     is_damage,
@@ -211,8 +211,7 @@ def _copy_live_database(path: Path, target: Path) -> None:
     """One that SQLite cannot open is copied byte for byte, to be salvaged."""
     if path.stat().st_size:
         try:
-            with closing(connect(path)) as database:
-                database.execute("PRAGMA user_version")  # which, unlike a copy, gives up on a lock
+            with closing(connect_to_read(path)) as database:
                 copy_database(database, target)
                 return
         except sqlite3.Error as error:
@@ -286,10 +285,10 @@ def _stage_state(folder: Path, manifest: BackupManifest | None, ready: Path) -> 
         paths = [folder / name for name in names if name.parts[0] != SITE_FOLDER]
     else:
         paths = [*_plain_state_files(folder), *folder.glob("*.db"), *folder.glob("*.db-wal")]
-    for path in paths:
-        _copy_file(path, ready / path.relative_to(folder))
     checked = STATE_FILE
     try:
+        for path in paths:
+            _copy_file(path, ready / path.relative_to(folder))
         with Store(ready, open_checked) as store:
             store.records.check_all()
             store.checkpoint()
@@ -298,7 +297,7 @@ def _stage_state(folder: Path, manifest: BackupManifest | None, ready: Path) -> 
             store.mark_checkpoint_gap()
         if (ready / (checked := OUTBOX_FILE)).exists():
             open_checked(ready / OUTBOX_FILE, OUTBOX_MIGRATIONS).close()
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         if is_damage(error):
             raise refusal(folder / checked, "is damaged or cut short") from None
         raise ZonecastError(f"{ready.parent}: nothing was restored: {error}") from None

@@ -86,6 +86,27 @@ def connect(path: Path | str) -> sqlite3.Connection:
     return database
 
 
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """Open it as it is, also on a full disk. Unlike a copy, this gives up on a lock."""
+    try:
+        return _first_read(path, locking="NORMAL")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode not in _NO_ROOM_TO_SHARE:
+            raise
+        return _first_read(path, locking="EXCLUSIVE")
+
+
+def _first_read(path: Path, locking: str) -> sqlite3.Connection:
+    database = connect(path)
+    try:
+        database.execute(f"PRAGMA locking_mode = {locking}")
+        _format_of(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
 def tables_of(database: sqlite3.Connection) -> dict[str, tuple[str, ...]]:
     """Each table's columns."""
     tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
@@ -113,7 +134,7 @@ def stored_format(path: Path) -> int:
     if not (path.exists() and path.stat().st_size):
         return 0
     try:
-        with closing(connect(path)) as database:
+        with closing(connect_to_read(path)) as database:
             return _format_of(database)
     except sqlite3.Error as error:
         if is_damage(error):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, History, Ints, unknown
 from zonecast.config.model import Settings
+from zonecast.gateway.state.codec import pack_arrays
 from zonecast.gateway.state.store import Snapshot, Store
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.declarations import rules_for
@@ -110,9 +111,17 @@ class StoredLearning:
         """Learn some zones afresh from bins with these numbers."""
         return learn_from(new_forecaster(self.settings, self.names(chosen), bundle), bins, numbers)
 
-    def replace(self, forecaster: Forecaster) -> None:
-        """Make this the only snapshot, and have a running daemon take it up."""
-        self.store.replace_snapshots(forecaster.last_bin, self.ids, forecaster.export())
+    def replace(self, forecaster: Forecaster, bundle: Bundle) -> None:
+        """Make this the snapshot, and have a running daemon take it up.
+
+        One from before a leap is made anew, since the time after the leap may yet prove wrong.
+        """
+        kept = self.store.timeline.snapshots_before_leaps(forecaster.last_bin)
+        earlier = (self.load(bundle, number + 1) for number in kept)
+        packed = {
+            each.last_bin: pack_arrays(each.export()) for each in chain(earlier, [forecaster])
+        }
+        self.store.replace_snapshots(self.ids, packed)
 
     def _learn_stored(self, bundle: Bundle, chosen: Flags, end_bin: int) -> Forecaster:
         bins = self.store.bins(self.ids[chosen], 0, end_bin)

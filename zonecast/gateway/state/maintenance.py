@@ -28,7 +28,7 @@ from zonecast.gateway.state.learning import StoredLearning, history_bins
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.state.store import Store, stored_wins
-from zonecast.gateway.state.timeline import StepBack
+from zonecast.gateway.state.timeline import IMPORT_RECEIPT, StepBack
 from zonecast.gateway.state.zone_ledger import NameInUse, ZoneLedger, read_ledger
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY
@@ -111,7 +111,7 @@ def import_history(
     for closed in history_bins(history, zones, now_bin, known_from):
         digest.update(closed.number.to_bytes(8, signed=True) + closed.values.tobytes())
         numbers.append(closed.number)
-    receipt = f"imported {digest.hexdigest()}"
+    receipt = f"{IMPORT_RECEIPT} {digest.hexdigest()}"
     held = sorted({*numbers, *store.bin_numbers(now_bin)})
     bins_kept = learning.settings.site.retention_days * BINS_PER_DAY
     kept_from = held[-bins_kept] if len(held) > bins_kept else 0
@@ -127,7 +127,7 @@ def import_history(
     older = history_bins(history, zones, kept_from, known_from)
     bins = chain(older, store.bins(ids, kept_from, now_bin))
     learned = learning.learn(bundle, chosen, progress("Learning", bins, len(held)), held)
-    learning.replace(learning.load(bundle, now_bin, relearned=(chosen, learned)))
+    learning.replace(learning.load(bundle, now_bin, relearned=(chosen, learned)), bundle)
     with store.transaction():
         store.set_fact(receipt, 1)
     return imported
@@ -149,7 +149,8 @@ def erase_before(
     """Erase the bins and learn the zone again from what is left. Return the number erased."""
     store = learning.store
     erased = store.erase_bins(zone_id, before_bin)
-    learning.replace(learning.load(bundle, now_bin))
+    erased += store.erase_ahead(zone_id, now_bin)
+    learning.replace(learning.load(bundle, now_bin), bundle)
     store.purge()
     with suppress(ZonecastError), exclusively(store.path.parent, "daemon"):
         salvage_outbox(store)  # its rows are erased next. A daemon salvages its own.

@@ -5,6 +5,7 @@ A step spells out both of its formats, and uses no name that a later release mig
 
 import json
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from math import isnan
@@ -164,16 +165,18 @@ def _track_with_states(track: list[Any], set_back: set[str]) -> list[Any]:
 def _add_checksums(database: sqlite3.Connection) -> None:
     """A record that is damaged already gets none, and so is kept aside when it is first read."""
     run = database.execute
-    database.create_function("checksum_of", -1, checksum_of)
-    database.create_function("number_type", 1, _number_type)
-    for table, columns, condition in (
-        ("bins", "number, columns", "number_type(columns) = '<f4'"),
-        ("snapshots", "bin, key, array", "number_type(array) IS NOT NULL"),
-        ("journal", "id, core", "true"),
-        ("facts", "key, value", "true"),
-    ):
+    tests: dict[str, Callable[[Any], bool]] = {
+        "bins": lambda blob: _number_type(blob) == "<f4",
+        "snapshots": lambda blob: _number_type(blob) is not None,
+        "journal": lambda _: True,
+        "facts": lambda _: True,
+    }
+    for table, is_readable in tests.items():
+        # Not in SQL, which cannot hand a function a blob that damage has turned into text.
+        rows = run(f"SELECT rowid, * FROM {table}")
+        checksums = [(checksum_of(table, *row), at) for at, *row in rows if is_readable(row[-1])]
         run(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
-        run(f"UPDATE {table} SET checksum = checksum_of('{table}', {columns}) WHERE {condition}")
+        database.executemany(f"UPDATE {table} SET checksum = ? WHERE rowid = ?", checksums)
     run("ALTER TABLE misdated_bins ADD COLUMN checksum INTEGER")  # the one that it had in `bins`
     run("UPDATE zones SET sources = '[]' WHERE NOT json_valid(sources)")
     run(

@@ -17,7 +17,6 @@ from zonecast.gateway.state.codec import (
     as_damage,
     pack,
     pack_array,
-    pack_arrays,
     unpack,
     unpack_array,
 )
@@ -25,10 +24,9 @@ from zonecast.gateway.state.damage.records import CHECKPOINT_HAS_GAP, Records
 from zonecast.gateway.state.database import Migration, open_database
 from zonecast.gateway.state.folder import STATE_FILE
 from zonecast.gateway.state.migrations import MIGRATIONS
-from zonecast.gateway.state.timeline import Timeline
+from zonecast.gateway.state.timeline import Timeline, last_bin_before_leap
 from zonecast.gateway.state.zone_register import ZoneRegister
 from zonecast.inference.checkpoint import Checkpoint, SavedAdvisor
-from zonecast.inference.zone_state import Arrays
 from zonecast.signals import BIN_COLUMNS, Signal
 
 _ROWS_BY_ID = "rows_by_id"
@@ -156,14 +154,16 @@ class Store:
 
     def erase_bins(self, zone_id: int, before_bin: int) -> int:
         """Erase a zone's bins for good, and return their number."""
-        ids = np.array([zone_id])
         self.database.execute("PRAGMA secure_delete = ON")
         self.zones.forget_before(zone_id, before_bin)
-        blanks = [ClosedBin.blank(closed.number, 1) for closed in self.bins(ids, 0, before_bin)]
-        self.write_bins(ids, blanks, lambda _, blank: blank)
+        erased = self._blank(zone_id, 0, before_bin)
         self.timeline.erase_misdated(zone_id)
         self.records.erase_damaged()
-        return len(blanks)
+        return erased
+
+    def erase_ahead(self, zone_id: int, now_bin: int) -> int:
+        """Erase a zone's misdated bins that no daemon has set aside yet, and count them."""
+        return self._blank(zone_id, last_bin_before_leap(now_bin) + 1, _END_OF_TIME)
 
     def purge(self) -> None:
         """Drop what lingers, after it was deleted, in free pages and in SQLite's own journal."""
@@ -179,10 +179,11 @@ class Store:
         snapshot = None if found is None else Snapshot(self.database, self.records, found)
         return snapshot if snapshot and snapshot.get(_ROWS_BY_ID) is not None else None
 
-    def replace_snapshots(self, bin_number: int, ids: Ints, arrays: Arrays) -> None:
+    def replace_snapshots(self, ids: Ints, by_bin: Mapping[int, Mapping[str, bytes]]) -> None:
         with self.transaction():
             self.database.execute("DELETE FROM snapshots")
-            self.write_snapshot(bin_number, ids, pack_arrays(arrays))
+            for bin_number in sorted(by_bin):
+                self.write_snapshot(bin_number, ids, by_bin[bin_number])
             self.zones.set_stale(ids, False)
             self.set_fact("generation", (self.generation() or 0) + 1)
 
@@ -237,6 +238,12 @@ class Store:
             (last,) = self.database.execute("SELECT max(id) FROM journal").fetchone()
             self.records.put("journal", (last or 0) + 1, pack(checkpoint.advisor))
             self.set_fact("router", pack(checkpoint.router))
+
+    def _blank(self, zone_id: int, first_bin: int, end_bin: int) -> int:
+        ids = np.array([zone_id])
+        blanks = [ClosedBin.blank(each.number, 1) for each in self.bins(ids, first_bin, end_bin)]
+        self.write_bins(ids, blanks, lambda _, blank: blank)
+        return len(blanks)
 
     def _stored_bins(self, first: int, last: int) -> dict[int, Floats]:
         def decode(number: int, blob: bytes) -> tuple[int, Floats]:

@@ -20,6 +20,8 @@ LEAPS_KEPT = 2
 """How many snapshots stay because a leap follows them."""
 LEAP_KEPT_FOR = 35 * BINS_PER_DAY
 """Such a snapshot goes once this many bins have followed it."""
+IMPORT_RECEIPT = "imported"
+"""The first word of each fact that names a history which has been learned."""
 _END_OF_TIME = 2**62
 
 
@@ -47,7 +49,7 @@ class Timeline:
     def bears_out(self, step: StepBack) -> bool:
         """Whether the later time was the error: the clock lands between the data and a leap."""
         landed = int(step.landed // BIN_S)
-        edge = _last_bin_before_leap(landed)
+        edge = last_bin_before_leap(landed)
         later = self._count(edge, _END_OF_TIME)
         first_later = self._number("SELECT min(number) FROM bins WHERE number > ?", edge)
         leap = min(first_later or _END_OF_TIME, int(step.reached // BIN_S)) - landed
@@ -62,11 +64,13 @@ class Timeline:
 
     def set_aside_after(self, now_bin: int) -> int:
         """Move the bins from a time that was wrong out of the way, and return their number."""
-        edge, run = _last_bin_before_leap(now_bin), self._database.execute
+        edge, run = last_bin_before_leap(now_bin), self._database.execute
         with self._database:
             run("INSERT INTO misdated_bins SELECT ?, * FROM bins WHERE number > ?", (now_bin, edge))
             # What these learned from the right time is in the snapshot before the leap.
             run("DELETE FROM snapshots WHERE bin > ?", (edge,))
+            # An import may have been learned only into those, so it must be possible again.
+            run("DELETE FROM facts WHERE key GLOB ?", (f"{IMPORT_RECEIPT} *",))
             return run("DELETE FROM bins WHERE number > ?", (edge,)).rowcount
 
     def bring_back(self, now_bin: int) -> int:
@@ -113,17 +117,24 @@ class Timeline:
             )
 
     def superseded_snapshots(self, new_bin: int) -> list[int]:
-        """Those that a new one replaces. One before a leap stays, in case the clock was wrong."""
-        query = "SELECT DISTINCT bin FROM snapshots WHERE bin < ? ORDER BY bin"
-        earlier = [number for (number,) in self._database.execute(query, (new_bin,))]
+        """Those that a new one replaces."""
+        kept = self.snapshots_before_leaps(new_bin)
+        return [number for number in [*self._snapshots(new_bin), new_bin] if number not in kept]
+
+    def snapshots_before_leaps(self, new_bin: int) -> list[int]:
+        """Those that stay beside a new one, in case the clock was wrong. Oldest first."""
+        earlier = self._snapshots(new_bin)
         leaps = {
             number: following - number - self._count(number, following)
             for number, following in zip(earlier, [*earlier[1:], new_bin], strict=False)
             if self._count(number, new_bin) < LEAP_KEPT_FOR
         }
         longest = sorted(leaps, key=leaps.__getitem__)[-LEAPS_KEPT:]
-        kept = {number for number in longest if leaps[number] >= SHORTEST_LEAP}
-        return [number for number in [*earlier, new_bin] if number not in kept]
+        return sorted(number for number in longest if leaps[number] >= SHORTEST_LEAP)
+
+    def _snapshots(self, end_bin: int) -> list[int]:
+        query = "SELECT DISTINCT bin FROM snapshots WHERE bin < ? ORDER BY bin"
+        return [number for (number,) in self._database.execute(query, (end_bin,))]
 
     def _count(self, after_bin: int, last_bin: int) -> int:
         query = "SELECT count(*) FROM bins WHERE number > ? AND number <= ?"
@@ -134,6 +145,6 @@ class Timeline:
         return found
 
 
-def _last_bin_before_leap(landed_bin: int) -> int:
+def last_bin_before_leap(landed_bin: int) -> int:
     """The clock may already have been a little fast before it leapt."""
     return landed_bin + BINS_PER_HOUR

@@ -100,3 +100,17 @@ def test_a_programme_ends_no_vacancy_and_a_person_does(vacant):
         assert advice["setback_recommended"]
         assert advice["empty_windows"][0]["restore_from"] == own
     assert result.advice("hall")["empty_windows"] == []
+
+
+@pytest.mark.parametrize(("minute", "to"), [(2 * HOUR + 0.5, 23), (2 * HOUR + 10, 19.5)])
+def test_an_unusual_step_suspends_a_vacancy_for_a_day_if_a_sensor_sees_nobody(vacant, minute, to):
+    steps = [(minute, f"{zone}/heat", to) for zone in ("office", "hall")]
+    result = vacant([*steps, (DAY, "office/occupied", False)], until=DAY + 3 * HOUR)
+    assert toggles(result) == [ms(minute), ms(DAY + 2 * HOUR)]
+    assert result.advice("office")["empty_windows"][0]["restore_from"] == to
+    assert result.advice("hall")["empty_windows"] == []
+
+
+def test_a_turn_up_at_an_odd_time_ends_a_vacancy_whatever_the_sensor_says(vacant):
+    lines = [(127, "office/heat", 23), (DAY, "office/occupied", False)]
+    assert toggles(vacant(lines, until=DAY + 3 * HOUR)) == [ms(127)]

@@ -85,6 +85,7 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     present_since: int = 0
     hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
     extremes: dict[str, int] = {}
+    vacancy_waits_until: int = 0
 
 
 class SavedSession(msgspec.Struct, array_like=True):

@@ -43,6 +43,10 @@ class Declarations:
         vacancies = () if may_be_paused else rules.periods_of(PeriodKind.VACANT)
         return [period for period in vacancies if period.id not in ended]
 
+    def is_vacant(self, zone: str, local_bin: int) -> bool:
+        declared = self._rules[zone].periods_of(PeriodKind.VACANT)
+        return any(period.start <= local_bin < period.end for period in declared)
+
     def end_vacancies(self, zone: str, local_bin: int) -> None:
         """Someone is there, which ends the vacancies that are under way for good."""
         declared = self._rules[zone].periods_of(PeriodKind.VACANT)

@@ -29,7 +29,7 @@ from zonecast.inference.publication import Advice, Publication, PublicationKind,
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
 from zonecast.signals import SETPOINTS, Mode, Signal
-from zonecast.timebase import BIN_S, STEPS, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_DAY, STEPS, VALID_S
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
@@ -60,6 +60,8 @@ class ZoneAdvisor:
         self._limits = limits
         self._disturbance = LastDisturbance()
         self._hold_off = HoldOff()
+        self._vacancy_waits_until = 0
+        """The bin by which a sensor would have seen whoever may have turned the dial."""
         self._extremes = Extremes(limits)
         self._result: ZoneResult | None = None
         self._decision: Decision | None = None
@@ -101,8 +103,8 @@ class ZoneAdvisor:
             return self.revise(now)
         open_bin, disturbance = self._open_bin.number, _DISTURBANCES.get(change)
         is_new = disturbance is not None and self._disturbance.note(disturbance, open_bin)
-        if hand is Hand.PERSON and self._rules.periods_of(PeriodKind.VACANT):
-            self._end_vacancies()
+        if hand is not Hand.UNSURE and self._rules.periods_of(PeriodKind.VACANT):
+            self._interrupt_vacancies(hand, now)
         elif not (is_new or change is Change.DIAL):
             return None
         return self.revise(now)
@@ -164,6 +166,7 @@ class ZoneAdvisor:
             present_since=self._setback.present_since,
             hold_off=astuple(self._hold_off),
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
+            vacancy_waits_until=self._vacancy_waits_until,
         )
 
     def load(self, saved: SavedZone) -> None:
@@ -177,10 +180,16 @@ class ZoneAdvisor:
         latest = (self._open_bin.number + 1) * BIN_S + HOLD_OFF_S  # the clock may have gone back
         self._hold_off.until = min(self._hold_off.until, latest)
         self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
+        in_a_day = self._open_bin.number + BINS_PER_DAY
+        self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
 
     @property
     def _rules(self) -> ZoneRules:
         return self._declarations.rules(self.name)
+
+    @property
+    def _local_bin(self) -> int:
+        return self._calendar.local_bin(self._open_bin.number)
 
     def _decide(self, result: ZoneResult, now: float) -> Decision:
         open_bin, zone = self._open_bin, self.number
@@ -228,12 +237,21 @@ class ZoneAdvisor:
         is_held = result.was_occupied and all(each.sensor.is_motion for each in sensors)
         if sees_someone(sensors) or is_held:
             self._end_vacancies()
-        if sensors and doubt_about(sensors, now):
+        is_waiting = self._open_bin.number < self._vacancy_waits_until
+        if is_waiting or (sensors and doubt_about(sensors, now)):
             return None
         return self._steps_in(self._declarations.standing_vacancies(self.name), result)
 
+    def _interrupt_vacancies(self, hand: Hand, now: float) -> None:
+        """Working sensors get a day to tell a person from a programme that is new to us."""
+        sensors = self._open_bin.presence(self.number)
+        if hand is Hand.PERSON or doubt_about(sensors, now):
+            self._end_vacancies()
+        elif self._declarations.is_vacant(self.name, self._local_bin):
+            self._vacancy_waits_until = self._open_bin.number + BINS_PER_DAY
+
     def _end_vacancies(self) -> None:
-        self._declarations.end_vacancies(self.name, self._calendar.local_bin(self._open_bin.number))
+        self._declarations.end_vacancies(self.name, self._local_bin)
 
     def _whose_hand(self, now: float) -> Hand:
         if self._result is None:

@@ -25,6 +25,9 @@ class Hand(Enum):
     PERSON = auto()
     PROGRAMME = auto()
     UNSURE = auto()
+    """A new step that is on a quarter-hour and asks for no more, as a programme's would."""
+    LIKELY_PERSON = auto()
+    """A new step with only one of those two marks."""
 
 
 def comfort_asked(setpoints: Any) -> Any:
@@ -44,13 +47,12 @@ def is_programme_step(programmed_until: Any, day: int, setpoints: Any, most_aske
 def whose_hand(
     known: KnownProgramme, before: Floats, after: Floats, now: float, calendar: Calendar
 ) -> Hand:
-    """A step that has not been seen before may be a programme's if it is on a quarter-hour."""
     most_asked = np.fmax(known.most_asked, comfort_asked(before))
     bins = {int((now + error_s) // BIN_S) for error_s in (-PUNCTUAL_S, PUNCTUAL_S)}
     for day, slot in map(calendar.day_and_slot, bins):
         if is_programme_step(known.programmed_until[slot], day, after, most_asked):
             return Hand.PROGRAMME
     is_on_quarter_hour = len(bins) > 1
-    if is_on_quarter_hour and not asks_for_more(after, most_asked):
-        return Hand.UNSURE
-    return Hand.PERSON
+    if asks_for_more(after, most_asked):
+        return Hand.LIKELY_PERSON if is_on_quarter_hour else Hand.PERSON
+    return Hand.UNSURE if is_on_quarter_hour else Hand.LIKELY_PERSON

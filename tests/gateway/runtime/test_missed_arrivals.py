@@ -78,3 +78,16 @@ def test_a_zigbee_sensor_that_is_awake_is_asked_after_a_gap(site):
         bridge.publish("zigbee2mqtt/office", json.dumps(radar))
         wait_for(lambda: site.advice()["empty_windows"], "the window to return")
         assert bridge.messages == [("zigbee2mqtt/office/get", b'{"presence":""}')]
+
+
+def test_a_huge_retained_payload_does_not_undo_its_sensors_later_reports(site):
+    site.start_at_rest()
+    flood(site.broker, [("office/occupied", bytes(2**20))], retain=True)
+    wait_for(lambda: site.advice()["abstain_reason"] == SILENT, "the doubt")
+    site.send("office/occupied", True)
+    site.send("office/occupied", False)
+    for _ in range(3):
+        site.send("office/temperature", 21)
+        advice = site.tick()
+    assert advice["abstain_reason"] == ""
+    assert site.daemon.metric("messages_rejected_total") == 1

@@ -201,7 +201,9 @@ class SessionConnection(MqttConnection):
             self._take_version(message)
         elif self._is_cut_short:
             self._is_cut_short = False
-            self._context.on_message(LINK_TOPIC, skipped_notice(topic), False)
+            # One that was fetched only to be compared with a report is simply no copy of it.
+            if not message.retain or self._awaited_copies.pop(topic, None) is None:
+                self._context.on_message(LINK_TOPIC, skipped_notice(topic), False)
         elif not message.retain or self._awaited_copies.pop(topic, payload) == payload:
             self._context.on_message(topic, payload, message.retain, message.qos)
         self._run_messages += not message.retain

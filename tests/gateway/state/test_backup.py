@@ -14,6 +14,7 @@ import pytest
 from zonecast.cli import main
 from zonecast.config.redaction import without_secrets
 from zonecast.errors import InputError, ZonecastError
+from zonecast.files import ReservedFile
 from zonecast.gateway.state.backup import back_up, restore
 from zonecast.gateway.state.database import stored_format
 from zonecast.gateway.state.folder import exclusively
@@ -162,6 +163,17 @@ def test_a_restore_keeps_what_is_there_and_never_runs_beside_a_daemon(site, back
     assert site.read_text().endswith("# edited\n")
     assert (state / "thingsboard.json").read_text() == "{}"
     assert contents(report.earlier_state)["state.db"] == before["state.db"]
+
+
+@pytest.mark.parametrize("has_pause", [False, True])
+def test_a_restore_over_a_state_that_never_heard_a_pause_leaves_it_in_doubt(
+    site, backup, has_pause
+):
+    file = ReservedFile(site.parent / "state" / "thingsboard.json")
+    if not has_pause:
+        file.path.write_text('{"studio": {"site": "maple"}}')
+    restore(backup, site)
+    assert file.is_behind() is not has_pause
 
 
 @pytest.mark.parametrize("exists", [False, True], ids=["new folder", "mount point"])

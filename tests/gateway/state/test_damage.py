@@ -211,6 +211,13 @@ def test_a_released_record_that_has_turned_into_text_stops_no_upgrade(tmp_path, 
         assert len(store.bin_numbers()) == bins - (table == "bins")
 
 
+def test_a_released_name_that_has_turned_into_bytes_is_read_as_text(tmp_path):
+    state = shutil.copytree(RELEASED / "state", tmp_path / "state")
+    execute(state, "UPDATE zones SET name = CAST(name AS BLOB) WHERE name = 'hall'")
+    with open_salvaged(state) as store:
+        assert "hall" in store.zones.ids()
+
+
 def test_a_state_on_a_full_disk_can_be_read_as_it_is(state):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (3, limits[1]))

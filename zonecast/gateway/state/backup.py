@@ -20,7 +20,7 @@ from zonecast.config.model import Section, Settings
 from zonecast.config.redaction import without_secrets
 from zonecast.config.settings import load_settings, overriding_variables
 from zonecast.errors import InputError, ZonecastError
-from zonecast.files import remove, scratch_folder, sync
+from zonecast.files import ReservedFile, remove, scratch_folder, sync
 from zonecast.gateway.state.damage.manifest import (
     MANIFEST,
     SITE_FOLDER,
@@ -43,6 +43,7 @@ from zonecast.gateway.state.database import (
     open_checked,
 )
 from zonecast.gateway.state.folder import (
+    ATTRIBUTES_FILE,
     JSON_FILES,
     MODELS_FOLDER,
     OUTBOX_FILE,
@@ -79,6 +80,11 @@ class RestoreReport:
     kept: list[Path]
     """Files that were there already, and differ from the backup's."""
     to_put_back: list[str]
+
+
+class _ZoneAttributes(msgspec.Struct):
+    attributes: dict[str, object] = {}
+    carried: dict[str, object] = {}
 
 
 def back_up(site_file: Path, folder: Path) -> BackupReport:
@@ -307,14 +313,25 @@ def _stage_state(folder: Path, manifest: BackupManifest | None, ready: Path) -> 
 
 def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
     """What was declared since the backup, such as a pause, must outlast the restore."""
-    kept = []
+    kept, lacking = [], _attributes_in(ready) - _attributes_in(state_dir)
     for path in (path for pattern in JSON_FILES for path in state_dir.glob(pattern)):
         with suppress(msgspec.DecodeError, UnicodeError):
             msgspec.json.decode(path.read_bytes())
             for older in ready.glob(f"{path.name.removesuffix('.behind')}*"):
                 older.unlink()
                 kept.append(path)
+    if lacking and state_dir / ATTRIBUTES_FILE in kept:
+        # Either they were removed since, or a daemon began this file anew and never heard them.
+        ReservedFile(ready / ATTRIBUTES_FILE).mark_behind()
     return kept
+
+
+def _attributes_in(folder: Path) -> set[tuple[str, str]]:
+    """Each zone's keys that are set in ThingsBoard."""
+    with suppress(OSError, ValueError):
+        zones = ReservedFile(folder / ATTRIBUTES_FILE).read(dict[str, _ZoneAttributes]) or {}
+        return {(zone, key) for zone, has in zones.items() for key in has.attributes | has.carried}
+    return set()
 
 
 def _site_files(

@@ -12,6 +12,7 @@ from zonecast.files import sync
 
 STATE_FILE = "state.db"
 OUTBOX_FILE = "outbox.db"
+ATTRIBUTES_FILE = "thingsboard.json"
 MODELS_FOLDER = "models"
 JSON_FILES = ("*.json", "*.json.behind")
 """What people have declared, and the names that zones have been published under."""

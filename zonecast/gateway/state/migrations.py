@@ -178,6 +178,7 @@ def _add_checksums(database: sqlite3.Connection) -> None:
         run(f"ALTER TABLE {table} ADD COLUMN checksum INTEGER")
         database.executemany(f"UPDATE {table} SET checksum = ? WHERE rowid = ?", checksums)
     run("ALTER TABLE misdated_bins ADD COLUMN checksum INTEGER")  # the one that it had in `bins`
+    run("UPDATE OR IGNORE zones SET name = CAST(name AS TEXT)")
     run("UPDATE zones SET sources = '[]' WHERE NOT json_valid(sources)")
     run(
         "CREATE TABLE damaged "

@@ -14,10 +14,10 @@ from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
 from zonecast.files import ReservedFile
+from zonecast.gateway.state.folder import ATTRIBUTES_FILE
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 
-ATTRIBUTES_FILE = "thingsboard.json"
 KEYS = tuple(ZoneSettings.model_fields)
 GATHER_S = 0.2
 """A connection brings every zone's attributes at once, and they are applied together."""

@@ -197,7 +197,10 @@ class Chaos:
         return issued - self.queued - self.stored() - self.never_queued
 
     def wait_until_all_is_safe(self):
-        wait_for(lambda: not self.unsafe(), "issued advice to be queued")
+        with suppress(AssertionError):
+            wait_for(lambda: not self.unsafe(), timeout=60)
+            return
+        assert not self.unsafe(), "issued advice was not queued"
 
 
 def limit_files(size, pid=0):

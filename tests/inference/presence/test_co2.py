@@ -33,7 +33,7 @@ class Watched:
         table, watch = table_of(signals), PresenceWatch(1, UTC)
         has_state, rows = np.array(["occupied" in signals]), []
         for closed_bin, values in enumerate(table.values, table.first_bin):
-            occupied = watch.observe(closed_bin, values, has_state)
+            occupied = watch.without_vetoed(watch.observe(closed_bin, values, has_state))
             rows.append([occupied[0], watch.co2.vetoes[0], watch.needs_a_look[0], watch.stuck[0]])
         self.occupied = np.array(rows)[:, 0]
         self.vetoed, self.alarm, self.stuck = np.array(rows)[:, 1:].T > 0

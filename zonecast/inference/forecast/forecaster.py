@@ -160,10 +160,11 @@ class Forecaster(ZoneState):
         known = ~np.isnan(values)
         self.seen |= known
         np.copyto(self.mode, values[:, Signal.MODE], where=known[:, Signal.MODE])
-        occupied = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
+        sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
+        # Scores go by the sensor alone, or a veto would excuse the very bins that it costs.
+        self.scorecard.observe(bin_number, sensed, values[:, SETPOINTS])
         values = values.copy()
-        values[:, Signal.OCCUPIED] = occupied
-        self.scorecard.observe(bin_number, occupied, values[:, SETPOINTS])
+        values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
         self.occupancy.observe(bin_number, values)
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)

@@ -31,10 +31,11 @@ class Listening:
         track = self._open_bin.track_of(reading.channel)
         assert track.sensor, "only presence comes this way"
         hearing = track.sensor.hearing
+        if hearing.is_queued is None:  # not heard live yet, so no record has noted its gaps
+            gap_ended = self._open_bin.gap_ended.get(message.link, 0.0)
+            hearing.blind_until = max(hearing.blind_until, gap_ended)
         hearing.note_delivery(message)
         track.device.unsaved = True
-        if track.device.silence is None:  # until now it had no record in which to note a gap
-            hearing.blind_until = self._open_bin.gap_ended.get(message.link, 0.0)
         if track.sensor.is_motion:
             return PresenceVerdict.SOUND
         if not message.retain:
@@ -110,10 +111,10 @@ class Listening:
         for track, sensor in _sensors(devices):
             if sensor.hearing.end_gap(notice):
                 continue
-            if sensor.is_motion:
+            if not sensor.is_motion:
+                track.held = nan if track.held == 0 else track.held
+            elif track.device.silence:  # one that is yet to be heard goes by `gap_ended`
                 sensor.hearing.blind_until = now
-            elif track.held == 0:
-                track.held = nan
 
 
 def _break_contact(devices: Iterable[TrackedDevice]) -> None:

@@ -133,8 +133,12 @@ class PresenceWatch(ZoneState):
         occupied[self.stuck] = np.nan
         self.co2.observe(bin_number, values[:, Signal.CO2], occupied, has_state)
         # A motion sensor misses someone who sits still, so it loses to a hand on the dial.
-        occupied[empty & (self.co2.vetoes | (self.handled & ~has_state))] = np.nan
+        occupied[empty & self.handled & ~has_state] = np.nan
         return occupied
+
+    def without_vetoed(self, occupied: Floats) -> Floats:
+        """The last bin's occupancy, fit to learn from: unknown where CO2 contradicts "empty"."""
+        return np.where(self.co2.vetoes & (occupied == 0), np.float32(np.nan), occupied)
 
     def _never_leaves(self, present: Flags, empty: Flags) -> Flags:
         limit = np.maximum(SUSPECT_STAY_FACTOR * self.longest_stay, SHORTEST_SUSPECT_STAY)

@@ -159,14 +159,15 @@ class Chaos:
                 self.listener.publish(topic, json.dumps(value))
 
     def issued(self):
-        """The advice that was heard on the local broker."""
-        return {
-            fact
-            for zone in (*self.names, "hall")
-            for message in self.listener.on(f"zonecast/test/{zone}")
-            for fact in facts(f"test {zone}", message["ts"], message)
-            if fact[2] in Advice.__struct_fields__
-        }
+        """The advice heard on the local broker. A new name repeats what the old one was issued."""
+        found = set()
+        for names in (self.names, ["hall"]):
+            first_under = {}
+            for zone in names:
+                for message in self.listener.on(f"zonecast/test/{zone}"):
+                    if first_under.setdefault(message["ts"], zone) == zone:
+                        found |= facts(f"test {zone}", message["ts"], message)
+        return {fact for fact in found if fact[2] in Advice.__struct_fields__}
 
     def received(self):
         found = set()

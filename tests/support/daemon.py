@@ -42,6 +42,7 @@ class Daemon:
         self._passed = self._stepped = 0
         if now is not None:
             self.set_time(now)
+        self._stepped_at_first = self._stepped
 
     def __enter__(self):
         return self
@@ -53,6 +54,10 @@ class Daemon:
 
     def now(self):
         return time.time() + self._passed + self._stepped
+
+    def true_time(self):
+        """What other machines' clocks say."""
+        return time.time() + self._passed + self._stepped_at_first
 
     def set_time(self, now):
         """Time passes. A leap over a whole bin counts as time spent down; one back is a step."""

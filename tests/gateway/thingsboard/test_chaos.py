@@ -227,7 +227,7 @@ def test_nothing_queued_is_lost_or_corrupted(tmp_path, count):
     ):
         uplink = f'[thingsboard]\nurl = "{tb.url}"\ntoken = "{tb.token}"'
         with Daemon(tmp_path, broker.url, LIMITS + uplink, office.EVENING.timestamp()) as daemon:
-            tb.clock = daemon.now
+            tb.clock = daemon.true_time
             daemon.command("import", office.write_history(tmp_path))
             chaos = Chaos(daemon.start(), broker, listener, tb, seed=6)
             for number, fault in enumerate(faults):

@@ -28,6 +28,7 @@ SITE_FAULTS = ("missed arrival", "reload", "rename", "clock ahead", "clock back"
 SITE_FAULTS += ("restore", "full disk", "start on a full disk", "overflow")
 ALL_FAULTS = FAULTS + SITE_FAULTS
 LIMITS = "[advice]\nconflict_limit = 0.2\narrival_limit = 0.5\n"
+REBOOT_S = 60
 SETTLE_S = 0.5
 """For messages that are still gathering, and the advice that they cause, to reach the listener."""
 
@@ -74,6 +75,8 @@ class Chaos:
             daemon.command("backup", backup := daemon.folder / f"backup-{daemon.now()}")
         if is_stopped:
             assert daemon.stop() == 0
+        if fault == "boot behind":
+            daemon.set_time(daemon.now() + REBOOT_S)
         if fault == "restore":
             daemon.command("restore", backup)
         elif fault == "rename":

@@ -1,0 +1,77 @@
+"""Real buildings, replayed under release 0.1.0 and under this source, get the same forecasts.
+
+Only the advice on a setback may differ, since it now waits after a withdrawal and needs a value.
+The sets have no CO2, which would change what is learned.
+"""
+
+import gzip
+import io
+import json
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from tests.released.opening import ROOT, python, version_of, zonecast
+from tests.support.shared import data_set, shared
+from zonecast.timebase import BIN_MS
+
+pytestmark = pytest.mark.accept
+
+RELEASE = "f83ea42"
+MAY_DIFFER = ("setback_recommended", "setback_reason")
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    command = ["git", "-C", ROOT, "archive", RELEASE, "zonecast"]
+    archive = shutil.which("git") and subprocess.run(command, capture_output=True, check=False)
+    if not archive or archive.returncode:
+        pytest.skip(f"needs git, and a history that has commit {RELEASE}")
+    checkout = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(checkout, filter="data")
+    return checkout
+
+
+def ticks_in(path):
+    """All that each zone published at each tick, apart from what may differ."""
+    with path.open("rb") as lines:
+        published = [
+            (line["topic"], json.loads(line["payload"])) for line in map(json.loads, lines)
+        ]
+    return {
+        (topic, advice["ts"]): {k: v for k, v in advice.items() if k not in MAY_DIFFER}
+        for topic, advice in published
+        if advice["ts"] % BIN_MS == 0
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "first_day", "series"),
+    [
+        ("vienna", "2013-02-04", "p_occupied"),
+        ("hpdmobile", "2019-11-20", "p_occupied"),
+        ("fraunhofer-flat", "2017-03-09", "from"),
+    ],
+)
+def test_a_real_set_gets_the_same_forecasts_and_windows(release, tmp_path, name, first_day, series):
+    source, timezone, _ = data_set(name)
+    table = tmp_path / "table.csv"
+    with gzip.open(source, "rt") as rows:
+        table.write_text(next(rows) + "".join(row for row in rows if row >= first_day))
+    tool = shared("tools/table_to_traffic.py")
+    python(ROOT, tmp_path, tool, table, ".", "--timezone", timezone, "--days", 21)
+    before, now = tmp_path / "before.jsonl", tmp_path / "now.jsonl"
+    for checkout, out in ((release, before), (ROOT, now)):
+        version_of(checkout, tmp_path)
+        zonecast(
+            checkout, tmp_path, "replay", "recording.jsonl.gz", "-c", "site.toml", "--out", out
+        )
+
+    wanted, found = ticks_in(before), ticks_in(now)
+    assert sum(series in advice["forecast"] for advice in wanted.values()) > 1000
+    assert found.keys() == wanted.keys()
+    for place, advice in wanted.items():
+        assert found[place] == advice, place

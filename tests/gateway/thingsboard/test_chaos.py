@@ -10,6 +10,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import date, timedelta
 from functools import partial
 
 import pytest
@@ -44,13 +45,16 @@ class Chaos:
         self.names = ["office"]
         """All that the office has had."""
         self.setbacks_ended = 0
+        self.site_text, self.vacant_until = daemon.site_file.read_text(), date(2027, 1, 1)
 
     def inflict_on_site(self, fault):
         """Someone comes in the midst of the fault, if possible to a room that is set back."""
         daemon = self.daemon
-        for _ in range(4):
+        for attempt in range(5):
             self.use_the_office(chance=0)
             daemon.tick()
+            if attempt == 2:  # the forecast soon learns that people come at any hour
+                self.declare_vacancy()
             time.sleep(SETTLE_S)
             if self.advice()["setback_recommended"]:
                 self.listener.publish("office/heat", "19")
@@ -65,6 +69,13 @@ class Chaos:
         time.sleep(SETTLE_S)
         assert not self.advice()["setback_recommended"], fault
         wait_for(lambda: not self.set_back_at_the_server(), f"{fault}: the server's latest", 120)
+
+    def declare_vacancy(self):
+        """With a new last day, since one that an arrival has ended stays ended."""
+        self.vacant_until += timedelta(days=1)
+        dates = f'vacant = ["{office.EVENING.date()}/{self.vacant_until}"]\n'
+        self.daemon.site_file.write_text(self.site_text.replace(LIMITS, LIMITS + dates))
+        self.daemon.reload()
 
     @contextmanager
     def during(self, fault):

@@ -92,3 +92,11 @@ def test_a_doubt_ends_when_someone_has_been_there_for_an_hour():
         settled.append(dial.settle(1))
     assert all(map(isnan, settled[:-1]))
     assert (settled[-1], setback.is_in_doubt) == (20, False)
+
+
+def test_a_change_across_a_stop_ends_no_doubt():
+    setback, dial = after_a_start()
+    dial.take(nan, 20, 1)
+    setback.lose_track(60)
+    assert isnan(dial.take(nan, 19.5, 2)[0])
+    assert dial.take(nan, 22, 3) == (22, True)

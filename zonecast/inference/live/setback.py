@@ -153,6 +153,8 @@ class Dial(msgspec.Struct, eq=False):
     def lose_track(self, unseen_s: float) -> None:
         if self.doubted is None:
             self.unseen_s += unseen_s
+        else:  # what it shows now is unknown, so its next report is no change that we witnessed
+            self.doubted = nan
 
     def return_after(self, unheard_s: float) -> None:
         """An echo could not be heard while the link was down."""

@@ -26,6 +26,7 @@ class ForecastWorker:
         self._settings = settings
         self._points = points
         self._current: Forecaster | None = None
+        self._bundle: Bundle | None = None
         self._known_from: Ints | int = 0
         self._taken_meanwhile: list[ClosedBin] | None = None
         """The bins that a load under way may have missed."""
@@ -39,9 +40,9 @@ class ForecastWorker:
         rows = former_rows(roster_of(self._points), roster_of(points))
         self._settings, self._points = settings, points
         self._known_from, self._taken_meanwhile = 0, []
-        earlier, self._current = self._current, new_forecaster(settings, zones_of(points), bundle)
+        earlier, self._current, self._bundle = self._current, None, bundle
         if earlier:
-            self._current.load(earlier.export(), np.array(rows))
+            self._forecaster.load(earlier.export(), np.array(rows))
 
     def adopt(self, loaded: LoadedLearning | None) -> None:
         """End the load that followed `carry_over`. None means that the disk gave nothing."""
@@ -72,7 +73,9 @@ class ForecastWorker:
 
     @property
     def _forecaster(self) -> Forecaster:
-        assert self._current is not None, "carry_over comes before any tick"
+        if self._current is None:  # made late, since a start would hold it beside the disk's
+            assert self._bundle, "carry_over comes before any tick"
+            self._current = new_forecaster(self._settings, zones_of(self._points), self._bundle)
         return self._current
 
 

@@ -12,11 +12,11 @@ demo: $(VENV)/.demo
 	$(BIN)/zonecast demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(BIN)/pytest -n auto --maxprocesses 4 $(TEST_FLAGS)
 
 # A quick subset, with each dependency at the lowest version that pyproject.toml allows.
 lowest: build/lowest/.installed
-	build/lowest/bin/pytest -n 2 $(LOWEST_TESTS)
+	build/lowest/bin/pytest -n 2 $(TEST_FLAGS) $(LOWEST_TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -122,7 +122,7 @@ later_levels = st.lists(st.sampled_from(["a", "b", "", "+"]), max_size=2)
 def test_subscriptions_deliver_each_wanted_message_exactly_once(parts, crowded):
     wanted = {"/".join([first, *later]) or "a" for first, later in parts}
     wanted |= {f"root{n}/a" for n in range(50 * crowded)}
-    filters = covering_filters(wanted)
+    filters = list(covering_filters(wanted))
     for topic in wanted:
         assert sum(topic_matches_sub(f, topic.replace("+", "a")) for f in filters) == 1
 
@@ -130,7 +130,7 @@ def test_subscriptions_deliver_each_wanted_message_exactly_once(parts, crowded):
 def test_thousands_of_topics_take_few_subscriptions_and_leave_the_rest_of_the_broker():
     rooms = [f"site/rooms/{n}/{signal}" for n in range(500) for signal in ("co2", "motion")]
     plugs = [f"plug-{n}/power" for n in range(500)]
-    assert covering_filters([*rooms, *plugs, "weather/now/temperature"]) == [
+    assert list(covering_filters([*rooms, *plugs, "weather/now/temperature"])) == [
         "+/power",
         "site/rooms/+/+",
         "weather/now/temperature",

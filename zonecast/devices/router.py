@@ -80,7 +80,7 @@ class Router:
             for name, topic in self._topics[link].items()
             if any(value.channel.signal in (*ANY_MOMENT, *LAST_VALUE) for value in topic.values)
         )
-        return _covering([*self._topics[link], *events], events)
+        return covering_filters([*self._topics[link], *events], events)
 
     def devices_on(self, link: str, topic: str) -> set[str]:
         """The devices that a message on this topic may have spoken of."""
@@ -209,17 +209,13 @@ def _by_each(handlers: Sequence[Handler], message: Message) -> list[Event]:
     return [event for handler in handlers for event in handler(message)]
 
 
-def covering_filters(topics: Iterable[str]) -> list[str]:
+def covering_filters(topics: Iterable[str], events: Iterable[str] = ()) -> dict[str, int]:
     """Cover thousands of topics with a few filters that never overlap.
 
+    Each filter comes with its QoS, which is 1 if it covers any of `events`.
     `topics` may hold `+`, but not at the first level, and no `#`.
     Filters of different depth cannot overlap, nor can those that differ at one fixed level.
     """
-    return list(_covering(topics, set()))
-
-
-def _covering(topics: Iterable[str], events: set[str]) -> dict[str, int]:
-    """Each filter with its QoS, which is 1 if it covers any of `events`."""
     by_depth: dict[tuple[int, str], set[_Levels]] = defaultdict(set)
     for topic in topics:
         levels = tuple(topic.split("/"))

@@ -133,9 +133,7 @@ class RunningSite:
     async def keep_up(self) -> None:
         """Follow the clock, and run the ticks that are due."""
         if await self._follow_clock():
-            async with self._turn:
-                load = await self._begin_load()
-            await self._end_load(load)
+            await self._load_again()
         async with self._turn:
             self._pipeline.advance(self.now())
             await self._run_ticks()
@@ -154,9 +152,7 @@ class RunningSite:
             await self._change_bundle(*await on_disk(self._models.active))
         elif await on_disk(self._disk.was_changed):
             log.info("learning_reloaded")
-            async with self._turn:
-                load = await self._begin_load()
-            await self._end_load(load)
+            await self._load_again()
 
     def needs_saving(self) -> bool:
         has_changed = self._has_unsaved_tick or self.has_unsaved_setback()
@@ -354,6 +350,11 @@ class RunningSite:
         return await self._workers.begin_load(self.settings, points, self.bundle, tick)
 
     # Steps that wait, and so take the lock only when they need it.
+
+    async def _load_again(self) -> None:
+        async with self._turn:
+            load = await self._begin_load()
+        await self._end_load(load)
 
     async def _end_load(self, load: PendingLoad) -> None:
         await load

@@ -13,7 +13,6 @@ from zonecast.history.options import DateOrder
 
 YEARS = range(1990, 2100)
 EARLIEST = int(datetime(YEARS.start, 1, 1, tzinfo=UTC).timestamp())
-LATEST = int(datetime(YEARS.stop, 1, 1, tzinfo=UTC).timestamp())
 
 # Stand-ins for cells that give no time. All are below EARLIEST.
 NO_TIME = 0

@@ -48,6 +48,8 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     predicted_from: Value = None
     predicted_to: Value = None
     p_occupied: Value = None
+    recommended_from: Value = None
+    recommended_to: Value = None
 
     def known_values(self) -> dict[str, Any]:
         values = msgspec.structs.asdict(self)

@@ -4,7 +4,7 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Ints
 from zonecast.config.model import AdviceSettings
-from zonecast.inference.forecast.recovery import TOWARDS_COMFORT, mode_allows
+from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR

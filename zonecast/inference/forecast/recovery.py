@@ -3,8 +3,9 @@
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints, unknown
+from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
 DEFAULT_RATE = 0.7
@@ -19,17 +20,6 @@ MIN_SHORTFALL_C = 0.8
 NEAR_C = 0.3
 MAX_BINS = 8 * BINS_PER_HOUR
 MIN_UNFINISHED_BINS = BINS_PER_HOUR
-
-TOWARDS_COMFORT = np.array([1, -1], np.float32)
-"""By direction: the sign of a change of temperature that heating or cooling brings."""
-_OWN_MODE = np.array([Mode.HEAT, Mode.COOL], np.float32)
-
-
-def mode_allows(mode: Floats) -> Flags:
-    """[zone, direction]: whether a zone may heat, and may cool. An unknown mode allows both."""
-    either_way = np.isnan(mode) | (mode == Mode.AUTO)
-    allowed: Flags = either_way[:, None] | (mode[:, None] == _OWN_MODE)
-    return allowed
 
 
 class Recovery(ZoneState):

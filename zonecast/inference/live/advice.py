@@ -127,6 +127,9 @@ def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decisi
     stage, reason = _verdict(current, obstacle, moment)
     abstention = Abstention.NONE if windows else moment.abstention
     predicted_from, predicted_to = result.setpoints[:, VALUE, 0].tolist()
+    held = (shown(moment.own_from), shown(moment.own_to))
+    if current and stage is Stage.SET_BACK:
+        held = (current.setback_from, current.setback_to)
     advice = Advice(
         valid_until=moment.now_ms + VALID_S * 1000,
         setback_recommended=stage is Stage.SET_BACK,
@@ -136,6 +139,8 @@ def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decisi
         predicted_from=shown(predicted_from),
         predicted_to=shown(predicted_to),
         p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
+        recommended_from=held[0],
+        recommended_to=held[1],
     )
     return Decision(advice, stage, abstention, moment.disturbance, obstacle)
 

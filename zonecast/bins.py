@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import BIN_COLUMNS, SETPOINTS, Signal
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -27,10 +27,33 @@ class ClosedBin:
     """[zone, signal], with the occupant's own setpoints."""
     applied: Floats
     """[zone, target]: the setback in force at the bin's end."""
+    advised: Floats
+    """[zone, target]: the setpoints recommended at the bin's end, which are the own ones unless a
+    setback was advised. Unknown where no advice was in force."""
+
+    @classmethod
+    def of_columns(cls, number: int, columns: Floats) -> "ClosedBin":
+        """It shares `columns`, which is [zone, `BIN_COLUMNS`]."""
+        applied, advised = len(Signal), len(Signal) + len(SETPOINTS)
+        return cls(number, columns[:, :applied], columns[:, applied:advised], columns[:, advised:])
+
+    @classmethod
+    def unadvised(cls, number: int, values: Floats) -> "ClosedBin":
+        """A bin of a history in which zonecast had no part."""
+        applied, advised = unknown(2, len(values), len(SETPOINTS))
+        return cls(number, values, applied, advised)
 
     @classmethod
     def blank(cls, number: int, zone_count: int) -> "ClosedBin":
-        return cls(number, unknown(zone_count, len(Signal)), unknown(zone_count, len(SETPOINTS)))
+        return cls.of_columns(number, unknown(zone_count, len(BIN_COLUMNS)))
+
+    def columns(self) -> Floats:
+        """A copy of all that it holds, as [zone, `BIN_COLUMNS`]."""
+        return np.hstack([self.values, self.applied, self.advised])
+
+    def in_force(self) -> Floats:
+        """[zone, target]: the setpoints that the thermostats held at the bin's end."""
+        return np.where(np.isnan(self.applied), self.values[:, SETPOINTS], self.applied)
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,8 +41,10 @@ class Mode(IntEnum):
 
 SIGNALS = {signal.key: signal for signal in Signal}
 SIGNAL_KEYS = tuple(SIGNALS)
-BIN_COLUMNS = (*SIGNAL_KEYS, "applied_from", "applied_to")
-"""The names under which a closed bin's values, then its applied setbacks, are stored and shown."""
+APPLIED_KEYS = ("applied_from", "applied_to")
+ADVISED_KEYS = ("recommended_from", "recommended_to")
+BIN_COLUMNS = (*SIGNAL_KEYS, *APPLIED_KEYS, *ADVISED_KEYS)
+"""The names under which a closed bin's columns are stored and exported."""
 
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)

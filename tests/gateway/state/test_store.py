@@ -33,17 +33,17 @@ FIRST_ZONE = np.array([0])
 def write_named(store, number, columns):
     """Store a bin in which each column holds the length of its name."""
     row = np.array([[len(name) for name in columns]], np.float32)
-    store.write_bins(FIRST_ZONE, [ClosedBin(number, row[:, :-2], row[:, -2:])], stored_wins)
+    store.write_bins(FIRST_ZONE, [ClosedBin.of_columns(number, row)], stored_wins)
 
 
 def read_named(store, number, columns):
     (closed,) = store.bins(FIRST_ZONE, number, number + 1)
-    row = np.hstack([closed.values, closed.applied])[0].tolist()
+    row = closed.columns()[0].tolist()
     return {name: value for name, value in zip(columns, row, strict=True) if not np.isnan(value)}
 
 
 def test_a_new_signal_or_another_order_moves_no_stored_value(tmp_path, monkeypatch):
-    later = ("hvac_power", *reversed(SIGNAL_KEYS), *BIN_COLUMNS[-2:])
+    later = ("hvac_power", *reversed(SIGNAL_KEYS), *BIN_COLUMNS[-4:])
     with Store(tmp_path) as store:
         write_named(store, 1, BIN_COLUMNS)
     monkeypatch.setattr(store_module, "BIN_COLUMNS", later)

@@ -16,6 +16,7 @@ from tests.support.forecasting import (
     office_hours,
     table_of,
 )
+from zonecast.bins import ClosedBin
 from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import Mode
@@ -110,5 +111,6 @@ def test_a_setback_in_force_changes_no_forecast():
     table = simulate_building(2, UTC, FIRST_BIN, at(2), seed=3)
     plain, set_back = forecaster_for(table), forecaster_for(table)
     for bin_number, values in enumerate(table.values, FIRST_BIN):
-        set_back.observe(bin_number, values, applied=np.float32([[17, 28]] * 2))
+        applied = np.float32([[17, 28]] * 2)
+        set_back.learn(ClosedBin(bin_number, values, applied, applied))
     assert_same(feed(plain, table), set_back.forecast(96))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zonecast.bins import ClosedBin, Flags, History, Ints, unknown
+from zonecast.bins import ClosedBin, Flags, History, Ints
 from zonecast.config.model import Settings
 from zonecast.gateway.state.codec import pack_arrays
 from zonecast.gateway.state.store import Snapshot, Store
@@ -15,7 +15,6 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.declarations import rules_for
 from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.models.bundle import Bundle
-from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY
 
 FORECAST_BINS = 14 * BINS_PER_DAY
@@ -32,8 +31,7 @@ class LoadedLearning(NamedTuple):
 def without_forgotten(closed: ClosedBin, known_from: Ints | int) -> ClosedBin:
     """A bin that was open at a stop, or waited for the disk, may have been forgotten since."""
     forgotten = np.reshape(closed.number < known_from, (-1, 1))
-    values, applied = (np.where(forgotten, np.nan, a) for a in (closed.values, closed.applied))
-    return ClosedBin(closed.number, values, applied)
+    return ClosedBin.of_columns(closed.number, np.where(forgotten, np.nan, closed.columns()))
 
 
 def new_forecaster(
@@ -60,7 +58,6 @@ def history_bins(
     numbers = {zone: column for column, zone in enumerate(history.zones)}
     columns = np.array([numbers.get(zone, -1) for zone in zones])
     known_from = np.where(columns < 0, end_bin, known_from)
-    applied = unknown(len(zones), len(SETPOINTS))
     for block in history.blocks():
         for number, row in enumerate(block.values, block.first_bin):
             if number >= end_bin:
@@ -68,7 +65,7 @@ def history_bins(
             values = row[columns]
             values[number < known_from] = np.nan
             if not np.isnan(values).all():
-                yield ClosedBin(number, values, applied)
+                yield ClosedBin.unadvised(number, values)
 
 
 @dataclass(frozen=True, slots=True)

@@ -135,7 +135,7 @@ class Store:
             for number, stored in self._stored_bins(step[0], step[-1]).items():
                 columns = _widened(stored, positions, ids)[cells].T.copy()
                 if not np.isnan(columns).all():
-                    yield ClosedBin(number, columns[:, : len(Signal)], columns[:, len(Signal) :])
+                    yield ClosedBin.of_columns(number, columns)
 
     def ids_in_use(self) -> int:
         """How many zones there have been, going by the bins as well as by the register."""
@@ -269,7 +269,7 @@ class Store:
         columns = _widened(found.get(closed.number, unknown(0, 0)), positions, ids)
         stored = columns[:, ids]
         given = unknown(*stored.shape)
-        given[positions] = np.hstack([closed.values, closed.applied]).T
+        given[positions] = closed.columns().T
         columns[:, ids] = merge(stored, given)
         if np.isnan(columns).all():
             run("DELETE FROM bins WHERE number = ?", (closed.number,))

@@ -73,10 +73,8 @@ class WaitingBins:
         for each in self.lists:
             known = each.rows >= 0
             for closed in each.bins:
-                moved = ClosedBin.blank(closed.number, len(known))
-                moved.values[known] = closed.values[each.rows[known]]
-                moved.applied[known] = closed.applied[each.rows[known]]
-                yield moved
+                moved = np.where(known[:, None], closed.columns()[each.rows], np.nan)
+                yield ClosedBin.of_columns(closed.number, moved)
 
     def forget_ids(self) -> None:
         """The store that gave them has been set aside."""

@@ -47,8 +47,7 @@ def _conditions(closed: ClosedBin, limits: AdviceSettings) -> dict[str, tuple[Fl
     values = closed.values.T
     room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
     own = closed.values[:, SETPOINTS]
-    in_force = np.where(np.isnan(closed.applied), own, closed.applied)
-    short_by = (in_force - room[:, None]) * TOWARDS_COMFORT
+    short_by = (closed.in_force() - room[:, None]) * TOWARDS_COMFORT
     shortfall = np.fmax(*np.where(mode_allows(mode), short_by, 0).T)
     effort = np.fmax(values[Signal.HEATING], values[Signal.COOLING])
     running = np.where(np.isnan(effort), shortfall > NEARLY_THERE_C, effort > 0)

@@ -40,7 +40,7 @@ TASK_SIGNALS: dict[Task, tuple[Signal, ...]] = {"occupancy": PRESENCE, "setpoint
 class Forecaster(ZoneState):
     """Owns all that is learned from closed bins. It shares nothing with the message path.
 
-    `observe` and `forecast` learn and predict, which is all that a backtest needs. `run_tick` and
+    `learn` and `forecast` are all that a backtest needs. `run_tick` and
     `catch_up` are built on them, and also keep the alarms and the last day for a running site.
     """
 
@@ -129,7 +129,8 @@ class Forecaster(ZoneState):
             self._take(tick.closed)
         else:
             self.pass_to(tick.issued_bin - 1)
-        latest = ClosedBin(self.last_bin, self.last_values, self.last_applied)
+        latest = ClosedBin.unadvised(self.last_bin, self.last_values)
+        latest.applied[:] = self.last_applied
         self.pass_to(tick.issued_bin - 1)
         outlook = self._issue(STEPS)
         zones = self._zone_results(outlook, latest)
@@ -139,7 +140,7 @@ class Forecaster(ZoneState):
         """Learn from past bins, and from `forecast_from` on also from the tick after each."""
         for closed in bins:
             if closed.number < forecast_from:
-                self.observe(closed.number, closed.values, closed.applied)
+                self.learn(closed)
             elif closed.number > self.last_bin:
                 self._take(closed)
                 self._issue(NEAR_STEPS)
@@ -148,12 +149,13 @@ class Forecaster(ZoneState):
         """Take the bins up to this one as unknown."""
         self._take(ClosedBin.blank(last_bin, len(self.seen)))
 
-    def observe(self, bin_number: int, values: Floats, applied: Floats | None = None) -> None:
-        """Take a closed bin, [zone, signal], with the occupant's own setpoints.
+    def observe(self, bin_number: int, values: Floats) -> None:
+        """Learn from a history's bin, [zone, signal], in which nothing was advised."""
+        self.learn(ClosedBin.unadvised(bin_number, values))
 
-        `applied`, [zone, target], is the setback that was in force, or NaN. A bin that is not
-        later than the last one is ignored.
-        """
+    def learn(self, closed: ClosedBin) -> None:
+        """A bin that is not later than the last one is ignored."""
+        bin_number, values = closed.number, closed.values
         if bin_number <= self.last_bin:
             return
         self.last_bin = bin_number
@@ -169,9 +171,8 @@ class Forecaster(ZoneState):
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
-        if applied is not None:
-            values = values.copy()
-            values[:, SETPOINTS] = np.where(np.isnan(applied), values[:, SETPOINTS], applied)
+        values = values.copy()
+        values[:, SETPOINTS] = closed.in_force()
         self.recovery.observe(bin_number, values)
 
     def forecast(self, steps: int) -> Outlook:
@@ -226,7 +227,7 @@ class Forecaster(ZoneState):
 
     def _take(self, closed: ClosedBin) -> None:
         if closed.number > self.last_bin:
-            self.observe(closed.number, closed.values, closed.applied)
+            self.learn(closed)
             self.alarms.observe(closed, self._limits)
             self.recent.observe(closed.number, closed.values, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()

@@ -10,15 +10,17 @@ from zonecast.inference.forecast.alarms import BINS_TO_RAISE, Alarms
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.publication import BASELINE, MODEL, SCORE_DAYS, SOURCE_KEYS
 from zonecast.inference.ticks import Values
-from zonecast.signals import ANY_MOMENT, BIN_COLUMNS, Mode
+from zonecast.signals import ANY_MOMENT, APPLIED_KEYS, SIGNAL_KEYS, Mode
 
 _FLAG_KEYS = (*BINS_TO_RAISE, "alarm_sensor_stuck", *SOURCE_KEYS.values())
+_READING_KEYS = (*SIGNAL_KEYS, *APPLIED_KEYS)
+"""Not what was advised: under the bin's start, it would contradict the advice issued then."""
 _STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)
 
 
 def zone_readings(closed: ClosedBin) -> list[Values]:
     rows = np.hstack([closed.values, closed.applied], dtype=np.float64).round(3).tolist()
-    readings = [_known(BIN_COLUMNS, row) for row in rows]
+    readings = [_known(_READING_KEYS, row) for row in rows]
     for values in readings:
         for key in values.keys() & _STATE_KEYS:
             values[key] = int(values[key])

@@ -20,9 +20,11 @@ from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.publication import (
     SITE_ALARMS,
     ZONE_ALARMS,
+    Advice,
     DeviceStatus,
     Publication,
     PublicationKind,
+    Value,
     ZoneStatus,
     shown,
 )
@@ -120,7 +122,11 @@ class Advisor:
         """Close the open bin if it has ended. Any bins after it, up to now, are unknown."""
         if now // BIN_S <= self.open_bin:
             return None
+        end_ms = (self.open_bin + 1) * BIN_MS
+        # Taken first, since values that expire with the bin may change the advice.
+        advised = [_recommended(zone.advice, end_ms) for zone in self._zones]
         closed = self._open_bin.close()
+        closed.advised[:] = np.array(advised, np.float32).reshape(closed.advised.shape)
         if now // BIN_S > self.open_bin:
             self._open_bin.skip_to(now)
         return closed
@@ -258,3 +264,9 @@ class Advisor:
             "silent": device.silent,
         }
         return next((state for state, holds in states.items() if holds), "ok")
+
+
+def _recommended(advice: Advice | None, at_ms: int) -> tuple[Value, Value]:
+    if advice is None or advice.valid_until < at_ms:
+        return None, None
+    return advice.recommended_from, advice.recommended_to

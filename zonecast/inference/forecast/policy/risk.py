@@ -19,6 +19,7 @@ from zonecast.inference.forecast.outcomes import (
 from zonecast.inference.forecast.policy.thresholds import (
     BANDS,
     NEVER,
+    NOW,
     THRESHOLDS,
     ThresholdCounts,
     level_of,
@@ -31,9 +32,6 @@ from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 HALF_LIFE_DAYS = 30
 OVERNIGHT_WEIGHTS = np.array([1, 2, 2, 2], np.float32)
 """At night a zone that is slept in gets only the first hour, whose later chances count double."""
-
-NOW = 0
-"""The band of the coming bin."""
 
 _BAND_OF_STEP = band_of_step(BANDS)
 _BINS_AT_RISK = np.arange(1, BINS_PER_HOUR + 1, dtype=np.float32)

@@ -18,6 +18,8 @@ NEVER = len(THRESHOLDS)
 
 BANDS = (slice(0, 1), slice(1, NEAR_STEPS), slice(NEAR_STEPS, STEPS))
 """Steps that share a threshold."""
+NOW = 0
+"""The band of the coming bin."""
 BINS, CONFLICTS, ARRIVALS, EXPECTED = range(4)
 
 CONFLICT_AIM = np.array([[0.75], [0.7], [0.7]], np.float32)
@@ -33,8 +35,11 @@ ARRIVALS_PER_CONFLICT = np.array([[1], [0.4], [0.4]], np.float32)
 """By band, until the zone has conflicts of its own."""
 OVERSHOOT_GAIN = 3
 """Points by which an aim is lowered for each point by which the advice as issued overshot it."""
-OVERSHOOT_PRIOR_BINS = 50
-"""Keeps one early conflict from looking like a large overshoot."""
+OVERSHOOT_PRIOR_BINS = np.array([[50], [1000], [1000]], np.float32)
+"""By band: keeps one surprise from looking like a lasting overshoot. Far ahead, one evening's work
+is many conflicts, and a band that it closed would give no advice by which to earn its way back."""
+UNLUCKY_BINS = 400
+"""In a far band's record of this length, half the conflicts that were not expected are excused."""
 
 # A new zone starts from a made-up, calibrated record, so that one miss does not close its windows.
 PRIOR_ARRIVALS, LASTING_PRIOR_ARRIVALS = 16, 6
@@ -93,7 +98,10 @@ class ThresholdCounts(ZoneState):
         unseen = np.maximum(expected - conflicts, 0) * shortness**2
         arrivals_per_conflict = (arrivals + ARRIVALS_PER_CONFLICT) / (conflicts + 1)
         met = arrivals + (unseen + prior_arrivals * _PRIOR_SHARE) * arrivals_per_conflict
-        in_conflict = conflicts + unseen + PRIOR_CONFLICTS * _PRIOR_SHARE
+        # Or unlucky, though not in a home, where whoever came unexpectedly is likely to again.
+        bad_luck = np.maximum(conflicts - expected, 0) * UNLUCKY_BINS / (UNLUCKY_BINS + bins)
+        bad_luck[slept_in] = bad_luck[:, NOW] = 0
+        in_conflict = conflicts + unseen - bad_luck + PRIOR_CONFLICTS * _PRIOR_SHARE
 
         advised, conflicted, arrived = self.as_issued.transpose(2, 0, 1)[..., None]
         conflict_aim = _lowered_for_overshoot(

@@ -16,6 +16,8 @@ tests:
       - {series: zonecast_outbox_delivered_total, values: 0+10x150}
       - {series: 'zonecast_outbox_dropped_total{reason="forgotten"}', values: _x20 9+1x130}
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 0x150}
+      - {series: 'zonecast_site_arrivals_off{days="7"}', values: 0.05x150}
+      - {series: 'zonecast_site_setback_share{days="7"}', values: 0.5x150}
       - {series: 'zonecast_site_conflict{days="7"}', values: 0.02x150}
       - {series: 'zonecast_site_arrivals_met{days="7"}', values: 0.15x150}
     promql_expr_test:
@@ -39,6 +41,8 @@ tests:
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="too_cold"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="battery_low"}', values: 1x150}
+      - {series: 'zonecast_site_arrivals_off{days="7"}', values: 0.2x150}
+      - {series: 'zonecast_site_setback_share{days="7"}', values: 0.5x150}
       - {series: 'zonecast_site_conflict{days="7"}', values: 0.05x150}
       - {series: 'zonecast_site_arrivals_met{days="7"}', values: 0.4x150}
     promql_expr_test:
@@ -56,7 +60,7 @@ tests:
           - {labels: '{alertname="ZonecastSiteAlarm"}', value: 1}
           - {labels: '{alertname="ZonecastRoomOutOfComfort"}', value: 1}
           - {labels: '{alertname="ZonecastZonesNeedAVisit"}', value: 1}
-          - {labels: '{alertname="ZonecastAdviceOftenWrong"}', value: 2}
+          - {labels: '{alertname="ZonecastAdviceOftenWrong"}', value: 3}
 
   - name: the first dropped message alerts, for an hour
     interval: 5m

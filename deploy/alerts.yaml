@@ -84,6 +84,13 @@ groups:
           summary: "Zones at {{ $labels.instance }} with the alarm {{ $labels.alarm }}: {{ $value }}."
 
       - alert: ZonecastAdviceOftenWrong
+        expr: zonecast_site_arrivals_off{days="7"} > 0.1 and zonecast_site_setback_share{days="7"} > 0
+        for: 6h
+        labels: {severity: warning, figure: arrivals_off}
+        annotations:
+          summary: The week's arrivals_off at {{ $labels.instance }} is over twice its default limit.
+
+      - alert: ZonecastAdviceOftenWrong
         expr: zonecast_site_conflict{days="7"} > 0.04
         for: 6h
         labels: {severity: warning, figure: conflict}

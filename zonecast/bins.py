@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,11 @@ Ints = NDArray[np.int64]
 
 def unknown(*shape: int) -> Floats:
     return np.full(shape, np.nan, np.float32)
+
+
+def ratio(top: Any, bottom: Any) -> NDArray[Any]:
+    """Divide, with NaN where there is nothing to divide by."""
+    return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,10 +67,17 @@ class Block:
 
     first_bin: int
     values: Floats
+    setbacks: Floats | None = None
+    """[bin, zone, `SETBACK_KEYS`]: what was applied and advised. All of a history's blocks have
+    it, or none."""
 
     @property
     def end_bin(self) -> int:
         return self.first_bin + len(self.values)
+
+    def columns(self) -> Floats:
+        """[bin, zone, `BIN_COLUMNS`], as far as it has them."""
+        return self.values if self.setbacks is None else np.dstack([self.values, self.setbacks])
 
 
 class History(Protocol):

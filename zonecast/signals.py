@@ -43,12 +43,16 @@ SIGNALS = {signal.key: signal for signal in Signal}
 SIGNAL_KEYS = tuple(SIGNALS)
 APPLIED_KEYS = ("applied_from", "applied_to")
 ADVISED_KEYS = ("recommended_from", "recommended_to")
-BIN_COLUMNS = (*SIGNAL_KEYS, *APPLIED_KEYS, *ADVISED_KEYS)
+SETBACK_KEYS = (*APPLIED_KEYS, *ADVISED_KEYS)
+BIN_COLUMNS = (*SIGNAL_KEYS, *SETBACK_KEYS)
 """The names under which a closed bin's columns are stored and exported."""
 
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)
 PRESENCE = (Signal.MOTION, Signal.OCCUPIED)
+
+LEAST_SETBACK_C = 0.1
+"""A smaller difference from the own setpoint is rounding."""
 
 # How a bin sums up its 15 minutes. Every other signal is a duration-weighted mean.
 ANY_MOMENT = (Signal.WINDOW_OPEN, Signal.DOOR_OPEN, *PRESENCE)

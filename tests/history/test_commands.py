@@ -5,13 +5,20 @@ import re
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from tests.support.histories import save
 from tests.support.large_history import write_large_history
+from zonecast.bins import ClosedBin
 from zonecast.cli import main
+from zonecast.config.site import load_site
+from zonecast.gateway.state.maintenance import maintaining
+from zonecast.gateway.state.store import stored_wins
+from zonecast.signals import Signal
+from zonecast.timebase import BIN_S
 
 PAGE = Path(__file__).parents[2] / "docs" / "history.md"
 
@@ -68,3 +75,23 @@ def test_a_fault_in_the_last_row_leaves_stored_state_untouched(zonecast):
     message = "zonecast: bad.csv, row 5001, column 'temperature': 'warm' is not a number\n"
     assert zonecast("import", "bad.csv") == (2, "", message)
     assert {path: path.read_bytes() for path in Path("state").iterdir()} == before
+
+
+def test_an_export_has_the_setbacks_and_is_read_again_without_a_word_on_them(zonecast):
+    save(
+        Path("h.csv"), "time,zone,temperature\n2026-01-05T08:00Z,lab,20\n2026-01-05T08:15Z,lab,20\n"
+    )
+    live = ClosedBin.blank(int(datetime(2026, 1, 5, 8, tzinfo=UTC).timestamp()) // BIN_S, 1)
+    live.values[0, Signal.HEAT_SETPOINT], live.applied[0, 0], live.advised[0] = 21, 18, (17.5, 26)
+    with maintaining(*load_site(Path("site.toml"), offline=True)) as (learning, _):
+        learning.store.write_bins(learning.ids, [live], stored_wins)
+    assert zonecast("import", "h.csv")[0] == zonecast("export", "out.csv")[0] == 0
+    assert [line.split(",", 2)[2] for line in Path("out.csv").read_text().splitlines()] == [
+        "temperature,heat_setpoint,applied_from,applied_to,recommended_from,recommended_to",
+        "20,21,18,,17.5,26",
+        "20,,,,,",
+    ]
+    status, out, err = zonecast("import", "out.csv", "--dry-run")
+    assert (status, err) == (0, "")
+    assert "heat_setpoint" in out
+    assert "Left out" not in out

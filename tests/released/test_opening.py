@@ -55,9 +55,27 @@ ADVISED_OTHERWISE = {
 """Where this source is right to differ from what a release published."""
 NOT_PUBLISHED = {("0.1.0", "replay.jsonl.gz"): slice(42, 44)}
 """The studio's setback, which no longer returns with its link."""
+DILUTED_BY = {("0.1.0", "replay.jsonl.gz"): {"office": 2, "site": 5 / 4}}
+"""It scored the office's idle cooling setpoint too: one of its two, and of the site's five."""
+
+
+def undilute(messages, factors):
+    for message in messages:
+        if isinstance(payload := message["payload"], list):
+            found = [("site", entry["values"]) for entry in payload]
+        elif isinstance(payload, dict):
+            found = [("office", entry["values"]) for entry in payload.get("maple office", ())]
+            found.append((message["topic"].rpartition("/")[2], payload))
+        else:
+            continue
+        for whose, values in found:
+            for key in [key for key in values if key.startswith("setpoint_mae")]:
+                values[key] *= factors.get(whose, 1)
 
 
 def corrected(wanted, release, name):
+    if factors := DILUTED_BY.get((release.name, name)):
+        undilute(wanted, factors)
     for path, values in ADVISED_OTHERWISE.get((release.name, name), {}).items():
         reduce(getitem, path, wanted).update(values)
     if left_out := NOT_PUBLISHED.get((release.name, name)):
@@ -123,8 +141,11 @@ def test_the_first_release_is_among_them():
 
 
 def test_the_stored_bins_export_unchanged(release, site):
-    wanted = expected(release, "export.csv.gz")
-    assert opening.exported(site).splitlines() == wanted.splitlines()
+    """A later version may add columns after the release's."""
+    wanted = expected(release, "export.csv.gz").splitlines()
+    found = opening.exported(site).splitlines()
+    added = found[0].count(b",") - wanted[0].count(b",")
+    assert [line.rsplit(b",", added)[0] for line in found] == wanted
 
 
 @pytest.mark.parametrize("moment", ["start", "ticks", "news"])

@@ -136,6 +136,8 @@ class ZoneStatus(msgspec.Struct, frozen=True):
     values: dict[str, float | bool | str]
     """All else that is published: the closed bin's readings, `ZONE_ALARMS`, the scorecard, and
     `occupancy_source` and `setpoint_source`, each "model" or "baseline"."""
+    is_set_back: bool = False
+    """Whether a setback is recommended, in a window or by the recommended setpoints alone."""
 
 
 class DeviceStatus(msgspec.Struct, frozen=True):

@@ -140,7 +140,8 @@ class SteppedSite:
         while tick := self._pipeline.next_tick():
             result = self._forecaster.run_tick(tick)
             if tick.closed:
-                self._figures.add(tick.closed, self._forecaster.occupied)
+                closed = self._forecaster.as_working(tick.closed)
+                self._figures.add(closed, self._forecaster.occupied)
             for _ in self._pipeline.publish_tick(result, self._gateway_values):
                 pass
 

@@ -145,6 +145,7 @@ def test_entities_show_the_advice(home, published):
     shown = home.entities(message)
     assert (shown["setback"], shown["alarm"]) == ("ON", "OFF")
     assert shown["predicted_from"] == message["predicted_from"]
+    assert shown["recommended_from"] == message["recommended_from"] < message["heat_setpoint"]
     assert shown["p_occupied"] == pytest.approx(100 * message["p_occupied"])
     end = datetime.fromisoformat(shown["empty_until"])
     assert end.timestamp() * 1000 == message["empty_windows"][0]["end"]

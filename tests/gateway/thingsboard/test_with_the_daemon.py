@@ -38,7 +38,9 @@ def site(tmp_path_factory):
             due = [daemon.tick() for _ in range(2)][-1] * 1000
             wait_for(lambda: max(tb.gateway.series.get("zones", [0])) >= due, "the tick")
             wait_for(lambda: not daemon.metric("outbox_pending"), "delivery")
-            yield SimpleNamespace(daemon=daemon, tb=tb, office=tb.devices["test office"])
+            yield SimpleNamespace(
+                daemon=daemon, tb=tb, devices=devices, office=tb.devices["test office"]
+            )
 
 
 def widgets_of(dashboard):
@@ -76,7 +78,12 @@ def test_the_dashboard_shows_the_advice_that_the_daemon_has_published(site):
     widgets = shown(site)
     assert not {"NaN", "undefined", "null", "Invalid"} & set(Page(widgets).text.split())
     (row,) = widgets["Zones", "Zones"]
-    assert (row["Advice"], row["Temperature"], row["From"]) == ("<b>Set back</b>", *["21.0 °C"] * 2)
+    assert row["Advice"] == "<b>Set back</b>"
+    assert row["Temperature"] == row["From, chosen"] == row["From, forecast"] == "21.0 °C"
+    assert (
+        row["From, recommended"] == f"{site.office.latest('recommended_from'):.1f} °C" != "21.0 °C"
+    )
+    assert widgets["Gateways", "Gateways"][0]["Time set back"] == "0.0%"  # nothing applies it
     assert Page(widgets["Gateways", "Gateways"][0]["Set back"]).text == "1"
     assert "19.0 °C" in Page(widgets["Zones", "Coming empty windows"]).text
     forecast = widgets["Zone", "The next 24 hours"]
@@ -141,6 +148,13 @@ def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path)
 def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
     site.tb.do(site.tb.set_shared, "test office", {"paused": "maybe"})
     wait_for(lambda: site.office.latest("settings_error"), "the objection")
+    received = site.daemon.metric("messages_received_total")
+    site.devices.publish("office/occupied", "true")
+    wait_for(lambda: site.daemon.metric("messages_received_total") > received, "the arrival")
+    for _ in range(2):  # to 21:00, when zones send their scorecards
+        site.daemon.tick()
+    for device in (site.office, site.tb.gateway):
+        wait_for(lambda device=device: "arrivals_off_28d" in device.series, "its score")
     dashboard = build_dashboard()
     for alias, widget in widgets_of(dashboard):
         keys = widget["config"]["datasources"][0]["dataKeys"]

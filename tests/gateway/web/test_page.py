@@ -109,6 +109,8 @@ def test_the_zone_view_shows_windows_devices_scores_and_reasons(page, daemon):
     expect(page.locator("#windows tbody tr").first).to_contain_text("66.2–78.8 °F")
     sensor = page.locator("#devices tr", has_text="office/occupied")
     expect(sensor).to_contain_text(re.compile(r"OK\d\d min ago"))
+    expect(page.locator("#zone-tiles")).to_contain_text("a setback, to hold now")
+    expect(page.locator("#zone-scorecard tbody tr").first).to_contain_text("Time set back")
     expect(page.locator("#zone-scorecard")).to_contain_text("for the usual schedule")
     sentences = api(daemon, "/api/zones/office")["explanation"]
     expect(page.locator("#explanation li")).to_have_text(sentences)

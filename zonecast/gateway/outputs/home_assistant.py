@@ -55,6 +55,10 @@ def _entities(topic: str) -> dict[str, dict[str, Any]]:
             "json_attributes_topic": topic,
             "json_attributes_template": _template(_SETBACK_ATTRIBUTES),
         },
+        "recommended_from": _sensor("Recommended from", "value_json.get('recommended_from')")
+        | temperature,
+        "recommended_to": _sensor("Recommended to", "value_json.get('recommended_to')")
+        | temperature,
         "predicted_from": _sensor("Predicted from", "value_json.get('predicted_from')")
         | temperature,
         "predicted_to": _sensor("Predicted to", "value_json.get('predicted_to')") | temperature,

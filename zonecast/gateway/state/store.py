@@ -311,4 +311,4 @@ class StoredHistory:
 
     def blocks(self) -> Iterator[Block]:
         for closed in self._store.bins(self._ids, self.first_bin, self.end_bin):
-            yield Block(closed.number, closed.values[None])
+            yield Block(closed.number, *np.split(closed.columns()[None], [len(Signal)], axis=2))

@@ -12,7 +12,8 @@ _ARRIVALS_PER_DAY = 6
 """Each may cost a withdrawal. It is the one guess in the sum."""
 
 _ADVICE_KEYS, _SOURCE_KEYS, _SITE_KEYS = 5, 2, 5
-_OCCUPANCY_SCORES, _SETPOINT_SCORES = 5 * len(SCORE_DAYS), 2 * len(SCORE_DAYS)
+_OCCUPANCY_SCORES, _SETPOINT_SCORES = 5 * len(SCORE_DAYS), 8 * len(SCORE_DAYS)
+"""The second has the figures on setbacks too."""
 
 
 def points_per_month(signals_by_zone: Mapping[str, Set[Signal]]) -> int:
@@ -25,7 +26,7 @@ def points_per_month(signals_by_zone: Mapping[str, Set[Signal]]) -> int:
 def _zone_day(signals: Set[Signal]) -> int:
     senses_people = any(signal in signals for signal in PRESENCE)
     setpoints = sum(signal in signals for signal in SETPOINTS)
-    advice = _ADVICE_KEYS + senses_people + setpoints
+    advice = _ADVICE_KEYS + senses_people + 2 * setpoints  # predicted and recommended
     forecast = 1
     scores = senses_people * _OCCUPANCY_SCORES + bool(setpoints) * _SETPOINT_SCORES
     return (

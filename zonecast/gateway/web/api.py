@@ -12,7 +12,7 @@ from aiohttp import web
 from zonecast import __version__
 from zonecast.errors import suggestion
 from zonecast.gateway.view import SiteView
-from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, Advice, ZoneStatus
+from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, ZoneStatus
 from zonecast.readings import MAIN_LINK
 
 OPEN_PATHS = ("/healthz",)
@@ -179,18 +179,18 @@ def _brief(status: ZoneStatus, now: float) -> dict[str, Any]:
 def _advice(status: ZoneStatus, now: float) -> dict[str, Any]:
     return {
         "zone": status.zone,
-        "state": _state(status.advice, now),
+        "state": _state(status, now),
         "ts": status.issued,
         **(msgspec.to_builtins(status.advice) or {}),
         "attention": [text for key, text in ZONE_ALARMS.items() if status.values.get(key)],
     }
 
 
-def _state(advice: Advice | None, now: float) -> str:
-    if advice is None:
+def _state(status: ZoneStatus, now: float) -> str:
+    if (advice := status.advice) is None:
         return "starting"
     if advice.valid_until <= now * 1000:
         return "expired"
-    if advice.setback_recommended:
+    if status.is_set_back:
         return "set back"
     return "abstaining" if advice.abstain_reason else "normal"

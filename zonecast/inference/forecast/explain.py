@@ -158,7 +158,14 @@ class Explainer:
             yield "Occupancy comes from the weekly schedule, which has beaten the model here."
         if self._forecaster.is_on_baseline(zone.number, "setpoints"):
             yield "Setpoints are held at their last value, which has beaten the model here."
-        if {"conflict_28d", "captured_28d"} <= (scores := zone.result.scores).keys():
+        if "setback_share_28d" in (scores := zone.result.scores):
+            yield (
+                f"Over 28 days, a setback was advised for {scores['advised_share_28d']:.0%} of the "
+                f"time, and in force on the thermostat for {scores['setback_share_28d']:.0%}."
+            )
+        if (off := scores.get("arrivals_off_28d")) is not None:
+            yield f"Over 28 days, {off:.0%} of arrivals found the room too cold or too warm."
+        if {"conflict_28d", "captured_28d"} <= scores.keys():
             yield (
                 f"Over 28 days, windows covered {scores['captured_28d']:.0%} of the empty time, "
                 f"and {scores['conflict_28d']:.1%} of their time turned out occupied."

@@ -21,6 +21,7 @@ from zonecast.inference.forecast.published import (
 )
 from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
+from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
 from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
@@ -47,6 +48,7 @@ class Forecaster(ZoneState):
     last_bin: int = stored("last_bin")
     seen: Flags = stored("seen", SIGNAL_KEYS)
     mode: Floats = stored("mode")
+    working_mode: WorkingMode = stored("working_mode")
     presence: PresenceWatch = stored("presence")
     occupancy: ForecastMethod = stored("occupancy")
     setpoints: ForecastMethod = stored("setpoints")
@@ -73,6 +75,7 @@ class Forecaster(ZoneState):
         self.last_bin = 0
         self.seen = np.zeros((zone_count, len(Signal)), np.bool_)
         self.mode = unknown(zone_count)
+        self.working_mode = WorkingMode(zone_count)
         self.presence = PresenceWatch(zone_count, calendar)
         self.occupancy, self.setpoints = (
             method_for(task, model)(zone_count, calendar, model)
@@ -162,9 +165,10 @@ class Forecaster(ZoneState):
         known = ~np.isnan(values)
         self.seen |= known
         np.copyto(self.mode, values[:, Signal.MODE], where=known[:, Signal.MODE])
+        self.working_mode.observe(closed, self.mode)
         sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
         # Scores go by the sensor alone, or a veto would excuse the very bins that it costs.
-        self.scorecard.observe(bin_number, sensed, values[:, SETPOINTS])
+        self.scorecard.observe(self.as_working(closed), sensed)
         values = values.copy()
         values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
         self.occupancy.observe(bin_number, values)
@@ -174,6 +178,11 @@ class Forecaster(ZoneState):
         values = values.copy()
         values[:, SETPOINTS] = closed.in_force()
         self.recovery.observe(bin_number, values)
+
+    def as_working(self, closed: ClosedBin) -> ClosedBin:
+        """The bin just learned, with modes that leave out any setpoint that is known to be idle."""
+        mode = np.where(self.sensed[:, Signal.MODE], self.mode, closed.values[:, Signal.MODE])
+        return self.working_mode.stated_in(closed, mode)
 
     def forecast(self, steps: int) -> Outlook:
         """Forecast at least `steps` bins from the end of the last; all of them on a full tick."""
@@ -228,7 +237,7 @@ class Forecaster(ZoneState):
     def _take(self, closed: ClosedBin) -> None:
         if closed.number > self.last_bin:
             self.learn(closed)
-            self.alarms.observe(closed, self._limits)
+            self.alarms.observe(self.as_working(closed), self._limits)
             self.recent.observe(closed.number, closed.values, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 
@@ -275,7 +284,7 @@ class Forecaster(ZoneState):
             np.copyto(p_occupied, self.occupancy.forecast(steps), where=people[:, None])
         if dials.any():
             np.copyto(setpoints, self.setpoints.forecast(steps), where=dials[..., None, None])
-            _uncross(setpoints, self.mode)
+            _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
         return p_occupied, setpoints
 
     def _fall_back(self, p_occupied: Floats, setpoints: Floats) -> None:
@@ -284,7 +293,7 @@ class Forecaster(ZoneState):
         np.copyto(p_occupied, schedule, where=on_schedule[:, None] & ~np.isnan(p_occupied))
         predicted, held = setpoints[:, :, VALUE], self.scorecard.held[..., None]
         np.copyto(predicted, held, where=on_hold[:, None, None] & ~np.isnan(predicted))
-        _uncross(setpoints, self.mode)
+        _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
 
     def _allowed(self, issued_bin: int, steps: int) -> Flags:
         span = self._calendar.span(issued_bin, steps)

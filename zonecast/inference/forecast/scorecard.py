@@ -1,4 +1,4 @@
-"""How right each zone's forecasts have been, and which zones are better off on a baseline."""
+"""What each zone's advice came to, how right its forecasts were, and who needs a baseline."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -6,15 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats, Ints, unknown
+from zonecast.bins import ClosedBin, Flags, Floats, Ints, ratio, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.baselines import WeeklySchedule
+from zonecast.inference.forecast.comfort import mode_allows
+from zonecast.inference.forecast.setback_scores import (
+    SetbackSum,
+    setback_figures,
+    tally_setbacks,
+)
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import TASKS, Task
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 WARM_UP = 7 * BINS_PER_DAY
-"""A zone's first week is not scored: its schedule has nothing to go on yet."""
+"""A zone's forecasts are not scored in its first week: its schedule has nothing to go on yet."""
 
 DAYS_KEPT = 28
 _FORECASTS_PER_BIN = STEPS // FULL_FORECAST_EVERY + 1
@@ -36,9 +43,9 @@ _TASK_OF_QUANTITY = (0, 1, 1)
 
 
 class ScoreSum(IntEnum):
-    """What a tally adds up. The members' names are stored, and their numbers are not.
+    """What a tally of forecasts and windows adds up. It is stored by `_STORED_SUMS`.
 
-    "Issued" is the model, or the baseline while the zone is on it. `SET_BACK` counts the bins
+    "Issued" is the model, or the baseline while the zone is on it. `IN_WINDOW` counts the bins
     that started inside an empty window, whether or not a setback was advised or applied.
     """
 
@@ -51,13 +58,17 @@ class ScoreSum(IntEnum):
     OCCUPANCY_ISSUED = 6
     SETPOINT_ISSUED = 7
     EMPTY = 8
-    SET_BACK = 9
+    IN_WINDOW = 9
     CONFLICTS = 10
     ARRIVALS = 11
     ARRIVALS_MET = 12
 
 
-_STORED_SUMS = [total.name.lower() for total in ScoreSum]
+_STORED_SUMS = [
+    *("set_back" if total is ScoreSum.IN_WINDOW else total.name.lower() for total in ScoreSum),
+    *(total.name.lower() for total in SetbackSum),
+]
+_SETBACK_SUMS = slice(len(ScoreSum), None)
 
 
 class TaskSums(NamedTuple):
@@ -87,16 +98,11 @@ _SUMS_BY_TASK = np.array([TASK_SUMS[task] for task in TASKS])
 """[task, field of `TaskSums`]"""
 
 
-def ratio(top: Any, bottom: Any) -> NDArray[Any]:
-    """Divide, with NaN where there is nothing to divide by."""
-    return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
-
-
 def tally_advice(occupied: Floats, arrived: Flags, in_window: Flags) -> Floats:
     """Count what windows met, with `ScoreSum` as a new last axis. Unknown bins do not count."""
     tally = np.zeros((*occupied.shape, len(ScoreSum)), np.float32)
     tally[..., ScoreSum.EMPTY] = occupied == 0
-    tally[..., ScoreSum.SET_BACK] = in_window & (occupied >= 0)
+    tally[..., ScoreSum.IN_WINDOW] = in_window & (occupied >= 0)
     tally[..., ScoreSum.CONFLICTS] = in_window & (occupied > 0)
     tally[..., ScoreSum.ARRIVALS] = arrived
     tally[..., ScoreSum.ARRIVALS_MET] = arrived & in_window
@@ -109,24 +115,32 @@ def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     return {
         "brier": ratio(sums[ScoreSum.OCCUPANCY_ISSUED], sums[ScoreSum.OCCUPANCY_ROWS]),
         "brier_schedule": ratio(sums[ScoreSum.OCCUPANCY_BASELINE], sums[ScoreSum.OCCUPANCY_ROWS]),
-        "conflict": ratio(sums[ScoreSum.CONFLICTS], sums[ScoreSum.SET_BACK]),
+        "conflict": ratio(sums[ScoreSum.CONFLICTS], sums[ScoreSum.IN_WINDOW]),
         "arrivals_met": ratio(sums[ScoreSum.ARRIVALS_MET], sums[ScoreSum.ARRIVALS]),
-        "captured": ratio(sums[ScoreSum.SET_BACK] - sums[ScoreSum.CONFLICTS], sums[ScoreSum.EMPTY]),
+        "captured": ratio(
+            sums[ScoreSum.IN_WINDOW] - sums[ScoreSum.CONFLICTS], sums[ScoreSum.EMPTY]
+        ),
         "setpoint_mae": ratio(sums[ScoreSum.SETPOINT_ISSUED], sums[ScoreSum.SETPOINT_ROWS]),
         "setpoint_mae_hold": ratio(sums[ScoreSum.SETPOINT_BASELINE], sums[ScoreSum.SETPOINT_ROWS]),
     }
 
 
+def _all_figures(tally: Floats) -> dict[str, NDArray[Any]]:
+    return setback_figures(tally[..., _SETBACK_SUMS]) | figures_of(tally)
+
+
 class Scorecard(ZoneState):
     """Each zone's scores over four weeks, and whether it is on a baseline.
 
-    It scores every step of the full forecasts, and the first step of each tick's empty windows.
-    Only bins that had a forecast count, so imported history and down time change no figure.
+    It scores the setbacks of each bin that had advice, every step of the full forecasts, and the
+    first step of each tick's empty windows. Bins that had none of these change no figure.
     """
 
     schedule: WeeklySchedule = stored("schedule")
     held: Floats = stored("held")
     """The last known setpoints: their baseline."""
+    changed_bin: Ints = stored("changed_bin")
+    """When each setpoint last moved."""
     on_baseline: Flags = stored("on_baseline")
     last_bin: int = stored("last_bin")
     day: int = stored("day")
@@ -148,6 +162,7 @@ class Scorecard(ZoneState):
         self._calendar = calendar
         self.schedule = WeeklySchedule(zone_count, calendar)
         self.held = unknown(zone_count, 2)
+        self.changed_bin = np.zeros((zone_count, 2), np.int64)
         self.on_baseline = np.zeros((zone_count, 2), np.bool_)
         self.last_bin = self.day = self.in_window_bin = self.pending_end = 0
         self.scored_from = np.full((zone_count, 2), np.iinfo(np.int64).max)
@@ -156,18 +171,18 @@ class Scorecard(ZoneState):
         self.pending = np.full((zone_count, STEPS, 3, _FORECASTS_PER_BIN), _NO_FORECAST, np.int8)
         self.held_at_issue = unknown(zone_count, 2, _FORECASTS_PER_BIN)
         self.on_baseline_at_issue = np.zeros((zone_count, 2, _FORECASTS_PER_BIN), np.bool_)
-        self.today = np.zeros((zone_count, len(ScoreSum)), np.float32)
-        self.earlier_days = np.zeros((zone_count, DAYS_KEPT - 1, len(ScoreSum)), np.float16)
+        self.today = np.zeros((zone_count, len(_STORED_SUMS)), np.float32)
+        self.earlier_days = np.zeros((zone_count, DAYS_KEPT - 1, len(_STORED_SUMS)), np.float16)
 
     def figures(self, days: int) -> dict[str, Floats]:
         """Each zone's figures over today and the days before it; NaN where unknown."""
-        return figures_of(self.tally(days))
+        return _all_figures(self.tally(days))
 
     def site_figures(self, days: int) -> dict[str, float]:
-        return {key: float(value) for key, value in figures_of(self.tally(days).sum(0)).items()}
+        return {key: float(value) for key, value in _all_figures(self.tally(days).sum(0)).items()}
 
     def tally(self, days: int) -> Floats:
-        """[zone, `ScoreSum`]"""
+        """[zone, `ScoreSum` and then `SetbackSum`]"""
         earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
         return self.today + earlier
 
@@ -188,16 +203,22 @@ class Scorecard(ZoneState):
         self.on_baseline_at_issue[..., position] = self.on_baseline
         self.pending_end = issued_bin + STEPS
 
-    def observe(self, bin_number: int, occupied: Floats, setpoints: Floats) -> None:
-        """Score a closed bin: occupancy, [zone], and the occupant's setpoints, [zone, target]."""
+    def observe(self, closed: ClosedBin, occupied: Floats) -> None:
+        """Score a closed bin, with its occupancy as the sensors saw it."""
+        bin_number, setpoints = closed.number, closed.values[:, SETPOINTS]
         self._start_day(self._calendar.day_and_slot(bin_number)[0])
+        arrived = (occupied > self.occupied) & (bin_number == self.last_bin + 1)
+        if (was_advised := ~np.isnan(closed.advised).all(axis=1, keepdims=True)).any():
+            self.today[:, _SETBACK_SUMS] += tally_setbacks(closed, occupied, arrived) * was_advised
+        self.changed_bin[abs(setpoints - self.held) > 0] = bin_number
         truth = np.concatenate([occupied[:, None], setpoints], axis=1)
         known = ~np.isnan(truth)
         known[:, 1] |= known[:, 2]
         np.minimum(self.scored_from, bin_number + WARM_UP, out=self.scored_from, where=known[:, :2])
         if bin_number < self.pending_end or bin_number == self.in_window_bin:
             truth[(bin_number < self.scored_from)[:, _TASK_OF_QUANTITY]] = np.nan
-            self._score(bin_number, truth)
+            truth[:, 1:][~self._in_use(closed)] = np.nan
+            self._score(bin_number, truth, arrived)
         if self.last_bin + 1 < self.pending_end:
             passed = np.arange(self.last_bin + 1, min(bin_number + 1, self.pending_end))
             self.pending[:, passed % STEPS] = _NO_FORECAST
@@ -205,10 +226,17 @@ class Scorecard(ZoneState):
         np.copyto(self.held, setpoints, where=setpoints > 0)
         self.last_bin, self.occupied = bin_number, occupied.copy()
 
-    def _score(self, bin_number: int, truth: Floats) -> None:
+    def _in_use(self, closed: ClosedBin) -> Flags:
+        """[zone, target]. Of two that the mode allows, one that alone lies still is idle."""
+        allowed = mode_allows(closed.values[:, Signal.MODE])
+        moves = allowed & (closed.number - self.changed_bin < DAYS_KEPT * BINS_PER_DAY)
+        return np.where(moves.any(axis=1, keepdims=True), moves, allowed)
+
+    def _score(self, bin_number: int, truth: Floats, arrived: Flags) -> None:
         occupied = truth[:, 0]
         if bin_number == self.in_window_bin:
-            self.today += tally_advice(occupied, occupied > self.occupied, self.in_window)
+            windows = tally_advice(occupied, arrived & ~np.isnan(occupied), self.in_window)
+            self.today[:, : len(ScoreSum)] += windows
         if bin_number >= self.pending_end:
             return
         coded = self.pending[:, bin_number % STEPS]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import inf, isnan
 
+import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
@@ -30,7 +31,7 @@ from zonecast.inference.publication import (
 )
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
 from zonecast.readings import WEATHER_LINK, Channel
-from zonecast.signals import Signal
+from zonecast.signals import LEAST_SETBACK_C, SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
 
@@ -153,7 +154,9 @@ class Advisor:
         self._send(self._by_name[zone].issue_again(now))
 
     def status(self, zone: str, forecast: bytes | None = None) -> ZoneStatus:
-        return self._by_name[zone].status(forecast)
+        advisor = self._by_name[zone]
+        status = advisor.status(forecast)
+        return msgspec.structs.replace(status, is_set_back=self._is_set_back(advisor))
 
     def advice_in_force(self, zone: str) -> AdviceInForce | None:
         return self._by_name[zone].advice_in_force()
@@ -178,7 +181,7 @@ class Advisor:
             "alarm_controller_down": controller_down or bool(links_down),
             "alarm_site_sensor_silent": any(map(self._is_site_sensor_silent, site_wide)),
             "zones": len(self._zones),
-            "zones_set_back": sum(each.setback_recommended for each in advice),
+            "zones_set_back": sum(map(self._is_set_back, self._zones)),
             "zones_abstaining": sum(bool(each.abstain_reason) for each in advice),
             "zones_in_alarm": sum(any(map(zone.flags.get, ZONE_ALARMS)) for zone in self._zones),
         }
@@ -234,6 +237,20 @@ class Advisor:
     def inherit_advice(self, earlier: "Advisor", former: Mapping[str, str]) -> None:
         for new, old in former.items():
             self._by_name[new].inherit_advice(earlier._by_name[old])
+
+    def _is_set_back(self, zone: ZoneAdvisor) -> bool:
+        if (advice := zone.advice) is None or advice.setback_recommended:
+            return advice is not None
+        heat, cool = (self._open_bin.current(zone.number, signal) for signal in SETPOINTS)
+        mode = self._open_bin.current(zone.number, Signal.MODE)
+        depths = {
+            Mode.HEAT: heat - (advice.recommended_from or heat),
+            Mode.COOL: (advice.recommended_to or cool) - cool,
+        }
+        return any(
+            depth >= LEAST_SETBACK_C and (isnan(mode) or mode in (side, Mode.AUTO))
+            for side, depth in depths.items()
+        )
 
     def _sensed(self) -> Flags:
         sensed = np.zeros((len(self._zones), len(Signal)), np.bool_)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zonecast.bins import ratio
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
-from zonecast.inference.forecast.scorecard import ratio
 from zonecast.inference.rules import ZoneRules
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 from zonecast.training.backtest.listings import findings, listings, zones_listing, zones_over_limits

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from zonecast.inference.forecast.scorecard import ScoreSum, figures_of, ratio
+from zonecast.bins import ratio
+from zonecast.inference.forecast.scorecard import ScoreSum, figures_of
 from zonecast.inference.rules import Abstention
 from zonecast.models.bundle import TASKS
 from zonecast.training.backtest.scores import (
@@ -99,7 +100,7 @@ def _setbacks(sums: SetbackSums, zones: slice) -> Figures:
     tally, kwh = sums.tally[zones].sum(axis=0), sums.kwh[zones]
     figures = figures_of(tally)
     return {
-        "setback_bins": int(tally[ScoreSum.SET_BACK]),
+        "setback_bins": int(tally[ScoreSum.IN_WINDOW]),
         "arrivals": int(tally[ScoreSum.ARRIVALS]),
         **{key: _number(figures[key]) for key in ("conflict", "arrivals_met", "captured")},
         "daytime_captured": _number(figures_of(sums.daytime_tally[zones].sum(0))["captured"]),

@@ -13,9 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats
+from zonecast.bins import Flags, Floats, ratio
 from zonecast.errors import InputError
-from zonecast.inference.forecast.scorecard import ratio
 from zonecast.inference.forecast.studies.occupancy import HybridMethod
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.progress import Progress

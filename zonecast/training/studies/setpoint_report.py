@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from zonecast.bins import Floats, Ints
-from zonecast.inference.forecast.scorecard import ratio
+from zonecast.bins import Floats, Ints, ratio
 from zonecast.inference.forecast.studies.setpoints import CLOCK, FEATURES, MEASURED, MLP, TREES
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_HOUR

@@ -14,6 +14,12 @@ from zonecast.timebase import DAY_S
 
 COLUMNS = 24
 _ADVICE = ("valid_until", "setback_recommended", "setback_reason", "abstain_reason")
+_SETPOINTS = {
+    "heat_setpoint": "From, chosen",
+    "recommended_from": "From, recommended",
+    "cool_setpoint": "To, chosen",
+    "recommended_to": "To, recommended",
+}
 _TROUBLES = (*ZONE_ALARMS, "settings_error")
 
 Rows = list[tuple[int, list[Json]]]
@@ -96,7 +102,7 @@ def _building(widgets: WidgetBuilder) -> Rows:
         only_fresh(column("zones_abstaining", "Abstaining")),
         only_fresh(column("zones_in_alarm", "In alarm")),
         column(first_alarm, "Site alarms", "alarms(entity) || 'None'", "alarms"),
-        *_risks(widgets),
+        *_setbacks(widgets),
         column("model_version", "Model"),
         *hidden(other_alarms),
     ]
@@ -107,8 +113,9 @@ def _building(widgets: WidgetBuilder) -> Rows:
         column("setback_recommended", "Advice", "advice(entity)", "advice"),
         only_fresh(column("p_occupied", "Someone there", "percent(value)")),
         only_fresh(column("temperature", "Temperature", "degrees(value)")),
-        only_fresh(column("predicted_from", "From", "degrees(value)")),
-        only_fresh(column("predicted_to", "To", "degrees(value)")),
+        *(only_fresh(column(key, title, "degrees(value)")) for key, title in _SETPOINTS.items()),
+        only_fresh(column("predicted_from", "From, forecast", "degrees(value)")),
+        only_fresh(column("predicted_to", "To, forecast", "degrees(value)")),
         *hidden(key for key in _ADVICE if key != "setback_recommended"),
     ]
     windows = [name, column("empty_windows", "Next 24 hours", "windows(entity)", "advice")]
@@ -124,13 +131,14 @@ def _building(widgets: WidgetBuilder) -> Rows:
                 widgets.card("Alarms", "Zones", _TROUBLES, "alarmList(data)", "alarms"),
             ],
         ),
+        (8, [widgets.table("Setbacks over 28 days", "Zones", [name, *_setbacks(widgets)], "zone")]),
         (8, [widgets.table("Accuracy over 28 days", "Zones", [name, *_accuracy(widgets)], "zone")]),
     ]
 
 
 def _zone(widgets: WidgetBuilder) -> Rows:
     paragraphs = "[advice(zone), windows(zone), alarms(zone)].map((each) => `<p>${each}</p>`)"
-    told = (*_ADVICE, "empty_windows", *_TROUBLES)
+    told = (*_ADVICE, *_SETPOINTS, "empty_windows", *_TROUBLES)
     drawn = ("forecast", "empty_windows", "valid_until")
     people = [
         curve("p_occupied", "Forecast", "#37474f", forecast=True),
@@ -140,11 +148,13 @@ def _zone(widgets: WidgetBuilder) -> Rows:
     setpoints = [
         curve("predicted_from", "From, forecast", "#d84315", forecast=True),
         curve("heat_setpoint", "From, chosen", "#d84315"),
+        curve("recommended_from", "From, recommended", "#ffa000"),
         curve("predicted_to", "To, forecast", "#1565c0", forecast=True),
         curve("cool_setpoint", "To, chosen", "#1565c0"),
+        curve("recommended_to", "To, recommended", "#00acc1"),
         curve("temperature", "Temperature", "#757575"),
     ]
-    scores = [widgets.column("name", "Zone"), *_accuracy(widgets)]
+    name = widgets.column("name", "Zone")
     return [
         (
             4,
@@ -160,15 +170,28 @@ def _zone(widgets: WidgetBuilder) -> Rows:
                 ),
             ],
         ),
-        (4, [widgets.table("Accuracy over 28 days", "Zone", scores)]),
+        (4, [widgets.table("Setbacks over 28 days", "Zone", [name, *_setbacks(widgets)])]),
+        (4, [widgets.table("Accuracy over 28 days", "Zone", [name, *_accuracy(widgets)])]),
     ]
 
 
-def _risks(widgets: WidgetBuilder) -> list[Json]:
+def _setbacks(widgets: WidgetBuilder) -> list[Json]:
+    share, degree_hours = "percent(value)", "degreeHours(value)"
+    return [
+        widgets.column("setback_share_28d", "Time set back", share),
+        widgets.column("advised_share_28d", "Time advised", share),
+        widgets.column("empty_advised_share_28d", "Empty time advised", share),
+        widgets.column("degree_hours_28d", "Degree-hours set back", degree_hours),
+        widgets.column("degree_hours_advised_28d", "Degree-hours advised", degree_hours),
+        widgets.column("arrivals_off_28d", "Arrivals that found the room off", share),
+    ]
+
+
+def _windows(widgets: WidgetBuilder) -> list[Json]:
     titles = {
-        "conflict_28d": "Setbacks found occupied",
-        "arrivals_met_28d": "Arrivals that met a setback",
-        "captured_28d": "Empty time captured",
+        "conflict_28d": "Windows found occupied",
+        "arrivals_met_28d": "Arrivals inside a window",
+        "captured_28d": "Empty time inside a window",
     }
     return [widgets.column(name, title, "percent(value)") for name, title in titles.items()]
 
@@ -180,7 +203,7 @@ def _accuracy(widgets: WidgetBuilder) -> list[Json]:
         "setpoint_mae_28d": "Setpoint error in °C",
         "setpoint_mae_hold_28d": "Error of holding the last setpoint",
     }
-    return _risks(widgets) + [widgets.column(name, title) for name, title in titles.items()]
+    return _windows(widgets) + [widgets.column(name, title) for name, title in titles.items()]
 
 
 def _layouts(rows: Rows) -> Json:

@@ -1,7 +1,14 @@
+// The own setpoints are the last closed bin's, so they lag behind a turn of the dial.
+function isEased(zone) {
+  const below = (low, high) => known(low) && known(high) && high - low >= 0.1;
+  const differs = below(zone.recommended_from, zone.heat_setpoint) || below(zone.cool_setpoint, zone.recommended_to);
+  return differs && !["someone is there", "the dial was turned"].includes(zone.setback_reason);
+}
+
 function advice(zone) {
   if (!known(zone.valid_until)) return "No advice yet";
   if (expired(zone)) return text(`Expired ${new Date(Number(zone.valid_until)).toLocaleString()}`);
-  if (yes(zone.setback_recommended)) return "<b>Set back</b>";
+  if (yes(zone.setback_recommended) || isEased(zone)) return "<b>Set back</b>";
   return text(`No setback: ${zone.abstain_reason || zone.setback_reason}`);
 }
 

@@ -5,6 +5,7 @@ const yes = (value) => String(value) === "true";
 const json = (value) => (typeof value === "string" ? JSON.parse(value || "null") : value);
 const inUnit = (celsius) => (UNIT === "F" ? celsius * 1.8 + 32 : Number(celsius));
 const degrees = (celsius) => (known(celsius) ? `${inUnit(celsius).toFixed(1)} °${UNIT}` : "");
+const degreeHours = (celsius) => (known(celsius) ? `${Math.round(celsius * (UNIT === "F" ? 1.8 : 1))} °${UNIT}·h` : "");
 const percent = (share) => (known(share) ? `${(share * 100).toFixed(share < 0.1 ? 1 : 0)}%` : "");
 const when = (ms, weekday = "short") =>
   new Date(Number(ms)).toLocaleTimeString([], { weekday, hour: "2-digit", minute: "2-digit" });

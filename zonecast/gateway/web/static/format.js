@@ -57,6 +57,7 @@ export const percent = known((share) => `${number(share * 100)}%`);
 export const finePercent = known((share) => `${number(share * 100, 1)}%`);
 export const temperature = known((celsius) => withUnit(number(inSiteUnit(celsius), 1)));
 export const degrees = known((celsius) => withUnit(number(celsius * (isFahrenheit() ? 1.8 : 1), 2)));
+export const degreeHours = known((celsius) => `${withUnit(number(celsius * (isFahrenheit() ? 1.8 : 1)))}·h`);
 export const yesOrNo = known((value) => (value ? "yes" : "no"));
 export const count = (amount, noun) => `${number(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);

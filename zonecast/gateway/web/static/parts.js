@@ -67,9 +67,15 @@ export class Timeline {
 }
 
 const SCORES = [
-  ["Recommended time that was occupied", "conflict", format.finePercent],
-  ["Arrivals that met a setback", "arrivals_met", format.finePercent],
-  ["Empty time captured", "captured", format.finePercent],
+  ["Time set back on the thermostat", "setback_share", format.finePercent],
+  ["Time with a setback advised", "advised_share", format.finePercent],
+  ["Empty time with a setback advised", "empty_advised_share", format.finePercent],
+  ["Degree-hours set back", "degree_hours", format.degreeHours],
+  ["Degree-hours advised", "degree_hours_advised", format.degreeHours],
+  ["Arrivals that found the room off", "arrivals_off", format.finePercent],
+  ["Time in windows that was occupied", "conflict", format.finePercent],
+  ["Arrivals inside a window", "arrivals_met", format.finePercent],
+  ["Empty time inside a window", "captured", format.finePercent],
   ["Occupancy error (Brier)", "brier", (value) => format.number(value, 3), "schedule"],
   ["Setpoint error", "setpoint_mae", format.degrees, "hold"],
 ];
@@ -78,7 +84,7 @@ const SCORE_DAYS = [7, 28];
 
 export function scorecard(values) {
   const scored = SCORES.filter(([, key]) => SCORE_DAYS.some((days) => `${key}_${days}d` in values));
-  if (!scored.length) return note("Nothing is scored yet. Scoring starts after a zone’s first week.");
+  if (!scored.length) return note("Nothing is scored yet. Forecasts are scored after a zone’s first week.");
   const rows = scored.map(([label, key, show, baseline]) => [
     label,
     ...SCORE_DAYS.map((days) => {

@@ -39,6 +39,9 @@ function tiles(zone) {
     tile("Room", format.temperature(zone.temperature),
       (zone.heat_setpoint ?? zone.cool_setpoint) != null &&
         `set to ${format.setpoints(zone.heat_setpoint, zone.cool_setpoint)}`),
+    tile("Recommended setpoints",
+      zone.state === "expired" ? format.UNKNOWN : format.setpoints(zone.recommended_from, zone.recommended_to),
+      recommendation(zone)),
     tile("Predicted setpoints", format.setpoints(zone.predicted_from, zone.predicted_to),
       source(zone.predicted_from ?? zone.predicted_to, zone.setpoint_source, "no setpoint is known")),
     tile("Chance of occupancy", format.finePercent(zone.p_occupied),
@@ -47,6 +50,12 @@ function tiles(zone) {
       zone.ts ? format.moment(zone.valid_until) : format.UNKNOWN,
       zone.ts ? `issued ${format.moment(zone.ts)}` : "none has been issued yet"),
   ];
+}
+
+function recommendation(zone) {
+  if (zone.state === "expired") return "the advice has ended";
+  if ((zone.recommended_from ?? zone.recommended_to) == null) return "no setpoint is known";
+  return zone.state === "set back" ? "a setback, to hold now" : "the occupant’s own";
 }
 
 function showCharts({ past, forecast, empty_windows }) {

@@ -6,7 +6,7 @@ from itertools import chain
 
 from zonecast.history.read.catalogue import SITE, SeriesOrigin, signal_named, zone_and_signal
 from zonecast.history.read.formats import FileLayout
-from zonecast.signals import ANY_MOMENT, Signal
+from zonecast.signals import ANY_MOMENT, SETBACK_KEYS, Signal
 from zonecast.tables import Sheet, clean_cell, column_key
 
 _MOMENTS = ("timestamp", "time_stamp", "datetime", "date_time", "last_changed", "ts")
@@ -68,7 +68,8 @@ class TableLayout(FileLayout):
                 zone, signal, unit = found
         if not unit and signal not in (*ANY_MOMENT, Signal.MODE):
             unit = named.get("unit") or (self.units[column] if self.units else "")
-        return SeriesOrigin(named.get("device") or zone, key, zone, signal, unit, sole)
+        is_ours = key in SETBACK_KEYS  # an export has them, and nothing is learned from them
+        return SeriesOrigin(named.get("device") or zone, key, zone, signal, unit, sole, is_ours)
 
 
 def _find_roles(sheet: Sheet) -> dict[str, int]:

@@ -14,7 +14,7 @@ MAX_SPEED = 300
 def add_demo_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--zones", type=int, default=6, help="default: %(default)s")
     parser.add_argument(
-        "--speed", type=float, default=120, help="of the clock (default: %(default)s times)"
+        "--speed", type=float, default=MAX_SPEED, help="of the clock (default: %(default)s times)"
     )
     parser.add_argument(
         "--seconds",
@@ -31,6 +31,7 @@ def demo_command(arguments: Namespace) -> None:
     from tempfile import TemporaryDirectory
 
     from zonecast.demo import site
+    from zonecast.demo.building import DemoBuilding
     from zonecast.demo.run import DemoRun
     from zonecast.gateway.runtime.logs import configure_logs
 
@@ -40,10 +41,13 @@ def demo_command(arguments: Namespace) -> None:
         raise InputError("--port takes 1 to 65535")
     configure_logs(logging.WARNING)
     seconds = arguments.seconds or (None if sys.stdout.isatty() else UNATTENDED_S)
-    port, start_bin = arguments.port or site.free_port(site.USUAL_HTTP_PORT), site.first_bin()
+    port = arguments.port or site.free_port(site.USUAL_HTTP_PORT)
     print(f"Learning four simulated weeks of {arguments.zones} zones.", flush=True)
     with TemporaryDirectory(prefix="zonecast-demo-") as folder:
-        site_file, building = site.write_site(Path(folder), arguments.zones, start_bin, port)
+        building = DemoBuilding(arguments.zones)
+        site_file = site.write_site(Path(folder), building.table, port)
         print(f"The clock runs {arguments.speed:g} times too fast. Ctrl-C stops the demo.")
+        print("It is a winter evening. The rooms' thermostats follow zonecast's advice, and the")
+        print("saving is against always-on twins. It falls again as the rooms are warmed up.")
         print(f"Status page: http://127.0.0.1:{port}/", flush=True)
-        asyncio.run(DemoRun(site_file, building, start_bin, arguments.speed).run(seconds))
+        asyncio.run(DemoRun(site_file, building, arguments.speed).run(seconds))

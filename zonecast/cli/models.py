@@ -9,8 +9,6 @@ from zonecast.cli.options import add_calendar_options, add_history_options, open
 from zonecast.errors import InputError
 from zonecast.files import check_outputs
 
-MOST_ZONES_PRINTED = 50
-
 
 def add_backtest_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("history", metavar="HISTORY", help="past data, a week or longer")
@@ -30,13 +28,8 @@ def add_backtest_arguments(parser: ArgumentParser) -> None:
 
 
 def backtest_command(arguments: Namespace) -> None:
-    from zonecast.training.backtest.listings import (
-        findings,
-        listings,
-        zones_listing,
-        zones_over_limits,
-    )
     from zonecast.training.backtest.run import BacktestJob
+    from zonecast.training.backtest.text import as_text
     from zonecast.training.progress import progress_bar
 
     job = BacktestJob(
@@ -50,16 +43,7 @@ def backtest_command(arguments: Namespace) -> None:
     )
     history = open_history(arguments, arguments.history, arguments.timezone)
     result = job.run(history, progress_bar("Backtest"))
-    if arguments.json:
-        print(json.dumps(result.as_dict(), indent=2))
-        return
-    sentences = [result.scope, *findings(result.site), *zones_over_limits(result.zones)]
-    tables = listings(result.site)
-    print("\n".join(sentences), *tables, sep="\n\n")
-    if len(result.zones) > MOST_ZONES_PRINTED:
-        print("\n--report and --json give the figures for each zone.")
-    elif len(result.zones) > 1 and tables:
-        print(f"\n{zones_listing(result.zones)}")
+    print(json.dumps(result.as_dict(), indent=2) if arguments.json else as_text(result))
 
 
 if TYPE_CHECKING:

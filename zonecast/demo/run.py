@@ -1,8 +1,9 @@
-"""Sends the simulated building's readings, and prints what the daemon publishes."""
+"""Sends the simulated building's readings, follows the daemon's advice, and prints both."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,30 +11,37 @@ from typing import Any
 import msgspec
 from amqtt.broker import Broker
 
-from zonecast.bins import Table
 from zonecast.config.points import load_site_points
 from zonecast.config.settings import load_settings
-from zonecast.demo.site import TIMEZONE
+from zonecast.demo.building import START_BIN, TIMEZONE, DemoBuilding
 from zonecast.gateway.links.connection import MqttConnection
 from zonecast.gateway.runtime.clock import fast_clock
 from zonecast.gateway.runtime.daemon import run_daemon
-from zonecast.signals import Signal
+from zonecast.inference.forecast.comfort import OFF_C
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.traffic import messages_of, topic_of
-from zonecast.timebase import BIN_S, load_timezone
+from zonecast.timebase import BIN_S, BINS_PER_HOUR, load_timezone
 
 ROWS_SHOWN = 12
 SETTLE_S = 1.0
-TICKS_BETWEEN_TABLES = 4
+ADVICE_TAKES_S = BIN_S / 5
+"""On the fast clock: how far into a bin the rooms run it, so that its advice has reached them."""
+
+_OF_THE_ROOM = (Signal.TEMPERATURE, Signal.HEATING, Signal.COOLING, Signal.POWER)
+_OTHERS = tuple(signal for signal in Signal if signal not in _OF_THE_ROOM)
+_RECOMMENDED = ("recommended_from", "recommended_to")
 
 
 class DemoRun:
     """The demo's broker, daemon and simulated devices, for as long as it runs."""
 
-    def __init__(self, site_file: Path, building: Table, start_bin: int, speed: float) -> None:
+    _link: MqttConnection
+
+    def __init__(self, site_file: Path, building: DemoBuilding, speed: float) -> None:
         self._settings = load_settings(site_file, environment={})
         self._building = building
-        self._start_bin = start_bin
-        self._clock = fast_clock(start_bin * BIN_S, speed)
+        self._zones = {zone: number for number, zone in enumerate(building.table.zones)}
+        self._clock = fast_clock(START_BIN * BIN_S, speed)
         self._advice: dict[str, dict[str, Any]] = {}
         self._arrived = asyncio.Event()
 
@@ -52,10 +60,12 @@ class DemoRun:
             asyncio.get_running_loop().call_later(seconds, stop.set)
         async with MqttConnection(self._settings.mqtt, self._hear) as link:
             await link.subscribe(["zonecast/#"])
-            await self._send_bin(link, self._start_bin, retain=True)
-            self._clock = fast_clock(self._start_bin * BIN_S, self._clock.speed)
-            sending = asyncio.create_task(self._send_readings(link), name="demo.send")
-            printing = asyncio.create_task(self._print_progress(link), name="demo.print")
+            self._link = link
+            self._building.run_bin(START_BIN)
+            await self._send(START_BIN, tuple(Signal), retain=True)
+            self._clock = fast_clock(START_BIN * BIN_S, self._clock.speed)
+            sending = asyncio.create_task(self._run_building(), name="demo.send")
+            printing = asyncio.create_task(self._print_progress(), name="demo.print")
             sending.add_done_callback(lambda _: stop.set())
             try:
                 await run_daemon(lambda: (self._settings, points), self._clock, stop)
@@ -64,40 +74,63 @@ class DemoRun:
                 printing.cancel()
         await broker.shutdown()
 
-    async def _send_readings(self, link: MqttConnection) -> None:
-        for number in range(self._start_bin + 1, self._building.end_bin):
+    async def _run_building(self) -> None:
+        for number in range(START_BIN + 1, self._building.table.end_bin):
             await self._sleep_until(number * BIN_S)
-            await self._send_bin(link, number)
+            await self._send(number, _OTHERS)
+            await self._sleep_until(number * BIN_S + ADVICE_TAKES_S)
+            self._building.run_bin(number)
+            await self._send(number, _OF_THE_ROOM)
 
-    async def _send_bin(self, link: MqttConnection, number: int, *, retain: bool = False) -> None:
-        messages = messages_of(self._building, number, number + 1)
-        await asyncio.gather(*(link.publish(m.topic, m.payload, retain=retain) for m in messages))
+    async def _send(self, number: int, signals: Sequence[Signal], *, retain: bool = False) -> None:
+        messages = messages_of(self._building.readings(number, signals), number, number + 1)
+        await asyncio.gather(
+            *(self._link.publish(m.topic, m.payload, retain=retain) for m in messages)
+        )
 
-    async def _print_progress(self, link: MqttConnection) -> None:
-        while len(self._advice) < len(self._building.zones):
+    async def _print_progress(self) -> None:
+        while len(self._advice) < len(self._zones):
             await self._next_advice()
         await asyncio.sleep(SETTLE_S)
         self._print_table()
-        await self._walk_in(link)
+        await asyncio.gather(self._walk_in(), self._print_hourly())
+
+    async def _print_hourly(self) -> None:
         while True:
-            ticks = self._clock.now() // BIN_S + TICKS_BETWEEN_TABLES
-            await self._sleep_until(ticks * BIN_S + SETTLE_S * self._clock.speed)
+            hours = self._clock.now() // BIN_S // BINS_PER_HOUR + 1
+            await self._sleep_until(hours * BINS_PER_HOUR * BIN_S + 2 * ADVICE_TAKES_S)
             self._print_table()
 
-    async def _walk_in(self, link: MqttConnection) -> None:
+    async def _walk_in(self) -> None:
         while not (empty := [z for z, a in self._advice.items() if a["setback_recommended"]]):
             await self._next_advice()
         zone, began = empty[0], time.monotonic()
         print(f"\n{self._time(self._clock.now() * 1000)}  Someone walks into {zone}.")
-        link.publish(topic_of(zone, Signal.OCCUPIED), b"true")
+        self._building.let_in(zone, int(self._clock.now() // BIN_S))
+        self._link.publish(topic_of(zone, Signal.OCCUPIED), b"true")
         while self._advice[zone]["setback_recommended"]:
             await self._next_advice()
         took_ms = (time.monotonic() - began) * 1000
-        print(f"           Its empty window was withdrawn {took_ms:.0f} ms later.", flush=True)
+        held = self._building.held[self._zones[zone], 0]
+        print(
+            f"           Its setback was withdrawn {took_ms:.0f} ms later, and it holds {held:.1f}°.",
+            flush=True,
+        )
 
     def _hear(self, topic: str, payload: bytes, _retained: bool) -> None:
-        self._advice[topic.rpartition("/")[2]] = msgspec.json.decode(payload)
-        self._arrived.set()
+        if (zone := topic.rpartition("/")[2]) in self._zones:
+            self._advice[zone] = msgspec.json.decode(payload)
+            self._follow(zone)
+            self._arrived.set()
+
+    def _follow(self, zone: str) -> None:
+        """As a zone's thermostat: hold what is recommended, or else the own, and report it."""
+        number = self._zones[zone]
+        held, own = self._building.held[number], self._building.own[number]
+        for target, (key, signal) in enumerate(zip(_RECOMMENDED, SETPOINTS, strict=True)):
+            if (wanted := self._advice[zone].get(key, own[target])) != held[target]:
+                held[target] = wanted
+                self._link.publish(topic_of(zone, signal), b"%g" % wanted)
 
     async def _next_advice(self) -> None:
         await self._arrived.wait()
@@ -107,12 +140,19 @@ class DemoRun:
         await asyncio.sleep((moment - self._clock.now()) / self._clock.speed)
 
     def _print_table(self) -> None:
-        row = "{:<17}{:>6}{:>6}{:>10}  {:<24}{}".format
-        print(f"\n{self._time(self._clock.now() * 1000)} (simulated)")
-        print(row("zone", "from", "to", "occupied", "next empty window", "setback"))
-        for zone in self._building.zones[:ROWS_SHOWN]:
+        building, now = self._building, self._clock.now()
+        row = "{:<17}{:>7}{:>7}{:>7}{:>13}{:>7}  {}".format
+        sensed = building.table.values[int(now // BIN_S) - building.table.first_bin]
+        outdoor = sensed[0, Signal.OUTDOOR_TEMPERATURE]
+        print(f"\n{self._time(now * 1000)} (simulated), {outdoor:z.0f}° outdoors")
+        print(row("zone", "people", "room", "own", "recommended", "saved", "next empty window"))
+        for zone, number in list(self._zones.items())[:ROWS_SHOWN]:
             advice = self._advice[zone]
-            setpoints = (advice.get(key) for key in ("predicted_from", "predicted_to"))
+            degrees = (
+                building.temperature[number],
+                building.own[number, 0],
+                advice.get("recommended_from"),
+            )
             spans = (
                 f"{self._time(window['start'])} to {self._time(window['end'])}"
                 for window in advice["empty_windows"]
@@ -120,16 +160,19 @@ class DemoRun:
             print(
                 row(
                     zone,
-                    *(f"{value:.1f}°" if value else "-" for value in setpoints),
-                    f"{advice['p_occupied']:.0%}" if "p_occupied" in advice else "-",
+                    "in" if sensed[number, Signal.OCCUPIED] else "-",
+                    *(f"{value:.1f}°" if value else "-" for value in degrees),
+                    f"{building.saving(number):z.0%}",
                     next(spans, "none"),
-                    ("yes: " if advice["setback_recommended"] else "no: ")
-                    + advice["setback_reason"],
-                ),
-                flush=True,
+                )
             )
-        if (more := len(self._building.zones) - ROWS_SHOWN) > 0:
-            print(f"and {more} more on the status page", flush=True)
+        if (more := len(self._zones) - ROWS_SHOWN) > 0:
+            print(f"and {more} more on the status page")
+        print(
+            f"Simulated saving so far: {building.saving():z.0%}. Arrivals that found the room over "
+            f"{OFF_C:g}° off: {building.arrivals_off} of {building.arrivals}.",
+            flush=True,
+        )
 
     def _time(self, epoch_ms: float) -> str:
         return f"{datetime.fromtimestamp(epoch_ms / 1000, load_timezone(TIMEZONE)):%a %H:%M}"

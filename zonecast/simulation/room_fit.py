@@ -45,7 +45,7 @@ _PRIOR_WEIGHT = np.diag([1, 1, 1e-3, 1e-3])
 class FittedRooms:
     """Each zone's room, and which parts of it come from the history.
 
-    Any other fabric is the median of those fitted, or with none the usual. Other plant is the usual.
+    Other plant is the usual, and so is other fabric, unless it can be the median of the fitted.
     """
 
     physics: RoomPhysics
@@ -70,7 +70,9 @@ def fit_rooms(history: History, calendar: Calendar, outdoor: Floats) -> FittedRo
     usual, load = RoomPhysics.with_usual_plant(loss, coupling, outdoor), design_load(loss, outdoor)
     # Far less than the load is no plant's full power: it was off, or its heat comes late.
     sized = fabric[:, None] & (fit.running >= LEAST_RUNNING_HOURS) & (plant > load / 2)
-    plant = np.where(sized, np.maximum(plant.clip(0, MOST_PLANT), LEAST_OVERSIZE * load), usual.plant)
+    plant = np.where(
+        sized, np.maximum(plant.clip(0, MOST_PLANT), LEAST_OVERSIZE * load), usual.plant
+    )
     return FittedRooms(RoomPhysics(loss, coupling, plant), fabric, sized)
 
 
@@ -87,7 +89,7 @@ class _Regression:
         sums = np.zeros((len(self.weights), len(_PRIOR) + 1, len(_PRIOR) + 1))
         self.coasting[:] = self.running[:] = 0
         for hours in blocks:
-            usable = ~np.isnan(hours).any(axis=2)
+            usable = ~np.isnan(hours.sum(axis=2))
             rows = np.where(usable[..., None], hours, 0).astype(float)
             error = np.abs(rows[..., -1] - (rows[..., :-1] * self.weights).sum(axis=2))
             trust = outlier_c / np.maximum(error, outlier_c)
@@ -124,7 +126,9 @@ def _follow(mass: Floats, air: Floats) -> Floats:
     for number, now in enumerate(air):
         np.copyto(mass, now, where=np.isnan(mass))
         stood[number] = mass
-        np.add(mass, (now - mass) / (MASS_LAG_HOURS * BINS_PER_HOUR), out=mass, where=~np.isnan(now))
+        np.add(
+            mass, (now - mass) / (MASS_LAG_HOURS * BINS_PER_HOUR), out=mass, where=~np.isnan(now)
+        )
     return stood
 
 
@@ -135,7 +139,9 @@ def _hours_of(values: Floats, slots: Ints, mass: Floats) -> Floats:
     causes = np.concatenate([pulls, _running(values) * TOWARDS_COMFORT], axis=2)
     # The model has neither sun nor open windows.
     causes[np.isin(slots // BINS_PER_HOUR, _SUNLIT_HOURS)] = np.nan
-    causes[(values[..., Signal.WINDOW_OPEN] > 0) | (np.abs(outdoor - air) < _LEAST_ACROSS_C)] = np.nan
+    causes[(values[..., Signal.WINDOW_OPEN] > 0) | (np.abs(outdoor - air) < _LEAST_ACROSS_C)] = (
+        np.nan
+    )
     # Readings are means, so the change between two of them spans half of each one's bin.
     between = (causes[:-1] + causes[1:]) / 2
     hours = len(between) // BINS_PER_HOUR

@@ -99,10 +99,10 @@ class Rooms:
         heat, cool = given[..., 0], given[..., 1]
         self.air = free + heat - cool
         energy = (heat + cool) / self._physics.loss
-        return RoomBin((before + self.air) / 2, given / self._plant, energy)
+        return RoomBin((before + self.air) / 2, np.divide(given, self._plant), energy)
 
     def reach(self, bins: np.typing.ArrayLike, outdoor: Floats) -> Floats:
-        """[copy, zone, direction]: the air of empty rooms after each zone's `bins` at full power."""
+        """[copy, zone, direction]: empty rooms' air after each zone's `bins` at full power."""
         zones = np.arange(len(self._loss))
         from_air, from_mass, from_level = self._responses[np.minimum(bins, STEPS), :, zones].T
         lift = self._plant / self._loss[:, None] * TOWARDS_COMFORT
@@ -119,7 +119,7 @@ class Rooms:
         )
 
     def _unit_responses(self) -> Floats:
-        """[bins, cause, zone]: what a degree of the air, the mass or the level leaves in the air."""
+        """[bins, cause, zone]: what a degree of air, mass or level leaves in the air."""
         air, mass, level = np.eye(3, dtype=np.float32)[..., None] * np.ones_like(self._loss)
         responses = []
         for _ in range(STEPS + 1):

@@ -1,6 +1,6 @@
 """A backtest's figures as the sentences and tables that people read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from zonecast.inference.rules import ZoneRules
@@ -12,6 +12,7 @@ from zonecast.training.backtest.summary import (
     Figures,
     look_up,
 )
+from zonecast.training.backtest.verdict import CONTROLLERS, MEASURES, name_some
 
 LEAD_NAMES = {
     "15min": "15 min",
@@ -22,6 +23,12 @@ LEAD_NAMES = {
     "all": "all 24 h",
 }
 _LEAST_ABSTENTION_SHOWN = 0.05
+_FEW = 20
+_WINDOW_COLUMNS = {
+    "found occupied": ("conflict", ".1%"),
+    "arrivals unforeseen": ("arrivals_met", ".1%"),
+    "empty time covered": ("captured", ".1%"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,15 +54,15 @@ def format_figure(value: float | None, style: str) -> str:
 
 
 def findings(figures: Figures) -> list[str]:
-    """What one summary comes to, in sentences."""
+    """How right one summary's forecasts were, in sentences."""
     found = []
     if occupancy := figures["occupancy"]:
         found += [
-            _outcome("zonecast", occupancy["rolling"]),
-            _outcome("A timer", occupancy["timer"]),
+            _outcome("zonecast's empty windows", occupancy["rolling"]),
+            _outcome("Nights and weekends, taken as windows,", occupancy["timer"]),
         ]
         found += [
-            f"zonecast abstained for {share:.0%} of the time: {why.replace('_', ' ')}."
+            f"zonecast abstained for {share:.0%} of the scored time: {why.replace('_', ' ')}."
             for why, share in figures["abstained"].items()
             if share >= _LEAST_ABSTENTION_SHOWN
         ]
@@ -69,40 +76,57 @@ def findings(figures: Figures) -> list[str]:
 
 
 def zones_over_limits(zones: dict[str, Figures]) -> list[str]:
-    """Name the zones that broke a risk limit, worst first, where there was enough to count."""
+    """Name the zones whose windows broke a risk limit, as the table shows them, worst first."""
     limits = ZoneRules()
-    advice = {name: z["occupancy"]["rolling"] for name, z in zones.items() if z["occupancy"]}
+    windows = {name: z["occupancy"]["rolling"] for name, z in zones.items() if z["occupancy"]}
     found = []
-    for key, limit, counted, least in (
-        ("conflict", limits.conflict_limit, "setback_bins", 100),
-        ("arrivals_met", limits.arrival_limit, "arrivals", 20),
+    for key, limit, what, counted in (
+        ("conflict", limits.conflict_limit, "windows found occupied", "setback_bins"),
+        ("arrivals_met", limits.arrival_limit, "arrivals unforeseen", "arrivals"),
     ):
-        shares = {name: each[key] for name, each in advice.items() if each[counted] >= least}
-        over = sorted((n for n in shares if shares[n] > limit), key=lambda name: -shares[name])
+        shares = {name: each[key] or 0 for name, each in windows.items()}
+        over = sorted((n for n in shares if round(shares[n], 3) > limit), key=lambda n: -shares[n])
         if over:
-            worst = ", ".join(f"{name} ({shares[name]:.1%})" for name in over[:5])
+            named = [f"{n} ({shares[n]:.1%}{_if_few(windows[n][counted])})" for n in over]
             found.append(
-                f"Over the {limit:.0%} limit on {key.replace('_', ' ')} in {len(over)} of "
-                f"{len(advice)} zones: {worst}{', …' if over[5:] else '.'}"
+                f"Over the {limit:.0%} limit on {what} in {len(over)} of {len(windows)} zones: "
+                + name_some(named)
             )
     return found
 
 
-def _outcome(who: str, advice: Figures) -> str:
-    if not advice["setback_bins"]:
-        return f"{who} would have set nothing back."
-    captured = format_figure(advice["captured"], ".0%")
+def _if_few(count: int) -> str:
+    return f" of only {count}" if count < _FEW else ""
+
+
+def _outcome(what: str, windows: Figures) -> str:
+    if not windows["setback_bins"]:
+        return f"{what} covered none of the time."
+    captured, arrivals = (format_figure(windows[k], ".1%") for k in ("captured", "arrivals_met"))
     return (
-        f"{who} would have set back {captured} of the empty time, with "
-        f"someone there for {advice['conflict']:.1%} of the set-back time."
+        f"{what} covered {captured} of the empty time, were found occupied for "
+        f"{windows['conflict']:.1%} of their own, and failed to foresee {arrivals} of arrivals."
     )
 
 
+def controllers_listing(simulation: Figures) -> Listing:
+    saving, arrivals_off, kelvin_hours = ((each.key, each.style) for each in MEASURES)
+    columns = {
+        "energy saved": saving,
+        "empty time set back": ("setback_share", ".1%"),
+        "degree-hours": ("degree_hours", ",.0f"),
+        "arrivals off": arrivals_off,
+        "kelvin-hours": kelvin_hours,
+    }
+    rows = {name: simulation[key] for key, name in CONTROLLERS.items()}
+    return _listing("Simulated rooms (degree-hours and kelvin-hours are per zone)", columns, rows)
+
+
 def listings(figures: Figures) -> list[Listing]:
-    """The tables for one summary."""
+    """The tables on one summary's forecasts."""
     found = []
     if occupancy := figures["occupancy"]:
-        found += [_advice_listing(occupancy), _chances_listing(occupancy)]
+        found += [_windows_listing(occupancy), _chances_listing(occupancy)]
     found += [_setpoints_listing(*entry) for entry in figures["setpoints"].items()]
     return found
 
@@ -115,11 +139,9 @@ def _listing(title: str, columns: dict[str, tuple[str, str]], rows: dict[str, Fi
     return Listing(title, ["", *columns], cells)
 
 
-def _advice_listing(occupancy: Figures) -> Listing:
+def _windows_listing(occupancy: Figures) -> Listing:
     columns = {
-        "conflict": ("conflict", ".1%"),
-        "arrivals met": ("arrivals_met", ".1%"),
-        "captured": ("captured", ".1%"),
+        **_WINDOW_COLUMNS,
         "weekdays 8-18": ("daytime_captured", ".1%"),
         "overlapping kWh": ("overlapping_kwh", ",.0f"),
     }
@@ -149,23 +171,45 @@ def _setpoints_listing(target: str, leads: Figures) -> Listing:
     return _listing(title, columns, {LEAD_NAMES[key]: lead for key, lead in leads.items()})
 
 
+def rivals_listing(zones: dict[str, Figures]) -> Listing:
+    """One line for each zone that was simulated: zonecast, and then the timer with a sensor."""
+    saving, arrivals_off, kelvin_hours = MEASURES
+    columns = {
+        label: (measure.style, "simulation", who, measure.key)
+        for name, measure in (("saved", saving), ("off", arrivals_off), ("K·h", kelvin_hours))
+        for label, who in ((name, "zonecast"), (f"timer {name}", "sensor_timer"))
+    }
+    title = (
+        "Simulated zones: energy saved, arrivals off and kelvin-hours, "
+        "beside the timer with a sensor"
+    )
+    return _by_zone(title, columns, {name: z for name, z in zones.items() if z["simulation"]})
+
+
 def zones_listing(zones: dict[str, Figures]) -> Listing:
-    """One line for each zone, with the columns that any zone can fill."""
+    """One line for each zone's forecasts."""
     columns = {
         "skill": (".1%", "occupancy", "all", "skill"),
-        "conflict": (".1%", "occupancy", "rolling", "conflict"),
-        "arrivals met": (".1%", "occupancy", "rolling", "arrivals_met"),
-        "captured": (".1%", "occupancy", "rolling", "captured"),
-        "by a timer": (".1%", "occupancy", "timer", "captured"),
+        **{
+            label: (style, "occupancy", "rolling", key)
+            for label, (key, style) in _WINDOW_COLUMNS.items()
+        },
         "kWh": (",.0f", "occupancy", "rolling", "overlapping_kwh"),
         "from error": (".2f", "setpoints", "from", "all", "mae"),
         "from held": (".2f", "setpoints", "from", "all", "mae_hold"),
         "to error": (".2f", "setpoints", "to", "all", "mae"),
         "to held": (".2f", "setpoints", "to", "all", "mae_hold"),
     }
+    return _by_zone("Each zone's windows and forecasts", columns, zones)
+
+
+def _by_zone(
+    title: str, columns: Mapping[str, tuple[str, ...]], zones: dict[str, Figures]
+) -> Listing:
+    """A column is its format, and then its keys. Those that no zone can fill are left out."""
     filled = {}
     for label, (style, *path) in columns.items():
         values = [look_up(figures, path) for figures in zones.values()]
         if any(value is not None for value in values):
             filled[label] = [format_figure(value, style) for value in values]
-    return Listing("Zones", ["", *filled], list(zip(zones, *filled.values(), strict=True)))
+    return Listing(title, ["", *filled], list(zip(zones, *filled.values(), strict=True)))

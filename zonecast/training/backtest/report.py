@@ -6,9 +6,18 @@ import numpy as np
 
 from zonecast.bins import ratio
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
+from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.rules import ZoneRules
 from zonecast.timebase import BINS_PER_HOUR, STEPS
-from zonecast.training.backtest.listings import findings, listings, zones_listing, zones_over_limits
+from zonecast.training.backtest.listings import (
+    Listing,
+    controllers_listing,
+    findings,
+    listings,
+    rivals_listing,
+    zones_listing,
+    zones_over_limits,
+)
 from zonecast.training.backtest.scores import BacktestScores, Sums
 from zonecast.training.backtest.summary import (
     SETPOINT_BASELINES,
@@ -16,7 +25,15 @@ from zonecast.training.backtest.summary import (
     BacktestSummary,
     Figures,
 )
-from zonecast.training.html.charts import Axis, calendar_chart, line_chart
+from zonecast.training.backtest.verdict import (
+    ARRIVALS_OFF,
+    CONTROLLERS,
+    KELVIN_HOURS,
+    SAVING,
+    assumptions,
+    verdict,
+)
+from zonecast.training.html.charts import Axis, calendar_chart, dot_chart, line_chart
 from zonecast.training.html.page import (
     Html,
     details,
@@ -39,18 +56,29 @@ _TENTHS = np.linspace(0, 1, 11)
 _OUTCOMES = {
     "empty": "var(--empty)",
     "occupied": "var(--occupied)",
-    "set back and empty": "var(--captured)",
-    "set back but occupied": "var(--conflict)",
+    "in a window, and empty": "var(--captured)",
+    "in a window, but occupied": "var(--conflict)",
 }
 _TERMS = {
-    "Conflict": "The share of set-back time that turned out occupied, counted before any "
-    f"withdrawal. zonecast aims to keep it under {ZoneRules().conflict_limit:.0%} in each zone.",
-    "Arrivals met": "The share of arrivals that found the zone set back. "
+    "Always-on": "Holds the occupant's own setpoints, whoever is there.",
+    "Plain timer": "Sets back outside its hours, and starts early enough to be ready for them.",
+    "Timer with a sensor": "The same, but it restores the setpoints while someone is there and "
+    "for half an hour after, and eases them by half a degree in an empty room in its hours.",
+    "Energy saved": "Simulated heating and cooling, against always-on. It is an estimate.",
+    "Degree-hours": "The depth of the setbacks times their length.",
+    "Arrivals off": f"The share of arrivals that found the room over {OFF_C:g} °C outside the own "
+    "setpoints.",
+    "Kelvin-hours": "How far the room was outside the own setpoints, times how long, while "
+    "someone was there.",
+    "Empty window": "A time in which a zone is forecast to be empty. It is not time set back: "
+    "recovery starts inside a window, and a shallow setback may stand outside one.",
+    "Found occupied": "The share of the windows' time that turned out occupied, counted before "
+    f"any withdrawal. zonecast aims for under {ZoneRules().conflict_limit:.0%} in each zone.",
+    "Arrivals unforeseen": "The share of arrivals that came inside a window. "
     f"zonecast aims to keep it under {ZoneRules().arrival_limit:.0%}.",
-    "Captured": "The share of empty time that was set back.",
     "A day ahead": "Only the windows that were announced at midnight, never revised.",
-    "Fixed timer": "Sets back from 19:00 to 07:00, and all weekend.",
-    "Overlapping kWh": "Metered energy while a zone was set back and empty. It is not a saving: "
+    "Nights and weekends": "Fixed windows, from 19:00 to 07:00 and all weekend.",
+    "Overlapping kWh": "Metered energy while a zone was in a window and empty. It is not a saving: "
     "a setback removes only part of it.",
     "Brier score": "The mean squared error of the forecast chance of occupancy. The schedule is "
     "the zone's own mean for that weekday and time so far; skill is the share of its error that "
@@ -61,34 +89,88 @@ _TERMS = {
 
 def backtest_report(title: str, summary: BacktestSummary, scores: BacktestScores) -> Html:
     site, zones = summary.site, summary.zones
-    overview = zones_listing(zones)
-    rows = [
-        [element("a", name, href=f"#zone{number}") if number < MOST_ZONES_DRAWN else name, *cells]
-        for number, (name, *cells) in enumerate(overview.rows)
-    ]
+    anchors = {name: f"zone{n}" for n, name in enumerate(list(zones)[:MOST_ZONES_DRAWN])}
     sections = [
-        details(name, element("div", *_section(scores, slice(n, n + 1), figures), id=f"zone{n}"))
-        for n, (name, figures) in enumerate(zones.items())
-        if n < MOST_ZONES_DRAWN
+        details(name, element("div", *_zone(scores, n, zones[name]), id=anchor))
+        for n, (name, anchor) in enumerate(anchors.items())
     ]
     if len(zones) > MOST_ZONES_DRAWN:
         sections.append(paragraph(f"Only the first {MOST_ZONES_DRAWN} zones have charts."))
+    rivals = rivals_listing(zones)
     return page(
         title,
+        _verdict(verdict(site, zones)),
         paragraph(summary.scope),
-        heading("The whole site"),
-        *_section(scores, slice(None), site),
+        *_estimate(site["simulation"]),
+        *([heading(rivals.title, 3), _linked(rivals, anchors)] if rivals.rows[1:] else []),
+        heading("The forecasts behind it" if site["simulation"] else "The forecasts"),
+        *_forecasts(scores, slice(None), site),
         heading("Terms"),
         *(paragraph(element("b", f"{term}. "), meaning) for term, meaning in _TERMS.items()),
         heading("Zones"),
         *map(paragraph, zones_over_limits(zones)),
-        table(overview.header, rows),
+        _linked(zones_listing(zones), anchors),
         *sections,
     )
 
 
-def _section(scores: BacktestScores, zones: slice, figures: Figures) -> list[Html]:
-    parts = [element("ul", *(element("li", sentence) for sentence in findings(figures)))]
+def _zone(scores: BacktestScores, number: int, figures: Figures) -> list[Html]:
+    forecasts = _forecasts(scores, slice(number, number + 1), figures)
+    return [_verdict(verdict(figures)), *_estimate(figures["simulation"]), *forecasts]
+
+
+def _verdict(sentences: Sequence[str]) -> Html:
+    first, *rest = sentences
+    return element("div", paragraph(element("b", first)), *map(paragraph, rest), class_="verdict")
+
+
+def _bullets(sentences: Sequence[str]) -> Html:
+    return element("ul", *(element("li", sentence) for sentence in sentences))
+
+
+def _linked(listing: Listing, anchors: dict[str, str]) -> Html:
+    rows = (
+        [element("a", name, href=f"#{anchors[name]}") if name in anchors else name, *cells]
+        for name, *cells in listing.rows
+    )
+    return table(listing.header, rows)
+
+
+def _estimate(simulation: Figures) -> list[Html]:
+    if not simulation:
+        return []
+    listing = controllers_listing(simulation)
+    return [
+        heading(listing.title, 3),
+        table(listing.header, listing.rows),
+        grid(*_trade_offs(simulation)),
+        heading("What the estimate rests on", 3),
+        _bullets(assumptions(simulation)),
+    ]
+
+
+def _trade_offs(simulation: Figures) -> list[Html]:
+    charts = []
+    for measure, style in ((ARRIVALS_OFF, ".0%"), (KELVIN_HOURS, ",g")):
+        dots = {
+            name: (simulation[key][measure.key], simulation[key][SAVING.key])
+            for key, name in CONTROLLERS.items()
+        }
+        if None not in dots["zonecast"]:
+            across, up = np.array(list(dots.values())).T
+            charts.append(
+                dot_chart(
+                    "Simulated energy saved against discomfort: higher and further left is better",
+                    Axis.around(across, style, measure.name),
+                    Axis.around(up, ".0%"),
+                    dots,
+                )
+            )
+    return charts
+
+
+def _forecasts(scores: BacktestScores, zones: slice, figures: Figures) -> list[Html]:
+    parts = [_bullets(findings(figures))]
     for listing in listings(figures):
         parts += [heading(listing.title, 3), table(listing.header, listing.rows)]
     charts, calendars = _setpoint_charts(scores, zones), []
@@ -138,9 +220,9 @@ def _by_lead(caption: str, names: Sequence[str], sums: Sums) -> Html:
 def _calendars(scores: BacktestScores, zones: slice) -> list[Html]:
     occupied = scores.occupied[zones, : scores.bins]
     known = ~np.isnan(occupied)
-    set_back = scores.set_back[zones, : scores.bins] & known
+    in_window = scores.in_window[zones, : scores.bins] & known
     if len(occupied) == 1:
-        outcome = np.where(known, (occupied > 0) + 2 * set_back, -1)[0]
+        outcome = np.where(known, (occupied > 0) + 2 * in_window, -1)[0]
         return [calendar_chart("Windows against occupancy", scores.span, outcome, _OUTCOMES)]
     return [
         calendar_chart(
@@ -151,6 +233,6 @@ def _calendars(scores: BacktestScores, zones: slice) -> list[Html]:
         )
         for caption, flags, colour in (
             ("Share of zones occupied", occupied > 0, "var(--occupied)"),
-            ("Share of zones set back", set_back, "var(--series0)"),
+            ("Share of zones in an empty window", in_window, "var(--series0)"),
         )
     ]

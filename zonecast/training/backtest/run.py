@@ -20,10 +20,11 @@ from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import BASE_BUNDLE, Bundle, Task, load_bundle
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
+from zonecast.training.backtest.closed_loop import ClosedLoop
 from zonecast.training.backtest.forecasts_file import ForecastsWriter
 from zonecast.training.backtest.report import backtest_report
 from zonecast.training.backtest.scores import BacktestScores
-from zonecast.training.backtest.summary import BacktestSummary, summarise, summarise_zones
+from zonecast.training.backtest.summary import BacktestSummary
 from zonecast.training.progress import Progress, no_progress
 
 MOST_ZONE_BINS = 60_000_000
@@ -59,20 +60,21 @@ class BacktestJob:
         self, history: History, progress_bar: AbstractContextManager[Progress] | None = None
     ) -> BacktestSummary:
         check_history(history, self._source)
+        has_people = "occupancy" in tasks_of(history)
+        loop = ClosedLoop(history, self._calendar, self._rules) if has_people else None
         with ExitStack() as stack:
             scores = backtest(
                 history,
                 self._calendar,
                 self._bundle,
                 rules=self._rules,
+                loop=loop,
                 on_outlook=self._open_forecasts(history, stack),
                 progress=stack.enter_context(progress_bar) if progress_bar else no_progress,
             )
-        summary = BacktestSummary(
-            self._bundle.version, self._scope(history), summarise(scores), summarise_zones(scores)
-        )
+        summary = BacktestSummary.of(self._bundle.version, self._scope(history), scores, loop)
         if self._report:
-            title = f"What zonecast would have said about {Path(self._source).name}"
+            title = f"What zonecast would have done for {Path(self._source).name}"
             with replacing(self._report) as draft:
                 draft.write_text(backtest_report(title, summary, scores), encoding="utf-8")
         return summary
@@ -151,15 +153,22 @@ def backtest(
     *,
     rules: ZoneRules | None = None,
     scored_from: int = 0,
+    loop: ClosedLoop | None = None,
     on_outlook: Callable[[Outlook], object] | None = None,
     progress: Progress = no_progress,
 ) -> BacktestScores:
-    """Score what zonecast would have said about the bins from `scored_from` on."""
+    """Score what zonecast would have said about the bins from `scored_from` on.
+
+    A `loop` is run on the same forecasts.
+    """
     forecaster = Forecaster(len(history.zones), calendar, bundle)
     forecaster.set_rules([rules or ZoneRules()] * len(history.zones))
     scores = BacktestScores(history, calendar, scored_from)
     for values, outlook in ticks(history, forecaster, calendar):
         scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
+        if loop:
+            scored = outlook.issued_bin > forecaster.scorecard.scored_from[:, 0]
+            loop.step(values, forecaster.occupied, outlook, scored)
         if on_outlook:
             on_outlook(outlook)
         progress((outlook.issued_bin - history.first_bin) / scores.bins)

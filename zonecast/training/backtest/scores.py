@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from zonecast.bins import Flags, Floats, History, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar
 from zonecast.inference.forecast.outlook import Outlook
-from zonecast.inference.forecast.scorecard import Scorecard, tally_advice
+from zonecast.inference.forecast.scorecard import WARM_UP, Scorecard, tally_advice
 from zonecast.inference.rules import Abstention
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
@@ -63,8 +63,8 @@ class BacktestScores:
         padded = self.bins + STEPS  # forecasts reach past the end
         self.occupied, self.power = unknown(zones, padded), unknown(zones, padded)
         self._setpoints = unknown(zones, 2, padded)
-        self.set_back = np.zeros((zones, padded), np.bool_)
-        self._set_back_day_ahead = np.zeros_like(self.set_back)
+        self.in_window = np.zeros((zones, padded), np.bool_)
+        self._in_window_day_ahead = np.zeros_like(self.in_window)
         self._scored_from = np.zeros((zones, 2), np.int64)
         self._waiting: deque[_PendingForecast] = deque()
         self.occupancy = np.zeros((zones, len(OCCUPANCY_SUMS), STEPS))
@@ -72,7 +72,8 @@ class BacktestScores:
         self.reliability = np.zeros((zones, 3, CHANCE_BANDS))
         """By band of forecast chance: forecasts, their sum, and how many came true."""
         self.abstentions = np.zeros((zones, len(Abstention)), np.int64)
-        """Ticks by reason, leaving out the history's gaps."""
+        """Ticks by reason, leaving out the history's gaps and each zone's first week."""
+        self._heard_from = np.full(zones, padded)
         self.ticks_on_baseline = np.zeros((zones, 2), np.int64)
         self.setbacks: dict[str, SetbackSums] = {}
         """By policy, once finished."""
@@ -84,14 +85,19 @@ class BacktestScores:
         self.power[:, issued - 1] = values[:, Signal.POWER]
         self._setpoints[..., issued - 1] = values[:, SETPOINTS]
         self._scored_from = np.maximum(scorecard.scored_from, self._earliest) - self.first_bin
-        self.set_back[:, issued] = outlook.empty[:, 0]
+        self.in_window[:, issued] = outlook.empty[:, 0]
         heard = ~np.isnan(values).all(axis=1)
-        self.abstentions[heard, outlook.abstention[heard]] += 1
-        self.ticks_on_baseline[heard] += outlook.on_baseline[heard]
+        np.minimum(self._heard_from, issued - 1, out=self._heard_from, where=heard)
+        # A presence sensor that comes later than the zone's other devices has its own first week.
+        has_presence = self._scored_from[:, 0] < self.bins + WARM_UP
+        first = np.where(has_presence, self._scored_from[:, 0], self._heard_from + WARM_UP)
+        counted = heard & (issued > first)
+        self.abstentions[counted, outlook.abstention[counted]] += 1
+        self.ticks_on_baseline[counted] += outlook.on_baseline[counted]
         if not self._calendar.is_full_tick(outlook.issued_bin):
             return
         if self._calendar.day_and_slot(outlook.issued_bin)[1] == 0:
-            self._set_back_day_ahead[:, issued : issued + STEPS] = outlook.empty
+            self._in_window_day_ahead[:, issued : issued + STEPS] = outlook.empty
         schedule = scorecard.schedule.forecast(outlook.issued_bin, STEPS)
         self._waiting.append(
             _PendingForecast(outlook, schedule, occupied.copy(), scorecard.held.copy())
@@ -104,8 +110,8 @@ class BacktestScores:
             self._score(self._waiting.popleft())
         timer = (self.span.weekday >= SATURDAY) | ~self._within(TIMER_ON_HOURS)
         self.setbacks = {
-            "rolling": self._sum_setbacks(self.set_back),
-            "day_ahead": self._sum_setbacks(self._set_back_day_ahead),
+            "rolling": self._sum_setbacks(self.in_window),
+            "day_ahead": self._sum_setbacks(self._in_window_day_ahead),
             "timer": self._sum_setbacks(np.broadcast_to(timer, (len(self.zones), self.bins))),
         }
 

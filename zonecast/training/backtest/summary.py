@@ -1,9 +1,10 @@
 """A backtest's figures, as `--json` gives them."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from zonecast.bins import ratio
 from zonecast.inference.forecast.scorecard import ScoreSum, figures_of
 from zonecast.inference.rules import Abstention
 from zonecast.models.bundle import TASKS
+from zonecast.simulation.timers import TIMETABLES
+from zonecast.training.backtest.closed_loop import ClosedLoop, Controller
 from zonecast.training.backtest.scores import (
     OCCUPANCY_SUMS,
     SETPOINT_SUMS,
@@ -31,7 +34,11 @@ SETPOINT_LEADS = {
     "24h": slice(95, 96),
     "all": slice(None),
 }
-POLICIES = {"rolling": "zonecast", "day_ahead": "zonecast, a day ahead", "timer": "fixed timer"}
+POLICIES = {
+    "rolling": "zonecast",
+    "day_ahead": "zonecast, a day ahead",
+    "timer": "nights and weekends",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +50,14 @@ class BacktestSummary:
     """What was tested, in two sentences."""
     site: Figures
     zones: dict[str, Figures]
+
+    @classmethod
+    def of(cls, version: str, scope: str, scores: BacktestScores, loop: ClosedLoop | None) -> Self:
+        def figures(zones: slice) -> Figures:
+            return {"simulation": _simulation(loop, zones), **summarise(scores, zones)}
+
+        by_name = {name: figures(slice(n, n + 1)) for n, name in enumerate(scores.zones)}
+        return cls(version, scope, figures(slice(None)), by_name)
 
     def as_dict(self) -> Figures:
         return {"bundle": self.bundle_version, **self.site, "zones": self.zones}
@@ -69,8 +84,36 @@ def summarise(scores: BacktestScores, zones: slice = slice(None)) -> Figures:
     }
 
 
-def summarise_zones(scores: BacktestScores) -> dict[str, Figures]:
-    return {name: summarise(scores, slice(n, n + 1)) for n, name in enumerate(scores.zones)}
+def _simulation(loop: ClosedLoop | None, zones: slice) -> Figures:
+    """Only zones whose occupancy was scored count. Sums over time are for the mean zone."""
+    if loop is None or not (counted := np.arange(len(loop.bins))[zones][loop.bins[zones] > 0]).size:
+        return {}
+    conditions, energy = loop.conditions, loop.energy[:, counted].sum(axis=1)
+    controllers = {}
+    for each in Controller:
+        tally = loop.tally[each, counted].sum(axis=0)
+        controllers[each.name.lower()] = {
+            "saving_share": _share(
+                energy[Controller.ALWAYS_ON] - energy[each], energy[Controller.ALWAYS_ON]
+            ),
+            "setback_share": _share(tally[1], tally[0]),
+            "degree_hours": float(tally[2] / len(counted)),
+            "arrivals": int(tally[3]),
+            "arrivals_off": _share(tally[4], tally[3]),
+            "kelvin_hours": float(loop.kelvin_hours[each, counted].mean()),
+        }
+    time_constants = conditions.rooms.physics.time_constant_hours[counted]
+    return {
+        **controllers,
+        "inputs": {
+            thing: dict(Counter(sources[zone] for zone in counted).most_common())
+            for thing, sources in conditions.sources.items()
+        },
+        "time_constant_hours": float(np.median(time_constants)),
+        "timer_hours": dict(
+            Counter(TIMETABLES[n] for n in conditions.timetable[counted]).most_common()
+        ),
+    }
 
 
 def _occupancy(scores: BacktestScores, zones: slice) -> Figures:

@@ -1,0 +1,112 @@
+"""Rival controllers, each running simulated rooms that the history's real people use."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from zonecast.bins import Flags, Floats, History, unknown
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, is_off, mode_allows, shortfall
+from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.rules import ZoneRules
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.simulation.rooms import Rooms
+from zonecast.simulation.timers import Timers
+from zonecast.timebase import BINS_PER_HOUR
+from zonecast.training.backtest.conditions import Conditions
+
+
+class Controller(IntEnum):
+    """Who sets the thermostats. In lower case, the names are JSON keys."""
+
+    ALWAYS_ON = 0
+    TIMER = 1
+    SENSOR_TIMER = 2
+    ZONECAST = 3
+
+
+_TIMERS = slice(Controller.TIMER, Controller.SENSOR_TIMER + 1)
+_SENSES_PEOPLE = np.array([each is not Controller.TIMER for each in Controller])[:, None]
+
+
+class ClosedLoop:
+    """Steps every controller's rooms together, and sums what they used and what people found.
+
+    Arrays are [controller, zone]. Where nobody knows who was there, all hold the own setpoints.
+    """
+
+    def __init__(self, history: History, calendar: Calendar, rules: ZoneRules) -> None:
+        self.conditions = conditions = Conditions.of(history, calendar)
+        zones, self._first_bin = len(history.zones), history.first_bin
+        self._own, self._mode = conditions.first_setpoints.copy(), unknown(zones)
+        self._rooms = Rooms(conditions.rooms.physics, self._start_c(), len(Controller))
+        span = calendar.span(history.first_bin, len(conditions.outdoor))
+        self._timers = Timers(span, conditions.timetable)
+        self._advised = self._deepest = unknown(zones, len(SETPOINTS))
+        self._was_occupied = unknown(zones)
+        self.bins = np.zeros(zones, np.int64)
+        """Those that were scored."""
+        self.energy = np.zeros((len(Controller), zones))
+        self.kelvin_hours = np.zeros_like(self.energy)
+        self.tally = np.zeros((len(Controller), zones, 5))
+
+    def step(self, values: Floats, occupied: Floats, outlook: Outlook, scored: Flags) -> None:
+        """Run a history's bin, and take advice from the forecast that was issued at its end."""
+        position = outlook.issued_bin - 1 - self._first_bin
+        own = self._own_setpoints(values)
+        outdoor = values[:, Signal.OUTDOOR_TEMPERATURE]
+        outdoor = np.where(np.isnan(outdoor), self.conditions.outdoor[position], outdoor)
+        held = self._held(position, own, outdoor, occupied)
+        rooms = self._rooms.step(held, outdoor, np.nan_to_num(occupied))
+        self._timers.observe(occupied)
+
+        simulated = np.tile(values, (len(Controller), 1, 1))
+        simulated[..., SETPOINTS], simulated[..., Signal.MODE] = self._own, self._mode
+        simulated[..., Signal.TEMPERATURE] = rooms.temperature
+        simulated[..., Signal.OUTDOOR_TEMPERATURE] = outdoor
+        simulated[..., (Signal.HEATING, Signal.COOLING)] = rooms.running
+        self._count(simulated, held, rooms.energy, occupied, scored)
+        self._was_occupied = occupied.copy()
+        self._deepest = own - 2 * TOWARDS_COMFORT
+        self._advised = np.where(outlook.empty[:, :1], self._deepest, np.nan)
+
+    def _start_c(self) -> Floats:
+        heat, cool = self._own.T
+        start: Floats = np.fmin(np.fmax(self.conditions.outdoor[0], heat), cool)
+        return start
+
+    def _own_setpoints(self, values: Floats) -> Floats:
+        """[zone, target]: the last known, with NaN for a plant that the mode leaves off."""
+        setpoints, mode = values[:, SETPOINTS], values[:, Signal.MODE]
+        np.copyto(self._own, setpoints, where=~np.isnan(setpoints))
+        np.copyto(self._mode, mode, where=~np.isnan(mode))
+        own = np.where(mode_allows(self._mode), self._own, np.nan)
+        np.copyto(own[:, 1], own[:, 0], where=own[:, 0] > own[:, 1])  # the plants never fight
+        return own
+
+    def _held(self, position: int, own: Floats, outdoor: Floats, occupied: Floats) -> Floats:
+        """[controller, zone, target]: the setpoints that run a bin. An arrival is at its start."""
+        bins_later = np.maximum(self._timers.bins_until_on(position) - 1, 0)
+        if_later = self._rooms.reach(bins_later, outdoor)[_TIMERS]
+        timed = self._timers.setpoints(position, own, self._deepest, if_later)
+        wished = np.concatenate([own[None], timed, self._advised[None]])
+        depth = np.fmax((own - wished) * TOWARDS_COMFORT, 0)
+        depth[np.isnan(occupied) | (_SENSES_PEOPLE & (occupied > 0))] = 0
+        return np.asarray(own - depth * TOWARDS_COMFORT, np.float32)
+
+    def _count(
+        self, simulated: Floats, held: Floats, energy: Floats, occupied: Floats, scored: Flags
+    ) -> None:
+        self.bins += scored & ~np.isnan(occupied)
+        # A gap adds nothing to always-on, but the others still pay in it to recover.
+        self.energy += scored * (energy - np.isnan(occupied) * energy[Controller.ALWAYS_ON])
+        short_by = shortfall(simulated.reshape(-1, len(Signal))).reshape(energy.shape)
+        self.kelvin_hours += (scored & (occupied > 0)) * np.fmax(short_by, 0) / BINS_PER_HOUR
+        depth = np.fmax(np.fmax.reduce((self._own - held) * TOWARDS_COMFORT, axis=2), 0)
+        arrived, empty = scored & (occupied > self._was_occupied), scored & (occupied == 0)
+        self.tally += np.stack(
+            np.broadcast_arrays(
+                empty, empty & (depth > 0), scored * depth / 4, arrived, arrived & is_off(short_by)
+            ),
+            axis=2,
+        )

@@ -113,7 +113,7 @@ class DemoRun:
         took_ms = (time.monotonic() - began) * 1000
         held = self._building.held[self._zones[zone], 0]
         print(
-            f"           Its setback was withdrawn {took_ms:.0f} ms later, and it holds {held:.1f}°.",
+            f"           Its setback was withdrawn {took_ms:.0f} ms later: {held:.1f}° again.",
             flush=True,
         )
 

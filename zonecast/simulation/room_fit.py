@@ -35,6 +35,7 @@ _LEAST_ACROSS_C = 5
 """Nearer to outdoors than this, a room's drift says more about its gains than its losses."""
 _OUTLIER_C = (1.5, 0.5, 0.3)
 """For each pass, the hourly error beyond which an hour counts for less."""
+_SPIKE_C = 3
 _BARELY_RUNNING = 0.25
 _BINS_AT_ONCE = 7 * BINS_PER_DAY
 _PRIOR = np.array([USUAL_LOSS, USUAL_COUPLING, 0, 0])
@@ -114,10 +115,18 @@ def _telling_hours(history: History, calendar: Calendar) -> Iterator[Floats]:
     mass = unknown(len(history.zones))
     for block in history.blocks():
         for start in range(0, len(block.values), _BINS_AT_ONCE):
-            values = block.values[start : start + _BINS_AT_ONCE]
+            values = _without_spikes(block.values[start : start + _BINS_AT_ONCE])
             if len(values) > BINS_PER_HOUR:
                 slots = calendar.span(block.first_bin + start, len(values)).slot
                 yield _hours_of(values, slots, _follow(mass, values[..., Signal.TEMPERATURE]))
+
+
+def _without_spikes(values: Floats) -> Floats:
+    """A wild reading is a cause as well as an effect, so giving it less weight is not enough."""
+    values = values.copy()
+    air = values[..., Signal.TEMPERATURE]
+    air[1:][np.abs(np.diff(air, axis=0)) > _SPIKE_C] = np.nan
+    return values
 
 
 def _follow(mass: Floats, air: Floats) -> Floats:

@@ -245,3 +245,5 @@ def test_the_demo_shows_advice_and_a_withdrawal():
     assert demo.returncode == 0
     for part in ("simulated", "http://127.0.0.1:", "next empty window", "office-1", "withdrawn"):
         assert part in shown
+    for part in ("room", "own", "recommended", "Simulated saving so far", "found the room over"):
+        assert part in shown

@@ -4,10 +4,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from zonecast.bins import Flags, Floats, History, unknown
+from zonecast.bins import ClosedBin, Flags, Floats, History, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, is_off, mode_allows, shortfall
+from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows, shortfall
 from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.forecast.setback_scores import SetbackSum, tally_setbacks
 from zonecast.inference.rules import ZoneRules
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.rooms import Rooms
@@ -48,7 +49,7 @@ class ClosedLoop:
         """Those that were scored."""
         self.energy = np.zeros((len(Controller), zones))
         self.kelvin_hours = np.zeros_like(self.energy)
-        self.tally = np.zeros((len(Controller), zones, 5))
+        self.tally = np.zeros((len(Controller), zones, len(SetbackSum)))
 
     def step(self, values: Floats, occupied: Floats, outlook: Outlook, scored: Flags) -> None:
         """Run a history's bin, and take advice from the forecast that was issued at its end."""
@@ -65,7 +66,8 @@ class ClosedLoop:
         simulated[..., Signal.TEMPERATURE] = rooms.temperature
         simulated[..., Signal.OUTDOOR_TEMPERATURE] = outdoor
         simulated[..., (Signal.HEATING, Signal.COOLING)] = rooms.running
-        self._count(simulated, held, rooms.energy, occupied, scored)
+        closed = _closed_bin(outlook.issued_bin - 1, simulated, held)
+        self._count(closed, rooms.energy, occupied, scored)
         self._was_occupied = occupied.copy()
         self._deepest = own - 2 * TOWARDS_COMFORT
         self._advised = np.where(outlook.empty[:, :1], self._deepest, np.nan)
@@ -94,19 +96,22 @@ class ClosedLoop:
         depth[np.isnan(occupied) | (_SENSES_PEOPLE & (occupied > 0))] = 0
         return np.asarray(own - depth * TOWARDS_COMFORT, np.float32)
 
-    def _count(
-        self, simulated: Floats, held: Floats, energy: Floats, occupied: Floats, scored: Flags
-    ) -> None:
-        self.bins += scored & ~np.isnan(occupied)
+    def _count(self, closed: ClosedBin, energy: Floats, occupied: Floats, scored: Flags) -> None:
+        known = scored & ~np.isnan(occupied)
+        self.bins += known
         # A gap adds nothing to always-on, but the others still pay in it to recover.
-        self.energy += scored * (energy - np.isnan(occupied) * energy[Controller.ALWAYS_ON])
-        short_by = shortfall(simulated.reshape(-1, len(Signal))).reshape(energy.shape)
-        self.kelvin_hours += (scored & (occupied > 0)) * np.fmax(short_by, 0) / BINS_PER_HOUR
-        depth = np.fmax(np.fmax.reduce((self._own - held) * TOWARDS_COMFORT, axis=2), 0)
-        arrived, empty = scored & (occupied > self._was_occupied), scored & (occupied == 0)
-        self.tally += np.stack(
-            np.broadcast_arrays(
-                empty, empty & (depth > 0), scored * depth / 4, arrived, arrived & is_off(short_by)
-            ),
-            axis=2,
-        )
+        self.energy += scored * (energy - ~known * energy[Controller.ALWAYS_ON])
+        short_by = np.fmax(shortfall(closed.values), 0).reshape(energy.shape)
+        self.kelvin_hours += (scored & (occupied > 0)) * short_by / BINS_PER_HOUR
+        arrived = np.tile(occupied > self._was_occupied, len(Controller))
+        tally = tally_setbacks(closed, np.tile(occupied, len(Controller)), arrived)
+        self.tally += known[:, None] * tally.reshape(self.tally.shape)
+
+
+def _closed_bin(number: int, values: Floats, held: Floats) -> ClosedBin:
+    """Every controller's zones, one after another. Thermostats do just as they are advised."""
+    values, held = values.reshape(-1, len(Signal)), held.reshape(-1, len(SETPOINTS))
+    own = values[:, SETPOINTS]
+    is_set_back = (own - held) * TOWARDS_COMFORT > 0
+    applied, advised = np.where(is_set_back, held, np.nan), np.where(is_set_back, held, own)
+    return ClosedBin(number, values, applied, advised)

@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from zonecast.bins import Floats, History, Ints, unknown
+from zonecast.bins import Floats, History, Ints, ratio, unknown
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.forecast.scorecard import ratio
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.room_fit import FittedRooms, fit_rooms
 from zonecast.simulation.rooms import USUAL_SETPOINTS, steady_weather

@@ -113,7 +113,7 @@ def controllers_listing(simulation: Figures) -> Listing:
     saving, arrivals_off, kelvin_hours = ((each.key, each.style) for each in MEASURES)
     columns = {
         "energy saved": saving,
-        "empty time set back": ("setback_share", ".1%"),
+        "time set back": ("setback_share", ".1%"),
         "degree-hours": ("degree_hours", ",.0f"),
         "arrivals off": arrivals_off,
         "kelvin-hours": kelvin_hours,

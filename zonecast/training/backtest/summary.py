@@ -10,6 +10,7 @@ import numpy as np
 
 from zonecast.bins import ratio
 from zonecast.inference.forecast.scorecard import ScoreSum, figures_of
+from zonecast.inference.forecast.setback_scores import SetbackSum, setback_figures
 from zonecast.inference.rules import Abstention
 from zonecast.models.bundle import TASKS
 from zonecast.simulation.timers import TIMETABLES
@@ -89,17 +90,16 @@ def _simulation(loop: ClosedLoop | None, zones: slice) -> Figures:
     if loop is None or not (counted := np.arange(len(loop.bins))[zones][loop.bins[zones] > 0]).size:
         return {}
     conditions, energy = loop.conditions, loop.energy[:, counted].sum(axis=1)
-    controllers = {}
+    always_on, controllers = energy[Controller.ALWAYS_ON], {}
     for each in Controller:
         tally = loop.tally[each, counted].sum(axis=0)
+        figures = setback_figures(tally)
         controllers[each.name.lower()] = {
-            "saving_share": _share(
-                energy[Controller.ALWAYS_ON] - energy[each], energy[Controller.ALWAYS_ON]
-            ),
-            "setback_share": _share(tally[1], tally[0]),
-            "degree_hours": float(tally[2] / len(counted)),
-            "arrivals": int(tally[3]),
-            "arrivals_off": _share(tally[4], tally[3]),
+            "saving_share": _share(always_on - energy[each], always_on),
+            "setback_share": _number(figures["setback_share"]),
+            "degree_hours": _number(figures["degree_hours"] / len(counted)),
+            "arrivals": int(tally[SetbackSum.ARRIVALS_JUDGED]),
+            "arrivals_off": _number(figures["arrivals_off"]),
             "kelvin_hours": float(loop.kelvin_hours[each, counted].mean()),
         }
     time_constants = conditions.rooms.physics.time_constant_hours[counted]

@@ -134,8 +134,12 @@ def _against(rival: str, ours: Figures, theirs: Figures) -> str:
         elif ours[measure.key] is not None:
             level.append(f"{measure.name} ({measure.shown(ours)})")
     outcomes = {"zonecast wins on": won, "the timer wins on": lost, "they are level on": level}
-    clauses = (f"{words} {' and on '.join(found)}" for words, found in outcomes.items() if found)
+    clauses = (f"{words} {_listed(found)}" for words, found in outcomes.items() if found)
     return f"Against {rival}, {'; '.join(clauses)}."
+
+
+def _listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _zones_lost(zones: dict[str, Figures]) -> list[str]:

@@ -248,7 +248,7 @@ def test_the_examples_of_the_manual_run_with_no_extra_installed(tmp_path):
     command = [sys.executable, "-c", program]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.stderr == ""
-    assert re.match(r"office: \d+% of the empty time was set back\n", done.stdout)
+    assert re.match(r"office: a simulated \d+% saved, and \d+% by a timer", done.stdout)
     assert re.search(r"The office was in use \d+% of the time", done.stdout)
     assert f"# {done.stdout.splitlines()[-1]}" in MANUAL
     assert (tmp_path / "report.html").is_file()

@@ -108,7 +108,7 @@ def contest(ours, theirs):
 
 
 def test_the_verdict_names_every_measure_and_zone_where_the_timer_wins():
-    zones = {"a": contest((0.1, 0.3, 5), (0.2, 0.1, 5)), "b": contest((0.2, 0.2, 5), (0.1, 0, 9))}
+    zones = {"a": contest((0.1, 0.4, 5), (0.2, 0.1, 5)), "b": contest((0.2, 0.2, 5), (0.1, 0, 9))}
     sentences = verdict(contest((0.15, 0.25, 5), (0.1501, 0.05, 7)), zones)
     assert sentences[1:4] == [
         "Against a timer with a presence sensor, zonecast wins on kelvin-hours of discomfort "

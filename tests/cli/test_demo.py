@@ -20,7 +20,7 @@ def test_rooms_cool_under_a_setback_and_an_arrival_finds_them_off():
     for number in night:
         building.run_bin(number)
     assert building.temperature[0] < building.own[0, 0] - 2
-    assert building.saving() > 0.5
+    assert 0.05 < building.saving() < 0.25
     assert building.arrivals_off == 1
     shown = building.readings(night[-1], tuple(Signal)).values[0, 0]
     assert shown[Signal.HEAT_SETPOINT] == building.own[0, 0] - 5

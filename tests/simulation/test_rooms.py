@@ -42,6 +42,15 @@ def test_plant_is_limited_and_its_reach_is_what_stepping_gives():
     assert (rooms.air > 14).all()
 
 
+def test_a_setback_saves_only_the_heat_that_is_not_lost():
+    rooms, setpoints = Rooms(LIGHT_AND_HEAVY, np.float32([21, 21]), 2), unknown(2, 2, 2)
+    setpoints[0] = USUAL_SETPOINTS
+    night = [rooms.step(setpoints, 1, NOBODY) for _ in range(at(0, 10))]
+    always_on, left_off = sum(each.energy for each in night)
+    degree_hours = sum(21 - each.temperature[1] for each in night) / 4
+    assert always_on - left_off == pytest.approx(degree_hours, rel=0.05)
+
+
 @pytest.fixture(scope="module")
 def winter():
     """Three weeks under a night setback, through coarse thermometers."""

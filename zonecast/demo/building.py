@@ -25,8 +25,8 @@ _SEED = 1
 _OLD_TIMER_BINS, _OLD_TIMER_C = 14 * BINS_PER_DAY, 4
 """The history starts under a night setback: a room that never cools teaches nothing."""
 _PLANT_KW, _STANDBY_KW = 1.5, 0.05
-_ADVISED = 0
-"""Of the two copies of each room. The other is the twin."""
+_ADVISED = 1
+"""Of the two copies of each room. The first is the twin."""
 
 
 class DemoBuilding:
@@ -62,7 +62,7 @@ class DemoBuilding:
 
     def saving(self, zones: int | slice = slice(None)) -> float:
         """The share of the twin's energy that these zones have saved since the start."""
-        advised, twin = (each[zones].sum() for each in self._energy)
+        twin, advised = (each[zones].sum() for each in self._energy)
         return float(1 - advised / twin) if twin else 0.0
 
     def let_in(self, zone: str, number: int) -> None:
@@ -89,7 +89,7 @@ class DemoBuilding:
 
     def _step(self, position: int, held: Floats) -> Floats:
         now = self.table.values[position]
-        setpoints = np.stack([held, now[:, SETPOINTS]])
+        setpoints = np.stack([now[:, SETPOINTS], held])
         rooms = self._rooms.step(
             setpoints, now[:, Signal.OUTDOOR_TEMPERATURE], now[:, Signal.OCCUPIED]
         )

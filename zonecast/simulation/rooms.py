@@ -76,16 +76,23 @@ class RoomBin:
     running: Floats
     """[..., direction]: the share of full power."""
     energy: Floats
-    """Heating plus cooling. One unit holds a room a degree from outdoors for an hour."""
+    """Heating plus cooling. One unit holds a room a degree from outdoors for an hour.
+
+    Heat that the air and the mass have given up counts as used until it is put back, or a period
+    that ends with cold walls would seem to have saved it.
+    """
 
 
 class Rooms:
-    """Simulated rooms. Arrays are [copy, zone], so that rival controllers share each step."""
+    """Simulated rooms. Arrays are [copy, zone], so that rival controllers share each step.
+
+    The first copy is the one that the others are measured against.
+    """
 
     def __init__(self, physics: RoomPhysics, start_c: Floats, copies: int = 1) -> None:
         self.air: Floats = np.tile(start_c.astype(np.float32), (copies, 1))
         self.mass = self.air.copy()
-        self._physics = physics
+        self._physics, self._owed = physics, np.zeros_like(self.air)
         self._loss, self._coupling = physics.loss / BINS_PER_HOUR, physics.coupling / BINS_PER_HOUR
         self._plant = physics.plant / BINS_PER_HOUR
         self._responses = self._unit_responses()
@@ -98,7 +105,9 @@ class Rooms:
         given = np.minimum(np.fmax(wanted, 0), self._plant)
         heat, cool = given[..., 0], given[..., 1]
         self.air = free + heat - cool
-        energy = (heat + cool) / self._physics.loss
+        stored = self.air + self._physics.coupling * MASS_LAG_HOURS * self.mass
+        owed_before, self._owed = self._owed, np.abs(stored - stored[0])
+        energy = (heat + cool + self._owed - owed_before) / self._physics.loss
         return RoomBin((before + self.air) / 2, np.divide(given, self._plant), energy)
 
     def reach(self, bins: np.typing.ArrayLike, outdoor: Floats) -> Floats:

@@ -99,8 +99,7 @@ class ClosedLoop:
     def _count(self, closed: ClosedBin, energy: Floats, occupied: Floats, scored: Flags) -> None:
         known = scored & ~np.isnan(occupied)
         self.bins += known
-        # A gap adds nothing to always-on, but the others still pay in it to recover.
-        self.energy += scored * (energy - ~known * energy[Controller.ALWAYS_ON])
+        self.energy += known * energy
         short_by = np.fmax(shortfall(closed.values), 0).reshape(energy.shape)
         self.kelvin_hours += (scored & (occupied > 0)) * short_by / BINS_PER_HOUR
         arrived = np.tile(occupied > self._was_occupied, len(Controller))

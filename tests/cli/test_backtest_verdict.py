@@ -1,5 +1,3 @@
-import contextlib
-import io
 import re
 
 import numpy as np
@@ -7,9 +5,10 @@ import pytest
 
 from tests.support.forecasting import FIRST_BIN, UTC, at, office_hours, table_of
 from zonecast.api import backtest
-from zonecast.cli import main
 from zonecast.history import write_history
 from zonecast.training.backtest.listings import zones_over_limits
+from zonecast.training.backtest.summary import BacktestSummary
+from zonecast.training.backtest.text import as_text
 from zonecast.training.backtest.verdict import verdict
 from zonecast.training.html.charts import calendar_chart
 
@@ -34,15 +33,14 @@ def history(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def result(history):
-    return backtest(history, "UTC")
+    return backtest(history, "UTC", report=history.with_name("report.html"))
 
 
 @pytest.fixture(scope="module")
-def printed(history):
-    report = history.with_name("report.html")
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        assert main(["backtest", str(history), "--timezone", "UTC", "--report", str(report)]) == 0
-    return output.getvalue(), report.read_text(encoding="utf-8")
+def printed(history, result):
+    """The command's text for those figures, which spares a second run, and the report."""
+    text = as_text(BacktestSummary(result["bundle"], "", result, result["zones"]))
+    return text, history.with_name("report.html").read_text(encoding="utf-8")
 
 
 def test_in_a_punctual_office_all_save_and_nobody_is_cold(result):

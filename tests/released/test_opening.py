@@ -28,6 +28,11 @@ SILENT = {
     "empty_windows": [],
 }
 ADVISED_OTHERWISE = {
+    # The unscored first week is no longer counted as abstention.
+    ("0.1.0", "backtest.json"): {
+        (*zone, "abstained"): {"little_history": 0.0}
+        for zone in ((), ("zones", "office"), ("zones", "studio"))
+    },
     # The office's window was opened a quarter of an hour before.
     ("0.1.0", "resumed.json.gz"): {
         ("ticks", 1, "zones", "office"): WAITING | {"state": "normal"},
@@ -218,7 +223,8 @@ def test_thingsboard_gets_every_queued_message_and_hears_of_the_update(release, 
 
 def test_the_sites_bundle_runs(release, tmp_path, history):
     shutil.copytree(release / "site" / "bundle", tmp_path / "bundle")
-    assert_holds(opening.backtested(tmp_path, history), expected(release, "backtest.json"))
+    wanted = corrected(expected(release, "backtest.json"), release, "backtest.json")
+    assert_holds(opening.backtested(tmp_path, history), wanted)
 
 
 def test_the_recording_replays(release, site, history):

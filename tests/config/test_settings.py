@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import office
 from zonecast.cli import main
-from zonecast.config.model import ZoneSettings
+from zonecast.config.advice import ZoneSettings
 from zonecast.config.settings import load_settings, parse
 from zonecast.errors import InputError
 from zonecast.inference.declarations import rules_for

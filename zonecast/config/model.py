@@ -1,78 +1,36 @@
 """What a site file may hold."""
 
 import ssl
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, model_validator
 
+from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.section import Section
 from zonecast.config.values import (
     AS_CHOICE,
     BY_NAME,
     MQTT_PORTS,
-    DateRanges,
     Flag,
     Matching,
     MqttUrl,
     Number,
-    OptionalFlag,
     OptionalNumber,
-    OptionalShare,
     SecretText,
-    SettingError,
-    Share,
     SiteName,
     SitePath,
     Text,
     TimeZone,
     WholeNumber,
     is_loopback,
-    with_clean_keys,
 )
-from zonecast.errors import InputError, suggestion
+from zonecast.errors import InputError
 from zonecast.readings import MAIN_LINK, WEATHER_LINK
 from zonecast.timebase import HOUR_S
 
 _LOCAL_BROKER = "mqtt://127.0.0.1:1883"
-
-
-def plain_key(written: str) -> str:
-    """A key may be written in any letter case, and with dashes."""
-    return written.strip().lower().replace("-", "_")
-
-
-class Section(BaseModel):
-    """A frozen table of settings, which refuses any key that it does not know."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_keys(cls, table: Any) -> Any:
-        if not isinstance(table, Mapping):
-            return table
-        known = cls.model_fields
-        for written in table:
-            if (key := plain_key(written)) not in known:
-                hint = suggestion(key, known) or f"; choose from {', '.join(known)}"
-                raise SettingError((written,), f" is not a setting{hint}")
-        return with_clean_keys(table, plain_key)
-
-    def _secret(self, key: str) -> str | None:
-        """Read a secret given as `key` or `key_file`. Only commands that connect need to."""
-        path: Path | None = getattr(self, f"{key}_file")
-        if path is None:
-            given: SecretStr | None = getattr(self, key)
-            return given.get_secret_value() if given else None
-        try:
-            return path.read_text(encoding="utf-8-sig").strip() or None
-        except (OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", "it is not UTF-8 text")
-            raise InputError(f"{path}: cannot read this {key}_file: {cause}") from None
 
 
 class SiteSettings(Section):
@@ -307,48 +265,6 @@ class DeviceSettings(Section):
             "silent_after_s": self.silent_after_hours and self.silent_after_hours * HOUR_S,
             "motion_limit_s": self.motion_limit_hours * HOUR_S,
         }
-
-
-class ZoneSettings(Section):
-    """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
-
-    paused: OptionalFlag = Field(default=None, description="In place of advice.paused.")
-    conflict_limit: OptionalShare = Field(
-        default=None, description="In place of advice.conflict_limit."
-    )
-    arrival_limit: OptionalShare = Field(
-        default=None, description="In place of advice.arrival_limit."
-    )
-    nobody_sleeps: OptionalFlag = Field(
-        default=None, description="In place of advice.nobody_sleeps."
-    )
-    comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
-    vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
-
-
-class AdviceSettings(Section):
-    """The limits on empty windows and setbacks, for every zone."""
-
-    paused: Flag = Field(default=False, description="Give no empty windows.")
-    conflict_limit: Share = Field(
-        default=0.02, description="The share of recommended bins that may turn out occupied."
-    )
-    arrival_limit: Share = Field(
-        default=0.15, description="The share of arrivals that may meet a setback."
-    )
-    nobody_sleeps: Flag = Field(
-        default=False, description="Lets zones with only motion sensors have windows at night."
-    )
-    comfortable: DateRanges = Field(default=(), description="Local dates with no empty window.")
-    vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
-    setback_c: Number = Field(
-        default=2, gt=0, le=5, description="How far a setback goes from the occupant's setpoint."
-    )
-    lowest_c: Number = Field(default=18, ge=13, le=24, description="No setback goes below this.")
-    highest_c: Number = Field(default=28, ge=22, le=35, description="No setback goes above this.")
-    severe_cold_c: Number = Field(
-        default=-15, ge=-70, le=15, description="No setback under this outdoor temperature."
-    )
 
 
 class Settings(Section):

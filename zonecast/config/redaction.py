@@ -8,7 +8,7 @@ from datetime import date, time
 from typing import Any
 from urllib.parse import urlsplit
 
-from zonecast.config.model import plain_key
+from zonecast.config.section import plain_key
 from zonecast.config.values import Key
 
 _SECRET_KEYS = ("password", "token", "username")

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from zonecast.config.model import Section, Settings, plain_key
+from zonecast.config.model import Settings
+from zonecast.config.section import Section, plain_key
 from zonecast.config.values import Key, SettingError
 from zonecast.errors import InputError
 

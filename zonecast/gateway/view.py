@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
 from zonecast.bins import Table
-from zonecast.config.model import Settings, ZoneSettings
+from zonecast.config.advice import ZoneSettings
+from zonecast.config.model import Settings
 from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle

@@ -18,6 +18,8 @@ class SavedDial(msgspec.Struct, array_like=True, gc=False):
     applied: float | None
     unseen_s: float = 0
     doubted: float | None = None
+    recommended: list[tuple[float, float]] = []
+    unanswered_since: float | None = None
 
 
 class SavedHearing(msgspec.Struct, array_like=True, gc=False):
@@ -86,6 +88,8 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
     extremes: dict[str, int] = {}
     vacancy_waits_until: int = 0
+    is_advised: bool = False
+    graded_hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
 
 
 class SavedSession(msgspec.Struct, array_like=True):

@@ -1,9 +1,19 @@
 """The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import nan
 
-from zonecast.config.model import AdviceSettings, Settings, ZoneSettings
-from zonecast.inference.rules import Period, PeriodKind, PeriodSource, ZoneRules
+from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.model import Settings
+from zonecast.inference.rules import (
+    DEFAULT_CAPS,
+    DEFAULT_SLEEPER_CAPS,
+    Caps,
+    Period,
+    PeriodKind,
+    PeriodSource,
+    ZoneRules,
+)
 
 _UNSET = ZoneSettings()
 
@@ -81,11 +91,29 @@ class Declarations:
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
     """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
     site, own, remote = settings.advice, settings.zones.get(zone, _UNSET), remote or _UNSET
-    conflict_limit = own.conflict_limit or site.conflict_limit
-    arrival_limit = own.arrival_limit or site.arrival_limit
+
+    def in_file(key: str, default: float = nan) -> float:
+        given = (getattr(own, key), getattr(site, key))
+        return next((value for value in given if value is not None), default)
+
+    def from_afar(key: str) -> float:
+        """`min` and `max` pass over a NaN that comes second."""
+        value: float | None = getattr(remote, key)
+        return nan if value is None else value
+
+    def limit(key: str) -> float:
+        return min(in_file(key), from_afar(key))
+
+    def caps(defaults: Caps) -> Caps:
+        return Caps(*map(in_file, Caps._fields, defaults)).within(*map(from_afar, Caps._fields))
+
     return ZoneRules(
-        conflict_limit=min(conflict_limit, remote.conflict_limit or conflict_limit),
-        arrival_limit=min(arrival_limit, remote.arrival_limit or arrival_limit),
+        discomfort_limit=limit("discomfort_limit"),
+        conflict_limit=limit("conflict_limit"),
+        arrival_limit=limit("arrival_limit"),
+        caps=caps(DEFAULT_CAPS),
+        sleeper_caps=caps(DEFAULT_SLEEPER_CAPS),
+        severe_cold_c=max(in_file("severe_cold_c"), from_afar("severe_cold_c")),
         nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
         paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
         periods=(

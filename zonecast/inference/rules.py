@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from enum import Enum, IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,32 @@ def covered(periods: Iterable[Period], span: Span) -> Flags:
     return flags
 
 
+class Caps(NamedTuple):
+    """How far a setback may go."""
+
+    setback_c: float
+    lowest_c: float
+    highest_c: float
+
+    def setbacks(self, own_from: float, own_to: float) -> tuple[float, float]:
+        """The deepest. A setback never asks for more heating or cooling than the occupant does."""
+        return (
+            min(own_from, max(own_from - self.setback_c, self.lowest_c)),
+            max(own_to, min(own_to + self.setback_c, self.highest_c)),
+        )
+
+    def within(self, setback_c: float, lowest_c: float, highest_c: float) -> "Caps":
+        """The stricter of each cap and another, which counts for nothing if it is unknown."""
+        return Caps(
+            min(self.setback_c, setback_c),
+            max(self.lowest_c, lowest_c),
+            min(self.highest_c, highest_c),
+        )
+
+
+DEFAULT_CAPS, DEFAULT_SLEEPER_CAPS = Caps(5, 16, 30), Caps(3, 18, 28)
+
+
 @dataclass(frozen=True, slots=True)
 class ZoneRules:
     """What is in force for one zone, from the site file and ThingsBoard together."""
@@ -75,6 +101,11 @@ class ZoneRules:
     nobody_sleeps: bool = False
     paused: bool = False
     periods: tuple[Period, ...] = ()
+    discomfort_limit: float = 0.05
+    caps: Caps = DEFAULT_CAPS
+    sleeper_caps: Caps = DEFAULT_SLEEPER_CAPS
+    """In place of `caps` where someone sleeps or may, unless the zone is declared vacant."""
+    severe_cold_c: float = -15
 
     def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
         return tuple(period for period in self.periods if period.kind is kind)

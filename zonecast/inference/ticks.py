@@ -1,8 +1,9 @@
 """What passes between the event loop and the tick thread. Neither changes it afterwards."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import isnan
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.publication import Advice, Forecast
 from zonecast.inference.rules import Abstention, KnownProgramme, ZoneRules
+from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
 Values = dict[str, float | bool | str]
@@ -37,6 +39,28 @@ class Tick:
         return int(self.issued_at // BIN_S)
 
 
+class ZonePlan(NamedTuple):
+    """How far one zone may be set back. Pairs are [target], in °C and °C an hour."""
+
+    depths: Sequence[float]
+    """From the own setpoints to those to hold now, if nothing rules that out."""
+    may_coast: bool
+    """The room could be left to itself for another bin, even at the deepest setback."""
+    due_step: int
+    """When the room should be comfortable again."""
+    lead: int
+    """Bins by which this zone recovers early, so that not all start at once."""
+    dry_range: Sequence[float]
+    """Setbacks outside these would make the room damp. Unknown with no humidity."""
+    has_sleeper: bool
+    """Someone sleeps there, or may."""
+    shortfall: Sequence[float]
+    """How far the room is from each own setpoint now; negative on its comfortable side."""
+    drift: Sequence[float]
+    """How fast that grows while the room is left to itself."""
+    recovery_rates: Sequence[float]
+
+
 @dataclass(frozen=True, slots=True)
 class ZoneResult:
     """What one tick found for one zone. Steps count from `issued_bin`."""
@@ -58,7 +82,7 @@ class ZoneResult:
     """[target]: the last own setpoints that any closed bin held."""
     programme: KnownProgramme
     load_kw: Floats
-    recovery_rates: tuple[float, float]
+    plan: ZonePlan
     flags: Values
     """Alarms, and where each forecast comes from."""
     scores: Values
@@ -93,6 +117,8 @@ class AdviceInForce:
     """Someone has come, or turned the dial, since the forecast."""
     co2_vetoes: bool
     flags: Values
+    set_back: Collection[Signal]
+    """The setpoints for which a setback is recommended."""
 
 
 def _series(rows: Floats, decimals: int) -> list[list[float] | None]:

@@ -11,7 +11,7 @@ from structlog.testing import capture_logs
 from tests.support.thingsboard import Fate
 from tests.support.thingsboard.site import linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
-from zonecast.config.model import ZoneSettings
+from zonecast.config.advice import ZoneSettings
 from zonecast.gateway.thingsboard import session, wire
 from zonecast.inference.publication import Publication, PublicationKind
 from zonecast.timebase import BIN_S, BINS_PER_DAY

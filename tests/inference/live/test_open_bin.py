@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zonecast.config.model import AdviceSettings
+from zonecast.config.advice import AdviceSettings
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.open_bin import OpenBin

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NoReturn
 import structlog
 
 from zonecast.bins import Table
-from zonecast.config.model import Settings, ZoneSettings
+from zonecast.config.advice import ZoneSettings
+from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
 from zonecast.gateway.links.base import Receipt
@@ -396,7 +397,7 @@ class RunningSite:
                 last_ms = self._advisor.issued_ms + 1
                 self._replace_pipeline(self.settings, self._pipeline.points, self.now())
             if self._uplink:
-                await self._uplink.withdraw_all(last_ms)
+                await self._uplink.withdraw_all(last_ms, self._advisor.own_setpoints())
             await self._workers.on_disk(self._disk.go_back, self._advisor.open_bin, last_ms)
 
     def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:

@@ -16,8 +16,9 @@ from pathlib import Path
 import msgspec
 
 from zonecast import __version__
-from zonecast.config.model import Section, Settings
+from zonecast.config.model import Settings
 from zonecast.config.redaction import without_secrets
+from zonecast.config.section import Section
 from zonecast.config.settings import load_settings, overriding_variables
 from zonecast.errors import InputError, ZonecastError
 from zonecast.files import ReservedFile, remove, scratch_folder, sync

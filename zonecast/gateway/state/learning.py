@@ -38,7 +38,7 @@ def new_forecaster(
     settings: Settings, zones: Sequence[str], bundle: Bundle, sensed: Flags | None = None
 ) -> Forecaster:
     calendar = Calendar(settings.site.timezone, settings.site.country)
-    forecaster = Forecaster(len(zones), calendar, bundle, settings.advice)
+    forecaster = Forecaster(len(zones), calendar, bundle, plans=True)
     forecaster.set_rules([rules_for(settings, zone) for zone in zones], sensed)
     return forecaster
 

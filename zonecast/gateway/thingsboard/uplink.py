@@ -1,7 +1,7 @@
 """The daemon's one link to ThingsBoard."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import structlog
 
+from zonecast.config.advice import ZoneSettings
 from zonecast.config.identity import Roster
-from zonecast.config.model import Settings, ZoneSettings
+from zonecast.config.model import Settings
 from zonecast.gateway.links.base import keep_connected
 from zonecast.gateway.state.folder import OUTBOX_FILE
 from zonecast.gateway.state.model_store import ModelStore
@@ -99,11 +100,14 @@ class Uplink:
         """Queue for delivery. It waits for neither the disk nor the server."""
         self._queue.submit(publications)
 
-    async def withdraw_all(self, ts: int) -> None:
-        """Before the site goes back in time: these stay the latest values until `ts`."""
+    async def withdraw_all(self, ts: int, own: Mapping[str, Mapping[str, float]]) -> None:
+        """Before the site goes back in time: these stay the latest values until `ts`.
+
+        `own` has each zone's recommended setpoints with no setback.
+        """
         reason = ABSTAIN_REASONS[Abstention.CLOCK_IN_DOUBT]
         advice = Advice(ts, False, reason, reason, []).known_values()
-        values = dict.fromkeys(self._site.zones, advice)
+        values = {zone: {**advice, **own.get(zone, {})} for zone in self._site.zones}
         values[""] = {"alarm_clock": True, "zones_set_back": 0}
         self.release_withdrawals(ts)
         self.submit([Publication(z, PublicationKind.WITHDRAWAL, ts, v) for z, v in values.items()])

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from zonecast.bins import ClosedBin, Flags, Ints
-from zonecast.config.model import AdviceSettings
+from zonecast.bins import ClosedBin, Flags, Floats, Ints
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
@@ -35,14 +34,15 @@ class Alarms(ZoneState):
         self.raised = np.zeros((zone_count, len(BINS_TO_RAISE)), np.bool_)
         self.bins_present = np.zeros((zone_count, len(BINS_TO_RAISE)), np.int64)
 
-    def observe(self, closed: ClosedBin, limits: AdviceSettings) -> None:
+    def observe(self, closed: ClosedBin, limits: Floats) -> None:
+        """`limits` is [zone, target]: `lowest_c` and `highest_c`."""
         conditions = _conditions(closed, limits)
         present, gone = np.stack([conditions[alarm] for alarm in BINS_TO_RAISE], axis=-1)
         self.bins_present = (self.bins_present + 1) * present
         self.raised = (self.raised & ~gone) | (self.bins_present >= _NEEDED)
 
 
-def _conditions(closed: ClosedBin, limits: AdviceSettings) -> dict[str, tuple[Flags, Flags]]:
+def _conditions(closed: ClosedBin, limits: Floats) -> dict[str, tuple[Flags, Flags]]:
     """Where each alarm's cause is present, and where it is clearly gone."""
     values = closed.values.T
     room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
@@ -53,8 +53,10 @@ def _conditions(closed: ClosedBin, limits: AdviceSettings) -> dict[str, tuple[Fl
     running = np.where(np.isnan(effort), shortfall > NEARLY_THERE_C, effort > 0)
     window = values[Signal.WINDOW_OPEN]
     # A room that its occupant keeps cool or warm is no fault, within reason.
-    too_cold = np.fmin(limits.lowest_c, np.maximum(own[:, 0] + 1, COLDEST_CHOICE_C)) - room
-    too_hot = room - np.fmax(limits.highest_c, np.minimum(own[:, 1] - 1, HOTTEST_CHOICE_C))
+    lowest = np.fmin(limits[:, 0], closed.applied[:, 0])  # a vacancy's caps are wider
+    highest = np.fmax(limits[:, 1], closed.applied[:, 1])
+    too_cold = np.fmin(lowest, np.maximum(own[:, 0] + 1, COLDEST_CHOICE_C)) - room
+    too_hot = room - np.fmax(highest, np.minimum(own[:, 1] - 1, HOTTEST_CHOICE_C))
     return {
         "alarm_battery_low": (battery <= BATTERY_LOW, battery >= BATTERY_REPLACED),
         "alarm_too_cold": (too_cold > PAST_LIMIT_C, too_cold <= BACK_NEAR_LIMIT_C),

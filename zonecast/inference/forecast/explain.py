@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from math import isnan
 
+from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
 from zonecast.inference.publication import ZONE_ALARMS, EmptyWindow
 from zonecast.inference.rules import Abstention, PeriodKind
 from zonecast.inference.ticks import AdviceInForce
-from zonecast.signals import Signal
+from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
 
 INFLUENCES_SHOWN = 3
@@ -28,6 +29,7 @@ class Explainer:
     def explain(self, zone: AdviceInForce) -> list[str]:
         return [
             *self._verdict(zone),
+            *self._recommended(zone),
             *self._occupancy(zone),
             *self._setpoints(zone),
             *self._record(zone),
@@ -39,7 +41,8 @@ class Explainer:
         if zone.abstention and not zone.co2_vetoes:
             yield f"No empty window is offered: {self._abstention(zone)}."
             return
-        verdict = "A setback is" if advice.setback_recommended else "No setback is"
+        kind = "full setback" if zone.set_back and not advice.setback_recommended else "setback"
+        verdict = f"A {kind} is" if advice.setback_recommended else f"No {kind} is"
         yield f"{verdict} recommended now: {advice.setback_reason}."
         if zone.co2_vetoes:
             yield (
@@ -64,6 +67,29 @@ class Explainer:
         if comfortable := zone.rules.periods_of(PeriodKind.COMFORTABLE):
             dates = ", ".join("{} to {}".format(*period.dates) for period in comfortable)
             yield f"These dates are kept comfortable: {dates}."
+
+    def _recommended(self, zone: AdviceInForce) -> Iterator[str]:
+        advice, result = zone.advice, zone.result
+        held = zip(
+            ("heating", "cooling"), (advice.recommended_from, advice.recommended_to), strict=True
+        )
+        setbacks = [
+            f"{self._degrees(value)} for {name}"
+            for (name, value), signal in zip(held, SETPOINTS, strict=True)
+            if value is not None and signal in zone.set_back
+        ]
+        if not setbacks:
+            return
+        yield f"The setpoints to hold now are {' and '.join(setbacks)}."
+        if advice.setback_reason != "declared vacant":
+            due = (result.issued_bin + result.plan.due_step) * BIN_MS
+            yield (
+                f"From there the room can be comfortable in time for someone who may come from "
+                f"{self._time(due)} on, so that at most {zone.rules.discomfort_limit:.0%} of "
+                f"arrivals find it over {self._step(OFF_C)} off."
+            )
+            if result.plan.has_sleeper:
+                yield "Setbacks are shallower here, since someone may sleep in this zone."
 
     def _abstention(self, zone: AdviceInForce) -> str:
         reason = zone.advice.abstain_reason
@@ -90,13 +116,13 @@ class Explainer:
         if not window.worthwhile:
             yield "That window is too short to be worth a setback: recovery would take most of it."
             return
-        learned = self._forecaster.recovery.learned[zone.number]
+        learned = self._forecaster.planner.thermal.trust[zone.number] == 1
         moves = (
             ("Heating", window.restore_from, window.setback_from, "warms"),
             ("Cooling", window.restore_to, window.setback_to, "cools"),
         )
         for (name, own, setback, verb), rate, is_learned in zip(
-            moves, result.recovery_rates, learned, strict=True
+            moves, result.plan.recovery_rates, learned, strict=True
         ):
             if own is not None and setback is not None and own != setback:
                 yield (

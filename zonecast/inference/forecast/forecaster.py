@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
-from zonecast.config.model import AdviceSettings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.alarms import Alarms
 from zonecast.inference.forecast.baselines import EmptyLoad
 from zonecast.inference.forecast.interface import ForecastMethod, Influence
 from zonecast.inference.forecast.methods import check_bundle, method_for
 from zonecast.inference.forecast.outlook import Outlook, RecentForecasts
+from zonecast.inference.forecast.policy.planner import Planner
 from zonecast.inference.forecast.policy.risk import RiskPolicy
 from zonecast.inference.forecast.published import (
     site_scores,
@@ -19,7 +19,6 @@ from zonecast.inference.forecast.published import (
     zone_readings,
     zone_scores,
 )
-from zonecast.inference.forecast.recovery import Recovery
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
 from zonecast.inference.presence.closed_bins import PresenceWatch
@@ -53,7 +52,7 @@ class Forecaster(ZoneState):
     occupancy: ForecastMethod = stored("occupancy")
     setpoints: ForecastMethod = stored("setpoints")
     policy: RiskPolicy = stored("policy")
-    recovery: Recovery = stored("recovery")
+    planner: Planner = stored("planner")
     empty_load: EmptyLoad = stored("empty_load")
     scorecard: Scorecard = stored("scorecard")
     alarms: Alarms = stored("alarms")
@@ -66,11 +65,12 @@ class Forecaster(ZoneState):
         zone_count: int,
         calendar: Calendar,
         bundle: Bundle,
-        limits: AdviceSettings | None = None,
+        *,
+        plans: bool = False,
     ) -> None:
+        """Only one that `plans` learns about its rooms' heat, which a running site needs."""
         check_bundle(bundle)
-        self._calendar = calendar
-        self._limits = limits or AdviceSettings()
+        self._calendar, self._plans = calendar, plans
         self._outlook: Outlook | None = None
         self.last_bin = 0
         self.seen = np.zeros((zone_count, len(Signal)), np.bool_)
@@ -82,7 +82,7 @@ class Forecaster(ZoneState):
             for task, model in bundle.models.items()
         )
         self.policy = RiskPolicy(zone_count, calendar)
-        self.recovery = Recovery(zone_count)
+        self.planner = Planner(zone_count, calendar)
         self.empty_load = EmptyLoad(zone_count, calendar)
         self.scorecard = Scorecard(zone_count, calendar)
         self.alarms = Alarms(zone_count)
@@ -94,6 +94,7 @@ class Forecaster(ZoneState):
     def set_rules(self, rules: Sequence[ZoneRules], sensed: Flags | None = None) -> None:
         """`sensed` says which signals each zone has; by default, those that have been seen."""
         self._listed = sensed
+        self.planner.set_rules(rules)
         self._paused = np.array([zone.paused for zone in rules], np.bool_)
         self._may_sleep = np.array([not zone.nobody_sleeps for zone in rules], np.bool_)
         # Most periods are the whole site's, so zones that have the same are looked up once.
@@ -168,16 +169,15 @@ class Forecaster(ZoneState):
         self.working_mode.observe(closed, self.mode)
         sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
         # Scores go by the sensor alone, or a veto would excuse the very bins that it costs.
-        self.scorecard.observe(self.as_working(closed), sensed)
+        self.scorecard.observe(working := self.as_working(closed), sensed)
         values = values.copy()
         values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
         self.occupancy.observe(bin_number, values)
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
-        values = values.copy()
-        values[:, SETPOINTS] = closed.in_force()
-        self.recovery.observe(bin_number, values)
+        if self._plans:
+            self.planner.observe(working, occupied)
 
     def as_working(self, closed: ClosedBin) -> ClosedBin:
         """The bin just learned, with modes that leave out any setpoint that is known to be idle."""
@@ -197,9 +197,13 @@ class Forecaster(ZoneState):
             self._fall_back(p_occupied, setpoints)
         abstention = self.abstention()
         # The policy also sees zones that abstain, so its thresholds are ready when they stop.
-        proposed = self.policy.recommend(p_occupied, self._allowed(issued_bin, steps))
+        allowed = self._allowed(issued_bin, steps)
+        proposed = self.policy.recommend(p_occupied, allowed)
         empty = proposed & (abstention == Abstention.NONE)[:, None]
         self.scorecard.record_in_window(empty[:, 0])
+        # A sensor can lose someone who lies still, so only a window's stricter test will do.
+        allowed[:, 0] &= proposed[:, 0] | ~self.policy.sleep.overnight(issued_bin, 1)[:, 0]
+        allowed[:, 0] &= ~(self.occupied > 0)
         return Outlook(
             issued_bin,
             p_occupied,
@@ -210,6 +214,8 @@ class Forecaster(ZoneState):
             self.policy.threshold,
             self.empty_load.forecast(issued_bin, steps),
             on_baseline,
+            allowed,
+            self._has_sleeper(),
         )
 
     def abstention(self, *, lasting: bool = False) -> Ints:
@@ -237,7 +243,8 @@ class Forecaster(ZoneState):
     def _take(self, closed: ClosedBin) -> None:
         if closed.number > self.last_bin:
             self.learn(closed)
-            self.alarms.observe(self.as_working(closed), self._limits)
+            limits = self.planner.room_limits(self._has_sleeper())
+            self.alarms.observe(self.as_working(closed), limits)
             self.recent.observe(closed.number, closed.values, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 
@@ -247,7 +254,7 @@ class Forecaster(ZoneState):
         return self._outlook
 
     def _zone_results(self, outlook: Outlook, latest: ClosedBin) -> list[ZoneResult]:
-        abstention, rates = self.abstention(lasting=True), self.recovery.rates.tolist()
+        abstention, plans = self.abstention(lasting=True), self.planner.zone_plans(outlook)
         flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
         scores, readings = zone_scores(self.scorecard), zone_readings(latest)
         co2 = self.presence.co2
@@ -266,13 +273,17 @@ class Forecaster(ZoneState):
                 last_own=last_own[zone],
                 programme=programmes[zone],
                 load_kw=outlook.load_kw[zone],
-                recovery_rates=tuple(rates[zone]),
+                plan=plans[zone],
                 flags=flags[zone],
                 scores=scores[zone],
                 readings=readings[zone],
             )
             for zone in range(len(self.seen))
         ]
+
+    def _has_sleeper(self) -> Flags:
+        """Only a sensor that sees people who are still can show that nobody sleeps in a zone."""
+        return self._may_sleep & (self.policy.sleep.slept_in | ~self.sensed[:, Signal.OCCUPIED])
 
     def _senses_people(self) -> Flags:
         return self.sensed[:, Signal.OCCUPIED] | self.sensed[:, Signal.MOTION]

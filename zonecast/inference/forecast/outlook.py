@@ -39,6 +39,10 @@ class Outlook:
     """[zone, step]: the metered load that is usual at that time when the zone is empty."""
     on_baseline: Flags
     """[zone, task]: occupancy, then setpoints, come from the baseline since it scored better."""
+    may_set_back: Flags
+    """[zone, step]: no rule wants the room comfortable then, whatever the chance of occupancy."""
+    has_sleeper: Flags
+    """[zone]: someone sleeps there, or may."""
 
 
 class RecentForecasts(ZoneState):

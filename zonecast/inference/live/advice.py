@@ -3,24 +3,25 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
-from math import ceil, isnan
+from math import inf, isnan
 
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.config.model import AdviceSettings
 from zonecast.inference.live.restraints import Extreme
-from zonecast.inference.live.setback import Stage, setbacks
+from zonecast.inference.live.resuming import SHORTEST_SETBACK, bins_set_back
+from zonecast.inference.live.setback import Stage
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import ABSTAIN_REASONS, Advice, EmptyWindow, Value, shown
-from zonecast.inference.rules import Abstention
+from zonecast.inference.rules import Abstention, Caps
 from zonecast.inference.ticks import VALUE, ZoneResult
-from zonecast.signals import Mode, Signal
+from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS, VALID_S
 
-LONGEST_RECOVERY = 3 * BINS_PER_HOUR
-SHORTEST_SETBACK = 2
-"""Bins that must remain before recovery starts for a setback to be worth beginning."""
+SMALLEST_SETBACK_C = 0.25
+"""A thermostat would round a smaller one away."""
+SHORTEST_RETURN = BINS_PER_HOUR
+"""Bins for which a window's setback must be able to return, for a recovery to stop."""
 
 
 class Obstacle(Enum):
@@ -34,6 +35,7 @@ class Obstacle(Enum):
     SEVERE_COLD = "severe cold outdoors"
     TOO_COLD = "room too cold"
     TOO_HOT = "room too hot"
+    DAMP = "room would be damp"
     TOO_SHORT = "window too short to be worth it"
     RECOVERING = "recovering before the window ends"
     SETPOINT_UNKNOWN = "setpoint is not known"
@@ -47,7 +49,6 @@ _DISTURBED = {
     Disturbance.DIAL: Obstacle.DIAL,
     Disturbance.CO2: Obstacle.CO2,
 }
-_IN_DUE_COURSE = (None, Obstacle.TOO_SHORT, Obstacle.RECOVERING, Obstacle.HELD_OFF)
 _LASTING = (Abstention.NONE, Abstention.NO_PRESENCE_SENSOR, Abstention.LITTLE_HISTORY)
 
 
@@ -71,9 +72,22 @@ class Moment:
     no_value: Obstacle | None
     """Why the thermostats cannot be given a setback."""
     extremes: Collection[Extreme]
+    caps: Caps
+    """Those in force now."""
+    vacancy_caps: Caps
     is_held_off: bool
+    is_window_held_off: bool
+    """An empty window's setback has a wait of its own, since it also ends in due course."""
     stage: Stage
     """Where the advice before this stood."""
+
+    @property
+    def ways(self) -> tuple[bool, bool]:
+        """Whether it can be heated, and cooled, to a setpoint that is known."""
+        return (
+            not (isnan(self.own_from) or self.mode == Mode.COOL),
+            not (isnan(self.own_to) or self.mode == Mode.HEAT),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,20 +100,25 @@ class Decision:
     disturbance: Disturbance | None
     obstacle: Obstacle | None
     """What rules out a setback in a window that is under way."""
+    restraint: Obstacle | None
+    """What rules out any setback, in a window or not."""
+    recommended: dict[Signal, float]
+    """Those of the recommended setpoints that are setbacks."""
+    is_due: bool
+    """Some setback stands, or would but for the hold-off."""
 
     @property
-    def is_due(self) -> bool:
-        """Whether a setback stands, or would but for the hold-off."""
+    def is_window_due(self) -> bool:
         return self.stage is Stage.SET_BACK or self.obstacle is Obstacle.HELD_OFF
 
     @property
     def has_fault(self) -> bool:
         """Whether a setback is ruled out by something other than people and their hours."""
-        return self.abstention not in _LASTING or self.obstacle not in _IN_DUE_COURSE
+        return self.abstention not in _LASTING or self.restraint is not None
 
     @property
     def targets(self) -> dict[Signal, Value]:
-        """The setbacks that thermostats should show now."""
+        """The setbacks of the window that is under way, if they should be applied now."""
         if self.stage is not Stage.SET_BACK:
             return {}
         window = self.advice.empty_windows[0]
@@ -108,6 +127,8 @@ class Decision:
     def acts_like(self, other: "Decision") -> bool:
         return (
             self.advice.setback_recommended == other.advice.setback_recommended
+            and self.advice.recommended_from == other.advice.recommended_from
+            and self.advice.recommended_to == other.advice.recommended_to
             and self.abstention is other.abstention
             and self.obstacle is other.obstacle
             and self.advice.empty_windows == other.advice.empty_windows
@@ -117,19 +138,21 @@ class Decision:
         """Whether it takes back a setback or a window."""
         starts = {window.start for window in self.advice.empty_windows}
         lost_window = any(window.start not in starts for window in earlier.advice.empty_windows)
-        return lost_window or (earlier.stage is Stage.SET_BACK and self.stage is not Stage.SET_BACK)
+        has_ended = earlier.stage is Stage.SET_BACK and self.stage is not Stage.SET_BACK
+        return lost_window or has_ended or not self.recommended.keys() >= earlier.recommended.keys()
 
 
-def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decision:
-    windows = _windows(result, moment, limits)
+def advise(result: ZoneResult, moment: Moment) -> Decision:
+    windows = _windows(result, moment)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
-    obstacle = _obstacle(current, moment) if current else None
+    restraint = _restraint(result, moment)
+    obstacle = _obstacle(current, restraint, moment) if current else None
     stage, reason = _verdict(current, obstacle, moment)
     abstention = Abstention.NONE if windows else moment.abstention
+    is_window_due = current is not None and obstacle in (None, Obstacle.HELD_OFF)
+    due = {} if restraint else _graded_setbacks(result, moment, is_window_due)
+    recommended = {} if moment.is_held_off else due
     predicted_from, predicted_to = result.setpoints[:, VALUE, 0].tolist()
-    held = (shown(moment.own_from), shown(moment.own_to))
-    if current and stage is Stage.SET_BACK:
-        held = (current.setback_from, current.setback_to)
     advice = Advice(
         valid_until=moment.now_ms + VALID_S * 1000,
         setback_recommended=stage is Stage.SET_BACK,
@@ -139,13 +162,37 @@ def advise(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> Decisi
         predicted_from=shown(predicted_from),
         predicted_to=shown(predicted_to),
         p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
-        recommended_from=held[0],
-        recommended_to=held[1],
+        recommended_from=shown(recommended.get(Signal.HEAT_SETPOINT, moment.own_from)),
+        recommended_to=shown(recommended.get(Signal.COOL_SETPOINT, moment.own_to)),
     )
-    return Decision(advice, stage, abstention, moment.disturbance, obstacle)
+    is_due = is_window_due or bool(due)
+    return Decision(
+        advice, stage, abstention, moment.disturbance, obstacle, restraint, recommended, is_due
+    )
 
 
-def _windows(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> list[EmptyWindow]:
+def _graded_setbacks(
+    result: ZoneResult, moment: Moment, is_window_due: bool
+) -> dict[Signal, float]:
+    """The tick's plan, or a declared vacancy's full depth, from the own setpoints as they are."""
+    now_step = _now_step(result, moment)
+    if is_window_due and _holds_at(moment.vacant, now_step):
+        down = up = inf
+    elif moment.abstention or moment.disturbance or _holds_at(moment.comfortable, now_step):
+        return {}
+    else:
+        down, up = result.plan.depths if now_step <= 1 else (0, 0)
+    own = (moment.own_from, moment.own_to)
+    lowest, highest = _deepest(result, moment, moment.caps)
+    held = (max(own[0] - down, lowest), min(own[1] + up, highest))
+    return {
+        signal: round(setback, 2)
+        for signal, setback, chosen, is_used in zip(SETPOINTS, held, own, moment.ways, strict=True)
+        if is_used and abs(setback - chosen) >= SMALLEST_SETBACK_C
+    }
+
+
+def _windows(result: ZoneResult, moment: Moment) -> list[EmptyWindow]:
     empty = None if moment.abstention else result.proposed
     if moment.vacant is not None:
         empty = moment.vacant if empty is None else empty | moment.vacant
@@ -154,36 +201,35 @@ def _windows(result: ZoneResult, moment: Moment, limits: AdviceSettings) -> list
     if moment.comfortable is not None:
         empty = empty & ~moment.comfortable
     edges = np.flatnonzero(np.diff(empty, prepend=False, append=False)).tolist()
-    now_step = moment.now_ms // BIN_MS - result.issued_bin
+    now_step = _now_step(result, moment)
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
     return [
-        _window(result, moment, limits, slice(first, end))
+        _window(result, moment, slice(first, end))
         for first, end in zip(edges[::2], edges[1::2], strict=True)
         if end > now_step and first >= earliest
     ]
 
 
-def _window(
-    result: ZoneResult, moment: Moment, limits: AdviceSettings, steps: slice
-) -> EmptyWindow:
+def _window(result: ZoneResult, moment: Moment, steps: slice) -> EmptyWindow:
     count = steps.stop - steps.start
     start = (result.issued_bin + steps.start) * BIN_MS
-    setback_from, setback_to = setbacks(moment.own_from, moment.own_to, limits)
+    begins_vacant = _holds_at(moment.vacant, steps.start)
+    caps = moment.vacancy_caps if begins_vacant else moment.caps
+    setback_from, setback_to = _deepest(result, moment, caps)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
-    set_back_for = max(
-        count - _recovery_bins(depths, result.recovery_rates, moment.mode, limits), 0
-    )
+    set_back_for = bins_set_back(result.plan, steps, depths, moment.ways, begins_vacant)
     under_way = start <= moment.now_ms and moment.stage is not Stage.IDLE
-    if under_way and moment.stage is Stage.RECOVERING and set_back_for < SHORTEST_SETBACK:
+    if under_way and moment.stage is Stage.RECOVERING and set_back_for < SHORTEST_RETURN:
         set_back_for = 0  # a window that ends a little later is no reason to stop recovering
     declared = moment.vacant is not None and moment.vacant[steps].any()
+    # A window that runs to the end of the forecast may be of any length.
+    is_open_ended = steps.stop == STEPS and steps.start > 0
     return EmptyWindow(
         start=start,
         end=start + count * BIN_MS,
         source="declared" if declared else "forecast",
         resume_at=start + set_back_for * BIN_MS,
-        # A window that runs to the end of the forecast may be of any length.
-        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or steps.stop == STEPS,
+        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or is_open_ended,
         setback_from=shown(setback_from),
         setback_to=shown(setback_to),
         restore_from=shown(moment.own_from),
@@ -193,18 +239,16 @@ def _window(
     )
 
 
-def _recovery_bins(
-    depths: tuple[float, float], rates: tuple[float, float], mode: float, limits: AdviceSettings
-) -> int:
-    """Bins of recovery: the longer of warming up and cooling down, where the mode allows both."""
-    idle = (mode == Mode.COOL, mode == Mode.HEAT)
-    hours = [
-        depth / rate
-        for depth, rate, is_idle in zip(depths, rates, idle, strict=True)
-        if not (is_idle or isnan(depth))
-    ]
-    longest = max(hours, default=limits.setback_c / min(rates))
-    return min(ceil(round(longest * BINS_PER_HOUR, 3)), LONGEST_RECOVERY)
+def _deepest(result: ZoneResult, moment: Moment, caps: Caps) -> tuple[float, float]:
+    return caps.within(inf, *result.plan.dry_range).setbacks(moment.own_from, moment.own_to)
+
+
+def _now_step(result: ZoneResult, moment: Moment) -> int:
+    return max(moment.now_ms // BIN_MS - result.issued_bin, 0)
+
+
+def _holds_at(steps: Flags | None, step: int) -> bool:
+    return steps is not None and step < len(steps) and bool(steps[step])
 
 
 def _verdict(
@@ -220,15 +264,27 @@ def _verdict(
     return Stage.SET_BACK, "declared vacant" if current.source == "declared" else "forecast empty"
 
 
-def _obstacle(current: EmptyWindow, moment: Moment) -> Obstacle | None:
-    can_cool = not isnan(moment.own_to) and moment.mode != Mode.HEAT
-    obstacles = {
+def _restraint(result: ZoneResult, moment: Moment) -> Obstacle | None:
+    can_heat, can_cool = moment.ways
+    lowest_dry, highest_dry = result.plan.dry_range
+    dry_ways = (
+        can_heat and not lowest_dry > moment.own_from - SMALLEST_SETBACK_C,
+        can_cool and not highest_dry < moment.own_to + SMALLEST_SETBACK_C,
+    )
+    restraints = {
         Obstacle.THERMOSTAT_OFF: moment.mode == Mode.OFF,
         Obstacle.SEVERE_COLD: Extreme.SEVERE_COLD in moment.extremes,
         Obstacle.TOO_COLD: Extreme.TOO_COLD in moment.extremes,
         Obstacle.TOO_HOT: can_cool and Extreme.TOO_HOT in moment.extremes,
+        Obstacle.DAMP: (can_heat or can_cool) and not any(dry_ways),
+    }
+    return next((restraint for restraint, holds in restraints.items() if holds), moment.no_value)
+
+
+def _obstacle(current: EmptyWindow, restraint: Obstacle | None, moment: Moment) -> Obstacle | None:
+    obstacles = {
         Obstacle.TOO_SHORT: not current.worthwhile,
         Obstacle.RECOVERING: moment.now_ms >= current.resume_at,
+        Obstacle.HELD_OFF: moment.is_held_off or moment.is_window_held_off,
     }
-    found = next((obstacle for obstacle, holds in obstacles.items() if holds), moment.no_value)
-    return found or (Obstacle.HELD_OFF if moment.is_held_off else None)
+    return restraint or next((obstacle for obstacle, holds in obstacles.items() if holds), None)

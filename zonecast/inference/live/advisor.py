@@ -3,19 +3,18 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from math import inf, isnan
 
-import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
-from zonecast.config.model import Settings, ZoneSettings
+from zonecast.config.advice import ZoneSettings
+from zonecast.config.model import Settings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.listening import Listening
 from zonecast.inference.live.open_bin import SITE, OpenBin
-from zonecast.inference.live.restraints import room_range
-from zonecast.inference.live.setback import Setback, Stage
+from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change, TrackedDevice
 from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.publication import (
@@ -31,7 +30,7 @@ from zonecast.inference.publication import (
 )
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
 from zonecast.readings import WEATHER_LINK, Channel
-from zonecast.signals import LEAST_SETBACK_C, SETPOINTS, Mode, Signal
+from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
 
@@ -49,18 +48,15 @@ class Advisor:
         self._publish = publish
         self._calendar = Calendar(settings.site.timezone, settings.site.country)
         self._declarations = Declarations(settings, zones)
-        self._setbacks = {zone: Setback(settings.advice) for zone in zones}
+        self._setbacks = {zone: Setback(self._declarations.rules(zone)) for zone in zones}
         expiry = Expiry(**settings.devices.limits_s())
-        mild = {
-            Signal.TEMPERATURE: room_range(settings.advice),
-            Signal.OUTDOOR_TEMPERATURE: (settings.advice.severe_cold_c, inf),
-        }
-        self._open_bin = OpenBin(self._setbacks, channels, now, self._notice, expiry, mild)
-        shared = (self._open_bin, self._declarations, self._calendar, settings.advice)
+        self._open_bin = OpenBin(self._setbacks, channels, now, self._notice, expiry)
+        shared = (self._open_bin, self._declarations, self._calendar)
         self._zones = [
             ZoneAdvisor(number, name, setback, *shared)
             for number, (name, setback) in enumerate(self._setbacks.items())
         ]
+        self._watch_outdoors()
         self._by_name = {zone.name: zone for zone in self._zones}
         self._scores: Values | None = None
         self._issued_ms = 0
@@ -110,6 +106,7 @@ class Advisor:
         for zone, remote in overrides.items():
             if self._declarations.set_remote(zone, remote):
                 self._send(self._by_name[zone].revise(now))
+        self._watch_outdoors()
 
     def set_unheard(self, zones: Collection[str], now: float) -> None:
         """These zones abstain, since what ThingsBoard says of them may have been lost."""
@@ -154,9 +151,7 @@ class Advisor:
         self._send(self._by_name[zone].issue_again(now))
 
     def status(self, zone: str, forecast: bytes | None = None) -> ZoneStatus:
-        advisor = self._by_name[zone]
-        status = advisor.status(forecast)
-        return msgspec.structs.replace(status, is_set_back=self._is_set_back(advisor))
+        return self._by_name[zone].status(forecast)
 
     def advice_in_force(self, zone: str) -> AdviceInForce | None:
         return self._by_name[zone].advice_in_force()
@@ -166,7 +161,11 @@ class Advisor:
         return {zone.name: zone.flags | zone.scores for zone in self._zones}
 
     def zones_set_back(self) -> set[str]:
-        return {zone for zone, setback in self._setbacks.items() if setback.stage is Stage.SET_BACK}
+        return {zone for zone, setback in self._setbacks.items() if setback.is_advised}
+
+    def own_setpoints(self) -> dict[str, dict[str, float]]:
+        """Each zone's, under the keys of the recommended ones."""
+        return {zone.name: zone.last_own_values() for zone in self._zones}
 
     def site_values(self, gateway_values: Values) -> Values:
         """`gateway_values` are what only the gateway knows, such as the state of its disk."""
@@ -181,7 +180,7 @@ class Advisor:
             "alarm_controller_down": controller_down or bool(links_down),
             "alarm_site_sensor_silent": any(map(self._is_site_sensor_silent, site_wide)),
             "zones": len(self._zones),
-            "zones_set_back": sum(map(self._is_set_back, self._zones)),
+            "zones_set_back": len(self.zones_set_back()),
             "zones_abstaining": sum(bool(each.abstain_reason) for each in advice),
             "zones_in_alarm": sum(any(map(zone.flags.get, ZONE_ALARMS)) for zone in self._zones),
         }
@@ -238,25 +237,15 @@ class Advisor:
         for new, old in former.items():
             self._by_name[new].inherit_advice(earlier._by_name[old])
 
-    def _is_set_back(self, zone: ZoneAdvisor) -> bool:
-        if (advice := zone.advice) is None or advice.setback_recommended:
-            return advice is not None
-        heat, cool = (self._open_bin.current(zone.number, signal) for signal in SETPOINTS)
-        mode = self._open_bin.current(zone.number, Signal.MODE)
-        depths = {
-            Mode.HEAT: heat - (advice.recommended_from or heat),
-            Mode.COOL: (advice.recommended_to or cool) - cool,
-        }
-        return any(
-            depth >= LEAST_SETBACK_C and (isnan(mode) or mode in (side, Mode.AUTO))
-            for side, depth in depths.items()
-        )
-
     def _sensed(self) -> Flags:
         sensed = np.zeros((len(self._zones), len(Signal)), np.bool_)
         for zone in range(len(self._zones)):
             sensed[zone, list(self._open_bin.signals(zone))] = True
         return sensed
+
+    def _watch_outdoors(self) -> None:
+        limits = [rules.severe_cold_c for rules in self._declarations.all_rules()]
+        self._open_bin.set_severe_cold(max(limits, default=-inf))
 
     def _notice(self, zone: int, change: Change, now: float) -> None:
         for each in self._zones if zone == SITE else [self._zones[zone]]:

@@ -1,6 +1,6 @@
 """Readings in, closed 15-minute bins out. Time is an argument, and never goes back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf, isnan, nan
 
 from zonecast.bins import ClosedBin
@@ -30,12 +30,8 @@ class OpenBin:
         now: float,
         on_change: Callable[[int, Change, float], None],
         expiry: Expiry,
-        mild: Mapping[Signal, tuple[float, float]] | None = None,
     ) -> None:
-        """`setbacks` has every zone, in order. Each is given the dials of its thermostats.
-
-        A temperature outside its `mild` range is reported to `on_change`.
-        """
+        """`setbacks` has every zone, in order. Each is given the dials of its thermostats."""
         self.number = int(now // BIN_S)
         self.devices: dict[tuple[str, str], TrackedDevice] = {}
         self.down_since: dict[str, float] = {}
@@ -50,7 +46,7 @@ class OpenBin:
         self._listening_since = now
         self._on_change = on_change
         self._expiry = expiry
-        self._mild = mild or {}
+        self._mild: dict[tuple[int, Signal], tuple[float, float]] = {}
         self._tracks: dict[Channel, Track] = {}
         self._groups: list[dict[Signal, list[Track]]] = [{} for _ in self._zone_numbers]
         for channel in channels:
@@ -94,6 +90,15 @@ class OpenBin:
         """Report `Change.CO2`, once, when a reading takes the zone above this."""
         for track in self._tracks_of(zone, Signal.CO2):
             track.ceiling = ppm
+
+    def set_mild_range(self, zone: int, lowest: float, highest: float) -> None:
+        """Report `Change.TEMPERATURE` for each of the room's readings outside this."""
+        self._set_mild(zone, Signal.TEMPERATURE, (lowest, highest))
+
+    def set_severe_cold(self, degrees: float) -> None:
+        """The same, for outdoor readings under this."""
+        for zone in self._zone_numbers.values():
+            self._set_mild(zone, Signal.OUTDOOR_TEMPERATURE, (degrees, inf))
 
     def set_liveness(self, report: Liveness, now: float) -> None:
         devices = [d for name in report.devices if (d := self.devices.get((report.link, name)))]
@@ -249,13 +254,18 @@ class OpenBin:
                 )
             group.append(track)
             device.tracks.append(track)
-            if signal in self._mild:
-                for each in group:  # any reading of several sensors can take their mean outside
-                    each.lowest, each.highest = (inf, inf) if group[1:] else self._mild[signal]
+            if mild := self._mild.get((zone, signal)):
+                self._set_mild(zone, signal, mild)
         if track.sensor:
             track.sensor.latches |= channel.latches
         self._tracks[channel] = track
         return track
+
+    def _set_mild(self, zone: int, signal: Signal, mild: tuple[float, float]) -> None:
+        self._mild[zone, signal] = mild
+        tracks = self._tracks_of(zone, signal)
+        for track in tracks:  # any reading of several sensors can take their mean outside
+            track.lowest, track.highest = (inf, inf) if tracks[1:] else mild
 
     def _take_event(self, track: Track, reading: Reading, now: float, is_news: bool) -> None:
         change = track.take(reading, now, is_news)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from math import isnan
 
-from zonecast.config.model import AdviceSettings
 from zonecast.inference.presence.evidence import UNSEEN_S
+from zonecast.inference.rules import Caps
 
 HOLD_OFF_S = 20 * 60
 
@@ -61,25 +61,23 @@ class Extreme(Enum):
     TOO_HOT = "too hot"
 
 
-def room_range(limits: AdviceSettings) -> tuple[float, float]:
-    return limits.lowest_c - PAST_LIMIT_C, limits.highest_c + PAST_LIMIT_C
+def room_range(caps: Caps) -> tuple[float, float]:
+    return caps.lowest_c - PAST_LIMIT_C, caps.highest_c + PAST_LIMIT_C
 
 
 class Extremes:
     """Owns which temperatures rule out a zone's setback. Silence ends none of them."""
 
-    def __init__(self, limits: AdviceSettings) -> None:
-        self._limits = limits
+    def __init__(self) -> None:
         self.standing: dict[Extreme, int] = {}
         """Each with the number of sensors that showed it, which must all be heard to end it."""
 
-    def judge_room(self, degrees: float, sensors: Sequence[float]) -> None:
-        limits, (low, high) = self._limits, room_range(self._limits)
-        self._judge(Extreme.TOO_COLD, degrees < low, degrees >= limits.lowest_c, sensors)
-        self._judge(Extreme.TOO_HOT, degrees > high, degrees <= limits.highest_c, sensors)
+    def judge_room(self, degrees: float, sensors: Sequence[float], caps: Caps) -> None:
+        low, high = room_range(caps)
+        self._judge(Extreme.TOO_COLD, degrees < low, degrees >= caps.lowest_c, sensors)
+        self._judge(Extreme.TOO_HOT, degrees > high, degrees <= caps.highest_c, sensors)
 
-    def judge_outdoors(self, degrees: float, sensors: Sequence[float]) -> None:
-        limit = self._limits.severe_cold_c
+    def judge_outdoors(self, degrees: float, sensors: Sequence[float], limit: float) -> None:
         self._judge(Extreme.SEVERE_COLD, degrees < limit, degrees >= limit + MILDER_C, sensors)
 
     def _judge(

@@ -15,13 +15,13 @@ from zonecast.inference.checkpoint import (
     SavedTrack,
 )
 from zonecast.inference.expiry import Silence
-from zonecast.inference.live.setback import Phase
+from zonecast.inference.live.setback import Phase, Recommended
 from zonecast.inference.live.tracks import Track, TrackedDevice
 from zonecast.inference.presence.sensors import Contact, Hearing
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 
-_RESTORE_KEYS = {Signal.HEAT_SETPOINT.key: "restore_from", Signal.COOL_SETPOINT.key: "restore_to"}
+_KEY_ENDS = {Signal.HEAT_SETPOINT.key: "from", Signal.COOL_SETPOINT.key: "to"}
 
 
 def save_device(
@@ -67,7 +67,7 @@ def load_device(
         if old := by_place.get((track.zone, key)) or by_signal.get(key):
             _load_track(track, old, saved_at, in_same_bin=record.saved_at // BIN_S == now // BIN_S)
             if track.dial:
-                track.dial.echo_until -= record.saved_at - saved_at
+                track.dial.shift(saved_at - record.saved_at)
 
 
 def renamed(saved: SavedAdvisor, former: Mapping[str, str]) -> SavedAdvisor:
@@ -85,14 +85,19 @@ def restore_values(saved: SavedAdvisor) -> dict[str, dict[str, float]]:
     own: dict[tuple[str, str], set[float]] = {}
     for device in {(device.link, device.name): device for device in saved.devices}.values():
         for track in device.tracks:
-            if track.dial and track.dial.requested is not None and not isnan(track.held):
-                place = track.zone, _RESTORE_KEYS[track.signal]
+            if track.dial and _was_advised(track.dial) and not isnan(track.held):
+                place = track.zone, _KEY_ENDS[track.signal]
                 own.setdefault(place, set()).add(round(track.held, 2))
     values: dict[str, dict[str, float]] = {}
-    for (zone, key), (value, *others) in own.items():
+    for (zone, end), (value, *others) in own.items():
         if not others:
-            values.setdefault(zone, {})[key] = value
+            keys = (f"restore_{end}", f"recommended_{end}")
+            values.setdefault(zone, {}).update(dict.fromkeys(keys, value))
     return values
+
+
+def _was_advised(dial: SavedDial) -> bool:
+    return dial.requested is not None or dial.applied is not None or bool(dial.recommended)
 
 
 def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
@@ -115,9 +120,15 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
         track.seen,
     )
     if dial := track.dial:
-        until = seconds(dial.echo_until)
         saved.dial = SavedDial(
-            dial.phase.value, dial.requested, until, dial.applied, dial.unseen_s, dial.doubted
+            dial.phase.value,
+            dial.requested,
+            seconds(dial.echo_until),
+            dial.applied,
+            dial.unseen_s,
+            dial.doubted,
+            [(value, seconds(until)) for value, until in dial.recommended.until.items()],
+            dial.recommended.unanswered_since,
         )
     if sensor := track.sensor:
         motion_at = seconds(sensor.motion_at)
@@ -160,6 +171,7 @@ def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: 
         dial.phase, dial.applied = Phase(old.dial.phase), old.dial.applied
         dial.requested, dial.echo_until = old.dial.requested, old.dial.echo_until
         dial.unseen_s, dial.doubted = old.dial.unseen_s, old.dial.doubted
+        dial.recommended = Recommended(dict(old.dial.recommended), old.dial.unanswered_since)
     if (sensor := track.sensor) and old.sensor:
         sensor.latches |= old.sensor.latches
         sensor.motion_at = min(old.sensor.motion_at, saved_at)

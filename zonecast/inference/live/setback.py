@@ -6,10 +6,10 @@ from math import isnan, nan
 
 import msgspec
 
-from zonecast.config.model import AdviceSettings
 from zonecast.inference.presence.evidence import SAME_SETPOINT_C, is_turn
+from zonecast.inference.rules import ZoneRules
 from zonecast.signals import SETPOINTS, Signal
-from zonecast.timebase import BIN_S, BINS_PER_HOUR, HOUR_S, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_HOUR, DAY_S, HOUR_S, VALID_S
 
 ROUNDED_SETPOINT_C = 0.3
 """A thermostat rounds what it is sent to a whole °F or half a °C."""
@@ -18,19 +18,15 @@ WHOLE_DEGREE_C = 0.5
 
 ECHO_S = VALID_S + 2 * HOUR_S
 """How long after its last issue a setback may still come back: a sleeping valve is slow."""
+PROMPT_ECHO_S = 60
+"""The same, where nothing is likely to be on its way."""
+IGNORED_AFTER_S = DAY_S
+"""A thermostat that has shown no recommended setpoint for this long is not being given them."""
 
 RESTORED_AFTER = BINS_PER_HOUR
 """Bins with someone there, after which any automation has restored the own setpoint."""
 BRIEFLY_S = 1.0
 """A lapse that was too short for a turn of the dial and a setback after it."""
-
-
-def setbacks(own_from: float, own_to: float, limits: AdviceSettings) -> tuple[float, float]:
-    """A setback never asks for more heating or cooling than the occupant does."""
-    return (
-        min(own_from, max(own_from - limits.setback_c, limits.lowest_c)),
-        max(own_to, min(own_to + limits.setback_c, limits.highest_c)),
-    )
 
 
 class Stage(Enum):
@@ -91,18 +87,49 @@ class LastOwn(msgspec.Struct, eq=False):
     """What a zone knows of one of its own setpoints, whichever thermostat reported it."""
 
     signal: Signal = Signal.HEAT_SETPOINT
-    limits: AdviceSettings = msgspec.field(default_factory=AdviceSettings)
+    rules: ZoneRules = msgspec.field(default_factory=ZoneRules)
     value: float = nan
     is_lost: bool = False
     """No checkpoint had it, and the stored bins are yet to be asked."""
     is_restored: bool = False
     """Someone has been there for so long that no setback can still be applied."""
 
-    def setback_of(self, own: float) -> float:
-        return setbacks(own, own, self.limits)[SETPOINTS.index(self.signal)]
+    def deepest_setbacks(self, own: float) -> list[float]:
+        target = SETPOINTS.index(self.signal)
+        return [c.setbacks(own, own)[target] for c in (self.rules.caps, self.rules.sleeper_caps)]
 
     def is_on_setback_side(self, own: float, shown: float) -> bool:
         return shown < own if self.signal is Signal.HEAT_SETPOINT else shown > own
+
+
+class Recommended(msgspec.Struct, eq=False):
+    """The setbacks lately recommended for one setpoint, any of which it may come to show.
+
+    They lie half a degree apart, where people turn dials too, so none is expected for longer
+    than it could be on its way.
+    """
+
+    until: dict[float, float] = {}
+    """By setback."""
+    unanswered_since: float | None = None
+
+    def follow(self, setback: float | None, now: float) -> None:
+        if self.unanswered_since is None:
+            self.unanswered_since = None if setback is None else now
+        elif now - self.unanswered_since > IGNORED_AFTER_S:
+            self.expect_no_more(now)
+        self.until = {value: until for value, until in self.until.items() if until >= now}
+        if setback is not None:
+            self.until[setback] = now + ECHO_S
+
+    def expected(self, now: float) -> list[float]:
+        return [value for value, until in self.until.items() if now <= until]
+
+    def expect_no_more(self, now: float) -> None:
+        self.until = {value: min(until, now + PROMPT_ECHO_S) for value, until in self.until.items()}
+
+    def shift(self, seconds: float) -> None:
+        self.until = {value: until + seconds for value, until in self.until.items()}
 
 
 class Dial(msgspec.Struct, eq=False):
@@ -110,8 +137,9 @@ class Dial(msgspec.Struct, eq=False):
 
     phase: Phase = Phase.IDLE
     requested: float | None = None
-    """The setback that was last advised."""
+    """The setback of the last empty window in which one was advised."""
     echo_until: float = 0.0
+    recommended: Recommended = msgspec.field(default_factory=Recommended)
     applied: float | None = None
     """The setback as the thermostat shows it, in `APPLIED_PHASES`."""
     unseen_s: float = 0.0
@@ -120,11 +148,19 @@ class Dial(msgspec.Struct, eq=False):
     """What it shows, while that may be such a setback."""
     last_own: LastOwn = msgspec.field(default_factory=LastOwn)
 
-    def follow(self, setback: float | None, issued_at: float) -> bool:
-        """Take up new advice, and return whether there is anything new to save."""
-        if setback is None:
-            return self._step(Trigger.ENDED)
-        self.requested, self.echo_until = setback, issued_at + ECHO_S
+    def follow(
+        self, setback: float | None, issued_at: float, recommended: float | None = None
+    ) -> bool:
+        """Take up new advice, and return whether there is anything new to save.
+
+        A program may apply either the empty window's `setback` or the `recommended` one.
+        """
+        was_expecting = bool(self.recommended.until)
+        self.recommended.follow(recommended, issued_at)
+        if setback is not None:
+            self.requested, self.echo_until = setback, issued_at + ECHO_S
+        elif recommended is None:
+            return self._step(Trigger.ENDED) or was_expecting
         self._step(Trigger.ADVISED)
         return True
 
@@ -136,7 +172,7 @@ class Dial(msgspec.Struct, eq=False):
             return self._take_in_doubt(self.doubted, shown, now)
         if isnan(shown):
             # The thermostat may come back set back, and then `own` is what to restore.
-            may_be_set_back = self.phase in APPLIED_PHASES or now <= self.echo_until
+            may_be_set_back = self.phase in APPLIED_PHASES or self._expected(now)
             return own if may_be_set_back else shown, False
         if self.unseen_s:
             return self._take_after_lapse(own, shown, now, is_news)
@@ -158,7 +194,11 @@ class Dial(msgspec.Struct, eq=False):
 
     def return_after(self, unheard_s: float) -> None:
         """An echo could not be heard while the link was down."""
-        self.echo_until += unheard_s
+        self.shift(unheard_s)
+
+    def shift(self, seconds: float) -> None:
+        self.echo_until += seconds
+        self.recommended.shift(seconds)
 
     def _take_witnessed(self, own: float, shown: float, now: float) -> tuple[float, bool]:
         if self._is_echo(own, shown, now):
@@ -166,6 +206,8 @@ class Dial(msgspec.Struct, eq=False):
         # An automation's restore may come back rounded, and must not move the occupant's value.
         if self.phase in APPLIED_PHASES and abs(shown - own) <= ROUNDED_SETPOINT_C:
             shown = own
+        if self.phase is Phase.RESTORING:
+            self.recommended.expect_no_more(now)
         turned = is_turn(own, shown)
         self._step(Trigger.TURNED if turned else Trigger.OWN_SHOWN)
         self.applied = None
@@ -180,7 +222,8 @@ class Dial(msgspec.Struct, eq=False):
             return self._doubt(shown)
         known = last_own.value if isnan(own) else own
         unseen_s, self.unseen_s = self.unseen_s, 0.0
-        if self._is_echo(known, shown, now) or _shows(last_own.setback_of(known), known, shown):
+        is_deepest = any(_shows(each, known, shown) for each in last_own.deepest_setbacks(known))
+        if is_deepest or self._is_echo(known, shown, now):
             return self._show_setback(known, shown)
         # Given time, the dial may have been turned further than it was then set back.
         may_be_setback = last_own.is_on_setback_side(known, shown) or (
@@ -205,14 +248,18 @@ class Dial(msgspec.Struct, eq=False):
     def _show_setback(self, own: float, shown: float) -> tuple[float, bool]:
         self._step(Trigger.SETBACK_SHOWN)
         self.applied = shown
+        if self.requested is None or not _shows(self.requested, own, shown):
+            self.recommended.unanswered_since = None
         return own, False
 
     def _is_echo(self, own: float, shown: float, now: float) -> bool:
         if self.applied is not None and abs(shown - self.applied) < SAME_SETPOINT_C:
             return True
-        if self.requested is None or now > self.echo_until:
-            return False
-        return _shows(self.requested, own, shown)
+        return any(_shows(setback, own, shown) for setback in self._expected(now))
+
+    def _expected(self, now: float) -> list[float]:
+        of_window = [] if self.requested is None or now > self.echo_until else [self.requested]
+        return of_window + self.recommended.expected(now)
 
     def _step(self, trigger: Trigger) -> bool:
         before, self.phase = self.phase, NEXT.get((self.phase, trigger), self.phase)
@@ -229,11 +276,13 @@ def _shows(setback: float, own: float, shown: float) -> bool:
 class Setback:
     """Owns one zone's setback: the stage of its advice, and a `Dial` for each of its setpoints."""
 
-    def __init__(self, limits: AdviceSettings | None = None) -> None:
+    def __init__(self, rules: ZoneRules | None = None) -> None:
         self.stage = Stage.IDLE
+        self.is_advised = False
+        """A setback is advised in either form: an empty window's, or the recommended setpoints."""
         self.present_since = 0
         """The tick from which every closed bin was occupied, or 0."""
-        self._last_own = {each: LastOwn(each, limits or AdviceSettings()) for each in SETPOINTS}
+        self._last_own = {each: LastOwn(each, rules or ZoneRules()) for each in SETPOINTS}
         self._dials: list[Dial] = []
         self._unseen_s = 0.0
         """What a dial that is added from now on has to allow for."""
@@ -287,11 +336,17 @@ class Setback:
                 last_own.value = value
 
     def follow(
-        self, stage: Stage, targets: Mapping[Signal, float | None], issued_at: float
+        self,
+        stage: Stage,
+        of_window: Mapping[Signal, float | None],
+        recommended: Mapping[Signal, float],
+        issued_at: float,
     ) -> bool:
         """Take up advice that is being issued, and return whether a dial has changed."""
-        self.stage = stage
+        self.stage, self.is_advised = stage, stage is Stage.SET_BACK or bool(recommended)
         changes = [
-            dial.follow(targets.get(dial.last_own.signal), issued_at) for dial in self._dials
+            dial.follow(of_window.get(signal), issued_at, recommended.get(signal))
+            for dial in self._dials
+            for signal in [dial.last_own.signal]
         ]
         return any(changes)

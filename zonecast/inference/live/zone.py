@@ -7,13 +7,12 @@ from math import isnan
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.config.model import AdviceSettings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff
+from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff, room_range
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.presence.programme import Hand, whose_hand
@@ -26,9 +25,9 @@ from zonecast.inference.presence.sensors import (
     sees_someone,
 )
 from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
-from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.rules import Abstention, Caps, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import ADVISED_KEYS, SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY, STEPS, VALID_S
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
@@ -45,7 +44,6 @@ class ZoneAdvisor:
         open_bin: OpenBin,
         declarations: Declarations,
         calendar: Calendar,
-        limits: AdviceSettings,
     ) -> None:
         self.number = number
         self.name = name
@@ -57,12 +55,12 @@ class ZoneAdvisor:
         self._open_bin = open_bin
         self._declarations = declarations
         self._calendar = calendar
-        self._limits = limits
         self._disturbance = LastDisturbance()
-        self._hold_off = HoldOff()
+        self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
         self._vacancy_waits_until = 0
         """The bin by which a sensor would have seen whoever may have turned the dial."""
-        self._extremes = Extremes(limits)
+        self._extremes = Extremes()
+        self._caps = self._rules.sleeper_caps
         self._result: ZoneResult | None = None
         self._decision: Decision | None = None
 
@@ -73,6 +71,11 @@ class ZoneAdvisor:
     @property
     def scores(self) -> Values:
         return self._result.scores if self._result else {}
+
+    def last_own_values(self) -> dict[str, float]:
+        """The recommended setpoints that end a setback, as far as they were ever known."""
+        own = zip(ADVISED_KEYS, self._setback.last_own, strict=True)
+        return {key: round(value, 2) for key, value in own if not isnan(value)}
 
     def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
@@ -126,7 +129,8 @@ class ZoneAdvisor:
             return ZoneStatus(self.name, None, None, None, {})
         values = result.readings | self.flags | result.scores
         forecast = forecast or result.forecast()
-        return ZoneStatus(self.name, self.issued_ms, self.advice, forecast, values)
+        is_set_back = self._setback.is_advised
+        return ZoneStatus(self.name, self.issued_ms, self.advice, forecast, values, is_set_back)
 
     def advice_in_force(self) -> AdviceInForce | None:
         if (result := self._result) is None or (decision := self._decision) is None:
@@ -141,6 +145,7 @@ class ZoneAdvisor:
             is_disturbed,
             decision.disturbance is Disturbance.CO2,
             self.flags,
+            decision.recommended.keys(),
         )
 
     def inherit_advice(self, earlier: "ZoneAdvisor") -> None:
@@ -149,11 +154,12 @@ class ZoneAdvisor:
         self.flags, self.issued_ms = earlier.flags, earlier.issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
-        self._hold_off.excuse_start()
+        self._caps = earlier._caps
+        self._excuse_start()
 
     def lose_track(self, unseen_s: float) -> None:
         self._setback.lose_track(unseen_s)
-        self._hold_off.excuse_start()
+        self._excuse_start()
 
     def save(self) -> SavedZone:
         kind = self._disturbance.kind
@@ -164,21 +170,26 @@ class ZoneAdvisor:
             self._declarations.ended(self.name),
             last_own=self._setback.last_own,
             present_since=self._setback.present_since,
-            hold_off=astuple(self._hold_off),
+            hold_off=astuple(self._window_hold_off),
+            graded_hold_off=astuple(self._hold_off),
+            is_advised=self._setback.is_advised,
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
             vacancy_waits_until=self._vacancy_waits_until,
         )
 
     def load(self, saved: SavedZone) -> None:
         self._setback.stage = Stage(saved.stage)
+        self._setback.is_advised = saved.is_advised or self._setback.stage is Stage.SET_BACK
         kind = Disturbance(saved.disturbance) if saved.disturbance else None
         self._disturbance = LastDisturbance(kind, min(saved.disturbed_bin, self._open_bin.number))
         self._declarations.load_ended({self.name: saved.ended_periods})
         self._setback.carry_over(saved.last_own)
         self._setback.present_since = saved.present_since
-        self._hold_off = HoldOff(*saved.hold_off)
+        self._hold_off = HoldOff(*saved.graded_hold_off)
+        self._window_hold_off = HoldOff(*saved.hold_off)
         latest = (self._open_bin.number + 1) * BIN_S + HOLD_OFF_S  # the clock may have gone back
-        self._hold_off.until = min(self._hold_off.until, latest)
+        for hold_off in (self._hold_off, self._window_hold_off):
+            hold_off.until = min(hold_off.until, latest)
         self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
         in_a_day = self._open_bin.number + BINS_PER_DAY
         self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
@@ -198,6 +209,8 @@ class ZoneAdvisor:
         own = [open_bin.own_setpoint(zone, setpoint) for setpoint in SETPOINTS]
         mode = open_bin.current(zone, Signal.MODE)
         self._setback.remember(own)
+        self._caps = self._caps_now(result, vacant)
+        open_bin.set_mild_range(zone, *room_range(self._caps))
         self._judge_temperatures()
         disturbance = self._disturbance.since(result.issued_bin)
         # A declared vacancy has no forecast behind it that could have seen the last bin.
@@ -216,19 +229,36 @@ class ZoneAdvisor:
             mode=mode,
             no_value=self._why_no_value(own, mode),
             extremes=self._extremes.standing,
+            caps=self._caps,
+            vacancy_caps=self._rules.caps,
             is_held_off=self._hold_off.holds(now),
+            is_window_held_off=self._window_hold_off.holds(now),
             stage=self._setback.stage,
         )
-        decision = advise(result, moment, self._limits)
-        if self._rules.paused:
-            self._hold_off = HoldOff()  # an operator who resumes is not kept waiting
-        else:
-            links = {device.link for device in open_bin.devices_in(zone)}
-            is_cut_off = not links.isdisjoint(open_bin.down_since)
-            self._hold_off.follow(
-                now, is_due=decision.is_due, has_fault=decision.has_fault, is_cut_off=is_cut_off
-            )
+        decision = advise(result, moment)
+        self._follow_hold_offs(decision, now)
         return decision
+
+    def _caps_now(self, result: ZoneResult, vacant: Flags | None) -> Caps:
+        is_vacant = vacant is not None and vacant[0]
+        has_sleeper = result.plan.has_sleeper and not is_vacant
+        return self._rules.sleeper_caps if has_sleeper else self._rules.caps
+
+    def _follow_hold_offs(self, decision: Decision, now: float) -> None:
+        if self._rules.paused:  # an operator who resumes is not kept waiting
+            self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+            return
+        links = {device.link for device in self._open_bin.devices_in(self.number)}
+        is_cut_off = not links.isdisjoint(self._open_bin.down_since)
+        for hold_off, is_due in (
+            (self._hold_off, decision.is_due),
+            (self._window_hold_off, decision.is_window_due),
+        ):
+            hold_off.follow(now, is_due=is_due, has_fault=decision.has_fault, is_cut_off=is_cut_off)
+
+    def _excuse_start(self) -> None:
+        self._hold_off.excuse_start()
+        self._window_hold_off.excuse_start()
 
     def _vacant_steps(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Flags | None:
         """Someone who is there ends a vacancy, and sensors that are in doubt suspend it."""
@@ -262,16 +292,17 @@ class ZoneAdvisor:
 
     def _judge_temperatures(self) -> bool:
         """Return whether one has passed its limit, or is back within it."""
-        open_bin, extremes = self._open_bin, self._extremes
-        before = set(extremes.standing)
-        for signal, judge in (
-            (Signal.TEMPERATURE, extremes.judge_room),
-            (Signal.OUTDOOR_TEMPERATURE, extremes.judge_outdoors),
-        ):
-            judge(
-                open_bin.current(self.number, signal), open_bin.sensor_values(self.number, signal)
-            )
+        extremes, before = self._extremes, set(self._extremes.standing)
+        if self._result:  # which caps are in force is not known until the first tick
+            extremes.judge_room(*self._readings(Signal.TEMPERATURE), self._caps)
+        outdoors = self._readings(Signal.OUTDOOR_TEMPERATURE)
+        extremes.judge_outdoors(*outdoors, self._rules.severe_cold_c)
         return extremes.standing.keys() != before
+
+    def _readings(self, signal: Signal) -> tuple[float, list[float]]:
+        """The zone's value, and those of the sensors that it comes from."""
+        open_bin, zone = self._open_bin, self.number
+        return open_bin.current(zone, signal), open_bin.sensor_values(zone, signal)
 
     def _why_no_value(self, own: Sequence[float], mode: float) -> Obstacle | None:
         """A zone with no thermostat has none to wait for: it may switch something else."""
@@ -289,9 +320,14 @@ class ZoneAdvisor:
     def _issue(self, decision: Decision) -> dict[str, object]:
         self._decision = decision
         self.issued_ms = decision.advice.valid_until - VALID_S * 1000
-        if self._setback.follow(decision.stage, decision.targets, self.issued_ms / 1000):
+        setback, values = self._setback, decision.advice.known_values()
+        if setback.is_advised:
+            # ThingsBoard keeps a key's last value, which must not be a setback that has ended.
+            values = self.last_own_values() | values
+        issued_at = self.issued_ms / 1000
+        if setback.follow(decision.stage, decision.targets, decision.recommended, issued_at):
             self._open_bin.mark_dials_unsaved(self.number)
-        return decision.advice.known_values()
+        return values
 
     def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
         if self.doubts_clock:

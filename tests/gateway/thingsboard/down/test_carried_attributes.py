@@ -2,7 +2,7 @@
 
 from tests.support.rosters import roster
 from tests.support.thingsboard.virtual_time import in_virtual_time
-from zonecast.config.model import ZoneSettings
+from zonecast.config.advice import ZoneSettings
 from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
 
 CAREFUL = {"paused": True, "arrival_limit": 0.05}

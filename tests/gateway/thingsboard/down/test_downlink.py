@@ -8,7 +8,7 @@ from structlog.testing import capture_logs
 
 from tests.support.thingsboard.site import linked
 from tests.support.thingsboard.virtual_time import in_virtual_time
-from zonecast.config.model import ZoneSettings
+from zonecast.config.advice import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.gateway.thingsboard import wire
 from zonecast.gateway.thingsboard.down.calls import MAX_CALLS_A_MINUTE

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 import structlog
 
+from zonecast.config.advice import ZoneSettings
 from zonecast.config.identity import Roster, ZoneListing, former_names
-from zonecast.config.model import ZoneSettings
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
 from zonecast.files import ReservedFile

@@ -1,1 +1,1 @@
-"""From chances of occupancy to empty windows that keep the operator's risk limits."""
+"""From chances of occupancy to empty windows and setpoints that keep the operator's limits."""

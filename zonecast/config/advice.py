@@ -1,0 +1,84 @@
+"""The site file's `[advice]`, and each zone's exceptions to it."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from zonecast.config.section import Section
+from zonecast.config.values import (
+    DateRanges,
+    Flag,
+    Number,
+    OptionalFlag,
+    OptionalNumber,
+    OptionalShare,
+    Share,
+)
+
+_Depth = Annotated[OptionalNumber, Field(gt=0, le=8)]
+_Lowest = Annotated[OptionalNumber, Field(ge=13, le=24)]
+_Highest = Annotated[OptionalNumber, Field(ge=22, le=35)]
+_SEVERE_COLD = Field(ge=-70, le=15)
+
+
+class AdviceSettings(Section):
+    """The limits on setbacks and empty windows, for every zone."""
+
+    paused: Flag = Field(default=False, description="Give no setbacks and no empty windows.")
+    discomfort_limit: Share = Field(
+        default=0.05, description="The share of arrivals that may find the room over 1 °C off."
+    )
+    conflict_limit: Share = Field(
+        default=0.02, description="The share of time in empty windows that may turn out occupied."
+    )
+    arrival_limit: Share = Field(
+        default=0.15, description="The share of arrivals that may fall in an empty window."
+    )
+    nobody_sleeps: Flag = Field(
+        default=False,
+        description="Allows the deeper setbacks, and night-time ones with only motion sensors.",
+    )
+    comfortable: DateRanges = Field(default=(), description="Local dates with no setback.")
+    vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
+    setback_c: _Depth = Field(
+        default=None,
+        description="The furthest a setback goes from the occupant's setpoint. "
+        "If not given, 5, or 3 where someone may sleep.",
+    )
+    lowest_c: _Lowest = Field(
+        default=None,
+        description="No setback goes below this. If not given, 16, or 18 where someone may sleep.",
+    )
+    highest_c: _Highest = Field(
+        default=None,
+        description="No setback goes above this. If not given, 30, or 28 where someone may sleep.",
+    )
+    severe_cold_c: Annotated[Number, _SEVERE_COLD] = Field(
+        default=-15, description="No setback under this outdoor temperature."
+    )
+
+
+class ZoneSettings(Section):
+    """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
+
+    paused: OptionalFlag = Field(default=None, description="In place of advice.paused.")
+    discomfort_limit: OptionalShare = Field(
+        default=None, description="In place of advice.discomfort_limit."
+    )
+    conflict_limit: OptionalShare = Field(
+        default=None, description="In place of advice.conflict_limit."
+    )
+    arrival_limit: OptionalShare = Field(
+        default=None, description="In place of advice.arrival_limit."
+    )
+    nobody_sleeps: OptionalFlag = Field(
+        default=None, description="In place of advice.nobody_sleeps."
+    )
+    comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
+    vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
+    setback_c: _Depth = Field(default=None, description="In place of advice.setback_c.")
+    lowest_c: _Lowest = Field(default=None, description="In place of advice.lowest_c.")
+    highest_c: _Highest = Field(default=None, description="In place of advice.highest_c.")
+    severe_cold_c: Annotated[OptionalNumber, _SEVERE_COLD] = Field(
+        default=None, description="In place of advice.severe_cold_c."
+    )

@@ -1,0 +1,27 @@
+"""How far a setback may go before the room's air is damp."""
+
+import numpy as np
+
+from zonecast.bins import Floats
+from zonecast.signals import Signal
+
+DAMP = 70
+"""Relative humidity in %. An outside wall is cooler, and nears the 80% at which mould grows."""
+STEP_C = 0.5
+# The Magnus formula for the pressure of saturated vapour over water.
+_MAGNUS, _MAGNUS_C = 17.62, 243.12
+
+
+def dry_range(values: Floats) -> Floats:
+    """[zone, target]: the lowest and highest setbacks for a closed bin's air; NaN if unknown.
+
+    Cooler air is nearer to saturation with the same water in it. Warmer air is not, but cooling
+    is what dries a humid room, so one that is damp already gets no cooling setback.
+    """
+    humidity = values[:, Signal.HUMIDITY]
+    room = values[:, Signal.TEMPERATURE]
+    room = np.where(np.isnan(room), values[:, Signal.HEAT_SETPOINT], room)
+    exponent = _MAGNUS * room / (_MAGNUS_C + room) + np.log(np.maximum(humidity, 1) / DAMP)
+    lowest = np.ceil(_MAGNUS_C * exponent / (_MAGNUS - exponent) / STEP_C) * STEP_C
+    highest = np.where(humidity > DAMP, -np.inf, np.nan)
+    return np.column_stack([lowest, highest]).astype(np.float32)

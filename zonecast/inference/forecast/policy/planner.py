@@ -1,0 +1,214 @@
+"""The setpoints to hold now: the most frugal from which the room is ready when it is needed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, inf, nan
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.comfort import OFF_C, TOWARDS_COMFORT, mode_allows
+from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.forecast.policy.damp import dry_range
+from zonecast.inference.forecast.policy.depth import (
+    DEPTH_STEP_C,
+    SUREST,
+    Allowance,
+    allowance,
+    arrival_chances,
+    prices,
+)
+from zonecast.inference.forecast.policy.strictness import Strictness
+from zonecast.inference.forecast.thermal.model import ThermalModel
+from zonecast.inference.forecast.thermal.prospects import Prospects
+from zonecast.inference.rules import Abstention, ZoneRules
+from zonecast.inference.ticks import VALUE, ZonePlan
+from zonecast.inference.zone_state import ZoneState, chunks, stored
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.timebase import BINS_PER_HOUR, STEPS
+
+HORIZON = 16 * BINS_PER_HOUR
+PROGRAMME_STEP_C = 0.5
+"""A smaller rise in the forecast of the own setpoint is its noise."""
+
+ZONES_PER_LANE, MOST_LANES = 5, 6
+"""Each lane's zones recover a bin before the last lane's, so that the plant is not hit at once."""
+
+WORTH_A_CHANGE_C, ALWAYS_WORTH_IT_C = 1, 2
+STANDBY_C = 1
+"""A setpoint that may be no deeper than this is held so, whether or not the room would go there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """One tick's setbacks for the whole site. Pairs are [zone, target]."""
+
+    depths: Floats
+    """°C from the own setpoints."""
+    may_coast: Flags
+    due_step: Ints
+
+
+class Planner(ZoneState):
+    """Owns what decides the depth of each zone's setback: its room's heat, and its strictness.
+
+    Call `observe` for each closed bin, then `plan` with the outlook issued at its end. Planning
+    changes nothing that is learned.
+    """
+
+    thermal: ThermalModel = stored("thermal")
+    strictness: Strictness = stored("strictness")
+    own: Floats = stored("own")
+    mode: Floats = stored("mode")
+    dry_range: Floats = stored("dry_range")
+    """These three are the last that were known."""
+    held: Floats = stored("held")
+    """The depths that were advised as the last bin ended."""
+
+    def __init__(self, zone_count: int, calendar: Calendar) -> None:
+        self.thermal, self.strictness = ThermalModel(zone_count, calendar), Strictness(zone_count)
+        self.own, self.dry_range = unknown(2, zone_count, 2)
+        self.mode = unknown(zone_count)
+        self.held = np.zeros((zone_count, 2), np.float32)
+        lanes = min(ceil(zone_count / ZONES_PER_LANE), MOST_LANES)
+        self._lead = np.arange(zone_count) % max(lanes, 1)
+        self._last_full: Outlook | None = None
+        self.set_rules([ZoneRules()] * zone_count)
+
+    def set_rules(self, rules: Sequence[ZoneRules]) -> None:
+        self._rules = rules
+        self._limit = np.array([zone.discomfort_limit for zone in rules], np.float32)
+        self._severe_cold = np.array([zone.severe_cold_c for zone in rules], np.float32)
+        self._caps = np.array([(zone.caps, zone.sleeper_caps) for zone in rules], np.float32)
+        deepest = max((zone.caps.setback_c for zone in rules), default=0)
+        self._depths = np.arange(ceil(deepest / DEPTH_STEP_C) + 1, dtype=np.float32) * DEPTH_STEP_C
+
+    def observe(self, closed: ClosedBin, occupied: Floats) -> None:
+        values = closed.values
+        own, mode = values[:, SETPOINTS], values[:, Signal.MODE]
+        np.copyto(self.own, own, where=~np.isnan(own))
+        np.copyto(self.mode, mode, where=~np.isnan(mode))
+        if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
+            np.copyto(self.dry_range, dry_range(values), where=has_humidity)
+        self.held = np.fmax((own - closed.advised) * TOWARDS_COMFORT, 0)
+        self.thermal.observe(closed, occupied)
+        short_by = np.where(self._in_use(), self.thermal.shortfall, -np.inf).max(axis=1)
+        self.strictness.observe(closed, occupied, short_by, self._limit)
+
+    def plan(self, outlook: Outlook) -> Plan:
+        """An outlook of only the near steps is filled up from the last full one."""
+        if outlook.p_occupied.shape[1] == STEPS:
+            self._last_full = outlook
+        count = len(self.held)
+        plan = Plan(np.zeros_like(self.held), np.zeros(count, np.bool_), np.zeros(count, np.int64))
+        candidates = outlook.may_set_back[:, 0] & ~np.isnan(outlook.p_occupied[:, 0])
+        if candidates.any():
+            arrivals, more_wanted = self._needs(outlook)
+            deepest, in_use = self._deepest(outlook.has_sleeper), self._in_use()
+            strictness = self.strictness.factor(self._limit)
+            for part in chunks(count):
+                prospects = self.thermal.of_zones(part).prospects(HORIZON)
+                short = np.where(in_use[part], prospects.now, -np.inf)
+                rows, ways = np.arange(len(short)), short.argmax(axis=1)
+                ramps = prospects.ramps(ways, self._depths)
+                price = prices(strictness[part], prospects.recovery_rates()[rows, ways])
+                allowed = allowance(
+                    self._depths, ramps, arrivals[part], more_wanted[part][rows, ways], price
+                )
+                self._choose(plan, part, ways, prospects, allowed, deepest[part])
+            plan.depths[~(in_use & candidates[:, None])] = 0
+            plan.may_coast[~candidates] = False
+        return plan
+
+    def setpoints(self, outlook: Outlook, plan: Plan) -> Floats:
+        """[zone, target]: what a tick recommends, for callers that have no live zones to ask."""
+        is_held_back = (outlook.abstention != Abstention.NONE) | (
+            self.thermal.outdoors < self._severe_cold
+        )
+        held: Floats = self.own - plan.depths * TOWARDS_COMFORT * ~is_held_back[:, None]
+        return held
+
+    def zone_plans(self, outlook: Outlook) -> list[ZonePlan]:
+        plan, rooms = self.plan(outlook), []
+        for part in chunks(len(self.held)):
+            prospects = self.thermal.of_zones(part).prospects(HORIZON)
+            rooms.append(np.stack([prospects.now, prospects.drift(), prospects.recovery_rates()]))
+        shortfall, drift, rates = np.concatenate(rooms, axis=1).tolist()
+        columns = (plan.depths, plan.may_coast, plan.due_step, self._lead, self.dry_range)
+        listed = (column.tolist() for column in (*columns, outlook.has_sleeper))
+        return list(map(ZonePlan, *listed, shortfall, drift, rates))
+
+    def room_limits(self, has_sleeper: Flags) -> Floats:
+        """[zone, target]: `lowest_c` and `highest_c`."""
+        return np.where(has_sleeper[:, None], self._caps[:, 1, 1:], self._caps[:, 0, 1:])
+
+    def _in_use(self) -> Flags:
+        """[zone, direction]. A zone whose setpoints are yet to be heard may use either."""
+        is_known = ~np.isnan(self.own)
+        return mode_allows(self.mode) & (is_known | ~is_known.any(axis=1, keepdims=True))
+
+    def _deepest(self, has_sleeper: Flags) -> Floats:
+        """[zone, direction]: the depths that the caps and the humidity allow."""
+        caps = [
+            rules.sleeper_caps if sleeper else rules.caps
+            for rules, sleeper in zip(self._rules, has_sleeper.tolist(), strict=True)
+        ]
+        zones = zip(caps, self.dry_range.tolist(), self.own.tolist(), strict=True)
+        setbacks = [cap.within(inf, *dry).setbacks(*own) for cap, dry, own in zones]
+        depths: Floats = (self.own - np.array(setbacks, np.float32)) * TOWARDS_COMFORT
+        return np.fmin(depths, np.array([[cap.setback_c] for cap in caps], np.float32), out=depths)
+
+    def _needs(self, outlook: Outlook) -> tuple[Floats, Floats]:
+        """The chance of an arrival at each step's end, and the further comfort that it wants."""
+        far = self._last_full or outlook
+        age = outlook.issued_bin - far.issued_bin
+        p = _filled_up(outlook.p_occupied, far.p_occupied[:, age:], SUREST)
+        allowed = _filled_up(outlook.may_set_back, far.may_set_back[:, age:], False)
+        wanted = _filled_up(outlook.setpoints[:, :, VALUE], far.setpoints[:, :, VALUE, age:], nan)
+        chances = np.where(allowed, arrival_chances(np.nan_to_num(p)), np.float32(SUREST))
+        at_ends = chances[:, 1 : HORIZON + 1].copy()
+        at_ends[:, 0] += 0.3 * (chances[:, 0] - at_ends[:, 0])
+        if self._lead.any():
+            early = np.arange(1, HORIZON + 1) + self._lead[:, None]
+            np.maximum(at_ends, np.take_along_axis(chances, early, axis=1), out=at_ends)
+        rise = (wanted[..., 1 : HORIZON + 1] - self.own[..., None]) * TOWARDS_COMFORT[:, None]
+        return at_ends, np.where(rise >= PROGRAMME_STEP_C, rise, np.float32(0))
+
+    def _choose(
+        self,
+        plan: Plan,
+        part: slice,
+        ways: Ints,
+        prospects: Prospects,
+        allowed: Allowance,
+        deepest: Floats,
+    ) -> None:
+        """Change a setpoint only where that matters. `ways` is each room's nearer direction."""
+        at = np.arange(len(ways)), ways
+        held, limit = self.held[part][at], np.minimum(allowed.now, deepest[at])
+        # The last bin's mean is already old, so the coming bin ends two steps after it.
+        now, soon = (np.minimum(prospects.coasting[at][:, 0], held), prospects.coasting[at][:, 1])
+        must_rise = (limit < held) & ((soon > limit + 0.1) | (limit <= STANDBY_C))
+        must_rise |= held > deepest[at]
+        until_ready = np.arange(HORIZON) < allowed.recovery_bins[:, None] + BINS_PER_HOUR
+        risen = np.minimum(np.where(until_ready, allowed.by_step, np.inf).min(axis=1), limit)
+        is_new, gained = held == 0, limit - held
+        may_fall = np.where(
+            is_new, limit >= now + 0.3, (gained >= WORTH_A_CHANGE_C) & (limit >= now + 0.7)
+        )
+        may_fall &= (gained > 0) & ((soon > held - 0.3) | (gained >= ALWAYS_WORTH_IT_C))
+        depth = np.select([must_rise, may_fall], [risen, limit], held)
+        plan.depths[part] = np.minimum(depth[:, None], deepest)
+        plan.may_coast[part] = (depth > 0) & (allowed.now >= np.minimum(soon, deepest[at]))
+        is_needed = allowed.by_step <= OFF_C
+        plan.due_step[part] = np.where(is_needed.any(axis=1), is_needed.argmax(axis=1), HORIZON) + 1
+
+
+def _filled_up(near: NDArray[Any], far: NDArray[Any], missing: float) -> NDArray[Any]:
+    whole = np.full((*near.shape[:-1], HORIZON + MOST_LANES), missing, near.dtype)
+    for series in (far, near):
+        whole[..., : series.shape[-1]] = series[..., : whole.shape[-1]]
+    return whole

@@ -1,0 +1,51 @@
+"""Holds each zone to its `discomfort_limit`, by what its arrivals really found."""
+
+import numpy as np
+
+from zonecast.bins import ClosedBin, Flags, Floats, Ints
+from zonecast.inference.forecast.comfort import is_off
+from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.timebase import BINS_PER_DAY
+
+USUAL_LIMIT = 0.05
+"""The limit that the prices in `depth.py` suit. A lower one starts stricter in proportion."""
+AIM = 0.9
+"""The share of the limit to steer for."""
+STEP = 0.04
+"""How far an arrival that finds the room off moves the logarithm of the strictness."""
+LOOSEST, STRICTEST = -0.3, 4
+"""Of that logarithm. A mild season must not earn so much boldness that the next starts cold."""
+SETTLED_C = 0.5
+FOLLOWED_FOR = 3 * BINS_PER_DAY
+
+
+class Strictness(ZoneState):
+    """How much more than usual each zone's discomfort weighs against its energy."""
+
+    correction: Floats = stored("correction")
+    was_empty: Flags = stored("was_empty")
+    is_owed: Flags = stored("is_owed")
+    """The room is set back, or has not recovered. If it is off otherwise, that is not our doing."""
+    last_applied: Ints = stored("last_applied")
+
+    def __init__(self, zone_count: int) -> None:
+        self.correction = np.zeros(zone_count, np.float32)
+        self.was_empty = np.zeros(zone_count, np.bool_)
+        self.is_owed = np.zeros(zone_count, np.bool_)
+        self.last_applied = np.zeros(zone_count, np.int64)
+
+    def factor(self, limit: Floats) -> Floats:
+        return np.exp(self.correction) * np.float32(USUAL_LIMIT) / limit
+
+    def observe(self, closed: ClosedBin, occupied: Floats, short_by: Floats, limit: Floats) -> None:
+        """Advice that nobody applies leaves every room comfortable, which must teach nothing."""
+        is_followed = closed.number - self.last_applied < FOLLOWED_FOR
+        arrived = self.was_empty & (occupied > 0) & is_followed
+        if arrived.any():
+            excess = (self.is_owed & is_off(short_by)) - AIM * limit
+            moved = self.correction + arrived * STEP * excess * np.sqrt(USUAL_LIMIT / limit)
+            self.correction = moved.clip(LOOSEST, STRICTEST)
+        is_applied = ~np.isnan(closed.applied).all(axis=1)
+        self.last_applied[is_applied] = closed.number
+        self.is_owed = is_applied | (self.is_owed & (short_by > SETTLED_C))
+        self.was_empty = occupied == 0

@@ -90,6 +90,7 @@ def test_the_text_and_the_report_open_with_the_verdict(result, printed):
     assert text.startswith(opening)
     assert re.sub("<[^>]+>", "", report.partition("</h1>")[2]).startswith(opening)
     assert text.splitlines()[1].startswith("Against a timer with a presence sensor")
+    assert "Left out, with no scored occupancy: room4." in text
     assert "energy saved against discomfort" in report
     assert "arrivals met" not in (text + report).lower()
 

@@ -113,7 +113,7 @@ def test_a_history_that_cannot_tell_gives_the_usual_room(winter, fault):
 
 def test_a_timer_gets_the_shortest_hours_that_suit_the_zone():
     office, living_room, home, night_shift = fairest_timetables(
-        np.float32([[0.9, 1, 0.3], [0.3, 0.9, 0.9], [0.2, 0.5, 0.9], [0.1, 0.3, 0.6]])
+        np.float32([[0.9, 1, 0.3], [0.3, 0.92, 0.95], [0.2, 0.68, 0.8], [0.1, 0.3, 0.6]])
     )
     assert TIMETABLES[office] == "weekdays 07:00-19:00"
     assert TIMETABLES[living_room] == "every day 07:00-23:00"

@@ -13,7 +13,8 @@ TIMETABLES = (
     "always, except weekdays 09:00-17:00",
 )
 """When a timer keeps the room comfortable: an office's hours, a living room's and a home's."""
-ENOUGH_COVERED = 2 / 3
+ENOUGH_COVERED = (2 / 3, 0.9, np.inf)
+"""By timetable. The second's long hours would cover two thirds even of a home's use."""
 STANDBY_C = 0.5
 """The setback of a timer whose sensor finds the room empty in its hours."""
 SENSOR_DELAY = BINS_PER_HOUR // 2
@@ -31,7 +32,7 @@ def fairest_timetables(covered: Floats) -> Ints:
 
     `covered` is [zone, timetable], as shares of the occupied time.
     """
-    chosen: Ints = np.minimum(covered, ENOUGH_COVERED).argmax(axis=1)
+    chosen: Ints = np.where(covered >= np.array(ENOUGH_COVERED), 1, covered).argmax(axis=1)
     return chosen
 
 

@@ -160,7 +160,7 @@ def _trade_offs(simulation: Figures) -> list[Html]:
             across, up = np.array(list(dots.values())).T
             charts.append(
                 dot_chart(
-                    "Simulated energy saved against discomfort: higher and further left is better",
+                    "Simulated energy saved against discomfort: top left is best",
                     Axis.around(across, style, measure.name),
                     Axis.around(up, ".0%"),
                     dots,

@@ -81,11 +81,13 @@ def verdict(figures: Figures, zones: dict[str, Figures] | None = None) -> list[s
     if not (simulation := figures["simulation"]):
         return ["No verdict on savings: that needs more than a week of occupancy or motion."]
     ours = simulation["zonecast"]
+    left_out = [name for name, each in (zones or {}).items() if not each["simulation"]]
     return [
         _against_always_on(ours, simulation["always_on"]),
         _against("a timer with a presence sensor", ours, simulation["sensor_timer"]),
         *_zones_lost(zones or {}),
         _against("a plain timer", ours, simulation["timer"]),
+        *([f"Left out, with no scored occupancy: {name_some(left_out)}"] if left_out else []),
     ]
 
 

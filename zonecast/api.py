@@ -124,6 +124,8 @@ def backtest(
     country: str | None = None,
     model: AnyPath | None = None,
     nobody_sleeps: bool = False,
+    discomfort_limit: float | None = None,
+    setback_c: float | None = None,
     forecasts: AnyPath | None = None,
     report: AnyPath | None = None,
 ) -> dict[str, Any]:
@@ -134,6 +136,8 @@ def backtest(
     _check_timezone(timezone)
     check_types(str | None, "a code such as 'CA' or 'CA-NS'", country=country)
     check_types(bool, "True or False", nobody_sleeps=nobody_sleeps)
+    numbers = {"discomfort_limit": discomfort_limit, "setback_c": setback_c}
+    check_types(float | int | None, "a number", **numbers)
     with file_errors():
         job = BacktestJob(
             source,
@@ -141,6 +145,8 @@ def backtest(
             country=country,
             model=_path("model", model),
             nobody_sleeps=nobody_sleeps,
+            discomfort_limit=discomfort_limit,
+            setback_c=setback_c,
             forecasts=_path("forecasts", forecasts),
             report=_path("report", report),
         )

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.forecasting import FIRST_BIN, UTC, at, office_hours, table_of
 from zonecast.api import backtest
+from zonecast.cli import main
 from zonecast.history import write_history
 from zonecast.training.backtest.listings import zones_over_limits
 from zonecast.training.backtest.summary import BacktestSummary
@@ -98,6 +99,30 @@ def test_the_text_and_the_report_open_with_the_verdict(result, printed):
 def test_the_unscored_week_is_no_abstention(result):
     assert result["abstained"]["little_history"] == 0
     assert result["abstained"]["no_presence_sensor"] == 0.25
+
+
+@pytest.mark.accept
+def test_the_dials_reach_the_advice_and_the_timers(history, result):
+    usual = result["simulation"]
+    shallow = backtest(history, "UTC", setback_c=1)["simulation"]
+    careful = backtest(history, "UTC", discomfort_limit=0.005)["simulation"]
+    assert shallow["timer"]["degree_hours"] < usual["timer"]["degree_hours"] / 3
+    assert shallow["zonecast"]["arrivals_off"] == 0
+    assert careful["zonecast"]["degree_hours"] < usual["zonecast"]["degree_hours"]
+    assert careful["timer"] == usual["timer"]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--discomfort-limit=5", "discomfort_limit: input should be less than or equal to 0.5"),
+        ("--setback-c=0", "setback_c: input should be greater than 0"),
+        ("--setback-c=nan", "setback_c: "),
+    ],
+)
+def test_a_dial_out_of_bounds_is_refused(history, capsys, option, message):
+    assert main(["backtest", str(history), "--timezone", "UTC", option]) == 2
+    assert message in capsys.readouterr().err
 
 
 def contest(ours, theirs):

@@ -19,7 +19,19 @@ def add_backtest_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--nobody-sleeps",
         action="store_true",
-        help="allow night-time windows in zones that have only motion sensors",
+        help="allow the deeper setbacks, and night-time ones in zones with only motion sensors",
+    )
+    parser.add_argument(
+        "--discomfort-limit",
+        type=float,
+        metavar="SHARE",
+        help="of arrivals that may find the room over 1 °C off (default: 0.05)",
+    )
+    parser.add_argument(
+        "--setback-c",
+        type=float,
+        metavar="DEGREES",
+        help="the deepest setback (default: 5, or 3 where someone may sleep)",
     )
     parser.add_argument("--forecasts", type=Path, metavar="F.csv.gz", help="write the forecasts")
     parser.add_argument("--report", type=Path, metavar="R.html", help="write a report with charts")
@@ -38,6 +50,8 @@ def backtest_command(arguments: Namespace) -> None:
         country=arguments.country,
         model=arguments.model,
         nobody_sleeps=arguments.nobody_sleeps,
+        discomfort_limit=arguments.discomfort_limit,
+        setback_c=arguments.setback_c,
         forecasts=arguments.forecasts,
         report=arguments.report,
     )

@@ -8,10 +8,12 @@ from zonecast.bins import ClosedBin, Flags, Floats, History, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows, shortfall
 from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.forecast.policy.damp import humidity_at
+from zonecast.inference.forecast.policy.planner import Planner
 from zonecast.inference.forecast.setback_scores import SetbackSum, tally_setbacks
 from zonecast.inference.rules import ZoneRules
 from zonecast.signals import SETPOINTS, Signal
-from zonecast.simulation.rooms import Rooms
+from zonecast.simulation.rooms import RoomBin, Rooms
 from zonecast.simulation.timers import Timers
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.backtest.conditions import Conditions
@@ -43,7 +45,11 @@ class ClosedLoop:
         self._rooms = Rooms(conditions.rooms.physics, self._start_c(), len(Controller))
         span = calendar.span(history.first_bin, len(conditions.outdoor))
         self._timers = Timers(span, conditions.timetable)
-        self._advised = self._deepest = unknown(zones, len(SETPOINTS))
+        self._planner = Planner(zones, calendar)
+        self._planner.set_rules([rules] * zones)
+        self._caps = np.array([rules.caps, rules.sleeper_caps], np.float32)
+        self._has_sleeper = np.ones(zones, np.bool_)
+        self._advised_depths = np.zeros((zones, len(SETPOINTS)), np.float32)
         self._was_occupied = unknown(zones)
         self.bins = np.zeros(zones, np.int64)
         """Those that were scored."""
@@ -61,16 +67,16 @@ class ClosedLoop:
         rooms = self._rooms.step(held, outdoor, np.nan_to_num(occupied))
         self._timers.observe(occupied)
 
-        simulated = np.tile(values, (len(Controller), 1, 1))
-        simulated[..., SETPOINTS], simulated[..., Signal.MODE] = self._own, self._mode
-        simulated[..., Signal.TEMPERATURE] = rooms.temperature
-        simulated[..., Signal.OUTDOOR_TEMPERATURE] = outdoor
-        simulated[..., (Signal.HEATING, Signal.COOLING)] = rooms.running
+        simulated = self._as_measured(values, rooms, outdoor)
         closed = _closed_bin(outlook.issued_bin - 1, simulated, held)
         self._count(closed, rooms.energy, occupied, scored)
         self._was_occupied = occupied.copy()
-        self._deepest = own - 2 * TOWARDS_COMFORT
-        self._advised = np.where(outlook.empty[:, :1], self._deepest, np.nan)
+
+        ours = _closed_bin(closed.number, simulated[Controller.ZONECAST], held[Controller.ZONECAST])
+        self._planner.observe(ours, occupied)
+        advised = self._planner.setpoints(outlook, self._planner.plan(outlook))
+        self._advised_depths = np.fmax((self._own - advised) * TOWARDS_COMFORT, 0)
+        self._has_sleeper = outlook.has_sleeper
 
     def _start_c(self) -> Floats:
         heat, cool = self._own.T
@@ -90,11 +96,32 @@ class ClosedLoop:
         """[controller, zone, target]: the setpoints that run a bin. An arrival is at its start."""
         bins_later = np.maximum(self._timers.bins_until_on(position) - 1, 0)
         if_later = self._rooms.reach(bins_later, outdoor)[_TIMERS]
-        timed = self._timers.setpoints(position, own, self._deepest, if_later)
-        wished = np.concatenate([own[None], timed, self._advised[None]])
+        deepest = self._deepest(own)
+        timed = self._timers.setpoints(position, own, deepest, if_later)
+        # Advice keeps its depth through a step of the thermostat's programme, within the caps.
+        advised = _setback(own, np.minimum(self._advised_depths, (own - deepest) * TOWARDS_COMFORT))
+        wished = np.concatenate([own[None], timed, advised[None]])
         depth = np.fmax((own - wished) * TOWARDS_COMFORT, 0)
         depth[np.isnan(occupied) | (_SENSES_PEOPLE & (occupied > 0))] = 0
-        return np.asarray(own - depth * TOWARDS_COMFORT, np.float32)
+        return _setback(own, depth)
+
+    def _deepest(self, own: Floats) -> Floats:
+        caps = self._caps[self._has_sleeper.astype(np.intp)]
+        return _setback(own, ((own - caps[:, 1:]) * TOWARDS_COMFORT).clip(0, caps[:, :1]))
+
+    def _as_measured(self, values: Floats, rooms: RoomBin, outdoor: Floats) -> Floats:
+        """[controller, zone, signal]: a history's bin, as sensors in these rooms would give it."""
+        simulated = np.tile(values, (len(Controller), 1, 1))
+        simulated[..., SETPOINTS], simulated[..., Signal.MODE] = self._own, self._mode
+        simulated[..., Signal.TEMPERATURE] = rooms.temperature
+        simulated[..., Signal.OUTDOOR_TEMPERATURE] = outdoor
+        simulated[..., (Signal.HEATING, Signal.COOLING)] = rooms.running
+        simulated[..., Signal.WINDOW_OPEN] = 0
+        real_c = values[:, Signal.TEMPERATURE]
+        real_c = np.where(np.isnan(real_c), rooms.temperature[Controller.ALWAYS_ON], real_c)
+        humidity = values[:, Signal.HUMIDITY]
+        simulated[..., Signal.HUMIDITY] = humidity_at(rooms.temperature, humidity, real_c)
+        return simulated
 
     def _count(self, closed: ClosedBin, energy: Floats, occupied: Floats, scored: Flags) -> None:
         known = scored & ~np.isnan(occupied)
@@ -107,8 +134,12 @@ class ClosedLoop:
         self.tally += known[:, None] * tally.reshape(self.tally.shape)
 
 
+def _setback(own: Floats, depths: Floats) -> Floats:
+    return np.asarray(own - depths * TOWARDS_COMFORT, np.float32)
+
+
 def _closed_bin(number: int, values: Floats, held: Floats) -> ClosedBin:
-    """Every controller's zones, one after another. Thermostats do just as they are advised."""
+    """Any controllers' zones follow one another. Thermostats do just as they are advised."""
     values, held = values.reshape(-1, len(Signal)), held.reshape(-1, len(SETPOINTS))
     own = values[:, SETPOINTS]
     is_set_back = (own - held) * TOWARDS_COMFORT > 0

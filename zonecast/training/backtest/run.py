@@ -3,12 +3,15 @@
 import gzip
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
-from zonecast.bins import Floats, History, unknown
+from zonecast.bins import ClosedBin, Floats, History, unknown
+from zonecast.config.advice import AdviceSettings
 from zonecast.errors import InputError
 from zonecast.files import check_outputs, replacing
 from zonecast.inference.calendar import Calendar
@@ -46,13 +49,15 @@ class BacktestJob:
         country: str | None,
         model: Path | None,
         nobody_sleeps: bool,
+        discomfort_limit: float | None,
+        setback_c: float | None,
         forecasts: Path | None,
         report: Path | None,
     ) -> None:
         check_outputs([forecasts, report], [source, model])
         self._source, self._forecasts, self._report = source, forecasts, report
         self._calendar = Calendar(timezone, country)
-        self._rules = ZoneRules(nobody_sleeps=nobody_sleeps)
+        self._rules = _rules(nobody_sleeps, discomfort_limit, setback_c)
         self._bundle = load_bundle(model or BASE_BUNDLE)
         check_bundle(self._bundle)
 
@@ -97,6 +102,26 @@ class BacktestJob:
             f"{zones}, {dates}, bundle {self._bundle.version}, from a cold start. "
             "Each zone's first week is not scored."
         )
+
+
+def _rules(
+    nobody_sleeps: bool, discomfort_limit: float | None, setback_c: float | None
+) -> ZoneRules:
+    """As a site file with these keys under `[advice]` would give, and within the same bounds."""
+    given = {"discomfort_limit": discomfort_limit, "setback_c": setback_c}
+    try:
+        advice = AdviceSettings.model_validate({k: v for k, v in given.items() if v is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f"{fault['loc'][0]}: {fault['msg'].lower()}") from None
+    rules = ZoneRules(nobody_sleeps=nobody_sleeps, discomfort_limit=advice.discomfort_limit)
+    if advice.setback_c is None:
+        return rules
+    return replace(
+        rules,
+        caps=rules.caps._replace(setback_c=advice.setback_c),
+        sleeper_caps=rules.sleeper_caps._replace(setback_c=advice.setback_c),
+    )
 
 
 def tasks_of(history: History) -> list[Task]:
@@ -168,7 +193,8 @@ def backtest(
         scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
         if loop:
             scored = outlook.issued_bin > forecaster.scorecard.scored_from[:, 0]
-            loop.step(values, forecaster.occupied, outlook, scored)
+            working = forecaster.as_working(ClosedBin.unadvised(forecaster.last_bin, values))
+            loop.step(working.values, forecaster.occupied, outlook, scored)
         if on_outlook:
             on_outlook(outlook)
         progress((outlook.issued_bin - history.first_bin) / scores.bins)

@@ -12,6 +12,16 @@ STEP_C = 0.5
 _MAGNUS, _MAGNUS_C = 17.62, 243.12
 
 
+def humidity_at(other_c: Floats, humidity: Floats, room_c: Floats) -> Floats:
+    """The relative humidity of a room's air at another temperature."""
+    moved: Floats = humidity * np.exp(_saturation(room_c) - _saturation(other_c))
+    return moved.clip(max=100)
+
+
+def _saturation(degrees: Floats) -> Floats:
+    return np.asarray(_MAGNUS * degrees / (_MAGNUS_C + degrees))
+
+
 def dry_range(values: Floats) -> Floats:
     """[zone, target]: the lowest and highest setbacks for a closed bin's air; NaN if unknown.
 
@@ -21,7 +31,7 @@ def dry_range(values: Floats) -> Floats:
     humidity = values[:, Signal.HUMIDITY]
     room = values[:, Signal.TEMPERATURE]
     room = np.where(np.isnan(room), values[:, Signal.HEAT_SETPOINT], room)
-    exponent = _MAGNUS * room / (_MAGNUS_C + room) + np.log(np.maximum(humidity, 1) / DAMP)
+    exponent = _saturation(room) + np.log(np.maximum(humidity, 1) / DAMP)
     lowest = np.ceil(_MAGNUS_C * exponent / (_MAGNUS - exponent) / STEP_C) * STEP_C
     highest = np.where(humidity > DAMP, -np.inf, np.nan)
     return np.column_stack([lowest, highest]).astype(np.float32)

@@ -29,7 +29,7 @@ def test_rooms_cool_under_a_setback_and_an_arrival_finds_them_off():
 @pytest.mark.accept
 def test_the_demo_shows_a_night_of_cooling_and_a_recovery_in_time():
     command = [sys.executable, "-m", "zonecast", "demo", "--port", str(free_port())]
-    shown = subprocess.check_output([*command, "--seconds", "200"], text=True)
+    shown = subprocess.check_output([*command, "--seconds", "210"], text=True)
     shop = re.findall(r"^shop-5 +(in|-) +([\d.]+)° +([\d.]+)°", shown, re.M)
     short_by = [(people, float(own) - float(room)) for people, room, own in shop]
     assert max(short for _, short in short_by) > 1.5

@@ -113,7 +113,8 @@ def test_the_live_scorecard_agrees_with_the_reference_scorer(run, occupancy_refe
     for key in ("mae", "mae_hold"):
         expected = np.average([each[key] for each in setpoints], weights=weights)
         assert live.pop(f"setpoint_{key}") == pytest.approx(expected, abs=0.01)
-    assert live == pytest.approx(
+    # No advice was in force in this history, so there is no figure on setbacks.
+    assert {key: value for key, value in live.items() if not np.isnan(value)} == pytest.approx(
         {
             "brier": full["brier"],
             "brier_schedule": full["baseline_brier"],

@@ -24,7 +24,7 @@ LEAD_NAMES = {
 }
 _LEAST_ABSTENTION_SHOWN = 0.05
 _FEW = 20
-_WINDOW_COLUMNS = {
+WINDOW_COLUMNS = {
     "found occupied": ("conflict", ".1%"),
     "arrivals unforeseen": ("arrivals_met", ".1%"),
     "empty time covered": ("captured", ".1%"),
@@ -141,7 +141,7 @@ def _listing(title: str, columns: dict[str, tuple[str, str]], rows: dict[str, Fi
 
 def _windows_listing(occupancy: Figures) -> Listing:
     columns = {
-        **_WINDOW_COLUMNS,
+        **WINDOW_COLUMNS,
         "weekdays 8-18": ("daytime_captured", ".1%"),
         "overlapping kWh": ("overlapping_kwh", ",.0f"),
     }
@@ -192,7 +192,7 @@ def zones_listing(zones: dict[str, Figures]) -> Listing:
         "skill": (".1%", "occupancy", "all", "skill"),
         **{
             label: (style, "occupancy", "rolling", key)
-            for label, (key, style) in _WINDOW_COLUMNS.items()
+            for label, (key, style) in WINDOW_COLUMNS.items()
         },
         "kWh": (",.0f", "occupancy", "rolling", "overlapping_kwh"),
         "from error": (".2f", "setpoints", "from", "all", "mae"),

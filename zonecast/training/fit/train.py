@@ -16,7 +16,7 @@ from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import TASKS, Bundle, Model, Task
 from zonecast.simulation.building import simulate_building
 from zonecast.timebase import BINS_PER_DAY
-from zonecast.training.backtest.listings import Listing, format_figure
+from zonecast.training.backtest.listings import WINDOW_COLUMNS, Listing, format_figure
 from zonecast.training.backtest.run import backtest, tasks_of
 from zonecast.training.backtest.summary import (
     SETPOINT_BASELINES,
@@ -52,7 +52,6 @@ CLEAR_GAIN = 0.01
 """The share of the error that a new model must remove to count as better."""
 
 _MEASURES = {"occupancy": "Brier score", "setpoints": "mean absolute error"}
-_ADVICE = {"conflict": "conflict", "arrivals met": "arrivals_met", "captured": "captured"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,10 +182,10 @@ class BundleComparison:
         header = ["", *next(iter(errors.values()))]
         rows = [[name, *(f"{error:.4f}" for error in row.values())] for name, row in errors.items()]
         if task == "occupancy":
-            advice = self.new[task]["rolling"], self.base[task]["rolling"]
+            windows = self.new[task]["rolling"], self.base[task]["rolling"]
             rows += [
-                [label, *(format_figure(each[key], ".1%") for each in advice), ""]
-                for label, key in _ADVICE.items()
+                [f"windows: {label}", *(format_figure(each[key], style) for each in windows), ""]
+                for label, (key, style) in WINDOW_COLUMNS.items()
             ]
         return Listing(f"{self.title}: {_MEASURES[task]}, lower is better", header, rows)
 

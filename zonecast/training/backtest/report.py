@@ -116,7 +116,12 @@ def backtest_report(title: str, summary: BacktestSummary, scores: BacktestScores
 
 def _zone(scores: BacktestScores, number: int, figures: Figures) -> list[Html]:
     forecasts = _forecasts(scores, slice(number, number + 1), figures)
-    return [_verdict(verdict(figures)), *_estimate(figures["simulation"]), *forecasts]
+    return [
+        _verdict(verdict(figures)),
+        *_estimate(figures["simulation"]),
+        heading("The forecasts", 3),
+        *forecasts,
+    ]
 
 
 def _verdict(sentences: Sequence[str]) -> Html:

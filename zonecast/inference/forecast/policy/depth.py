@@ -10,28 +10,37 @@ from typing import NamedTuple
 import numpy as np
 
 from zonecast.bins import Floats, Ints
-from zonecast.inference.forecast.comfort import OFF_C
+from zonecast.inference.forecast.comfort import is_off
+from zonecast.timebase import BINS_PER_HOUR
 
 DEPTH_STEP_C = 0.5
-FIRST_ARRIVAL_FADES = 0.45
-"""Further ahead, more of the chance of occupancy is of people who came in an earlier step."""
-ARRIVAL_PER_RISE = 0.8
-SUREST = 0.95
 
-PRICE_OF_OFF = 35
+PRICE_OF_OFF = 46
 """Of an arrival that finds the room off."""
-OFF_BLUR_C = 0.12
-"""The room's temperature is not foreseen more closely than this."""
-PRICE_PER_DEGREE, PRICE_PER_DEGREE_SQUARED = 2.8, 2.7
+PRICE_PER_DEGREE, PRICE_PER_DEGREE_SQUARED = 3.8, 3.2
 """Of each degree that an arrival finds missing, and of the wait until it is made up."""
 USUAL_RATE = 1.5
 """°C an hour. In a room that recovers more slowly, that wait is longer."""
+OFFS = 0.5
+RP = 0.5
+RECOVERY_COUNTED_ON = 0.85
+"""The share of a foreseen recovery that is relied on."""
+WORTH_OF_FREE_RECOVERY, FREE_RECOVERY_WITHIN = 3, 3 * BINS_PER_HOUR
 LIKELY, READY_C = 0.5, 0.5
 """Whatever it saves, the room is this near to comfort by the time that someone has likely come."""
 
 _PRICED_PER_DEGREE = 10
 _PRICED = np.arange(12 * _PRICED_PER_DEGREE + 1, dtype=np.float32) / _PRICED_PER_DEGREE
-_IS_OFF = (_PRICED > 0) / (1 + np.exp((OFF_C + 0.05 - _PRICED) / OFF_BLUR_C))
+_IS_OFF = is_off(_PRICED).astype(np.float32)
+
+
+class Needs(NamedTuple):
+    """What people may ask of each room at the end of each step, as [zone, step]."""
+
+    arrivals: Floats
+    """The chance of one, if there has been none before."""
+    more_wanted: Floats
+    """How much more comfort than now the occupant's setpoint will ask for."""
 
 
 class Allowance(NamedTuple):
@@ -45,45 +54,49 @@ class Allowance(NamedTuple):
     """From `now` to the own setpoint."""
 
 
-def arrival_chances(p_occupied: Floats) -> Floats:
-    """[zone, step]: the chance that someone comes in a step, if nobody has come before it."""
-    before = np.zeros_like(p_occupied)
-    before[:, 1:] = p_occupied[:, :-1]
-    fading = np.arange(1, p_occupied.shape[1] + 1, dtype=np.float32) ** -FIRST_ARRIVAL_FADES
-    rise = (p_occupied - before) / np.maximum(1 - before, 1 - SUREST)
-    chances: Floats = np.maximum(p_occupied * fading, ARRIVAL_PER_RISE * rise)
-    return chances.clip(0, SUREST)
-
-
-def prices(strictness: Floats, rate: Floats) -> Floats:
+def prices(strictness: Floats, rate: Floats, coasting: Floats, needs: Needs) -> Floats:
     """[zone, tenth of a degree]: the price of an arrival that finds the room so far short."""
-    wait = PRICE_PER_DEGREE_SQUARED * np.sqrt(USUAL_RATE / rate)[:, None] * _PRICED**2
-    price: Floats = PRICE_OF_OFF * _IS_OFF + PRICE_PER_DEGREE * _PRICED + wait
-    return strictness[:, None] * price
+    slowness = (USUAL_RATE / rate)[:, None] ** RP
+    wait = _PRICED * (PRICE_PER_DEGREE + PRICE_PER_DEGREE_SQUARED * slowness * _PRICED)
+    price: Floats = (
+        strictness[:, None] * PRICE_OF_OFF * _IS_OFF + (strictness**OFFS)[:, None] * wait
+    )
+    return price / _worth_of_a_degree(coasting, needs.arrivals)[:, None]
 
 
-def allowance(
-    depths: Floats, ramps: Floats, arrivals: Floats, more_wanted: Floats, price: Floats
-) -> Allowance:
-    """`ramps`, [zone, depth, step], starts at `depths`. The next two are [zone, step].
-
-    `arrivals` is the chance of one at each step's end, and `more_wanted` is how much more comfort
-    than now the occupant's setpoint will ask for by then.
-    """
-    zones = np.arange(len(ramps))
-    short = np.maximum(ramps, 0)
-    found = np.minimum(short + more_wanted[:, None], _PRICED[-1])
-    priced = (found * _PRICED_PER_DEGREE + 0.5).astype(np.int32)
-    cost = price.take(priced + (zones * len(_PRICED))[:, None, None])
+def allowance(depths: Floats, ramps: Floats, needs: Needs, price: Floats) -> Allowance:
+    """`ramps`, [zone, depth, step], are the recoveries from `depths`."""
+    zones, arrivals = np.arange(len(ramps)), needs.arrivals
+    regained = np.maximum(depths[:, None] - ramps, 0)
+    short = np.maximum(ramps + (1 - RECOVERY_COUNTED_ON) * regained, 0)
+    found = np.minimum(short + needs.more_wanted[:, None], _PRICED[-1])
+    cost = price.take(_position(found) + (zones * len(_PRICED))[:, None, None])
     still_empty = np.cumprod(1 - arrivals, axis=1)
     reached = (still_empty / (1 - arrivals))[:, None]
     gain = np.cumsum(reached * (short - arrivals[:, None] * cost), axis=2)
     is_best = (gain >= np.maximum.accumulate(gain, axis=1) - 1e-3).all(axis=2)
 
-    is_late = short > np.maximum(short[:, :1], 0) + READY_C
+    is_late = short > short[:, :1] + READY_C
     is_ready = ~(is_late & (still_empty < 1 - LIKELY)[:, None]).any(axis=2)
     deepest = ((is_best & is_ready) * np.arange(len(depths))).max(axis=1)
 
-    at_depths = price[:, None, (depths * _PRICED_PER_DEGREE).astype(int)]
-    suits = depths[(depths - arrivals[..., None] * at_depths).argmax(axis=2)]
-    return Allowance(depths[deepest], suits, (short[zones, deepest] > 0).sum(axis=1))
+    gain_by_step = depths - arrivals[..., None] * price[:, None, _position(depths)]
+    by_step = depths[gain_by_step.argmax(axis=2)]
+    return Allowance(depths[deepest], by_step, (short[zones, deepest] > 0).sum(axis=1))
+
+
+def _worth_of_a_degree(coasting: Floats, arrivals: Floats) -> Floats:
+    """More than 1 where sun or evening will soon bring the room back, unless someone comes first.
+
+    What the plant has been spared until then is never made up.
+    """
+    is_returning = coasting < np.maximum.accumulate(coasting, axis=1) - 0.05
+    turns_at = is_returning.argmax(axis=1)
+    still_empty = np.cumprod(1 - arrivals, axis=1)[np.arange(len(arrivals)), turns_at]
+    share = is_returning.mean(axis=1, dtype=np.float32) * (turns_at <= FREE_RECOVERY_WITHIN)
+    worth: Floats = 1 + WORTH_OF_FREE_RECOVERY * still_empty * share
+    return worth
+
+
+def _position(degrees: Floats) -> Ints:
+    return (degrees * _PRICED_PER_DEGREE + 0.5).astype(np.int64)

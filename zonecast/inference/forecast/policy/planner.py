@@ -12,18 +12,12 @@ from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.comfort import OFF_C, TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.outlook import Outlook
+from zonecast.inference.forecast.policy.arrivals import SUREST, arrival_chances
 from zonecast.inference.forecast.policy.damp import dry_range
-from zonecast.inference.forecast.policy.depth import (
-    DEPTH_STEP_C,
-    SUREST,
-    Allowance,
-    allowance,
-    arrival_chances,
-    prices,
-)
+from zonecast.inference.forecast.policy.depth import DEPTH_STEP_C, Needs, allowance, prices
+from zonecast.inference.forecast.policy.holding import depth_to_hold
 from zonecast.inference.forecast.policy.strictness import Strictness
 from zonecast.inference.forecast.thermal.model import ThermalModel
-from zonecast.inference.forecast.thermal.prospects import Prospects
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import VALUE, ZonePlan
 from zonecast.inference.zone_state import ZoneState, chunks, stored
@@ -37,9 +31,10 @@ PROGRAMME_STEP_C = 0.5
 ZONES_PER_LANE, MOST_LANES = 5, 6
 """Each lane's zones recover a bin before the last lane's, so that the plant is not hit at once."""
 
-WORTH_A_CHANGE_C, ALWAYS_WORTH_IT_C = 1, 2
-STANDBY_C = 1
-"""A setpoint that may be no deeper than this is held so, whether or not the room would go there."""
+THIS_BINS_SHARE = 0.3
+"""Of the arrivals that meet the coming bin's setback. The rest come in the bin after it."""
+COUNTED_OFFSET_C = 0.5
+"""An offset up to this counts towards a room's being off. More would make every arrival so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +60,7 @@ class Planner(ZoneState):
     mode: Floats = stored("mode")
     dry_range: Floats = stored("dry_range")
     """These three are the last that were known."""
+    bins_empty: Ints = stored("bins_empty")
     held: Floats = stored("held")
     """The depths that were advised as the last bin ended."""
 
@@ -73,6 +69,7 @@ class Planner(ZoneState):
         self.own, self.dry_range = unknown(2, zone_count, 2)
         self.mode = unknown(zone_count)
         self.held = np.zeros((zone_count, 2), np.float32)
+        self.bins_empty = np.zeros(zone_count, np.int64)
         lanes = min(ceil(zone_count / ZONES_PER_LANE), MOST_LANES)
         self._lead = np.arange(zone_count) % max(lanes, 1)
         self._last_full: Outlook | None = None
@@ -94,8 +91,10 @@ class Planner(ZoneState):
         if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
             np.copyto(self.dry_range, dry_range(values), where=has_humidity)
         self.held = np.fmax((own - closed.advised) * TOWARDS_COMFORT, 0)
+        self.bins_empty = (self.bins_empty + 1) * ~(occupied > 0)
         self.thermal.observe(closed, occupied)
-        short_by = np.where(self._in_use(), self.thermal.shortfall, -np.inf).max(axis=1)
+        found = self.thermal.shortfall + np.minimum(self.thermal.offset.degrees, COUNTED_OFFSET_C)
+        short_by = np.where(self._in_use(), found, -np.inf).max(axis=1)
         self.strictness.observe(closed, occupied, short_by, self._limit)
 
     def plan(self, outlook: Outlook) -> Plan:
@@ -105,22 +104,27 @@ class Planner(ZoneState):
         count = len(self.held)
         plan = Plan(np.zeros_like(self.held), np.zeros(count, np.bool_), np.zeros(count, np.int64))
         candidates = outlook.may_set_back[:, 0] & ~np.isnan(outlook.p_occupied[:, 0])
-        if candidates.any():
-            arrivals, more_wanted = self._needs(outlook)
-            deepest, in_use = self._deepest(outlook.has_sleeper), self._in_use()
-            strictness = self.strictness.factor(self._limit)
-            for part in chunks(count):
-                prospects = self.thermal.of_zones(part).prospects(HORIZON)
-                short = np.where(in_use[part], prospects.now, -np.inf)
-                rows, ways = np.arange(len(short)), short.argmax(axis=1)
-                ramps = prospects.ramps(ways, self._depths)
-                price = prices(strictness[part], prospects.recovery_rates()[rows, ways])
-                allowed = allowance(
-                    self._depths, ramps, arrivals[part], more_wanted[part][rows, ways], price
-                )
-                self._choose(plan, part, ways, prospects, allowed, deepest[part])
-            plan.depths[~(in_use & candidates[:, None])] = 0
-            plan.may_coast[~candidates] = False
+        if not candidates.any():
+            return plan
+        arrivals, more_wanted = self._needs(outlook)
+        deepest, in_use = self._deepest(outlook.has_sleeper), self._in_use()
+        ways = np.where(in_use, self.thermal.shortfall, -np.inf).argmax(axis=1)
+        nearer = np.arange(count), ways
+        more_wanted, held, cap = more_wanted[nearer], self.held[nearer], deepest[nearer]
+        strictness = self.strictness.factor(self._limit)
+        for part in chunks(count):
+            room = self.thermal.of_zones(part).prospects(HORIZON).of_ways(ways[part])
+            needs = Needs(arrivals[part], more_wanted[part])
+            price = prices(strictness[part], room.recovery_rates(), room.coasting, needs)
+            allowed = allowance(self._depths, room.ramps(self._depths), needs, price)
+            # The last bin's mean is already old, so the coming bin ends two steps after it.
+            soon = np.minimum(room.coasting[:, 1], cap[part])
+            depth = depth_to_hold(held[part], cap[part], soon, allowed)
+            plan.depths[part] = depth[:, None]
+            plan.may_coast[part] = (depth > 0) & (allowed.now >= soon)
+            plan.due_step[part] = np.logical_and.accumulate(allowed.by_step > OFF_C, 1).sum(1) + 1
+        np.minimum(plan.depths, deepest * (in_use & candidates[:, None]), out=plan.depths)
+        plan.may_coast[~candidates] = False
         return plan
 
     def setpoints(self, outlook: Outlook, plan: Plan) -> Floats:
@@ -168,43 +172,16 @@ class Planner(ZoneState):
         p = _filled_up(outlook.p_occupied, far.p_occupied[:, age:], SUREST)
         allowed = _filled_up(outlook.may_set_back, far.may_set_back[:, age:], False)
         wanted = _filled_up(outlook.setpoints[:, :, VALUE], far.setpoints[:, :, VALUE, age:], nan)
-        chances = np.where(allowed, arrival_chances(np.nan_to_num(p)), np.float32(SUREST))
+        chances = np.where(
+            allowed, arrival_chances(np.nan_to_num(p), self.bins_empty), np.float32(SUREST)
+        )
         at_ends = chances[:, 1 : HORIZON + 1].copy()
-        at_ends[:, 0] += 0.3 * (chances[:, 0] - at_ends[:, 0])
+        at_ends[:, 0] += THIS_BINS_SHARE * (chances[:, 0] - at_ends[:, 0])
         if self._lead.any():
             early = np.arange(1, HORIZON + 1) + self._lead[:, None]
             np.maximum(at_ends, np.take_along_axis(chances, early, axis=1), out=at_ends)
         rise = (wanted[..., 1 : HORIZON + 1] - self.own[..., None]) * TOWARDS_COMFORT[:, None]
         return at_ends, np.where(rise >= PROGRAMME_STEP_C, rise, np.float32(0))
-
-    def _choose(
-        self,
-        plan: Plan,
-        part: slice,
-        ways: Ints,
-        prospects: Prospects,
-        allowed: Allowance,
-        deepest: Floats,
-    ) -> None:
-        """Change a setpoint only where that matters. `ways` is each room's nearer direction."""
-        at = np.arange(len(ways)), ways
-        held, limit = self.held[part][at], np.minimum(allowed.now, deepest[at])
-        # The last bin's mean is already old, so the coming bin ends two steps after it.
-        now, soon = (np.minimum(prospects.coasting[at][:, 0], held), prospects.coasting[at][:, 1])
-        must_rise = (limit < held) & ((soon > limit + 0.1) | (limit <= STANDBY_C))
-        must_rise |= held > deepest[at]
-        until_ready = np.arange(HORIZON) < allowed.recovery_bins[:, None] + BINS_PER_HOUR
-        risen = np.minimum(np.where(until_ready, allowed.by_step, np.inf).min(axis=1), limit)
-        is_new, gained = held == 0, limit - held
-        may_fall = np.where(
-            is_new, limit >= now + 0.3, (gained >= WORTH_A_CHANGE_C) & (limit >= now + 0.7)
-        )
-        may_fall &= (gained > 0) & ((soon > held - 0.3) | (gained >= ALWAYS_WORTH_IT_C))
-        depth = np.select([must_rise, may_fall], [risen, limit], held)
-        plan.depths[part] = np.minimum(depth[:, None], deepest)
-        plan.may_coast[part] = (depth > 0) & (allowed.now >= np.minimum(soon, deepest[at]))
-        is_needed = allowed.by_step <= OFF_C
-        plan.due_step[part] = np.where(is_needed.any(axis=1), is_needed.argmax(axis=1), HORIZON) + 1
 
 
 def _filled_up(near: NDArray[Any], far: NDArray[Any], missing: float) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from zonecast.timebase import BINS_PER_DAY
 
 USUAL_LIMIT = 0.05
 """The limit that the prices in `depth.py` suit. A lower one starts stricter in proportion."""
-AIM = 0.9
+AIM = 0.95
 """The share of the limit to steer for."""
 STEP = 0.04
 """How far an arrival that finds the room off moves the logarithm of the strictness."""

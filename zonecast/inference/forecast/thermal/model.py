@@ -5,6 +5,7 @@ import numpy as np
 from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, Span
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
+from zonecast.inference.forecast.thermal.offset import Offset
 from zonecast.inference.forecast.thermal.physics import (
     BIN_HOURS,
     DAYLIGHT,
@@ -44,6 +45,7 @@ class ThermalModel(ZoneState):
     last_bin: int = stored("last_bin")
     weights: Weights = stored("weights")
     stretches: Stretches = stored("stretches")
+    offset: Offset = stored("offset")
     power_share: Floats = stored("power_share")
     """[zone, direction, period]: for plant that is off, or weaker, at night or on days off."""
     hours_flat_out: Floats = stored("hours_flat_out")
@@ -52,6 +54,7 @@ class ThermalModel(ZoneState):
     fabric: Floats = stored("fabric")
     outdoors: Floats = stored("outdoors")
     own: Floats = stored("own")
+    """What the thermometer reads at the own setpoints. Shortfalls count from there."""
     shortfall: Floats = stored("shortfall")
     """[zone, direction]: in the last bin. Where it was not measured, it is the cautious guess."""
     is_measured: Flags = stored("is_measured")
@@ -60,6 +63,7 @@ class ThermalModel(ZoneState):
         self._calendar = calendar
         self.last_bin = 0
         self.weights, self.stretches = Weights(zone_count), Stretches(zone_count)
+        self.offset = Offset(zone_count)
         self.power_share = np.ones((zone_count, 2, 2 * PERIODS_PER_DAY), np.float32)
         self.hours_flat_out = np.zeros((zone_count, 2), np.float32)
         self.hours_idle = np.zeros(zone_count, np.float32)
@@ -80,13 +84,19 @@ class ThermalModel(ZoneState):
         room, outdoors = values[:, Signal.TEMPERATURE], values[:, Signal.OUTDOOR_TEMPERATURE]
         if closed.number != self.last_bin + 1:
             self.stretches.abandon()
-        self.last_bin, self.own = closed.number, values[:, SETPOINTS]
+        self.last_bin = closed.number
+        in_force = np.where(mode_allows(values[:, Signal.MODE]), closed.in_force(), np.nan)
+        is_shut = ~(values[:, Signal.WINDOW_OPEN] > 0)
+        self.offset.observe(room, in_force, is_shut & (occupied != 0))
+        offset = self.offset.degrees * TOWARDS_COMFORT
+        self.own, in_force = values[:, SETPOINTS] - offset, in_force - offset
         np.copyto(self.outdoors, outdoors, where=~np.isnan(outdoors))
         np.copyto(self.fabric, room, where=np.isnan(self.fabric))
         self._follow_shortfall(closed)
 
-        in_force = np.where(mode_allows(values[:, Signal.MODE]), closed.in_force(), np.nan)
-        is_usable = self.is_measured.any(axis=1) & ~(values[:, Signal.WINDOW_OPEN] > 0)
+        is_short = (in_force - room[:, None]) * TOWARDS_COMFORT > 0
+        may_mislead = (is_short & self.offset.may_mislead).any(axis=1)
+        is_usable = self.is_measured.any(axis=1) & is_shut & ~may_mislead
         period = _periods(span)[0]
         ended = self.stretches.advance(room, in_force, is_usable)
         if ended.zones.any():
@@ -131,7 +141,8 @@ class ThermalModel(ZoneState):
         """Unmeasured, a room is taken to follow the deeper of what was advised and applied."""
         measured = (self.own - closed.values[:, Signal.TEMPERATURE, None]) * TOWARDS_COMFORT
         self.is_measured = ~np.isnan(measured)
-        depths = (self.own - np.array([closed.applied, closed.advised])) * TOWARDS_COMFORT
+        setbacks = np.array([closed.applied, closed.advised])
+        depths = (closed.values[:, SETPOINTS] - setbacks) * TOWARDS_COMFORT
         depth = np.fmax.reduce(depths, initial=0)
         guess = depth.clip(
             self.shortfall - CAUTIOUS_RECOVERY * BIN_HOURS,

@@ -1,6 +1,6 @@
 """Where each room's temperature may go, in °C short of its occupant's setpoints."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ def hours_ahead(steps: int) -> Floats:
     return np.arange(1, steps + 1, dtype=np.float32) * BIN_HOURS
 
 
-@dataclass(frozen=True, slots=True)
-class Prospects:
+class Prospects(NamedTuple):
     """Each room's shortfall at the end of each step ahead, as [zone, direction, step].
 
     None stops at a setpoint. Those of a recovery are unknown where the room is not measured.
@@ -36,28 +35,30 @@ class Prospects:
     trust: Floats
     """[zone, direction]: from 0, where a recovery is no faster than the cautious rate, to 1."""
 
-    def recoveries(self, depth: Floats | float) -> Floats:
-        """From a depth, [zone, direction, 1]."""
-        return _cautious(self.recovering + depth * self.memory, depth, self.trust[..., None])
+    def of_ways(self, ways: Ints) -> "Prospects":
+        """Those of one direction in each zone, without that axis."""
+        at = np.arange(len(ways)), ways
+        return Prospects(*(series[at] for series in self))
 
-    def ramps(self, ways: Ints, depths: Floats) -> Floats:
-        """[zone, depth, step]: one step at each depth and then a recovery, in each zone's way."""
-        at, depth = (np.arange(len(ways)), ways), depths[:, None]
-        learned = self.recovering[at][:, None, :-1] + depth * self.memory[at][:, None, :-1]
-        recovery = _cautious(learned, depth, self.trust[at][:, None, None])
+    def ramps(self, depths: Floats) -> Floats:
+        """[zone, depth, step]: one step at each depth and then a recovery, after `of_ways`."""
+        depth = depths[:, None]
+        learned = self.recovering[:, None, :-1] + depth * self.memory[:, None, :-1]
+        recovery = _cautious(learned, depth, self.trust[:, None, None])
         return np.concatenate([np.broadcast_to(depth, (*recovery.shape[:2], 1)), recovery], axis=2)
 
     def recovery_rates(self) -> Floats:
-        """[zone, direction]: the mean °C an hour of a usual recovery, as far as it gets."""
-        left = np.maximum(self.recoveries(USUAL_DEPTH_C), RECOVERED_C)
-        hours = (left.argmin(axis=2) + 1) * np.float32(BIN_HOURS)
-        rates: Floats = np.maximum((USUAL_DEPTH_C - left.min(axis=2)) / hours, SLOWEST_RATE)
+        """The mean °C an hour of a usual recovery, as far as it gets."""
+        learned = self.recovering + USUAL_DEPTH_C * self.memory
+        left = np.maximum(_cautious(learned, USUAL_DEPTH_C, self.trust[..., None]), RECOVERED_C)
+        hours = (left.argmin(axis=-1) + 1).astype(np.float32) * BIN_HOURS
+        rates: Floats = np.maximum((USUAL_DEPTH_C - left.min(axis=-1)) / hours, SLOWEST_RATE)
         return rates
 
     def drift(self) -> Floats:
-        """[zone, direction]: the most °C an hour that coasting loses, over an hour or more."""
-        rates = (self.coasting - self.now[..., None]) / hours_ahead(self.coasting.shape[2])
-        fastest: Floats = rates[..., BINS_PER_HOUR - 1 :].max(axis=2, initial=0)
+        """The most °C an hour that coasting loses, over an hour or more."""
+        rates = (self.coasting - self.now[..., None]) / hours_ahead(self.coasting.shape[-1])
+        fastest: Floats = rates[..., BINS_PER_HOUR - 1 :].max(axis=-1, initial=0)
         return fastest
 
 

@@ -32,6 +32,8 @@ class Room:
     signal: str
     qos: int
     zone: str
+    is_graded: bool
+    """Its automation applies `recommended_from`, and not the empty window's setback."""
     is_occupied: bool = False
     own: float = 21
     shown: float = 21
@@ -94,9 +96,9 @@ class ModelledSite:
         self.site_file = folder / "site.toml"
         self.state_dir = folder / "state"
         self.rooms = [
-            Room("office", "occupied", 1, "office"),
-            Room("flat", "occupied", 0, "flat"),
-            Room("lab", "motion", 0, "lab"),
+            Room("office", "occupied", 1, "office", is_graded=True),
+            Room("flat", "occupied", 0, "flat", is_graded=False),
+            Room("lab", "motion", 0, "lab", is_graded=True),
         ]
         self.now, self.clock_error_s = office.EVENING.timestamp(), 0
         self.is_disk_full = False

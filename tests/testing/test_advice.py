@@ -8,6 +8,10 @@ HOUR = 60
 MOTION_POINTS = POINTS.replace("occupied,office/occupied", "motion,office/motion")
 
 
+def is_in_a_window(advice):
+    return any(window["start"] <= advice["ts"] for window in advice["empty_windows"])
+
+
 def test_an_empty_evening_gets_a_window_that_can_be_acted_on(play):
     result = play([*resting(), (0, "outdoors", 5)], until=12 * HOUR)
     advice = result.advice("office", at(15))
@@ -22,16 +26,18 @@ def test_an_empty_evening_gets_a_window_that_can_be_acted_on(play):
     assert (advice["temperature"], advice["outdoor_temperature"]) == (21, 5)
     assert window["start"] == ms(15)
     assert ms(8 * HOUR) <= window["end"] <= ms(12 * HOUR)
-    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+    assert (window["setback_from"], window["restore_from"]) == (16, 21)
     assert window["expected_conflict"] < 0.02
     hours = (window["end"] - window["start"]) / 3.6e6
     assert window["overlap_kwh"] == pytest.approx(0.4 * hours, rel=0.05)
-    assert 0 < window["end"] - window["resume_at"] <= 3 * 3.6e6
+    assert window["start"] < window["resume_at"] < window["end"]
+    assert advice["recommended_from"] == 16
 
     for advice in result.timeline("office"):
         if advice["setback_recommended"]:
             assert advice["ts"] < advice["empty_windows"][0]["resume_at"]
-    assert "recovering" in result.advice("office", at(10 * HOUR))["setback_reason"]
+    in_windows = [advice for advice in result.timeline("office") if is_in_a_window(advice)]
+    assert "recovering" in in_windows[-1]["setback_reason"]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,7 @@ def test_a_person_withdraws_the_window_at_once(play, topic, value, reason):
     assert advice["ts"] == ms(20)
     assert not advice["setback_recommended"]
     assert advice["setback_reason"] == reason
+    assert advice["recommended_from"] == (value if topic == "office/heat" else 21)
     assert all(window["start"] > ms(HOUR) for window in advice["empty_windows"])
 
 
@@ -104,7 +111,7 @@ def test_motion_alone_gives_no_night_window_where_people_may_sleep(play, nobody_
 @pytest.mark.parametrize(
     ("topic", "value", "reason"),
     [
-        ("office/temperature", 16, "room too cold"),
+        ("office/temperature", 15, "room too cold"),
         ("outdoors", -16, "severe cold outdoors"),
         ("office/mode", "off", "thermostat is off"),
     ],
@@ -112,15 +119,16 @@ def test_motion_alone_gives_no_night_window_where_people_may_sleep(play, nobody_
 def test_what_stops_a_setback_leaves_the_window(play, topic, value, reason):
     advice = play([*resting(), (5, topic, value)], until=15).advice("office")
     assert (advice["setback_recommended"], advice["setback_reason"]) == (False, reason)
+    assert advice["recommended_from"] == 21
     assert advice["empty_windows"]
 
 
 def test_an_applied_setback_is_not_the_occupants_choice(play):
-    echoes = [(16, "office/heat", 18.9), (40, "office/heat", 18.9), (70, "office/heat", 21.1)]
+    echoes = [(16, "office/heat", 15.9), (40, "office/heat", 15.9), (70, "office/heat", 21.1)]
     result = play([*resting(), *echoes], until=75)
     applied = result.advice("office", at(60))
-    assert (applied["heat_setpoint"], applied["applied_from"]) == (21, 18.9)
-    assert applied["empty_windows"][0]["setback_from"] == 19
+    assert (applied["heat_setpoint"], applied["applied_from"]) == (21, 15.9)
+    assert applied["empty_windows"][0]["setback_from"] == 16
     assert all(advice["setback_recommended"] for advice in result.timeline("office")[-4:])
     assert result.advice("office")["heat_setpoint"] == 21
     assert "applied_from" not in result.advice("office")
@@ -133,7 +141,7 @@ def test_a_declared_vacancy_needs_no_sensor_and_ends_when_someone_shows(play, to
     declared = result.advice("hall", at(15))
     assert declared["setback_recommended"]
     assert declared["empty_windows"][0]["source"] == "declared"
-    assert declared["empty_windows"][0]["setback_from"] == 18
+    assert declared["empty_windows"][0]["setback_from"] == 16
     assert not result.advice("hall", at(20))["setback_recommended"]
     assert result.advice("hall")["empty_windows"] == []
 
@@ -166,29 +174,29 @@ def test_bad_payloads_are_counted_and_change_nothing(play):
     assert noisy.messages == clean.messages
 
 
-@pytest.mark.parametrize("values", [(19, "unavailable", 19), ("unavailable", 19)])
+@pytest.mark.parametrize("values", [(16, "unavailable", 16), ("unavailable", 16)])
 def test_a_thermostat_that_drops_out_while_set_back_can_still_be_restored(play, values):
     reports = [(minute, "office/heat", value) for minute, value in enumerate(values, 16)]
     window = play([*resting(), *reports], until=60).advice("office")["empty_windows"][0]
-    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+    assert (window["setback_from"], window["restore_from"]) == (16, 21)
 
 
 def test_a_setback_that_was_applied_during_a_long_outage_does_not_deepen(play):
-    state = [(300, "office/heat", 19, "retained"), (300, "office/occupied", False, "retained")]
+    state = [(300, "office/heat", 16, "retained"), (300, "office/occupied", False, "retained")]
     result = play([*resting(), link(16, "down"), link(300, "up"), *state], until=330)
     window = result.advice("office")["empty_windows"][0]
-    assert (window["setback_from"], window["restore_from"]) == (19, 21)
+    assert (window["setback_from"], window["restore_from"]) == (16, 21)
 
 
 @pytest.mark.parametrize(
     "reports",
-    [resting(5), [(16 + 5 * n, "office/heat", (19, 21)[n % 2]) for n in range(8)]],
+    [resting(5), [(16 + 5 * n, "office/heat", (16, 21)[n % 2]) for n in range(8)]],
     ids=["said twice", "restored by an automation"],
 )
 def test_devices_that_report_only_changes_are_not_taken_for_silent(play, reports):
     advice = play([*resting(), *reports], until=5 * HOUR).advice("office")
     assert not advice["alarm_device_silent"]
-    assert advice["empty_windows"][0]["setback_from"] == 19
+    assert advice["empty_windows"][0]["setback_from"] == 16
 
 
 def test_after_a_long_outage_stillness_is_not_empty_until_motion_would_have_worn_off(play):
@@ -222,7 +230,7 @@ def test_a_retained_empty_undoes_an_arrival_only_if_leaving_could_be_missed(
     assert result.advice("office")["setback_recommended"] == has_left
 
 
-@pytest.mark.parametrize(("second", "setback"), [(21, 19), (17, None)])
+@pytest.mark.parametrize(("second", "setback"), [(21, 16), (17, None)])
 def test_thermostats_that_disagree_get_no_common_setback(play, second, setback):
     lines = [*resting(hall_heat=21), (0, "hall/radiator", second)]
     points = POINTS + "hall,heat_setpoint,hall/radiator,,\n"

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import office
 from zonecast.readings import Message
 from zonecast.testing.replaying import play
@@ -15,17 +17,26 @@ office,cool_setpoint,cool,
 OWN_FROM, OWN_TO = (72 - 32) / 1.8, 24.0
 
 
-def test_advice_does_not_feed_on_itself(tmp_path):
+def of_window(advice):
+    if not advice["setback_recommended"]:
+        return OWN_FROM, OWN_TO
+    window = advice["empty_windows"][0]
+    return window["setback_from"], window["setback_to"]
+
+
+def recommended(advice):
+    return advice.get("recommended_from", OWN_FROM), advice.get("recommended_to", OWN_TO)
+
+
+@pytest.mark.parametrize("setpoints", [of_window, recommended])
+def test_advice_does_not_feed_on_itself(tmp_path, setpoints):
     published = []
 
     def traffic():
         for quarter in range(28 * 96):
             time = office.at(15 * quarter)
             yield Message(time.timestamp() + 1, "occupied", b"%d" % office.is_working_time(time))
-            advice, heat, cool = published[-1], OWN_FROM, OWN_TO
-            if advice["setback_recommended"]:
-                window = advice["empty_windows"][0]
-                heat, cool = window["setback_from"], window["setback_to"]
+            heat, cool = setpoints(published[-1])
             # The thermostat takes whole °F, and reports every quarter of an hour.
             yield Message(time.timestamp() + 5, "heat", b"%d" % round(heat * 1.8 + 32))
             yield Message(time.timestamp() + 5, "cool", b"%g" % cool)
@@ -38,5 +49,10 @@ def test_advice_does_not_feed_on_itself(tmp_path):
         assert abs(advice["predicted_from"] - OWN_FROM) < 0.1
         assert abs(advice["predicted_to"] - OWN_TO) < 0.1
         for window in advice["empty_windows"]:
-            assert (window["setback_from"], window["setback_to"]) == (20.22, 26)
+            assert (window["setback_from"], window["setback_to"]) == (17.22, 29)
+        heat, cool = advice["recommended_from"], advice["recommended_to"]
+        assert 17.22 <= heat <= 22.22
+        assert 24 <= cool <= 29
+        if advice["abstain_reason"] or advice["setback_reason"] == "someone is there":
+            assert (heat, cool) == (22.22, 24)
     assert published[-1]["setpoint_mae_hold_28d"] == 0

@@ -41,7 +41,7 @@ def test_two_hundred_flaps_are_one_withdrawal(vacant, topic, bad, good, back):
 
 @pytest.mark.parametrize(
     ("topic", "past", "within", "well_within"),
-    [("outdoors", -15.1, -14.9, -12), ("office/temperature", 17.4, 17.6, 18)],
+    [("outdoors", -15.1, -14.9, -12), ("office/temperature", 15.4, 15.6, 16)],
 )
 def test_a_temperature_must_be_well_within_its_limit(vacant, topic, past, within, well_within):
     lines = [(20, topic, past), (21, topic, within), (2 * HOUR + 1, topic, well_within)]

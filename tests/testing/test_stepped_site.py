@@ -9,7 +9,7 @@ from zonecast.testing import Message, SteppedSite, replay
 
 EVENING = [
     *office.resting(),
-    (31, "office/heat", 19),
+    (31, "office/heat", 16),
     (40, "office/temperature", 19.5),
     (70, "office/occupied", True),
     (71, "office/heat", 21),

@@ -166,7 +166,7 @@ def test_old_retained_advice_is_unavailable(home):
 def test_a_setback_is_applied_once_and_restored_on_withdrawal(home):
     for message in ["set back", "set back", "withdrawn", "withdrawn"]:
         home.receive(message)
-    assert home.commands[0] == {"temperature": 19}
+    assert home.commands[0] == {"temperature": 16}
     assert {command["temperature"] for command in home.commands[1:]} == {21}
 
 
@@ -174,7 +174,7 @@ def test_setpoints_come_back_when_the_advice_expires_unheard(home):
     home.states[THERMOSTAT] = "heat_cool"
     home.attributes[THERMOSTAT] = {"target_temp_low": 21, "target_temp_high": 24}
     home.receive("set back")
-    assert home.thermostat == {"target_temp_low": 19, "target_temp_high": 26}
+    assert home.thermostat == {"target_temp_low": 16, "target_temp_high": 29}
     home.now += 20 * 60
     home.run_automation()
     assert home.thermostat == {"target_temp_low": 21, "target_temp_high": 24}
@@ -184,25 +184,25 @@ def test_a_thermostat_in_fahrenheit_gets_whole_degrees(home):
     home.variables["fahrenheit"] = True
     home.thermostat["temperature"] = 70
     home.receive("set back")
-    assert home.thermostat == {"temperature": 66}
+    assert home.thermostat == {"temperature": 61}
     home.receive("withdrawn")
     assert home.thermostat == {"temperature": 70}
 
 
-@pytest.mark.parametrize("shown", [17, 19, 20.5, 23])
+@pytest.mark.parametrize("shown", [15, 16, 20.5, 23])
 def test_a_thermostat_that_is_not_at_the_occupants_setpoint_is_not_set_back(home, shown):
     home.thermostat["temperature"] = shown
     home.receive("set back")
     assert home.commands == []
 
 
-@pytest.mark.parametrize("chosen", [18.5, 19.5, 23])
+@pytest.mark.parametrize("chosen", [15.5, 16.5, 23])
 def test_a_dial_change_during_a_setback_is_left_alone(home, chosen):
     home.receive("set back")
     home.thermostat["temperature"] = chosen
     home.run_automation()
     home.receive("withdrawn")
-    assert home.commands == [{"temperature": 19}]
+    assert home.commands == [{"temperature": 16}]
 
 
 def test_a_restore_outlasts_an_unavailable_or_deaf_thermostat(home):
@@ -220,4 +220,4 @@ def test_a_sleeping_thermostat_is_not_left_with_a_setback_on_its_way(home):
     home.thermostat_obeys = False
     home.receive("set back")
     home.receive("withdrawn")
-    assert home.commands == [{"temperature": 19}, {"temperature": 21}]
+    assert home.commands == [{"temperature": 16}, {"temperature": 21}]

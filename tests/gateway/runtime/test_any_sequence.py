@@ -21,8 +21,8 @@ from zonecast.gateway.state.codec import unpack_array
 from zonecast.signals import Signal
 from zonecast.timebase import DAY_S, HOUR_S
 
-OWN_SETPOINTS = (21, 21.5, 22)
-"""Their setbacks are all lower than any of them."""
+OWN_SETPOINTS = (21, 21.4, 21.8)
+"""None is a setback of another, which would be lower by some half degrees."""
 MOTION_HOLD_S = 1800
 CLOCK_ERRORS_S = (-365 * DAY_S, -10 * HOUR_S, -3480, -90, 600, DAY_S, 3650 * DAY_S)
 WEIGHTS = {
@@ -94,8 +94,11 @@ class Sequence:
     async def apply_advice(self, room):
         """An automation, which may be slow, and acts on what the broker last passed on."""
         advice = self.link.retained.get(f"zonecast/test/{room.zone}") or {}
-        is_wanted = advice.get("setback_recommended") and not room.is_occupied
-        room.shown = advice["empty_windows"][0]["setback_from"] if is_wanted else room.own
+        room.shown = room.own
+        if room.is_graded and not room.is_occupied:
+            room.shown = advice.get("recommended_from", room.own)
+        elif advice.get("setback_recommended") and not room.is_occupied:
+            room.shown = advice["empty_windows"][0]["setback_from"]
         self.link.publish(f"{room.topic}/heat", room.shown, room.qos)
         return True
 
@@ -203,11 +206,12 @@ class Sequence:
             status = site.zone_status(room.zone)
             published = self.link.connected and self.link.retained[f"zonecast/test/{room.zone}"]
             advice = status.advice
-            if (advice and advice.setback_recommended) or (
-                published and published["setback_recommended"]
-            ):
+            said = [each for each in (advice and advice.known_values(), published) if each]
+            assert not any(each["abstain_reason"] and sets_back(each) for each in said), room
+            if any(map(sets_back, said)):
                 self.counts["set back"] += 1
                 self.counts["applied"] += room.shown != room.own
+                self.counts["applied graded"] += room.is_graded and room.shown not in OWN_SETPOINTS
                 assert self.link.connected, room
                 assert not room.is_occupied, room
                 assert self.model.now >= room.unsure_until, room
@@ -227,8 +231,13 @@ class Sequence:
         for number, blobs in stored.items():
             if blobs != self.bins.get(number):
                 own = unpack_array(blobs[-1])[Signal.HEAT_SETPOINT]
-                assert np.isin(own[~np.isnan(own)], OWN_SETPOINTS).all(), number
+                assert np.isin(own[~np.isnan(own)], np.float32(OWN_SETPOINTS)).all(), number
         self.bins = dict(stored)
+
+
+def sets_back(advice):
+    is_own = advice.get("recommended_from") in (*OWN_SETPOINTS, None)
+    return advice["setback_recommended"] or not is_own or "recommended_to" in advice
 
 
 def holds_all_of(later, earlier):
@@ -263,3 +272,4 @@ async def test_no_setback_on_a_person_and_nothing_stored_is_lost(
     assert [entry for entry in logs if entry.get("exc_info")] == []
     assert min(sequence.counts[name] for name in WEIGHTS) >= 3
     assert sequence.counts["applied"] > steps / 20
+    assert sequence.counts["applied graded"] > steps / 40

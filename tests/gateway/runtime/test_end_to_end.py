@@ -105,7 +105,7 @@ def test_live_and_a_replay_of_its_recording_give_the_same_advice(site, tmp_path)
             ("office/occupied", True),
             ("office/occupied", False),
             ("office/heat", "absurd"),
-            ("office/heat", 19),
+            ("office/heat", 16),
         ]:
             site.send(topic, value)
             count = daemon.metric("messages_received_total")
@@ -126,7 +126,7 @@ def test_live_and_a_replay_of_its_recording_give_the_same_advice(site, tmp_path)
 
 def test_a_restart_publishes_the_same_advice_from_all_that_was_learned(site):
     site.start_at_rest().tick()
-    site.send("office/heat", 19)
+    site.send("office/heat", 16)
     before = site.tick()
     assert site.daemon.stop() == 0
     after = site.restart()
@@ -221,7 +221,7 @@ def test_explain_gives_the_real_numbers(site):
     text = site.daemon.command("explain", "office").stdout
     chance = site.advice()["p_occupied"]
     assert f"{chance:.1%}" in text
-    assert "from 21.0 °C to 19.0 °C" in text
+    assert "from 21.0 °C to 16.0 °C" in text
     assert "What moved the chance of occupancy" in text
     assert "no presence sensor" in site.daemon.command("explain", "hall").stdout
 

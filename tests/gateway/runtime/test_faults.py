@@ -17,7 +17,7 @@ from zonecast.gateway.state.store import Store
 
 def test_kill_9_loses_nothing_that_was_saved_and_remembers_an_applied_setback(site):
     site.start_at_rest()
-    site.send("office/heat", 19)
+    site.send("office/heat", 16)
     site.tick()
     site.tick()
     site.daemon.kill()

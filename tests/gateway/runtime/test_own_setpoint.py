@@ -26,7 +26,7 @@ def set_back(site, topic="office/heat"):
     site.send(topic, 21)
     site.send("office/occupied", False)
     site.wait_for_setback()
-    site.send(topic, 19, retain=True)
+    site.send(topic, 16, retain=True)
 
 
 def restore_an_earlier_backup(site):
@@ -63,7 +63,7 @@ def lose_the_checkpoint(site):
 def change_the_topic(site):
     start(site)
     set_back(site)
-    site.listener.publish("office/valve", "19", True)
+    site.listener.publish("office/valve", "16", True)
     points = office.POINTS.replace("office/heat", "office/valve")
     (site.daemon.folder / "points.csv").write_text(points)
     site.daemon.reload()
@@ -77,8 +77,8 @@ def test_a_forgotten_setback_is_recognised(site, forget):
     forget(site)
     site.send("office/occupied", False)
     advice = site.tick()
-    assert (advice["heat_setpoint"], advice["applied_from"]) == (21, 19)
-    assert values(site) == (19, 21)
+    assert (advice["heat_setpoint"], advice["applied_from"]) == (21, 16)
+    assert values(site) == (16, 21)
 
 
 def test_another_value_gets_no_advice_until_the_dial_is_seen_to_move(site):

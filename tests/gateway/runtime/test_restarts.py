@@ -48,19 +48,22 @@ vacant = ["2026-11-10/2026-11-12"]
 VALVE = '{{"occupied_heating_setpoint": {}, "local_temperature": {}}}'.format
 PAYLOADS = {
     "office/occupied": ["false", "false", "true", "unavailable"],
-    "office/heat": ["21", "19", "19.2", "23", "unavailable"],
-    "office/temperature": ["20.7", "19.13", "17"],
+    "office/heat": ["21", "16", "16.2", "20.5", "23", "unavailable"],
+    "office/temperature": ["20.7", "19.13", "15"],
     "office/mode": ["heat", "off"],
     "office/other-mode": ["heat", "cool"],
     "lab/motion": ["false", "false", "true"],
-    "zigbee2mqtt/lab": [VALVE(21, 20.4), VALVE(19, 19.7), VALVE(22, 21.1)],
-    "hall/heat": ["20", "18"],
+    "zigbee2mqtt/lab": [VALVE(21, 20.4), VALVE(16, 19.7), VALVE(22, 21.1)],
+    "hall/heat": ["20", "16"],
     "hall/door": ["false", "true"],
     "outdoors": ["4.5", "-20"],
     LINK_TOPIC: ["up", "up", "down"],
 }
 """The first of each is how the site rests."""
 STOP, KILL = "stop", "kill"
+FOLLOW = "follow"
+"""Each thermostat reports its zone's recommended setpoint."""
+THERMOSTATS = {"office": "office/heat", "lab": "zigbee2mqtt/lab", "hall": "hall/heat"}
 
 
 class Gateway:
@@ -135,7 +138,14 @@ def steps(waits, how):
     message = st.sampled_from(sorted(PAYLOADS)).flatmap(
         lambda topic: st.tuples(st.just(topic), st.sampled_from(PAYLOADS[topic]), st.booleans())
     )
-    return st.lists(st.tuples(waits, message | message | st.just(how)), min_size=12, max_size=30)
+    action = message | message | st.just(FOLLOW) | st.just(how)
+    return st.lists(st.tuples(waits, action), min_size=12, max_size=30)
+
+
+def echoes(gateway):
+    for zone, advice in zip(gateway.pipeline.zones, gateway.advice(), strict=True):
+        if value := advice.get("recommended_from"):
+            yield THERMOSTATS[zone], VALVE(value, 20) if zone == "lab" else str(value), False
 
 
 def compare(learned, script, view=lambda advice: advice):
@@ -154,9 +164,9 @@ def compare(learned, script, view=lambda advice: advice):
                 restarted.restart(action)
                 steady.forecast_again()  # as every start does
             else:
-                topic, payload, retain = action
-                for gateway in (steady, restarted):
-                    gateway.pipeline.receive(Message(now, topic, payload.encode(), retain))
+                for topic, payload, retain in list(echoes(steady)) if action == FOLLOW else [action]:
+                    for gateway in (steady, restarted):
+                        gateway.pipeline.receive(Message(now, topic, payload.encode(), retain))
             assert view(restarted.advice()) == view(steady.advice())
             seen += restarted.advice()
         for gateway in (steady, restarted):
@@ -179,7 +189,8 @@ def test_a_clean_stop_changes_nothing_that_is_published(learned, script):
 
 def decisions(advice):
     keys = ("setback_recommended", "setback_reason", "abstain_reason", "empty_windows")
-    return [{key: zone[key] for key in keys} for zone in advice]
+    keys += ("recommended_from", "recommended_to")
+    return [{key: zone.get(key) for key in keys} for zone in advice]
 
 
 @settings(max_examples=20)
@@ -190,7 +201,15 @@ def test_a_periodic_save_rounds_readings_but_changes_no_decision(learned, script
 
 
 def test_the_site_under_test_is_set_back_and_echoes_it(learned):
-    script = [(1800, ("office/heat", "19", False)), (10, STOP), (900, KILL)]
+    script = [(1800, ("office/heat", "16", False)), (10, STOP), (900, KILL)]
     seen = compare(learned, script, decisions)
     assert all(advice["setback_recommended"] for advice in seen[-3:])
-    assert (seen[-3]["heat_setpoint"], seen[-3]["applied_from"]) == (21, 19)
+    assert (seen[-3]["heat_setpoint"], seen[-3]["applied_from"]) == (21, 16)
+
+
+@pytest.mark.parametrize("how", [STOP, KILL])
+def test_a_followed_recommendation_is_still_known_as_one_after_a_restart(learned, how):
+    script = [(1800, FOLLOW), *[(10, how), (900, FOLLOW)] * 3]
+    for advice, own in zip(compare(learned, script, decisions)[-3:], (21, 21, 20), strict=True):
+        assert advice["heat_setpoint"] == own
+        assert max(advice["applied_from"], advice["recommended_from"]) < own

@@ -10,6 +10,7 @@ WAITING = "waiting after the last setback"
 def reason_becomes(site, reason):
     wait_for(lambda: site.advice().get("setback_reason") == reason, reason)
     assert not site.advice()["setback_recommended"]
+    assert site.advice().get("recommended_from") in (21, None)
 
 
 def test_no_setback_without_a_value_and_none_in_a_cold_room(site):

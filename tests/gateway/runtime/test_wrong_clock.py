@@ -26,6 +26,7 @@ def has_alarm(daemon):
 def wait_for_doubt(site):
     wait_for(lambda: site.advice().get("abstain_reason") == "clock in doubt", "the withdrawal")
     assert not site.advice()["setback_recommended"]
+    assert site.advice().get("recommended_from") in (21, None)
     assert has_alarm(site.daemon)
     assert site.daemon.get("/healthz")[0] == 503
     return site.advice()
@@ -130,6 +131,7 @@ def test_years_ahead_and_back_cost_nothing_and_leave_no_setback_as_latest(site, 
             wait_for(lambda: not daemon.metric("outbox_pending"), "delivery")
             office = server.devices["test office"]
             assert office.latest("setback_recommended") is True
+            assert office.latest("recommended_from") < 21
 
             server.do(server.stop)
             if reboots:
@@ -143,6 +145,7 @@ def test_years_ahead_and_back_cost_nothing_and_leave_no_setback_as_latest(site, 
             daemon.start()
             wait_for(lambda: office.latest("abstain_reason") == "clock in doubt", "the withdrawal")
             assert office.latest("setback_recommended") is False
+            assert office.latest("recommended_from") == 21
             assert daemon.events("latest_values_frozen")[0]["until"].startswith("2036")
     assert stored(daemon) >= bins
     assert stored(daemon, "snapshots") >= snapshots

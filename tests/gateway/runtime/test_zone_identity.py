@@ -144,7 +144,7 @@ def test_stored_bins_end_a_vacancy_only_from_when_it_was_declared(site):
 def test_a_setback_is_withdrawn_everywhere_under_the_name_that_is_left(site, tb, change):
     add_to_site_file(site, "[home_assistant]\ndiscovery = true")
     daemon = site.start_at_rest().daemon
-    site.send("office/heat", 19)
+    site.send("office/heat", 16)
     site.tick()
     wait_for(lambda: latest(tb, "test office", "setback_recommended"), "the setback")
     with Listener(site.broker.port, "homeassistant/#") as home:
@@ -162,9 +162,11 @@ def test_a_setback_is_withdrawn_everywhere_under_the_name_that_is_left(site, tb,
             start_again(site)
         said = last_words(site.listener, "zonecast/test/office")
         assert (said["setback_recommended"], said["restore_from"]) == (False, 21)
+        assert said["recommended_from"] == 21
         wait_for(lambda: (announcement, b"") in home.messages, "the announcement to go")
     wait_for(lambda: latest(tb, "test office", "setback_recommended") is False, "the withdrawal")
     assert latest(tb, "test office", "empty_windows") == []
+    assert latest(tb, "test office", "recommended_from") == 21
     wait_for_state(site, "zones.json", b'"departures":[]')
 
 

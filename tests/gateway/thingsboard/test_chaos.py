@@ -29,6 +29,7 @@ SITE_FAULTS = ("missed arrival", "reload", "rename", "clock ahead", "clock back"
 SITE_FAULTS += ("restore", "full disk", "start on a full disk", "overflow")
 ALL_FAULTS = FAULTS + SITE_FAULTS
 LIMITS = "[advice]\nconflict_limit = 0.2\narrival_limit = 0.5\n"
+OWN = office.AT_REST["office/heat"]
 REBOOT_S = 60
 SETTLE_S = 0.5
 """For messages that are still gathering, and the advice that they cause, to reach the listener."""
@@ -56,19 +57,30 @@ class Chaos:
             if attempt == 2:  # the forecast soon learns that people come at any hour
                 self.declare_vacancy()
             time.sleep(SETTLE_S)
-            if self.advice()["setback_recommended"]:
-                self.listener.publish("office/heat", "19")
+            if self.apply_advice():
                 self.setbacks_ended += 1
                 break
         self.wait_until_all_is_safe()
         with self.during(fault):
             self.listener.publish("office/occupied", "true")
-        wait_for(lambda: self.advice().get("setback_recommended") is False, f"{fault}: withdrawal")
-        self.listener.publish("office/heat", "21")
+        wait_for(lambda: (now := self.advice()) and not sets_back(now.get), f"{fault}: withdrawal")
+        self.listener.publish("office/heat", str(OWN))
         daemon.tick()
         time.sleep(SETTLE_S)
-        assert not self.advice()["setback_recommended"], fault
+        assert not sets_back(self.advice().get), fault
         wait_for(lambda: not self.set_back_at_the_server(), f"{fault}: the server's latest", 120)
+
+    def apply_advice(self):
+        """The thermostat gets the recommended setpoint and the empty window's in turn."""
+        advice = self.advice()
+        if self.setbacks_ended % 2 == 0:
+            value = advice.get("recommended_from", OWN)
+        elif advice["setback_recommended"]:
+            value = advice["empty_windows"][0]["setback_from"]
+        else:
+            return False
+        self.listener.publish("office/heat", str(value))
+        return value != OWN
 
     def declare_vacancy(self):
         """With a new last day, since one that an arrival has ended stays ended."""
@@ -120,7 +132,7 @@ class Chaos:
 
     def set_back_at_the_server(self):
         offices = (self.tb.devices.get(f"test {name}") for name in self.names)
-        return self.tb.do(lambda: any(d and d.latest("setback_recommended") for d in offices))
+        return self.tb.do(lambda: any(d and sets_back(d.latest) for d in offices))
 
     def inflict(self, fault):
         tb, chance = self.tb, self.chance
@@ -216,6 +228,10 @@ class Chaos:
             wait_for(lambda: not self.unsafe(), timeout=60)
             return
         assert not self.unsafe(), "issued advice was not queued"
+
+
+def sets_back(value_of):
+    return value_of("setback_recommended") or value_of("recommended_from") not in (OWN, None)
 
 
 def limit_files(size, pid=0):

@@ -85,7 +85,7 @@ def test_the_dashboard_shows_the_advice_that_the_daemon_has_published(site):
     )
     assert widgets["Gateways", "Gateways"][0]["Time set back"] == "0.0%"  # nothing applies it
     assert Page(widgets["Gateways", "Gateways"][0]["Set back"]).text == "1"
-    assert "19.0 °C" in Page(widgets["Zones", "Coming empty windows"]).text
+    assert "16.0 °C" in Page(widgets["Zones", "Coming empty windows"]).text
     forecast = widgets["Zone", "The next 24 hours"]
     assert Page(forecast).tags.count("polyline") == 3
     assert "NaN" not in forecast

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from zonecast.config.advice import AdviceSettings
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.expiry import Expiry
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.setback import Setback, setbacks
+from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change
+from zonecast.inference.rules import ZoneRules
 from zonecast.readings import Channel, Liveness, Reading
 from zonecast.signals import Signal
 
@@ -189,8 +189,14 @@ def test_a_save_and_load_at_any_moment_changes_no_bin(exact, tolerance, messages
     np.testing.assert_allclose(resumed, closed_after(messages), atol=tolerance)
 
 
-@given(st.floats(5, 30), st.floats(15, 35))
-def test_a_setback_is_bounded_and_never_asks_for_more_than_the_occupant(own_from, own_to):
-    low, high = setbacks(own_from, own_to, AdviceSettings())
-    assert max(own_from - 2, min(own_from, 18)) == low <= own_from
-    assert own_to <= high == min(own_to + 2, max(own_to, 28))
+@pytest.mark.parametrize(
+    ("caps", "depth", "lowest", "highest"),
+    [(ZoneRules().caps, 5, 16, 30), (ZoneRules().sleeper_caps, 3, 18, 28)],
+)
+@given(own_from=st.floats(5, 30), own_to=st.floats(15, 35))
+def test_a_setback_is_bounded_and_never_asks_for_more_than_the_occupant(
+    caps, depth, lowest, highest, own_from, own_to
+):
+    low, high = caps.setbacks(own_from, own_to)
+    assert max(own_from - depth, min(own_from, lowest)) == low <= own_from
+    assert own_to <= high == min(own_to + depth, max(own_to, highest))

@@ -12,6 +12,7 @@ import pytest
 
 from tests.released import opening
 from tests.support.broker import wait_for
+from zonecast.timebase import VALID_S
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site"))
 
@@ -19,6 +20,7 @@ RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/site"))
 CHANCE_TOLERANCE, TOLERANCE = 0.0015, 0.015
 CHANCES = re.compile(r"(?<!predicted)/p_occupied|brier|conflict|arrivals_met|captured|_mae")
 
+VALID_MS = VALID_S * 1000
 NO_VALUE = {"setback_recommended": False, "setback_reason": "setpoint is not known"}
 WAITING = {"setback_recommended": False, "setback_reason": "waiting after the last setback"}
 SILENT = {
@@ -27,6 +29,10 @@ SILENT = {
     "abstain_reason": "presence sensor silent",
     "empty_windows": [],
 }
+TOO_SHORT = {"setback_recommended": False, "setback_reason": "window too short to be worth it"}
+RECOVERING = "recovering before the window ends"
+SET_BACK = {"forecast": "forecast empty", "declared": "declared vacant"}
+OFFICE_ISSUED = 1794355209341
 ADVISED_OTHERWISE = {
     # The unscored first week is no longer counted as abstention.
     ("0.1.0", "backtest.json"): {
@@ -45,6 +51,19 @@ ADVISED_OTHERWISE = {
         (13, "payload"): NO_VALUE,
         (14, "payload", "maple Gästezimmer", 0, "values"): NO_VALUE,
         (16, "payload", 0, "values"): {"zones_set_back": 0},
+        # Two messages in `NEWLY_PUBLISHED` have taken the milliseconds before.
+        (17, "payload"): {"ts": OFFICE_ISSUED, "valid_until": OFFICE_ISSUED + VALID_MS},
+        (18, "payload", "maple office", 0): {"ts": OFFICE_ISSUED},
+        (18, "payload", "maple office", 0, "values"): {"valid_until": OFFICE_ISSUED + VALID_MS},
+        # The studio is warmer than its setpoint, so its setback waits for the next tick.
+        **{
+            (*path, *window): values
+            for path in ((23, "payload"), (24, "payload", "maple studio", 0, "values"))
+            for window, values in {
+                (): TOO_SHORT,
+                ("empty_windows", 0): {"worthwhile": False},
+            }.items()
+        },
         # It has only a motion sensor, so it abstains for two ticks, and then waits for two.
         **{
             path: values
@@ -60,6 +79,8 @@ ADVISED_OTHERWISE = {
 """Where this source is right to differ from what a release published."""
 NOT_PUBLISHED = {("0.1.0", "replay.jsonl.gz"): slice(42, 44)}
 """The studio's setback, which no longer returns with its link."""
+NEWLY_PUBLISHED = {("0.1.0", "replay.jsonl.gz"): (17, 18, 19, 20, 27, 28)}
+"""Own setpoints, which are recommended as soon as they are heard."""
 DILUTED_BY = {("0.1.0", "replay.jsonl.gz"): {"office": 2, "site": 5 / 4}}
 """It scored the office's idle cooling setpoint too: one of its two, and of the site's five."""
 
@@ -86,6 +107,48 @@ def corrected(wanted, release, name):
     if left_out := NOT_PUBLISHED.get((release.name, name)):
         del wanted[left_out]
     return wanted
+
+
+def advice_in(found, wanted):
+    """Each pair of advice that stands in the same place."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        if "empty_windows" in wanted:
+            yield found, wanted
+        for key in wanted.keys() & found.keys():
+            yield from advice_in(found[key], wanted[key])
+    elif isinstance(wanted, list) and isinstance(found, list):
+        for pair in zip(found, wanted, strict=False):
+            yield from advice_in(*pair)
+
+
+def retime(found, wanted):
+    """`resume_at` is the thermal model's now, and the advice must follow it as the release's did.
+
+    Return how many more setbacks stand for that reason.
+    """
+    more = 0
+    for advice, before in advice_in(found, wanted):
+        for window, old in zip(advice["empty_windows"], before["empty_windows"], strict=False):
+            assert old["start"] <= window["resume_at"] < old["end"]
+            old["resume_at"] = window["resume_at"]
+        if before["setback_reason"] in (RECOVERING, *SET_BACK.values()):
+            current = before["empty_windows"][0]
+            stands = current["resume_at"] > current["start"]
+            more += stands - before["setback_recommended"]
+            before["setback_recommended"] = stands
+            before["setback_reason"] = SET_BACK[current["source"]] if stands else RECOVERING
+    return more
+
+
+def retime_messages(found, wanted):
+    more_by_zone = {}
+    for message, before in zip(found, wanted, strict=True):
+        more = retime(message, before)
+        if before["topic"].startswith("zonecast/"):
+            more_by_zone[before["topic"]] = more
+        elif before["topic"] == "v1/devices/me/telemetry":
+            for entry in before["payload"]:
+                entry["values"]["zones_set_back"] += sum(more_by_zone.values())
 
 
 def differences(found, wanted, path=""):
@@ -157,6 +220,7 @@ def test_the_stored_bins_export_unchanged(release, site):
 def test_forecasts_advice_and_scorecards_are_the_releases(release, resumed, moment):
     assert resumed["start"]["zones"]["office"]["captured_28d"] > 0
     wanted = corrected(expected(release, "resumed.json.gz"), release, "resumed.json.gz")
+    assert retime(resumed[moment], wanted[moment]) == 0
     assert_holds(resumed[moment], wanted[moment])
 
 
@@ -172,7 +236,7 @@ def test_an_echoed_setback_is_not_taken_for_the_occupants_choice(resumed):
 
 def test_a_recovery_goes_on(resumed):
     reasons = {hall["setback_reason"] for hall in moments(resumed, "hall")}
-    assert reasons == {"recovering before the window ends"}
+    assert reasons == {RECOVERING}
 
 
 def test_a_vacancy_that_someone_ended_stays_ended(resumed):
@@ -232,4 +296,12 @@ def test_the_recording_replays(release, site, history):
     wanted = opening.messages_of(expected(release, "replay.jsonl.gz").splitlines())
     office = [each["payload"] for each in found if each["topic"] == "zonecast/maple/office"]
     assert office[-1]["applied_from"] == 19
-    assert_holds(found, corrected(wanted, release, "replay.jsonl.gz"))
+    added = [
+        found.pop(at) for at in NEWLY_PUBLISHED.get((release.name, "replay.jsonl.gz"), ())[::-1]
+    ]
+    for advice, _ in advice_in(added, added):
+        assert advice["recommended_from"] in (21, 18)
+        assert SILENT.items() <= advice.items()
+    wanted = corrected(wanted, release, "replay.jsonl.gz")
+    retime_messages(found, wanted)
+    assert_holds(found, wanted)

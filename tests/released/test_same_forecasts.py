@@ -1,6 +1,7 @@
 """Real buildings, replayed under release 0.1.0 and under this source, get the same forecasts.
 
-Only the advice on a setback may differ, since it now waits after a withdrawal and needs a value.
+Only the advice on a setback may differ, since it now waits after a withdrawal, needs a value, is
+timed by the thermal model and comes as recommended setpoints too. Both get 0.1.0's default caps.
 The sets have no CO2, which would change what is learned.
 """
 
@@ -20,7 +21,9 @@ from zonecast.timebase import BIN_MS
 pytestmark = pytest.mark.accept
 
 RELEASE = "f83ea42"
-MAY_DIFFER = ("setback_recommended", "setback_reason")
+MAY_DIFFER = ("setback_recommended", "setback_reason", "recommended_from", "recommended_to")
+MAY_DIFFER_IN_A_WINDOW = ("resume_at", "worthwhile")
+CAPS = {"SETBACK_C": "2", "LOWEST_C": "18", "HIGHEST_C": "28"}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +38,10 @@ def release(tmp_path_factory):
     return checkout
 
 
+def without(keys, values):
+    return {key: value for key, value in values.items() if key not in keys}
+
+
 def ticks_in(path):
     """All that each zone published at each tick, apart from what may differ."""
     with path.open("rb") as lines:
@@ -42,7 +49,8 @@ def ticks_in(path):
             (line["topic"], json.loads(line["payload"])) for line in map(json.loads, lines)
         ]
     return {
-        (topic, advice["ts"]): {k: v for k, v in advice.items() if k not in MAY_DIFFER}
+        (topic, advice["ts"]): without(MAY_DIFFER, advice)
+        | {"empty_windows": [without(MAY_DIFFER_IN_A_WINDOW, w) for w in advice["empty_windows"]]}
         for topic, advice in published
         if advice["ts"] % BIN_MS == 0
     }
@@ -56,7 +64,11 @@ def ticks_in(path):
         ("fraunhofer-flat", "2017-03-09", "from"),
     ],
 )
-def test_a_real_set_gets_the_same_forecasts_and_windows(release, tmp_path, name, first_day, series):
+def test_a_real_set_gets_the_same_forecasts_and_windows(
+    release, tmp_path, monkeypatch, name, first_day, series
+):
+    for key, value in CAPS.items():
+        monkeypatch.setenv(f"ZONECAST_ADVICE__{key}", value)
     source, timezone, _ = data_set(name)
     table = tmp_path / "table.csv"
     with gzip.open(source, "rt") as rows:

@@ -1,8 +1,6 @@
-"""A simulated automation applies the advice for four weeks."""
+"""For four weeks, simulated automations apply one zone's windows and another's setpoints."""
 
 import json
-
-import pytest
 
 from tests.support import office
 from zonecast.readings import Message
@@ -11,8 +9,11 @@ from zonecast.testing.replaying import play
 POINTS = """\
 zone,signal,topic,unit
 office,occupied,occupied,
-office,heat_setpoint,heat,F
-office,cool_setpoint,cool,
+office,heat_setpoint,office/heat,F
+office,cool_setpoint,office/cool,
+lab,occupied,occupied,
+lab,heat_setpoint,lab/heat,F
+lab,cool_setpoint,lab/cool,
 """
 OWN_FROM, OWN_TO = (72 - 32) / 1.8, 24.0
 
@@ -28,31 +29,35 @@ def recommended(advice):
     return advice.get("recommended_from", OWN_FROM), advice.get("recommended_to", OWN_TO)
 
 
-@pytest.mark.parametrize("setpoints", [of_window, recommended])
-def test_advice_does_not_feed_on_itself(tmp_path, setpoints):
-    published = []
+def test_advice_does_not_feed_on_itself(tmp_path):
+    automations = {"office": of_window, "lab": recommended}
+    published = {zone: [] for zone in automations}
 
     def traffic():
         for quarter in range(28 * 96):
             time = office.at(15 * quarter)
             yield Message(time.timestamp() + 1, "occupied", b"%d" % office.is_working_time(time))
-            heat, cool = setpoints(published[-1])
-            # The thermostat takes whole °F, and reports every quarter of an hour.
-            yield Message(time.timestamp() + 5, "heat", b"%d" % round(heat * 1.8 + 32))
-            yield Message(time.timestamp() + 5, "cool", b"%g" % cool)
+            for zone, setpoints in automations.items():
+                heat, cool = setpoints(published[zone][-1])
+                # The thermostat takes whole °F, and reports every quarter of an hour.
+                yield Message(time.timestamp() + 5, f"{zone}/heat", b"%d" % round(heat * 1.8 + 32))
+                yield Message(time.timestamp() + 5, f"{zone}/cool", b"%g" % cool)
 
-    site = office.write_site(tmp_path, points=POINTS)
-    play(traffic(), site, lambda out: published.append(json.loads(out.payload)))
+    def take(out):
+        published[out.topic.rpartition("/")[2]].append(json.loads(out.payload))
 
-    assert sum("applied_from" in advice for advice in published) > 1000
-    for advice in published[8:]:
-        assert abs(advice["predicted_from"] - OWN_FROM) < 0.1
-        assert abs(advice["predicted_to"] - OWN_TO) < 0.1
-        for window in advice["empty_windows"]:
-            assert (window["setback_from"], window["setback_to"]) == (17.22, 29)
-        heat, cool = advice["recommended_from"], advice["recommended_to"]
-        assert 17.22 <= heat <= 22.22
-        assert 24 <= cool <= 29
-        if advice["abstain_reason"] or advice["setback_reason"] == "someone is there":
-            assert (heat, cool) == (22.22, 24)
-    assert published[-1]["setpoint_mae_hold_28d"] == 0
+    play(traffic(), office.write_site(tmp_path, "[advice]\nnobody_sleeps = true", POINTS), take)
+
+    for timeline in published.values():
+        assert sum("applied_from" in advice for advice in timeline) > 1000
+        for advice in timeline[8:]:
+            assert abs(advice["predicted_from"] - OWN_FROM) < 0.1
+            assert abs(advice["predicted_to"] - OWN_TO) < 0.1
+            for window in advice["empty_windows"]:
+                assert (window["setback_from"], window["setback_to"]) == (17.22, 29)
+            heat, cool = advice["recommended_from"], advice["recommended_to"]
+            assert 17.22 <= heat <= 22.22
+            assert 24 <= cool <= 29
+            if advice["abstain_reason"] or advice["setback_reason"] == "someone is there":
+                assert (heat, cool) == (22.22, 24)
+        assert timeline[-1]["setpoint_mae_hold_28d"] == 0

@@ -164,7 +164,9 @@ def compare(learned, script, view=lambda advice: advice):
                 restarted.restart(action)
                 steady.forecast_again()  # as every start does
             else:
-                for topic, payload, retain in list(echoes(steady)) if action == FOLLOW else [action]:
+                for topic, payload, retain in (
+                    list(echoes(steady)) if action == FOLLOW else [action]
+                ):
                     for gateway in (steady, restarted):
                         gateway.pipeline.receive(Message(now, topic, payload.encode(), retain))
             assert view(restarted.advice()) == view(steady.advice())

@@ -83,7 +83,8 @@ def test_a_daylight_saving_day_has_every_tick_once(tmp_path, start, ticks):
     site = office.write_site(tmp_path, timezone="America/Halifax")
     next_day = datetime.fromisoformat(start).replace(day=int(start[8:10]) + 1)
     times = [advice["ts"] for advice in replay(recording, site, until=next_day).timeline("hall")]
-    assert times == list(range(times[0], times[0] + ticks * 900_000 + 1, 900_000))
+    first, *later = range(times[0], times[0] + ticks * 900_000 + 1, 900_000)
+    assert times == [first, first + 1, *later]  # the setpoint is recommended once it is heard
 
 
 @pytest.mark.parametrize(

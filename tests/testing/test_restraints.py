@@ -111,6 +111,26 @@ def test_an_unusual_step_suspends_a_vacancy_for_a_day_if_a_sensor_sees_nobody(va
     assert result.advice("hall")["empty_windows"] == []
 
 
+@pytest.mark.parametrize(
+    ("dates", "is_set_back"),
+    [
+        ('vacant = ["2026-11-13/2026-11-30", "2026-11-10/2026-11-12"]', True),
+        ('vacant = "2026-11-10/2026-11-12"', False),
+        ('vacant = "2026-11-10/2026-11-30"\ncomfortable = 2026-11-13', False),
+    ],
+    ids=["two in a row", "ending", "interrupted"],
+)
+def test_a_room_that_takes_days_to_recover_is_set_back_in_a_longer_vacancy(
+    play, dates, is_set_back
+):
+    """It is too cool for a day with the plant flat out, while the vacancy is suspended."""
+    lines = [*resting(), (120.5, "office/heat", 23), (DAY, "office/occupied", False)]
+    advice = play(lines, DAY + 3 * HOUR, f"[advice]\n{dates}", days=0).advice("office")
+    assert advice["empty_windows"][0]["end"] == ms(2 * DAY + 3 * HOUR)
+    assert advice["setback_recommended"] == is_set_back
+    assert advice["recommended_from"] == (18 if is_set_back else 23)
+
+
 def test_a_turn_up_at_an_odd_time_ends_a_vacancy_whatever_the_sensor_says(vacant):
     lines = [(127, "office/heat", 23), (DAY, "office/occupied", False)]
     assert toggles(vacant(lines, until=DAY + 3 * HOUR)) == [ms(127)]

@@ -60,6 +60,8 @@ class Moment:
     abstention: Abstention
     vacant: Flags | None
     """Steps that are declared vacant."""
+    vacant_after: int
+    """Bins for which a declared vacancy goes on after the last step."""
     comfortable: Flags | None
     """Steps that may have no window."""
     disturbance: Disturbance | None
@@ -217,7 +219,9 @@ def _window(result: ZoneResult, moment: Moment, steps: slice) -> EmptyWindow:
     caps = moment.vacancy_caps if begins_vacant else moment.caps
     setback_from, setback_to = _deepest(result, moment, caps)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
-    set_back_for = bins_set_back(result.plan, steps, depths, moment.ways, begins_vacant)
+    set_back_for = bins_set_back(
+        result.plan, steps, depths, moment.ways, begins_vacant, moment.vacant_after
+    )
     under_way = start <= moment.now_ms and moment.stage is not Stage.IDLE
     if under_way and moment.stage is Stage.RECOVERING and set_back_for < SHORTEST_RETURN:
         set_back_for = 0  # a window that ends a little later is no reason to stop recovering

@@ -13,6 +13,7 @@ from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff, room_range
+from zonecast.inference.live.resuming import bins_vacant_from
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.presence.programme import Hand, whose_hand
@@ -221,6 +222,7 @@ class ZoneAdvisor:
             now_ms=max(int(now * 1000), self.issued_ms + 1),
             abstention=self._abstention(result, sensors, now),
             vacant=None if self.doubts_clock else vacant,
+            vacant_after=0 if vacant is None else self._vacant_after(result),
             comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
             disturbance=clearest_sign(disturbance, is_there, is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
@@ -271,6 +273,13 @@ class ZoneAdvisor:
         if is_waiting or (sensors and doubt_about(sensors, now)):
             return None
         return self._steps_in(self._declarations.standing_vacancies(self.name), result)
+
+    def _vacant_after(self, result: ZoneResult) -> int:
+        return bins_vacant_from(
+            self._calendar.local_bin(result.issued_bin + STEPS),
+            self._declarations.standing_vacancies(self.name),
+            self._rules.periods_of(PeriodKind.COMFORTABLE),
+        )
 
     def _interrupt_vacancies(self, hand: Hand, now: float) -> None:
         """Working sensors get a day to tell a person from a programme that is new to us."""

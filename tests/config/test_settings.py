@@ -195,7 +195,7 @@ def test_thingsboards_text_is_read_as_numbers_flags_and_dates():
 
 def test_stating_a_default_changes_nothing(tmp_path):
     unstated = load_settings(office.write_site(tmp_path), {})
-    stated = office.write_site(tmp_path, 'state_dir = "state"\n[advice]\nsetback_c = 2')
+    stated = office.write_site(tmp_path, 'state_dir = "state"\n[advice]\nsevere_cold_c = -15')
     assert load_settings(stated, {}) == unstated
     assert unstated.site.state_dir == tmp_path / "state"
 

@@ -1,6 +1,6 @@
 """The site file's `[advice]`, and each zone's exceptions to it."""
 
-from typing import Annotated
+from functools import partial
 
 from pydantic import Field
 
@@ -15,10 +15,10 @@ from zonecast.config.values import (
     Share,
 )
 
-_Depth = Annotated[OptionalNumber, Field(gt=0, le=8)]
-_Lowest = Annotated[OptionalNumber, Field(ge=13, le=24)]
-_Highest = Annotated[OptionalNumber, Field(ge=22, le=35)]
-_SEVERE_COLD = Field(ge=-70, le=15)
+_depth = partial(Field, gt=0, le=8)
+_lowest = partial(Field, ge=13, le=24)
+_highest = partial(Field, ge=22, le=35)
+_severe_cold = partial(Field, ge=-70, le=15)
 
 
 class AdviceSettings(Section):
@@ -40,20 +40,20 @@ class AdviceSettings(Section):
     )
     comfortable: DateRanges = Field(default=(), description="Local dates with no setback.")
     vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
-    setback_c: _Depth = Field(
+    setback_c: OptionalNumber = _depth(
         default=None,
         description="The furthest a setback goes from the occupant's setpoint. "
         "If not given, 5, or 3 where someone may sleep.",
     )
-    lowest_c: _Lowest = Field(
+    lowest_c: OptionalNumber = _lowest(
         default=None,
         description="No setback goes below this. If not given, 16, or 18 where someone may sleep.",
     )
-    highest_c: _Highest = Field(
+    highest_c: OptionalNumber = _highest(
         default=None,
         description="No setback goes above this. If not given, 30, or 28 where someone may sleep.",
     )
-    severe_cold_c: Annotated[Number, _SEVERE_COLD] = Field(
+    severe_cold_c: Number = _severe_cold(
         default=-15, description="No setback under this outdoor temperature."
     )
 
@@ -76,9 +76,9 @@ class ZoneSettings(Section):
     )
     comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
     vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
-    setback_c: _Depth = Field(default=None, description="In place of advice.setback_c.")
-    lowest_c: _Lowest = Field(default=None, description="In place of advice.lowest_c.")
-    highest_c: _Highest = Field(default=None, description="In place of advice.highest_c.")
-    severe_cold_c: Annotated[OptionalNumber, _SEVERE_COLD] = Field(
+    setback_c: OptionalNumber = _depth(default=None, description="In place of advice.setback_c.")
+    lowest_c: OptionalNumber = _lowest(default=None, description="In place of advice.lowest_c.")
+    highest_c: OptionalNumber = _highest(default=None, description="In place of advice.highest_c.")
+    severe_cold_c: OptionalNumber = _severe_cold(
         default=None, description="In place of advice.severe_cold_c."
     )

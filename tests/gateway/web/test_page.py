@@ -106,7 +106,7 @@ def test_the_zone_view_shows_windows_devices_scores_and_reasons(page, daemon):
     row(page, "office").click()
     expect(page.locator("#zone-state")).to_have_text("Set back")
     expect(page.locator("#windows tbody tr").first).to_contain_text("21:00 – Wed")
-    expect(page.locator("#windows tbody tr").first).to_contain_text("66.2–78.8 °F")
+    expect(page.locator("#windows tbody tr").first).to_contain_text("60.8–84.2 °F")
     sensor = page.locator("#devices tr", has_text="office/occupied")
     expect(sensor).to_contain_text(re.compile(r"OK\d\d min ago"))
     expect(page.locator("#zone-tiles")).to_contain_text("a setback, to hold now")

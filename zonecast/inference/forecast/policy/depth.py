@@ -30,7 +30,7 @@ LIKELY, READY_C = 0.5, 0.5
 """Whatever it saves, the room is this near to comfort by the time that someone has likely come."""
 
 _PRICED_PER_DEGREE = 10
-_PRICED = np.arange(12 * _PRICED_PER_DEGREE + 1, dtype=np.float32) / _PRICED_PER_DEGREE
+_PRICED = np.linspace(0, 12, 12 * _PRICED_PER_DEGREE + 1, dtype=np.float32)
 _IS_OFF = is_off(_PRICED).astype(np.float32)
 
 

@@ -21,4 +21,4 @@ def depth_to_hold(held: Floats, cap: Floats, soon: Floats, allowed: Allowance) -
     goal = np.where(recovering, allowed.by_step, np.inf).min(axis=1)
     risen = goal.clip(limit - UP, limit)
     may_fall = (limit > held) & ((soon > held - NEAR_C) | (limit >= held + ALWAYS_WORTH_IT_C))
-    return np.select([must_rise, may_fall], [risen, limit], held).astype(np.float32)
+    return np.where(must_rise, risen, np.where(may_fall, limit, held))

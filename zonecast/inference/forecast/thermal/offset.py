@@ -39,7 +39,8 @@ class Offset(ZoneState):
     @property
     def may_mislead(self) -> Flags:
         """Where a room that is short of its setpoint may be so only by an unknown offset."""
-        return (self.bins_seen < KNOWN_AFTER) & (self.settles_in == 0)
+        is_settled: Flags = self.settles_in == 0
+        return is_settled & (self.bins_seen < KNOWN_AFTER)
 
     def observe(self, room: Floats, setpoints: Floats, is_in_use: Flags) -> None:
         """Empty hours do not count, since the plant may be off then."""

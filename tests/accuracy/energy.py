@@ -1,0 +1,147 @@
+"""Runs the advice in closed loop on the independent EnergyPlus bench. All of it is simulated.
+
+`python -m tests.accuracy.energy` prints the tables of docs/saving.md, and draws its chart.
+"""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+import zonecast
+from tests.accuracy.measure import print_table
+from tests.support.shared import data_set, shared
+
+ROOT = Path(__file__).resolve().parents[2]
+BENCH_PYTHON = ROOT / "build/energyplus/bin/python"
+RESULTS = ROOT / "build/energy"
+
+
+class Scenario(NamedTuple):
+    weather: str
+    construction: str
+    people: str = "vienna"
+    oversize: float = 1.5
+
+    def __str__(self):
+        people = "" if self.people == "vienna" else f", {self.people}"
+        plant = "" if self.oversize == 1.5 else f", plant × {self.oversize:g}"
+        return f"{self.weather}, {self.construction}{people}{plant}"
+
+
+MAIN = (Scenario("Chicago", "light"), Scenario("Chicago", "heavy"), Scenario("Miami", "light"))
+OTHERS = (
+    Scenario("Phoenix", "heavy"),
+    Scenario("Denver", "light", oversize=1),
+    Scenario("Miami", "light", "robod"),
+    Scenario("Chicago", "heavy", "windesheim"),
+    Scenario("Denver", "light", "hpdmobile"),
+)
+BASELINES = {
+    "always-on": "always-on",
+    "timer": "timer-optimum",
+    "timer with a sensor": "timer-reactive",
+    "sensor alone": "reactive",
+    "oracle": "oracle",
+}
+CONTROLLERS = {
+    "zonecast": [],
+    "zonecast, limit 0.02": ["--advice", "discomfort_limit = 0.02"],
+    "zonecast, on or off": [],
+}
+
+
+def run(scenario, controller):
+    """The bench's totals. They are kept for as long as the source and the tools stay the same."""
+    if not (ROOT / "build/energyplus/.installed").exists():
+        pytest.skip("needs EnergyPlus: run `make energyplus`, on x86-64")
+    table, timezone, country = data_set(scenario.people)
+    command = [BENCH_PYTHON, shared("tools/energyplus_bench.py"), "--json", "--table", table]
+    command += ["--timezone", timezone, "--weather", scenario.weather]
+    command += ["--construction", scenario.construction, "--oversize", str(scenario.oversize)]
+    inputs = [command[1], table]
+    if controller in BASELINES:
+        command += ["--baseline", BASELINES[controller], "--depth", "5"]
+    else:
+        tool = shared("tools/zonecast_controller.py")
+        script = Path(__file__).with_name("on_or_off.py") if "on or off" in controller else tool
+        options = ["--timezone", timezone, "--country", country, *CONTROLLERS[controller]]
+        command += ["--controller", shlex.join([sys.executable, str(script), *options])]
+        package = Path(zonecast.__file__).parent
+        inputs += [tool, script, *sorted([*package.rglob("*.py"), *package.rglob("*.onnx")])]
+    digest = hashlib.sha256(repr((scenario, controller)).encode())
+    for path in inputs:
+        digest.update(path.read_bytes())
+    kept = RESULTS / f"{digest.hexdigest()[:16]}.json"
+    if not kept.exists():
+        paths = os.pathsep.join([str(ROOT), str(shared("tools"))])
+        environment = os.environ | {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": "1"}
+        totals = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+        RESULTS.mkdir(parents=True, exist_ok=True)
+        kept.write_bytes(totals)
+    return json.loads(kept.read_bytes())
+
+
+def run_all(scenarios, controllers):
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        pairs = [(scenario, each) for each in controllers for scenario in scenarios]
+        list(pool.map(lambda pair: run(*pair), pairs))
+
+
+def saving(scenario, controller):
+    return 1 - run(scenario, controller)["energy_kwh"] / run(scenario, "always-on")["energy_kwh"]
+
+
+def share_of_oracle(scenario, controller):
+    return saving(scenario, controller) / saving(scenario, "oracle")
+
+
+def cell(scenario, controller):
+    totals = run(scenario, controller)
+    hours, off = totals["kelvin_hours_per_zone"], totals["arrivals_off_share"]
+    return f"{100 * saving(scenario, controller):.1f} / {hours:.0f} / {100 * off:.1f}"
+
+
+def draw(path, controllers):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    figure.suptitle("Energy against discomfort, simulated on EnergyPlus with a year of real people")
+    for axes, scenario in zip(figure.subplots(1, len(MAIN), sharey=True), MAIN, strict=True):
+        for controller, marker in zip(controllers, "oDv^sP*", strict=True):
+            hours = run(scenario, controller)["kelvin_hours_per_zone"]
+            colour = "tab:blue" if controller in CONTROLLERS else "0.35"
+            point = hours, 100 * saving(scenario, controller)
+            axes.plot(*point, marker, color=colour, markersize=9, label=controller)
+        axes.set(title=str(scenario), xscale="log", xlim=(10, 1500), ylim=(0, 25))
+        axes.set_xlabel("kelvin-hours of discomfort a zone")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("energy saved against always-on, %")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    figure.savefig(path, dpi=90)
+
+
+def main():
+    shown, rivals = [*CONTROLLERS, *list(BASELINES)[1:]], ["timer with a sensor", "oracle"]
+    run_all(MAIN, [*CONTROLLERS, *BASELINES])
+    rows = [[name, *(cell(scenario, name) for scenario in MAIN)] for name in shown]
+    rows.append(["share", *(f"{share_of_oracle(each, 'zonecast'):.1%}" for each in MAIN)])
+    changes = (run(scenario, "zonecast")["changes_per_zone_day"] for scenario in MAIN)
+    rows.append(["changes", *(f"{count:.1f}" for count in changes)])
+    print_table(["controller", *map(str, MAIN)], rows)
+    draw(ROOT / "docs/saving.png", shown)
+    run_all(OTHERS, ["zonecast", "always-on", *rivals])
+    rows = [[str(each), *(cell(each, name) for name in ["zonecast", *rivals])] for each in OTHERS]
+    print_table(["scenario", "zonecast", *rivals], rows)
+
+
+if __name__ == "__main__":
+    main()

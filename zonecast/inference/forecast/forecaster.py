@@ -177,7 +177,7 @@ class Forecaster(ZoneState):
         self.policy.observe(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if self._plans:
-            self.planner.observe(working, occupied)
+            self.planner.observe(working, occupied, self.policy.closed.p)
 
     def as_working(self, closed: ClosedBin) -> ClosedBin:
         """The bin just learned, with modes that leave out any setpoint that is known to be idle."""

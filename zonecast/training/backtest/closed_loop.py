@@ -50,7 +50,7 @@ class ClosedLoop:
         self._caps = np.array([rules.caps, rules.sleeper_caps], np.float32)
         self._has_sleeper = np.ones(zones, np.bool_)
         self._advised_depths = np.zeros((zones, len(SETPOINTS)), np.float32)
-        self._was_occupied = unknown(zones)
+        self._was_occupied, self._p_occupied = unknown(2, zones)
         self.bins = np.zeros(zones, np.int64)
         """Those that were scored."""
         self.energy = np.zeros((len(Controller), zones))
@@ -73,7 +73,8 @@ class ClosedLoop:
         self._was_occupied = occupied.copy()
 
         ours = _closed_bin(closed.number, simulated[Controller.ZONECAST], held[Controller.ZONECAST])
-        self._planner.observe(ours, occupied)
+        self._planner.observe(ours, occupied, self._p_occupied)
+        self._p_occupied = outlook.p_occupied[:, 0]
         advised = self._planner.setpoints(outlook, self._planner.plan(outlook))
         self._advised_depths = np.fmax((self._own - advised) * TOWARDS_COMFORT, 0)
         self._has_sleeper = outlook.has_sleeper

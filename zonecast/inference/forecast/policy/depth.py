@@ -15,17 +15,15 @@ from zonecast.timebase import BINS_PER_HOUR
 
 DEPTH_STEP_C = 0.5
 
-PRICE_OF_OFF = 46
+PRICE_OF_OFF = 30
 """Of an arrival that finds the room off."""
-PRICE_PER_DEGREE, PRICE_PER_DEGREE_SQUARED = 3.8, 3.2
-"""Of each degree that an arrival finds missing, and of the wait until it is made up."""
-USUAL_RATE = 1.5
-"""°C an hour. In a room that recovers more slowly, that wait is longer."""
-OFFS = 0.5
-RP = 0.5
+PRICE_PER_DEGREE = np.array([7, 2.3], np.float32)
+PRICE_PER_DEGREE_SQUARED = np.array([3.0, 1.4], np.float32)
+"""By direction: of each degree that an arrival finds missing, and of the wait for it."""
+REACH_BINS = 3 * BINS_PER_HOUR
 RECOVERY_COUNTED_ON = 0.85
 """The share of a foreseen recovery that is relied on."""
-WORTH_OF_FREE_RECOVERY, FREE_RECOVERY_WITHIN = 3, 3 * BINS_PER_HOUR
+WORTH_OF_FREE_RECOVERY = 3
 LIKELY, READY_C = 0.5, 0.5
 """Whatever it saves, the room is this near to comfort by the time that someone has likely come."""
 
@@ -54,17 +52,17 @@ class Allowance(NamedTuple):
     """From `now` to the own setpoint."""
 
 
-def prices(strictness: Floats, rate: Floats, coasting: Floats, needs: Needs) -> Floats:
+def prices(strictness: Floats, ways: Ints, coasting: Floats, needs: Needs) -> Floats:
     """[zone, tenth of a degree]: the price of an arrival that finds the room so far short."""
-    slowness = (USUAL_RATE / rate)[:, None] ** RP
-    wait = _PRICED * (PRICE_PER_DEGREE + PRICE_PER_DEGREE_SQUARED * slowness * _PRICED)
-    price: Floats = (
-        strictness[:, None] * PRICE_OF_OFF * _IS_OFF + (strictness**OFFS)[:, None] * wait
-    )
+    wait = PRICE_PER_DEGREE[ways, None] + PRICE_PER_DEGREE_SQUARED[ways, None] * _PRICED
+    weight = strictness[:, None]
+    price: Floats = weight * PRICE_OF_OFF * _IS_OFF + np.sqrt(weight) * wait * _PRICED
     return price / _worth_of_a_degree(coasting, needs.arrivals)[:, None]
 
 
-def allowance(depths: Floats, ramps: Floats, needs: Needs, price: Floats) -> Allowance:
+def allowance(
+    depths: Floats, ramps: Floats, coasting: Floats, needs: Needs, price: Floats
+) -> Allowance:
     """`ramps`, [zone, depth, step], are the recoveries from `depths`."""
     zones, arrivals = np.arange(len(ramps)), needs.arrivals
     regained = np.maximum(depths[:, None] - ramps, 0)
@@ -75,6 +73,10 @@ def allowance(depths: Floats, ramps: Floats, needs: Needs, price: Floats) -> All
     reached = (still_empty / (1 - arrivals))[:, None]
     gain = np.cumsum(reached * (short - arrivals[:, None] * cost), axis=2)
     is_best = (gain >= np.maximum.accumulate(gain, axis=1) - 1e-3).all(axis=2)
+
+    # A depth that pays is no use if the room would get only as far as one that does not.
+    reach = np.minimum(depths.searchsorted(coasting[:, :REACH_BINS].max(axis=1)), len(depths) - 1)
+    is_best &= is_best[zones, reach, None] | (np.arange(len(depths)) < reach[:, None])
 
     is_late = short > short[:, :1] + READY_C
     is_ready = ~(is_late & (still_empty < 1 - LIKELY)[:, None]).any(axis=2)
@@ -93,7 +95,7 @@ def _worth_of_a_degree(coasting: Floats, arrivals: Floats) -> Floats:
     is_returning = coasting < np.maximum.accumulate(coasting, axis=1) - 0.05
     turns_at = is_returning.argmax(axis=1)
     still_empty = np.cumprod(1 - arrivals, axis=1)[np.arange(len(arrivals)), turns_at]
-    share = is_returning.mean(axis=1, dtype=np.float32) * (turns_at <= FREE_RECOVERY_WITHIN)
+    share = is_returning.mean(axis=1, dtype=np.float32) * (turns_at <= REACH_BINS)
     worth: Floats = 1 + WORTH_OF_FREE_RECOVERY * still_empty * share
     return worth
 

@@ -9,7 +9,6 @@ STANDBY_C = 1
 """An allowance this small is held to whether or not the room is expected to pass it."""
 ALWAYS_WORTH_IT_C = 2
 NEAR_C = 0.3
-UP = DEPTH_STEP_C
 
 
 def depth_to_hold(held: Floats, cap: Floats, soon: Floats, allowed: Allowance) -> Floats:
@@ -19,6 +18,6 @@ def depth_to_hold(held: Floats, cap: Floats, soon: Floats, allowed: Allowance) -
     # It rises a step past the limit, so that the plant runs, but not past what the recovery is for.
     recovering = np.arange(allowed.by_step.shape[1]) < allowed.recovery_bins[:, None]
     goal = np.where(recovering, allowed.by_step, np.inf).min(axis=1)
-    risen = goal.clip(limit - UP, limit)
+    risen = goal.clip(limit - DEPTH_STEP_C, limit)
     may_fall = (limit > held) & ((soon > held - NEAR_C) | (limit >= held + ALWAYS_WORTH_IT_C))
     return np.where(must_rise, risen, np.where(may_fall, limit, held))

@@ -12,7 +12,7 @@ from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.comfort import OFF_C, TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.outlook import Outlook
-from zonecast.inference.forecast.policy.arrivals import SUREST, arrival_chances
+from zonecast.inference.forecast.policy.arrivals import SUREST, Arrivals
 from zonecast.inference.forecast.policy.damp import dry_range
 from zonecast.inference.forecast.policy.depth import DEPTH_STEP_C, Needs, allowance, prices
 from zonecast.inference.forecast.policy.holding import depth_to_hold
@@ -55,12 +55,12 @@ class Planner(ZoneState):
     """
 
     thermal: ThermalModel = stored("thermal")
+    arrivals: Arrivals = stored("arrivals")
     strictness: Strictness = stored("strictness")
     own: Floats = stored("own")
     mode: Floats = stored("mode")
     dry_range: Floats = stored("dry_range")
     """These three are the last that were known."""
-    bins_empty: Ints = stored("bins_empty")
     held: Floats = stored("held")
     """The depths that were advised as the last bin ended."""
 
@@ -69,7 +69,7 @@ class Planner(ZoneState):
         self.own, self.dry_range = unknown(2, zone_count, 2)
         self.mode = unknown(zone_count)
         self.held = np.zeros((zone_count, 2), np.float32)
-        self.bins_empty = np.zeros(zone_count, np.int64)
+        self.arrivals = Arrivals(zone_count)
         lanes = min(ceil(zone_count / ZONES_PER_LANE), MOST_LANES)
         self._lead = np.arange(zone_count) % max(lanes, 1)
         self._last_full: Outlook | None = None
@@ -83,7 +83,8 @@ class Planner(ZoneState):
         deepest = max((zone.caps.setback_c for zone in rules), default=0)
         self._depths = np.arange(ceil(deepest / DEPTH_STEP_C) + 1, dtype=np.float32) * DEPTH_STEP_C
 
-    def observe(self, closed: ClosedBin, occupied: Floats) -> None:
+    def observe(self, closed: ClosedBin, occupied: Floats, p_occupied: Floats) -> None:
+        """`p_occupied` is what was forecast for the bin at its start, or unknown."""
         values = closed.values
         own, mode = values[:, SETPOINTS], values[:, Signal.MODE]
         np.copyto(self.own, own, where=~np.isnan(own))
@@ -91,7 +92,7 @@ class Planner(ZoneState):
         if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
             np.copyto(self.dry_range, dry_range(values), where=has_humidity)
         self.held = np.fmax((own - closed.advised) * TOWARDS_COMFORT, 0)
-        self.bins_empty = (self.bins_empty + 1) * ~(occupied > 0)
+        self.arrivals.observe(occupied, p_occupied)
         self.thermal.observe(closed, occupied)
         found = self.thermal.shortfall + np.minimum(self.thermal.offset.degrees, COUNTED_OFFSET_C)
         short_by = np.where(self._in_use(), found, -np.inf).max(axis=1)
@@ -115,8 +116,9 @@ class Planner(ZoneState):
         for part in chunks(count):
             room = self.thermal.of_zones(part).prospects(HORIZON).of_ways(ways[part])
             needs = Needs(arrivals[part], more_wanted[part])
-            price = prices(strictness[part], room.recovery_rates(), room.coasting, needs)
-            allowed = allowance(self._depths, room.ramps(self._depths), needs, price)
+            price = prices(strictness[part], ways[part], room.coasting, needs)
+            ramps = room.ramps(self._depths)
+            allowed = allowance(self._depths, ramps, room.coasting, needs, price)
             # The last bin's mean is already old, so the coming bin ends two steps after it.
             soon = np.minimum(room.coasting[:, 1], cap[part])
             depth = depth_to_hold(held[part], cap[part], soon, allowed)
@@ -172,9 +174,7 @@ class Planner(ZoneState):
         p = _filled_up(outlook.p_occupied, far.p_occupied[:, age:], SUREST)
         allowed = _filled_up(outlook.may_set_back, far.may_set_back[:, age:], False)
         wanted = _filled_up(outlook.setpoints[:, :, VALUE], far.setpoints[:, :, VALUE, age:], nan)
-        chances = np.where(
-            allowed, arrival_chances(np.nan_to_num(p), self.bins_empty), np.float32(SUREST)
-        )
+        chances = np.where(allowed, self.arrivals.chances(np.nan_to_num(p)), np.float32(SUREST))
         at_ends = chances[:, 1 : HORIZON + 1].copy()
         at_ends[:, 0] += THIS_BINS_SHARE * (chances[:, 0] - at_ends[:, 0])
         if self._lead.any():

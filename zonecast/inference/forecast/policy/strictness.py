@@ -13,7 +13,7 @@ AIM = 0.95
 """The share of the limit to steer for."""
 STEP = 0.04
 """How far an arrival that finds the room off moves the logarithm of the strictness."""
-LOOSEST, STRICTEST = -0.3, 4
+LOOSEST, STRICTEST = -0.6, 4
 """Of that logarithm. A mild season must not earn so much boldness that the next starts cold."""
 SETTLED_C = 0.5
 FOLLOWED_FOR = 3 * BINS_PER_DAY

@@ -87,7 +87,9 @@ def test_every_array_that_the_release_learned_is_still_read(released):
         stored = set(learning.store.snapshot(2**40)) - {"rows_by_id"}
     stored.remove("presence.signs.previous/co2")  # one reading, which the stored bins hold too
     assert len(stored) > 150
-    assert stored <= new_forecaster(settings, ["any"], base_bundle()).export().keys()
+    unread = stored - new_forecaster(settings, ["any"], base_bundle()).export().keys()
+    # The thermal model has taken the place of these, and is learned from the stored bins.
+    assert unread == {name for name in stored if name.startswith("recovery.")}
 
 
 def test_a_command_never_upgrades_the_state_under_a_running_daemon(released, capsys):

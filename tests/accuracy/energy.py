@@ -58,11 +58,17 @@ CONTROLLERS = {
 }
 
 
+def people(name):
+    if name == "windesheim":  # too short to score forecasts on, so not among the usual sets
+        return shared("data/occupancy/windesheim.csv.gz"), "Europe/Amsterdam", "NL"
+    return data_set(name)
+
+
 def run(scenario, controller):
     """The bench's totals. They are kept for as long as the source and the tools stay the same."""
     if not (ROOT / "build/energyplus/.installed").exists():
         pytest.skip("needs EnergyPlus: run `make energyplus`, on x86-64")
-    table, timezone, country = data_set(scenario.people)
+    table, timezone, country = people(scenario.people)
     command = [BENCH_PYTHON, shared("tools/energyplus_bench.py"), "--json", "--table", table]
     command += ["--timezone", timezone, "--weather", scenario.weather]
     command += ["--construction", scenario.construction, "--oversize", str(scenario.oversize)]

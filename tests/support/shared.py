@@ -11,7 +11,6 @@ DATA_SETS = {
     "robod": ("occupancy", "Asia/Singapore", "SG"),
     "hpdmobile": ("occupancy", "America/Denver", "US"),
     "aalborg": ("occupancy", "Europe/Copenhagen", "DK"),
-    "windesheim": ("occupancy", "Europe/Amsterdam", "NL"),
     "fraunhofer-flat": ("setpoints", "Europe/Berlin", "DE"),
     "nest-spring": ("setpoints", "America/New_York", "US"),
     "ecobee-summer": ("setpoints", "America/New_York", "US"),

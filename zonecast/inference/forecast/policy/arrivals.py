@@ -73,5 +73,4 @@ class Arrivals(ZoneState):
 
     def _still_busy(self, steps: int) -> Floats:
         fading = np.exp(-np.arange(steps, dtype=np.float32) / BUSY_LASTS_BINS)
-        still: Floats = self.is_busy[:, None] * fading
-        return still
+        return np.outer(self.is_busy.astype(np.float32), fading)

@@ -72,7 +72,7 @@ def allowance(
     still_empty = np.cumprod(1 - arrivals, axis=1)
     reached = (still_empty / (1 - arrivals))[:, None]
     gain = np.cumsum(reached * (short - arrivals[:, None] * cost), axis=2)
-    is_best = (gain >= np.maximum.accumulate(gain, axis=1) - 1e-3).all(axis=2)
+    is_best = (np.maximum.accumulate(gain, axis=1) - gain).max(axis=2) <= 1e-3
 
     # A depth that pays is no use if the room would get only as far as one that does not.
     reach = np.minimum(depths.searchsorted(coasting[:, :REACH_BINS].max(axis=1)), len(depths) - 1)

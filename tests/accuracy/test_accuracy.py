@@ -1,7 +1,9 @@
 """The base bundle on real buildings, none of which it was trained on."""
 
+import numpy as np
 import pytest
 
+from tests.accuracy import recoveries
 from tests.accuracy.measure import OCCUPANCY_SETS, mean_of_series, measure, setpoint_series
 
 pytestmark = [pytest.mark.accept, pytest.mark.timeout(3600)]
@@ -74,3 +76,10 @@ def test_intervals_cover_about_four_fifths():
 def test_nearly_every_hour_gets_a_setpoint_forecast():
     for name, series in setpoint_series().items():
         assert series["coverage"] >= 0.95, name
+
+
+def test_real_recoveries_are_foreseen_better_and_less_often_late_than_at_a_fixed_rate():
+    found = np.concatenate([recoveries.errors(*series) for series in recoveries.SERIES])
+    (model, fixed, unmoved), late = np.abs(found).mean(axis=0), found > recoveries.LATE_C
+    assert model < min(0.6 * fixed, unmoved)
+    assert late[:, 0].mean() < 0.2 < late[:, 1].mean()

@@ -29,7 +29,6 @@ SILENT = {
     "abstain_reason": "presence sensor silent",
     "empty_windows": [],
 }
-TOO_SHORT = {"setback_recommended": False, "setback_reason": "window too short to be worth it"}
 RECOVERING = "recovering before the window ends"
 SET_BACK = {"forecast": "forecast empty", "declared": "declared vacant"}
 OFFICE_ISSUED = 1794355209341
@@ -55,15 +54,6 @@ ADVISED_OTHERWISE = {
         (17, "payload"): {"ts": OFFICE_ISSUED, "valid_until": OFFICE_ISSUED + VALID_MS},
         (18, "payload", "maple office", 0): {"ts": OFFICE_ISSUED},
         (18, "payload", "maple office", 0, "values"): {"valid_until": OFFICE_ISSUED + VALID_MS},
-        # The studio is warmer than its setpoint, so its setback waits for the next tick.
-        **{
-            (*path, *window): values
-            for path in ((23, "payload"), (24, "payload", "maple studio", 0, "values"))
-            for window, values in {
-                (): TOO_SHORT,
-                ("empty_windows", 0): {"worthwhile": False},
-            }.items()
-        },
         # It has only a motion sensor, so it abstains for two ticks, and then waits for two.
         **{
             path: values

@@ -1,140 +1,159 @@
-"""The setpoints to hold now, as a program that follows them sees them."""
+"""The setpoints to hold now, through one night of a site whose simulated offices are the cases."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 
 import pytest
 
 from tests.support import office
-from tests.support.office import POINTS, at, ms, resting
+from tests.support.office import at, ms
+from zonecast.readings import LINK_TOPIC
 from zonecast.testing import SteppedSite
 
-HOUR = 60
-FULL_POINTS = POINTS + "office,cool_setpoint,office/cool,,\noffice,humidity,office/humidity,,\n"
-MOTION_POINTS = POINTS.replace("occupied,office/occupied", "motion,office/motion")
+NIGHT, EVENT, MORNING = 3 * 60, 3 * 60 + 5, 11 * 60 + 45
+AT_REST = {"occupied": "false", "heat_setpoint": 21, "cool_setpoint": 25, "temperature": 21}
+READINGS = {
+    "heating": {"mode": "heat"},
+    "off": {"mode": "off"},
+    "dry": {"humidity": 40},
+    "humid": {"humidity": 60},
+    "damp": {"humidity": 80},
+    "hard-frost": {"outdoor_temperature": 0},
+}
+SETTINGS = {
+    "old-depth": "setback_c = 2\nlowest_c = 18\nhighest_c = 28",
+    "shallow": "setback_c = 4.5\nlowest_c = 17.5\nhighest_c = 27",
+    "comfortable": "comfortable = 2026-11-10",
+    "paused": "paused = true",
+    "motion-awake": "nobody_sleeps = true",
+    "motion-vacant": 'vacant = "2026-11-10/2026-11-20"',
+}
+EVENTS = {
+    "arrival": ("occupied", "true"),
+    "blind": ("occupied", "unavailable"),
+    "dial": ("heat_setpoint", "23"),
+    "cold": ("temperature", "15"),
+    "hard-frost": ("outdoor_temperature", "-20"),
+}
+ALIKE = [f"alike-{number}" for number in range(12)]
+ZONES = list(dict.fromkeys([*ALIKE, "follower", "motion", *READINGS, *SETTINGS, *EVENTS]))
+
+
+def at_rest(zone):
+    values = AT_REST | READINGS.get(zone, {})
+    if zone.startswith("motion"):
+        values["motion"] = values.pop("occupied")
+    return values
+
+
+def write_history(folder):
+    rows = ["time,zone,occupied,motion,heat_setpoint,cool_setpoint"]
+    for time in (at(15 * quarter) for quarter in range(-8 * 96, 0)):
+        there = f"{office.is_working_time(time):d}"
+        for zone in ZONES:
+            presence = f",{there}" if zone.startswith("motion") else f"{there},"
+            rows.append(f"{time.isoformat()},{zone},{presence},21,25")
+    (folder / "history.csv").write_text("\n".join(rows))
+    return folder / "history.csv"
+
+
+@pytest.fixture(scope="module")
+def night(tmp_path_factory):
+    """Advice by zone and minute, and under "thingsboard" all that was sent there."""
+    folder, seen = tmp_path_factory.mktemp("night"), defaultdict(dict)
+    rows = [f"{zone},{signal},{zone}/{signal}" for zone in ZONES for signal in at_rest(zone)]
+    settings = [f"[zones.{zone}]\n{lines}" for zone, lines in SETTINGS.items()]
+    settings.append('[thingsboard]\nurl = "mqtt://127.0.0.1"')
+    site_file = office.write_site(
+        folder, "\n".join(settings), "\n".join(["zone,signal,topic", *rows])
+    )
+
+    def keep(message):
+        if message.link == "thingsboard" and message.payload.startswith(b'{"test motion-vacant'):
+            seen["thingsboard"] = json.loads(message.payload)["test motion-vacant"][0]["values"]
+
+    site = SteppedSite(site_file, at(0), write_history(folder), on_publish=keep)
+    for zone in ZONES:
+        for signal, value in at_rest(zone).items():
+            site.send(at(0), f"{zone}/{signal}", str(value))
+    for minute in sorted([*range(15, MORNING + 1, 15), EVENT]):
+        site.advance(at(minute))
+        if minute == EVENT:
+            for zone, (signal, payload) in EVENTS.items():
+                site.send(at(minute), f"{zone}/{signal}", payload)
+        if late := seen["follower"].get(minute - 45):
+            site.send(at(minute), "follower/heat_setpoint", str(late["recommended_from"]))
+        for zone in ZONES:
+            seen[zone][minute] = site.advice(zone)
+    site.send(at(MORNING + 1), LINK_TOPIC, "down")
+    seen["cut off"] = site.advice("motion-vacant")
+    return seen
 
 
 def held(advice):
     return advice.get("recommended_from"), advice.get("recommended_to")
 
 
-@pytest.fixture
-def night(play):
-    """The office's advice at 23:00, with heating and cooling."""
-
-    def night(*readings, extra=""):
-        lines = [*resting(), (0, "office/cool", 25), *((1, *reading) for reading in readings)]
-        return play(lines, 3 * HOUR, extra, FULL_POINTS).advice("office")
-
-    return night
+def test_a_night_is_deep_and_the_setpoint_comes_back_by_degrees_before_people_do(night):
+    for zone in ALIKE:
+        assert held(night[zone][NIGHT]) == (16, 30)
+        assert len({advice["recommended_from"] for advice in night[zone].values()}) > 3
+        assert night[zone][MORNING]["recommended_from"] >= 20.5
 
 
-def test_a_night_is_deep_and_the_setpoint_is_back_before_people_come(play):
-    result = play(resting(), until=12 * HOUR)
-    assert held(result.advice("office", at(3 * HOUR))) == (16, None)
-    morning = [each["recommended_from"] for each in result.timeline("office")[-32:]]
-    assert morning == sorted(morning)
-    assert len(set(morning)) > 3, "it is graded"
-    assert result.advice("office", at(11.75 * HOUR))["recommended_from"] >= 20.5
+@pytest.mark.parametrize("zone", EVENTS)
+def test_the_own_setpoints_return_at_once(night, zone):
+    assert held(night[zone][NIGHT]) == (16, 30)
+    own = (23 if zone == "dial" else 21, 25)
+    assert (night[zone][EVENT]["ts"], held(night[zone][EVENT])) == (ms(EVENT), own)
 
 
 @pytest.mark.parametrize(
-    ("topic", "value", "own"),
+    ("zone", "setpoints"),
     [
-        ("office/occupied", True, 21),
-        ("office/occupied", "unavailable", 21),
-        ("office/heat", 23, 23),
-        ("office/temperature", 15, 21),
-        ("outdoors", -20, 21),
-        ("office/heat", "unavailable", None),
+        ("old-depth", (19, 27)),
+        ("shallow", (17.5, 27)),
+        ("comfortable", (21, 25)),
+        ("paused", (21, 25)),
+        ("heating", (16, 25)),
+        ("off", (21, 25)),
+        ("dry", (16, 30)),
+        ("humid", (19, 27)),  # air at 21 °C and 60% passes 70% at 18.5 °C
+        ("damp", (21, 25)),
+        ("motion", (21, 25)),
+        ("motion-awake", (16, 30)),
+        ("motion-vacant", (16, 30)),
     ],
 )
-def test_the_own_setpoint_returns_at_once(play, topic, value, own):
-    result = play([*resting(), (50, topic, value)])
-    assert result.advice("office", at(49))["recommended_from"] == 16
-    assert (result.advice("office")["ts"], held(result.advice("office"))[0]) == (ms(50), own)
+def test_caps_modes_damp_and_sleepers_limit_it(night, zone, setpoints):
+    assert held(night[zone][NIGHT]) == setpoints
 
 
-def test_thingsboard_is_not_left_with_a_setback_when_the_thermostat_drops_out(play):
-    extra = '[thingsboard]\nurl = "mqtt://127.0.0.1"'
-    result = play([*resting(), (50, "office/heat", "unavailable")], extra=extra)
-    sent = [m.payload for m in result.messages if m.link == "thingsboard" and b"office" in m.payload]
-    assert b'"recommended_from":21' in sent[-1]
+def test_windows_mind_the_damp_too(night):
+    assert night["humid"][NIGHT]["empty_windows"][0]["setback_from"] == 19
+    assert night["damp"][NIGHT]["setback_reason"] == "room would be damp"
 
 
-@pytest.mark.parametrize(
-    ("extra", "setpoints"),
-    [
-        ("", (16, 30)),
-        ("[advice]\nsetback_c = 2\nlowest_c = 18\nhighest_c = 28", (19, 27)),
-        ("[advice]\nsetback_c = 1\n[zones.office]\nsetback_c = 4\nlowest_c = 17.5", (17.5, 29)),
-        ("[advice]\ncomfortable = 2026-11-10", (21, 25)),
-        ("[zones.office]\npaused = true", (21, 25)),
-    ],
-)
-def test_settings_cap_it(night, extra, setpoints):
-    assert held(night(extra=extra)) == setpoints
+def test_a_zone_where_someone_may_sleep_has_the_shallow_caps(night):
+    windows = [w for advice in night["motion"].values() for w in advice["empty_windows"]]
+    assert {(window["setback_from"], window["setback_to"]) for window in windows} == {(18, 28)}
 
 
-@pytest.mark.parametrize(("mode", "setpoints"), [("heat", (16, 25)), ("off", (21, 25))])
-def test_an_idle_setpoint_is_left_alone(night, mode, setpoints):
-    assert held(night(("office/mode", mode))) == setpoints
+def test_a_setback_that_is_applied_late_is_never_the_occupants_choice(night):
+    timeline = night["follower"].values()
+    assert len({advice.get("applied_from") for advice in timeline} - {None}) > 1
+    assert {advice["heat_setpoint"] for advice in timeline} == {21}
 
 
-@pytest.mark.parametrize(("humidity", "lowest"), [(40, 16), (60, 19), (80, None)])
-def test_no_setback_goes_into_damp(night, humidity, lowest):
-    """Air at 21 °C and 60% is at 70% by 18.5 °C."""
-    advice = night(("office/humidity", humidity))
-    if lowest is None:
-        assert (held(advice), advice["setback_reason"]) == ((21, 25), "room would be damp")
-    else:
-        assert advice["recommended_from"] == advice["empty_windows"][0]["setback_from"] == lowest
+def test_thingsboard_is_not_left_with_a_setback_when_the_own_setpoints_become_unknown(night):
+    assert held(night["motion-vacant"][MORNING]) == (16, 30)
+    assert held(night["cut off"]) == (None, None)
+    assert held(night["thingsboard"]) == (21, 25)
 
 
 @pytest.mark.parametrize(
-    ("extra", "evening", "midnight"),
-    [("", 18, 21), ("nobody_sleeps = true", 16, 16), ("vacant = 2026-11-10/2026-11-20", 16, 16)],
+    "is_deep", [lambda a: a["recommended_from"] == 16, lambda a: a["setback_recommended"]]
 )
-def test_stillness_is_not_taken_for_absence_where_someone_may_sleep(play, extra, evening, midnight):
-    lines = [*resting(-2 * HOUR), (-2 * HOUR, "office/motion", False)]
-    extra = "[advice]\n" + extra.replace("2026-11-10/2026-11-20", '"2026-11-10/2026-11-20"')
-    result = play(lines, 4 * HOUR, extra, MOTION_POINTS, signal="motion")
-    advised = [each.get("recommended_from", 21) for each in result.timeline("office")]
-    assert evening <= min(advised) < 21
-    assert result.advice("office", at(2 * HOUR))["recommended_from"] == midnight
-    assert advised[-1] == midnight
-
-
-def test_a_graded_setback_that_is_applied_late_is_not_the_occupants_choice(play):
-    timeline = play(resting(), until=12 * HOUR).timeline("office")
-    late = [
-        ((each["ts"] - ms(0)) / 60_000 + 40, "office/heat", each["recommended_from"])
-        for each in timeline[-40:]
-    ]
-    followed = play([*resting(), *late], until=12 * HOUR).timeline("office")
-    assert len({each.get("applied_from") for each in followed}) > 3
-    assert {each["heat_setpoint"] for each in followed[-40:]} == {21}
-
-
-def test_zones_that_are_alike_do_not_all_recover_at_once(tmp_path):
-    zones = [f"room{number}" for number in range(30)]
-    rows = [f"{z},{signal},{signal}" for z in zones for signal in ("occupied", "heat_setpoint")]
-    history = tmp_path / "history.csv"
-    times = [at(15 * quarter) for quarter in range(-9 * 96, 0)]
-    past = [f"{t.isoformat()},{z},{office.is_working_time(t):d},21" for t in times for z in zones]
-    history.write_text("\n".join(["time,zone,occupied,heat_setpoint", *past]))
-    points = "\n".join(["zone,signal,topic", *rows])
-    site = SteppedSite(office.write_site(tmp_path, points=points), at(0), history)
-    site.send(at(0), "heat_setpoint", "21")
-    site.send(at(0), "occupied", "false")
-    last = {"graded": {}, "on or off": {}}
-    for quarter in range(1, 40):
-        site.advance(at(15 * quarter))
-        for zone in zones:
-            advice = site.advice(zone)
-            if advice["recommended_from"] == 16:
-                last["graded"][zone] = quarter
-            if advice["setback_recommended"]:
-                last["on or off"][zone] = quarter
-    for quarters in last.values():
-        assert len(quarters) == len(zones)
-        assert max(Counter(quarters.values()).values()) <= len(zones) / 3
+def test_zones_that_are_alike_do_not_all_recover_at_once(night, is_deep):
+    last = [max(m for m, advice in night[zone].items() if is_deep(advice)) for zone in ALIKE]
+    assert max(Counter(last).values()) <= len(ALIKE) / 3

@@ -95,6 +95,7 @@ class Forecaster(ZoneState):
         """`sensed` says which signals each zone has; by default, those that have been seen."""
         self._listed = sensed
         self.planner.set_rules(rules)
+        self.planner.forget_humidity(~self.sensed[:, Signal.HUMIDITY])
         self._paused = np.array([zone.paused for zone in rules], np.bool_)
         self._may_sleep = np.array([not zone.nobody_sleeps for zone in rules], np.bool_)
         # Most periods are the whole site's, so zones that have the same are looked up once.

@@ -12,8 +12,8 @@ HOLD_OFF_S = 20 * 60
 
 PAST_LIMIT_C = 0.5
 """A room this far past the comfort limit is not being held by its setback."""
-MILDER_C = 2
-"""How far above `severe_cold_c` severe cold ends."""
+MILDER_C = 1
+"""Severe cold ends further than this above `severe_cold_c`."""
 
 
 @dataclass(slots=True)
@@ -78,7 +78,7 @@ class Extremes:
         self._judge(Extreme.TOO_HOT, degrees > high, degrees <= caps.highest_c, sensors)
 
     def judge_outdoors(self, degrees: float, sensors: Sequence[float], limit: float) -> None:
-        self._judge(Extreme.SEVERE_COLD, degrees < limit, degrees >= limit + MILDER_C, sensors)
+        self._judge(Extreme.SEVERE_COLD, degrees < limit, degrees > limit + MILDER_C, sensors)
 
     def _judge(
         self, extreme: Extreme, is_past: bool, is_well_within: bool, sensors: Sequence[float]

@@ -10,12 +10,12 @@ FIRST_ARRIVAL_FADES = 0.5
 """Further ahead, more of the chance of occupancy is of people who came in an earlier step."""
 ARRIVAL_PER_RISE = 0.35
 """The share of a gentle rise in that chance that is added. Of a steep one, all is."""
-RETURN_CHANCE, RETURN_BINS = 0.015, 5
+RETURN_CHANCE, RETURN_BINS = 0.008, 5
 """Someone who has just left comes back more often than their usual hours suggest."""
 
 BUSY_SHARE = 0.1
 """The site is busy while more than this share of a zone's neighbours is occupied."""
-DROP_IN_CHANCE = 0.01
+DROP_IN_CHANCE = 0.02
 """Added while it is busy."""
 BUSY_LASTS_BINS = 10
 UNLIKELY = 0.06

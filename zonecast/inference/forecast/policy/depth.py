@@ -15,12 +15,14 @@ from zonecast.timebase import BINS_PER_HOUR
 
 DEPTH_STEP_C = 0.5
 
-PRICE_OF_OFF = 30
-"""Of an arrival that finds the room off."""
-PRICE_PER_DEGREE = np.array([7, 2.3], np.float32)
-PRICE_PER_DEGREE_SQUARED = np.array([3.0, 1.4], np.float32)
-"""By direction: of each degree that an arrival finds missing, and of the wait for it."""
+# What an arrival's discomfort costs, for heating and for cooling.
+PRICE_OF_OFF = np.array([12, 30], np.float32)
+PRICE_PER_DEGREE = np.array([4.3, 2.75], np.float32)
+PRICE_PER_DEGREE_SQUARED = np.array([4.2, 1.25], np.float32)
+"""A room that is further off is also off for longer."""
+
 REACH_BINS = 3 * BINS_PER_HOUR
+"""How far ahead the room's own drift bears on a decision."""
 RECOVERY_COUNTED_ON = 0.85
 """The share of a foreseen recovery that is relied on."""
 WORTH_OF_FREE_RECOVERY = 3
@@ -54,9 +56,9 @@ class Allowance(NamedTuple):
 
 def prices(strictness: Floats, ways: Ints, coasting: Floats, needs: Needs) -> Floats:
     """[zone, tenth of a degree]: the price of an arrival that finds the room so far short."""
-    wait = PRICE_PER_DEGREE[ways, None] + PRICE_PER_DEGREE_SQUARED[ways, None] * _PRICED
-    weight = strictness[:, None]
-    price: Floats = weight * PRICE_OF_OFF * _IS_OFF + np.sqrt(weight) * wait * _PRICED
+    per_degree = PRICE_PER_DEGREE[ways, None] + PRICE_PER_DEGREE_SQUARED[ways, None] * _PRICED
+    price: Floats = (strictness * PRICE_OF_OFF[ways])[:, None] * _IS_OFF
+    price += np.sqrt(strictness)[:, None] * per_degree * _PRICED
     return price / _worth_of_a_degree(coasting, needs.arrivals)[:, None]
 
 

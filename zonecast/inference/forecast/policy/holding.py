@@ -19,5 +19,6 @@ def depth_to_hold(held: Floats, cap: Floats, soon: Floats, allowed: Allowance) -
     recovering = np.arange(allowed.by_step.shape[1]) < allowed.recovery_bins[:, None]
     goal = np.where(recovering, allowed.by_step, np.inf).min(axis=1)
     risen = goal.clip(limit - DEPTH_STEP_C, limit)
-    may_fall = (limit > held) & ((soon > held - NEAR_C) | (limit >= held + ALWAYS_WORTH_IT_C))
+    is_worth_it = (soon > held - NEAR_C) | (limit >= np.minimum(held + ALWAYS_WORTH_IT_C, cap))
+    may_fall = (limit > held) & is_worth_it
     return np.where(must_rise, risen, np.where(may_fall, limit, held))

@@ -83,6 +83,10 @@ class Planner(ZoneState):
         deepest = max((zone.caps.setback_c for zone in rules), default=0)
         self._depths = np.arange(ceil(deepest / DEPTH_STEP_C) + 1, dtype=np.float32) * DEPTH_STEP_C
 
+    def forget_humidity(self, zones: Flags) -> None:
+        """For zones with no such sensor. One that has only fallen silent lifts no limit."""
+        self.dry_range[zones] = np.nan
+
     def observe(self, closed: ClosedBin, occupied: Floats, p_occupied: Floats) -> None:
         """`p_occupied` is what was forecast for the bin at its start, or unknown."""
         values = closed.values

@@ -13,6 +13,8 @@ AIM = 0.95
 """The share of the limit to steer for."""
 STEP = 0.04
 """How far an arrival that finds the room off moves the logarithm of the strictness."""
+FIRST_STEP, NEW_FOR_ARRIVALS = 0.1, 30
+"""Added to that in a new zone, whose forecasts may be far too sure."""
 LOOSEST, STRICTEST = -0.6, 4
 """Of that logarithm. A mild season must not earn so much boldness that the next starts cold."""
 SETTLED_C = 0.5
@@ -23,13 +25,14 @@ class Strictness(ZoneState):
     """How much more than usual each zone's discomfort weighs against its energy."""
 
     correction: Floats = stored("correction")
+    arrivals: Floats = stored("arrivals")
     was_empty: Flags = stored("was_empty")
     is_owed: Flags = stored("is_owed")
     """The room is set back, or has not recovered. If it is off otherwise, that is not our doing."""
     last_applied: Ints = stored("last_applied")
 
     def __init__(self, zone_count: int) -> None:
-        self.correction = np.zeros(zone_count, np.float32)
+        self.correction, self.arrivals = np.zeros((2, zone_count), np.float32)
         self.was_empty = np.zeros(zone_count, np.bool_)
         self.is_owed = np.zeros(zone_count, np.bool_)
         self.last_applied = np.zeros(zone_count, np.int64)
@@ -43,7 +46,9 @@ class Strictness(ZoneState):
         arrived = self.was_empty & (occupied > 0) & is_followed
         if arrived.any():
             excess = (self.is_owed & is_off(short_by)) - AIM * limit
-            moved = self.correction + arrived * STEP * excess * np.sqrt(USUAL_LIMIT / limit)
+            step = STEP + FIRST_STEP * np.exp(-self.arrivals / NEW_FOR_ARRIVALS)
+            moved = self.correction + arrived * step * excess * np.sqrt(USUAL_LIMIT / limit)
+            self.arrivals += arrived
             self.correction = moved.clip(LOOSEST, STRICTEST)
         is_applied = ~np.isnan(closed.applied).all(axis=1)
         self.last_applied[is_applied] = closed.number

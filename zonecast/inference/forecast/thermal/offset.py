@@ -11,8 +11,9 @@ from zonecast.inference.forecast.comfort import TOWARDS_COMFORT
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
-STEP_C = 0.4
+STEP_C, PROGRESS_C = 0.4, 0.15
 SETTLED_AFTER = 3 * BINS_PER_HOUR
+"""Since the setpoint rose, and since the room last made progress towards it."""
 HELD_BETWEEN_C = (-0.5, 2.5)
 """Outside this, a room is floating, or its plant really is not keeping up."""
 KNOWN_AFTER, MEAN_OVER = BINS_PER_HOUR, BINS_PER_DAY
@@ -24,12 +25,13 @@ class Offset(ZoneState):
     mean: Floats = stored("mean")
     bins_seen: Ints = stored("bins_seen")
     setpoints: Floats = stored("setpoints")
+    nearest: Floats = stored("nearest")
     settles_in: Ints = stored("settles_in")
 
     def __init__(self, zone_count: int) -> None:
         self.mean = np.zeros((zone_count, 2), np.float32)
         self.bins_seen, self.settles_in = np.zeros((2, zone_count, 2), np.int64)
-        self.setpoints = unknown(zone_count, 2)
+        self.setpoints, self.nearest = unknown(2, zone_count, 2)
 
     @property
     def degrees(self) -> Floats:
@@ -44,10 +46,12 @@ class Offset(ZoneState):
 
     def observe(self, room: Floats, setpoints: Floats, is_in_use: Flags) -> None:
         """Empty hours do not count, since the plant may be off then."""
-        has_risen = (setpoints - self.setpoints) * TOWARDS_COMFORT > STEP_C
-        self.settles_in = np.where(has_risen, SETTLED_AFTER, np.maximum(self.settles_in - 1, 0))
-        self.setpoints = setpoints
         short_by = (setpoints - room[:, None]) * TOWARDS_COMFORT
+        is_moving = (setpoints - self.setpoints) * TOWARDS_COMFORT > STEP_C
+        is_moving |= (self.settles_in > 0) & (short_by < self.nearest - PROGRESS_C)
+        np.copyto(self.nearest, short_by, where=is_moving)
+        self.settles_in = np.where(is_moving, SETTLED_AFTER, np.maximum(self.settles_in - 1, 0))
+        self.setpoints = setpoints
         tells = (short_by > HELD_BETWEEN_C[0]) & (short_by < HELD_BETWEEN_C[1])
         tells &= (self.settles_in == 0) & is_in_use[:, None]
         if tells.any():

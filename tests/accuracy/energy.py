@@ -29,20 +29,23 @@ class Scenario(NamedTuple):
     construction: str
     people: str = "vienna"
     oversize: float = 1.5
+    start: str = ""
+    days: int = 0
 
     def __str__(self):
         people = "" if self.people == "vienna" else f", {self.people}"
         plant = "" if self.oversize == 1.5 else f", plant × {self.oversize:g}"
-        return f"{self.weather}, {self.construction}{people}{plant}"
+        period = f", {self.days} days from {self.start}" if self.days else ""
+        return f"{self.weather}, {self.construction}{people}{plant}{period}"
 
 
 MAIN = (Scenario("Chicago", "light"), Scenario("Chicago", "heavy"), Scenario("Miami", "light"))
 OTHERS = (
-    Scenario("Phoenix", "heavy"),
-    Scenario("Denver", "light", oversize=1),
-    Scenario("Miami", "light", "robod"),
+    Scenario("Phoenix", "heavy", start="2013-05-06", days=84),
+    Scenario("Denver", "light", oversize=1, start="2013-01-07", days=84),
+    Scenario("Miami", "light", "robod", start="2021-09-07", days=25),
     Scenario("Chicago", "heavy", "windesheim"),
-    Scenario("Denver", "light", "hpdmobile"),
+    Scenario("Denver", "light", "hpdmobile", start="2019-11-20", days=36),
 )
 BASELINES = {
     "always-on": "always-on",
@@ -72,6 +75,8 @@ def run(scenario, controller):
     command = [BENCH_PYTHON, shared("tools/energyplus_bench.py"), "--json", "--table", table]
     command += ["--timezone", timezone, "--weather", scenario.weather]
     command += ["--construction", scenario.construction, "--oversize", str(scenario.oversize)]
+    if scenario.days:
+        command += ["--start", scenario.start, "--days", str(scenario.days)]
     inputs = [command[1], table]
     if controller in BASELINES:
         command += ["--baseline", BASELINES[controller], "--depth", "5"]

@@ -96,3 +96,10 @@ def test_any_room_and_forecast_get_a_depth_within_the_caps_and_none_before_a_sur
     assert 0 <= heating <= (3 if has_sleeper else 5)
     if np.isnan(temperatures).all():
         assert heating <= 0.5 + CAUTIOUS_RECOVERY * needed_at / 4
+
+
+def test_walls_are_not_remembered_as_warm_across_a_long_gap():
+    model = ThermalModel(1, CALENDAR)
+    for number, room in ((0, 27), (120 * 96, 17)):
+        model.observe(closed_bin(number, room), unknown(1))
+    assert model.fabric[0] == pytest.approx(17)

@@ -102,3 +102,21 @@ def test_a_change_across_a_stop_ends_no_doubt():
     setback.lose_track(60)
     assert isnan(dial.take(nan, 19.5, 2)[0])
     assert dial.take(nan, 22, 3) == (22, True)
+
+
+def test_a_thermostat_that_holds_one_setback_for_days_may_still_show_the_next_late():
+    dial, own = Dial(), 21.0
+    for now in range(0, 50 * 3600, 900):
+        dial.follow(16.0, now, 16.0)
+        own, _ = dial.take(own, 16.0, now + 1)
+    dial.follow(None, now + 900, 17.5)
+    dial.follow(None, now + 1800, 18.5)
+    assert dial.take(own, 17.5, now + 2000) == (21, False)
+
+
+def test_a_recommended_setpoint_that_nothing_applies_is_soon_a_turn_of_the_dial():
+    dial = Dial()
+    for now in range(0, 50 * 3600, 900):
+        dial.follow(None, now, 20.0)
+    dial.follow(None, now + 900)
+    assert dial.take(21.0, 20.0, now + 1200) == (20, True)

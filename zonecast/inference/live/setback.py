@@ -156,6 +156,8 @@ class Dial(msgspec.Struct, eq=False):
         A program may apply either the empty window's `setback` or the `recommended` one.
         """
         was_expecting = bool(self.recommended.until)
+        if recommended and self.applied and _shows(recommended, nan, self.applied):
+            self.recommended.unanswered_since = None
         self.recommended.follow(recommended, issued_at)
         if setback is not None:
             self.requested, self.echo_until = setback, issued_at + ECHO_S

@@ -15,7 +15,7 @@ RETURN_CHANCE, RETURN_BINS = 0.008, 5
 
 BUSY_SHARE = 0.1
 """The site is busy while more than this share of a zone's neighbours is occupied."""
-DROP_IN_CHANCE = 0.02
+DROP_IN_CHANCE = 0.018
 """Added while it is busy."""
 BUSY_LASTS_BINS = 10
 UNLIKELY = 0.06

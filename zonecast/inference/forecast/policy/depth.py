@@ -17,8 +17,8 @@ DEPTH_STEP_C = 0.5
 
 # What an arrival's discomfort costs, for heating and for cooling.
 PRICE_OF_OFF = np.array([12, 30], np.float32)
-PRICE_PER_DEGREE = np.array([4.3, 2.75], np.float32)
-PRICE_PER_DEGREE_SQUARED = np.array([4.2, 1.25], np.float32)
+PRICE_PER_DEGREE = np.array([4.1, 2.75], np.float32)
+PRICE_PER_DEGREE_SQUARED = np.array([4.05, 1.25], np.float32)
 """A room that is further off is also off for longer."""
 
 REACH_BINS = 3 * BINS_PER_HOUR

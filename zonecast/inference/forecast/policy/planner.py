@@ -57,10 +57,10 @@ class Planner(ZoneState):
     thermal: ThermalModel = stored("thermal")
     arrivals: Arrivals = stored("arrivals")
     strictness: Strictness = stored("strictness")
-    own: Floats = stored("own")
     mode: Floats = stored("mode")
+    own: Floats = stored("own")
     dry_range: Floats = stored("dry_range")
-    """These three are the last that were known."""
+    """These two are the last that were known."""
     held: Floats = stored("held")
     """The depths that were advised as the last bin ended."""
 
@@ -90,12 +90,12 @@ class Planner(ZoneState):
     def observe(self, closed: ClosedBin, occupied: Floats, p_occupied: Floats) -> None:
         """`p_occupied` is what was forecast for the bin at its start, or unknown."""
         values = closed.values
-        own, mode = values[:, SETPOINTS], values[:, Signal.MODE]
+        own, self.mode = values[:, SETPOINTS], values[:, Signal.MODE].copy()
         np.copyto(self.own, own, where=~np.isnan(own))
-        np.copyto(self.mode, mode, where=~np.isnan(mode))
         if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
             np.copyto(self.dry_range, dry_range(values), where=has_humidity)
         self.held = np.fmax((own - closed.advised) * TOWARDS_COMFORT, 0)
+        self.strictness.count_arrivals(occupied, self.arrivals.bins_empty)
         self.arrivals.observe(occupied, p_occupied)
         self.thermal.observe(closed, occupied)
         found = self.thermal.shortfall + np.minimum(self.thermal.offset.degrees, COUNTED_OFFSET_C)

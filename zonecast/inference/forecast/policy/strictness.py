@@ -5,7 +5,7 @@ import numpy as np
 from zonecast.bins import ClosedBin, Flags, Floats, Ints
 from zonecast.inference.forecast.comfort import is_off
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.timebase import BINS_PER_DAY
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 USUAL_LIMIT = 0.05
 """The limit that the prices in `depth.py` suit. A lower one starts stricter in proportion."""
@@ -17,6 +17,12 @@ FIRST_STEP, NEW_FOR_ARRIVALS = 0.1, 30
 """Added to that in a new zone, whose forecasts may be far too sure."""
 LOOSEST, STRICTEST = -0.6, 4
 """Of that logarithm. A mild season must not earn so much boldness that the next starts cold."""
+LONG_ABSENCE = 3 * BINS_PER_HOUR
+USUAL_EXPOSED, USUAL_FOR_ARRIVALS, EXPOSED_OVER_ARRIVALS = 0.4, 4, 200
+"""The share of arrivals that follow a long absence, in the offices that the prices suit.
+
+Only those risk a deep setback, so where more are like that, each must be risked less.
+"""
 SETTLED_C = 0.5
 FOLLOWED_FOR = 3 * BINS_PER_DAY
 
@@ -26,6 +32,9 @@ class Strictness(ZoneState):
 
     correction: Floats = stored("correction")
     arrivals: Floats = stored("arrivals")
+    """Those that were learned from."""
+    exposed: Floats = stored("exposed")
+    exposed_among: Floats = stored("exposed_among")
     was_empty: Flags = stored("was_empty")
     is_owed: Flags = stored("is_owed")
     """The room is set back, or has not recovered. If it is off otherwise, that is not our doing."""
@@ -33,12 +42,21 @@ class Strictness(ZoneState):
 
     def __init__(self, zone_count: int) -> None:
         self.correction, self.arrivals = np.zeros((2, zone_count), np.float32)
+        self.exposed = np.full(zone_count, USUAL_EXPOSED, np.float32)
+        self.exposed_among = np.full(zone_count, USUAL_FOR_ARRIVALS, np.float32)
         self.was_empty = np.zeros(zone_count, np.bool_)
         self.is_owed = np.zeros(zone_count, np.bool_)
         self.last_applied = np.zeros(zone_count, np.int64)
 
     def factor(self, limit: Floats) -> Floats:
-        return np.exp(self.correction) * np.float32(USUAL_LIMIT) / limit
+        return np.exp(self.correction) * self._exposure() ** 3 * np.float32(USUAL_LIMIT) / limit
+
+    def count_arrivals(self, occupied: Floats, bins_empty: Ints) -> None:
+        """Call before `observe`, with how long each zone had been empty."""
+        if (arrived := self.was_empty & (occupied > 0)).any():
+            self.exposed_among = np.minimum(self.exposed_among + arrived, EXPOSED_OVER_ARRIVALS)
+            is_exposed = bins_empty >= LONG_ABSENCE
+            self.exposed += arrived * (is_exposed - self.exposed) / self.exposed_among
 
     def observe(self, closed: ClosedBin, occupied: Floats, short_by: Floats, limit: Floats) -> None:
         """Advice that nobody applies leaves every room comfortable, which must teach nothing."""
@@ -47,6 +65,7 @@ class Strictness(ZoneState):
         if arrived.any():
             excess = (self.is_owed & is_off(short_by)) - AIM * limit
             step = STEP + FIRST_STEP * np.exp(-self.arrivals / NEW_FOR_ARRIVALS)
+            step *= self._exposure()
             moved = self.correction + arrived * step * excess * np.sqrt(USUAL_LIMIT / limit)
             self.arrivals += arrived
             self.correction = moved.clip(LOOSEST, STRICTEST)
@@ -54,3 +73,6 @@ class Strictness(ZoneState):
         self.last_applied[is_applied] = closed.number
         self.is_owed = is_applied | (self.is_owed & (short_by > SETTLED_C))
         self.was_empty = occupied == 0
+
+    def _exposure(self) -> Floats:
+        return np.maximum(self.exposed / np.float32(USUAL_EXPOSED), 1)

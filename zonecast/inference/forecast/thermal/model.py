@@ -52,6 +52,7 @@ class ThermalModel(ZoneState):
     hours_idle: Floats = stored("hours_idle")
     bins_running: Ints = stored("bins_running")
     fabric: Floats = stored("fabric")
+    last_read: Ints = stored("last_read")
     outdoors: Floats = stored("outdoors")
     own: Floats = stored("own")
     """What the thermometer reads at the own setpoints. Shortfalls count from there."""
@@ -68,7 +69,7 @@ class ThermalModel(ZoneState):
         self.hours_flat_out = np.zeros((zone_count, 2), np.float32)
         self.hours_idle = np.zeros(zone_count, np.float32)
         self.bins_running = np.zeros((zone_count, 2), np.int64)
-        self.fabric = unknown(zone_count)
+        self.fabric, self.last_read = unknown(zone_count), np.zeros(zone_count, np.int64)
         self.outdoors = np.full(zone_count, ASSUMED_OUTDOORS_C, np.float32)
         self.own = unknown(zone_count, 2)
         self.shortfall = np.zeros((zone_count, 2), np.float32)
@@ -91,7 +92,7 @@ class ThermalModel(ZoneState):
         offset = self.offset.degrees * TOWARDS_COMFORT
         self.own, in_force = values[:, SETPOINTS] - offset, in_force - offset
         np.copyto(self.outdoors, outdoors, where=~np.isnan(outdoors))
-        np.copyto(self.fabric, room, where=np.isnan(self.fabric))
+        self._catch_up_fabric(room)
         self._follow_shortfall(closed)
 
         is_short = (in_force - room[:, None]) * TOWARDS_COMFORT > 0
@@ -136,6 +137,13 @@ class ThermalModel(ZoneState):
         guess = now + CAUTIOUS_DRIFT * hours_ahead(steps)
         coasting = np.where(knows_drift[..., None], from_own + now * memory, guess)
         return Prospects(self.shortfall, coasting, from_own - added[:, 1:], memory, self.trust)
+
+    def _catch_up_fabric(self, room: Floats) -> None:
+        """The room is taken to have been as it is now for any time that it was not read."""
+        is_read = ~np.isnan(room)
+        left = (1 - FABRIC_FOLLOWS) ** (self.last_bin - self.last_read - 1)
+        np.copyto(self.fabric, room + np.nan_to_num(self.fabric - room) * left, where=is_read)
+        self.last_read[is_read] = self.last_bin
 
     def _follow_shortfall(self, closed: ClosedBin) -> None:
         """Unmeasured, a room is taken to follow the deeper of what was advised and applied."""

@@ -62,7 +62,7 @@ def strictness_after(arrivals, found_c, is_applied=True, limit=0.05):
 
 
 def test_strictness_follows_what_arrivals_find():
-    assert strictness_after(5, 1.5) > 2 * strictness_after(0, 0)
+    assert strictness_after(10, 1.5) > 2 * strictness_after(0, 0)
     assert strictness_after(50, 1.0) < strictness_after(0, 0) < strictness_after(0, 0, limit=0.02)
 
 

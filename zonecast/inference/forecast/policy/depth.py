@@ -82,6 +82,8 @@ def allowance(
 
     is_late = short > short[:, :1] + READY_C
     is_ready = ~(is_late & (still_empty < 1 - LIKELY)[:, None]).any(axis=2)
+    # Weak plant must not dig a hole over a weekend that it cannot climb out of by Monday.
+    is_ready &= short.min(axis=2) <= READY_C
     deepest = ((is_best & is_ready) * np.arange(len(depths))).max(axis=1)
 
     gain_by_step = depths - arrivals[..., None] * price[:, None, _position(depths)]

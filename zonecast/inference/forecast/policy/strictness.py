@@ -75,4 +75,5 @@ class Strictness(ZoneState):
         self.was_empty = occupied == 0
 
     def _exposure(self) -> Floats:
-        return np.maximum(self.exposed / np.float32(USUAL_EXPOSED), 1)
+        exposure: Floats = np.maximum(self.exposed / np.float32(USUAL_EXPOSED), 1)
+        return exposure

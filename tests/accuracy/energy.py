@@ -61,6 +61,11 @@ CONTROLLERS = {
 }
 
 
+def is_shown(scenario, controller):
+    """zonecast's variants take as long as it does, so the manual has them for one scenario."""
+    return scenario == MAIN[0] or not controller.startswith("zonecast, ")
+
+
 def people(name):
     if name == "windesheim":  # too short to score forecasts on, so not among the usual sets
         return shared("data/occupancy/windesheim.csv.gz"), "Europe/Amsterdam", "NL"
@@ -103,6 +108,7 @@ def run(scenario, controller):
 def run_all(scenarios, controllers):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         pairs = [(scenario, each) for each in controllers for scenario in scenarios]
+        pairs = [pair for pair in pairs if is_shown(*pair)]
         list(pool.map(lambda pair: run(*pair), pairs))
 
 
@@ -115,6 +121,8 @@ def share_of_oracle(scenario, controller):
 
 
 def cell(scenario, controller):
+    if not is_shown(scenario, controller):
+        return ""
     totals = run(scenario, controller)
     hours, off = totals["kelvin_hours_per_zone"], totals["arrivals_off_share"]
     return f"{100 * saving(scenario, controller):.1f} / {hours:.0f} / {100 * off:.1f}"
@@ -127,6 +135,8 @@ def draw(path, controllers):
     figure.suptitle("Energy against discomfort, simulated on EnergyPlus with a year of real people")
     for axes, scenario in zip(figure.subplots(1, len(MAIN), sharey=True), MAIN, strict=True):
         for controller, marker in zip(controllers, "oDv^sP*", strict=True):
+            if not is_shown(scenario, controller):
+                continue
             hours = run(scenario, controller)["kelvin_hours_per_zone"]
             colour = "tab:blue" if controller in CONTROLLERS else "0.35"
             point = hours, 100 * saving(scenario, controller)
@@ -136,7 +146,7 @@ def draw(path, controllers):
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("energy saved against always-on, %")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=7)
     figure.savefig(path, dpi=90)
 
 

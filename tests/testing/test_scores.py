@@ -81,7 +81,7 @@ def test_one_direction_counts_as_advised_and_as_applied(tmp_path, mode, temperat
 
 def test_advice_that_nothing_applies_is_no_setback_and_a_cold_arrival_counts(tmp_path):
     site = site_with(tmp_path, room())
-    run(site, room(temperature=19.5), 13)
+    run(site, lambda time: room(temperature=19.5 if 8 <= time.hour < 17 else 21)(time), 13)
     scores = site.advice("office")
     assert (scores["setback_share_7d"], scores["degree_hours_7d"]) == (0, 0)
     assert scores["empty_advised_share_7d"] > scores["advised_share_7d"] > 0.3

@@ -15,10 +15,12 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.declarations import rules_for
 from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.models.bundle import Bundle
-from zonecast.timebase import BINS_PER_DAY
+from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 FORECAST_BINS = 14 * BINS_PER_DAY
 """The models run over this much of the end of a history. Profiles are built from all of it."""
+LONGEST_OUTAGE_REPLAYED = 6 * BINS_PER_HOUR
+"""In a longer one, a daemon takes a new snapshot."""
 
 
 class LoadedLearning(NamedTuple):
@@ -91,7 +93,8 @@ class StoredLearning:
         if snapshot and not uncovered.all():
             if lacking := forecaster.load(snapshot, rows):
                 self._fill_in(forecaster, lacking, bundle, snapshot.bin_number)
-            forecaster.catch_up(self.store.bins(self.ids, snapshot.bin_number + 1, end_bin))
+            later = self.store.bins(self.ids, snapshot.bin_number + 1, end_bin)
+            forecaster.catch_up(_with_outages(later, snapshot.bin_number))
         if relearned:
             _copy_zones(forecaster, *relearned)
             uncovered &= ~relearned[0]
@@ -142,6 +145,15 @@ class StoredLearning:
         is_new = self.ids >= len(rows_by_id)
         rows = np.where(is_new, -1, rows_by_id[self.ids * ~is_new])
         return rows, ((rows < 0) & ~is_new) | self.store.zones.stale(self.ids)
+
+
+def _with_outages(bins: Iterable[ClosedBin], last_bin: int) -> Iterator[ClosedBin]:
+    """A bin in which nothing was heard is not stored, though its tick was run and learned from."""
+    for closed in bins:
+        if len(unheard := range(last_bin + 1, closed.number)) <= LONGEST_OUTAGE_REPLAYED:
+            yield from (ClosedBin.blank(number, len(closed.values)) for number in unheard)
+        yield closed
+        last_bin = closed.number
 
 
 def _copy_zones(forecaster: Forecaster, chosen: Flags, part: Forecaster) -> None:

@@ -18,7 +18,7 @@ from zonecast.gateway.links.connection import MqttConnection
 from zonecast.gateway.runtime.clock import fast_clock
 from zonecast.gateway.runtime.daemon import run_daemon
 from zonecast.inference.forecast.comfort import OFF_C
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import ADVISED_KEYS, SETPOINTS, Signal
 from zonecast.simulation.traffic import messages_of, topic_of
 from zonecast.timebase import BIN_S, BINS_PER_HOUR, load_timezone
 
@@ -29,7 +29,6 @@ ADVICE_TAKES_S = BIN_S / 5
 
 _OF_THE_ROOM = (Signal.TEMPERATURE, Signal.HEATING, Signal.COOLING, Signal.POWER)
 _OTHERS = tuple(signal for signal in Signal if signal not in _OF_THE_ROOM)
-_RECOMMENDED = ("recommended_from", "recommended_to")
 
 
 class DemoRun:
@@ -127,7 +126,7 @@ class DemoRun:
         """As a zone's thermostat: hold what is recommended, or else the own, and report it."""
         number = self._zones[zone]
         held, own = self._building.held[number], self._building.own[number]
-        for target, (key, signal) in enumerate(zip(_RECOMMENDED, SETPOINTS, strict=True)):
+        for target, (key, signal) in enumerate(zip(ADVISED_KEYS, SETPOINTS, strict=True)):
             if (wanted := self._advice[zone].get(key, own[target])) != held[target]:
                 held[target] = wanted
                 self._link.publish(topic_of(zone, signal), b"%g" % wanted)

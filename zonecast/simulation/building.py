@@ -9,6 +9,7 @@ from zonecast.bins import Floats, Table, unknown
 from zonecast.inference.calendar import Calendar, Span
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.simulation.people import KINDS, WORK_KINDS, simulate_presence
+from zonecast.simulation.rooms import daily_swing
 from zonecast.simulation.thermostats import (
     HOME_ROUTINES,
     WORK_ROUTINES,
@@ -18,7 +19,6 @@ from zonecast.simulation.thermostats import (
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 COLDEST_DAY_OF_YEAR = 20
-WARMEST_SLOT = 15 * BINS_PER_HOUR
 OUTDOOR_CO2 = 420
 AIRINGS_PER_OCCUPIED_BIN = 0.01
 
@@ -55,7 +55,7 @@ def simulate_building(
 def _weather(span: Span, rng: Generator) -> Floats:
     """Outdoor temperature in a temperate northern climate."""
     season = -np.cos(2 * np.pi * (span.day - COLDEST_DAY_OF_YEAR) / 365.25)
-    daytime = np.cos(2 * np.pi * (span.slot - WARMEST_SLOT) / BINS_PER_DAY)
+    daytime = daily_swing(span.slot)
     fronts = smooth_noise(len(span.day), 2 * BINS_PER_DAY, rng)
     return np.asarray(rng.uniform(11, 16) + 10 * season + 4 * daytime + 3 * fronts, np.float32)
 

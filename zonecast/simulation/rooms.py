@@ -61,10 +61,14 @@ def unheated_level(outdoor: Floats | float, occupied: Floats | float) -> Floats:
     return np.asarray(outdoor + STANDING_GAIN_C + PEOPLE_GAIN_C * occupied, np.float32)
 
 
+def daily_swing(slots: np.typing.ArrayLike) -> np.typing.NDArray[np.float64]:
+    """For local slots: from -1 at a day's coldest to 1 at its warmest."""
+    return np.asarray(np.cos(2 * np.pi * (np.asarray(slots) - _WARMEST_SLOT) / BINS_PER_DAY))
+
+
 def steady_weather(slots: np.typing.ArrayLike, mean_c: float, swing_c: float) -> Floats:
     """The outdoor temperature in these local slots of days that are all alike."""
-    daytime = np.cos(2 * np.pi * (np.asarray(slots) - _WARMEST_SLOT) / BINS_PER_DAY)
-    return np.asarray(mean_c + swing_c * daytime, np.float32)
+    return np.asarray(mean_c + swing_c * daily_swing(slots), np.float32)
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,7 +57,7 @@ def strictness_after(arrivals, found_c, is_applied=True, limit=0.05):
     for number in range(2 * arrivals):
         is_there = number % 2
         closed = closed_bin(number, held=18 if is_applied and not is_there else 21)
-        strictness.observe(closed, np.float32([is_there]), np.float32([found_c]), limit)
+        strictness.observe(closed, np.array([is_there], bool), np.float32([found_c]), limit)
     return strictness.factor(limit)[0]
 
 

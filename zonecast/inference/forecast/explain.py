@@ -81,7 +81,7 @@ class Explainer:
         if not setbacks:
             return
         yield f"The setpoints to hold now are {' and '.join(setbacks)}."
-        if advice.setback_reason != "declared vacant":
+        if not (advice.setback_recommended and advice.empty_windows[0].source == "declared"):
             due = (result.issued_bin + result.plan.due_step) * BIN_MS
             yield (
                 f"From there the room can be comfortable in time for someone who may come from "

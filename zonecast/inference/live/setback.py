@@ -346,9 +346,8 @@ class Setback:
     ) -> bool:
         """Take up advice that is being issued, and return whether a dial has changed."""
         self.stage, self.is_advised = stage, stage is Stage.SET_BACK or bool(recommended)
-        changes = [
-            dial.follow(of_window.get(signal), issued_at, recommended.get(signal))
-            for dial in self._dials
-            for signal in [dial.last_own.signal]
-        ]
-        return any(changes)
+        has_changed = False
+        for dial in self._dials:
+            signal = dial.last_own.signal
+            has_changed |= dial.follow(of_window.get(signal), issued_at, recommended.get(signal))
+        return has_changed

@@ -1,6 +1,6 @@
 """The setpoints to hold now: the most frugal from which the room is ready when it is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, inf, nan
 from typing import Any
@@ -18,6 +18,7 @@ from zonecast.inference.forecast.policy.depth import DEPTH_STEP_C, Needs, allowa
 from zonecast.inference.forecast.policy.holding import depth_to_hold
 from zonecast.inference.forecast.policy.strictness import Strictness
 from zonecast.inference.forecast.thermal.model import ThermalModel
+from zonecast.inference.forecast.thermal.prospects import Prospects
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import VALUE, ZonePlan
 from zonecast.inference.zone_state import ZoneState, chunks, stored
@@ -95,15 +96,19 @@ class Planner(ZoneState):
         if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
             np.copyto(self.dry_range, dry_range(values), where=has_humidity)
         self.held = np.fmax((own - closed.advised) * TOWARDS_COMFORT, 0)
-        self.strictness.count_arrivals(occupied, self.arrivals.bins_empty)
+        arrived = self.arrivals.was_empty & (occupied > 0)
+        self.strictness.count_arrivals(arrived, self.arrivals.bins_empty)
         self.arrivals.observe(occupied, p_occupied)
         self.thermal.observe(closed, occupied)
         found = self.thermal.shortfall + np.minimum(self.thermal.offset.degrees, COUNTED_OFFSET_C)
         short_by = np.where(self._in_use(), found, -np.inf).max(axis=1)
-        self.strictness.observe(closed, occupied, short_by, self._limit)
+        self.strictness.observe(closed, arrived, short_by, self._limit)
 
     def plan(self, outlook: Outlook) -> Plan:
         """An outlook of only the near steps is filled up from the last full one."""
+        return self._plan(outlook, self._prospects())
+
+    def _plan(self, outlook: Outlook, rooms: Iterable[Prospects]) -> Plan:
         if outlook.p_occupied.shape[1] == STEPS:
             self._last_full = outlook
         count = len(self.held)
@@ -117,8 +122,8 @@ class Planner(ZoneState):
         nearer = np.arange(count), ways
         more_wanted, held, cap = more_wanted[nearer], self.held[nearer], deepest[nearer]
         strictness = self.strictness.factor(self._limit)
-        for part in chunks(count):
-            room = self.thermal.of_zones(part).prospects(HORIZON).of_ways(ways[part])
+        for part, prospects in zip(chunks(count), rooms, strict=True):
+            room = prospects.of_ways(ways[part])
             needs = Needs(arrivals[part], more_wanted[part])
             price = prices(strictness[part], ways[part], room.coasting, needs)
             ramps = room.ramps(self._depths)
@@ -142,11 +147,10 @@ class Planner(ZoneState):
         return held
 
     def zone_plans(self, outlook: Outlook) -> list[ZonePlan]:
-        plan, rooms = self.plan(outlook), []
-        for part in chunks(len(self.held)):
-            prospects = self.thermal.of_zones(part).prospects(HORIZON)
-            rooms.append(np.stack([prospects.now, prospects.drift(), prospects.recovery_rates()]))
-        shortfall, drift, rates = np.concatenate(rooms, axis=1).tolist()
+        rooms = list(self._prospects())
+        plan = self._plan(outlook, rooms)
+        figures = [np.stack([each.now, each.drift(), each.recovery_rates()]) for each in rooms]
+        shortfall, drift, rates = np.concatenate(figures, axis=1).tolist()
         columns = (plan.depths, plan.may_coast, plan.due_step, self._lead, self.dry_range)
         listed = (column.tolist() for column in (*columns, outlook.has_sleeper))
         return list(map(ZonePlan, *listed, shortfall, drift, rates))
@@ -154,6 +158,10 @@ class Planner(ZoneState):
     def room_limits(self, has_sleeper: Flags) -> Floats:
         """[zone, target]: `lowest_c` and `highest_c`."""
         return np.where(has_sleeper[:, None], self._caps[:, 1, 1:], self._caps[:, 0, 1:])
+
+    def _prospects(self) -> Iterator[Prospects]:
+        """For each of `chunks`, and only when it is asked for."""
+        return (self.thermal.of_zones(part).prospects(HORIZON) for part in chunks(len(self.held)))
 
     def _in_use(self) -> Flags:
         """[zone, direction]. A zone whose setpoints are yet to be heard may use either."""

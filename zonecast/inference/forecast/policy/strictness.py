@@ -35,7 +35,6 @@ class Strictness(ZoneState):
     """Those that were learned from."""
     exposed: Floats = stored("exposed")
     exposed_among: Floats = stored("exposed_among")
-    was_empty: Flags = stored("was_empty")
     is_owed: Flags = stored("is_owed")
     """The room is set back, or has not recovered. If it is off otherwise, that is not our doing."""
     last_applied: Ints = stored("last_applied")
@@ -44,24 +43,23 @@ class Strictness(ZoneState):
         self.correction, self.arrivals = np.zeros((2, zone_count), np.float32)
         self.exposed = np.full(zone_count, USUAL_EXPOSED, np.float32)
         self.exposed_among = np.full(zone_count, USUAL_FOR_ARRIVALS, np.float32)
-        self.was_empty = np.zeros(zone_count, np.bool_)
         self.is_owed = np.zeros(zone_count, np.bool_)
         self.last_applied = np.zeros(zone_count, np.int64)
 
     def factor(self, limit: Floats) -> Floats:
         return np.exp(self.correction) * self._exposure() ** 3 * np.float32(USUAL_LIMIT) / limit
 
-    def count_arrivals(self, occupied: Floats, bins_empty: Ints) -> None:
+    def count_arrivals(self, arrived: Flags, bins_empty: Ints) -> None:
         """Call before `observe`, with how long each zone had been empty."""
-        if (arrived := self.was_empty & (occupied > 0)).any():
+        if arrived.any():
             self.exposed_among = np.minimum(self.exposed_among + arrived, EXPOSED_OVER_ARRIVALS)
             is_exposed = bins_empty >= LONG_ABSENCE
             self.exposed += arrived * (is_exposed - self.exposed) / self.exposed_among
 
-    def observe(self, closed: ClosedBin, occupied: Floats, short_by: Floats, limit: Floats) -> None:
+    def observe(self, closed: ClosedBin, arrived: Flags, short_by: Floats, limit: Floats) -> None:
         """Advice that nobody applies leaves every room comfortable, which must teach nothing."""
         is_followed = closed.number - self.last_applied < FOLLOWED_FOR
-        arrived = self.was_empty & (occupied > 0) & is_followed
+        arrived = arrived & is_followed
         if arrived.any():
             excess = (self.is_owed & is_off(short_by)) - AIM * limit
             step = STEP + FIRST_STEP * np.exp(-self.arrivals / NEW_FOR_ARRIVALS)
@@ -72,7 +70,6 @@ class Strictness(ZoneState):
         is_applied = ~np.isnan(closed.applied).all(axis=1)
         self.last_applied[is_applied] = closed.number
         self.is_owed = is_applied | (self.is_owed & (short_by > SETTLED_C))
-        self.was_empty = occupied == 0
 
     def _exposure(self) -> Floats:
         exposure: Floats = np.maximum(self.exposed / np.float32(USUAL_EXPOSED), 1)

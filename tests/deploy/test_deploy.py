@@ -98,7 +98,10 @@ def test_the_manual_has_a_valid_prometheus_file_and_lists_every_alert(tmp_path):
 
 def test_every_series_that_a_rule_selects_is_exported(tmp_path):
     thingsboard = f'[thingsboard]\nurl = "mqtt://127.0.0.1:{free_port()}"\ntoken = "t"'
-    with shown_site(tmp_path, thingsboard) as (daemon, _):
+    with shown_site(tmp_path, thingsboard) as (daemon, client):
+        client.publish("office/occupied", "true")  # the share of arrivals needs one
+        wait_for(lambda: not client.latest("zonecast/test/office")["setback_recommended"])
+        daemon.tick()
         families = list(text_string_to_metric_families(daemon.get("/metrics")[1]))
     series = [(sample.name, sample.labels) for family in families for sample in family.samples]
     series += [(f"{family.name}_total", {}) for family in families if family.type == "counter"]

@@ -30,7 +30,9 @@ def test_real_history_gives_advice_at_thingsboard_and_an_arrival_withdraws_it(tm
     own = [row for row in rows if row["zone"] == zone]
     last = max(row["time"] for row in own if "T22:45" in row["time"] and row["occupied"] == "0")
     with (tmp_path / "history.csv").open("w", newline="") as file:
-        table = csv.DictWriter(file, list(rows[0]))
+        # What the points list has. The room's temperatures would show that nothing cools at night.
+        columns = ["time", "zone", "occupied", "cool_setpoint"]
+        table = csv.DictWriter(file, columns, extrasaction="ignore")
         table.writeheader()
         table.writerows(row for row in own if row["time"] <= last)
     (tmp_path / "points.csv").write_text(

@@ -42,6 +42,7 @@ class Mode(IntEnum):
 SIGNALS = {signal.key: signal for signal in Signal}
 SIGNAL_KEYS = tuple(SIGNALS)
 APPLIED_KEYS = ("applied_from", "applied_to")
+OWN_KEYS = ("own_from", "own_to")
 ADVISED_KEYS = ("recommended_from", "recommended_to")
 SETBACK_KEYS = (*APPLIED_KEYS, *ADVISED_KEYS)
 BIN_COLUMNS = (*SIGNAL_KEYS, *SETBACK_KEYS)

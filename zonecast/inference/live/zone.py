@@ -28,7 +28,7 @@ from zonecast.inference.presence.sensors import (
 from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
 from zonecast.inference.rules import Abstention, Caps, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
-from zonecast.signals import ADVISED_KEYS, SETPOINTS, Mode, Signal
+from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY, STEPS, VALID_S
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
@@ -73,9 +73,9 @@ class ZoneAdvisor:
     def scores(self) -> Values:
         return self._result.scores if self._result else {}
 
-    def last_own_values(self) -> dict[str, float]:
-        """The recommended setpoints that end a setback, as far as they were ever known."""
-        own = zip(ADVISED_KEYS, self._setback.last_own, strict=True)
+    def last_own_values(self, keys: Sequence[str] = ADVISED_KEYS) -> dict[str, float]:
+        """The setpoints that end a setback, as far as they were ever known."""
+        own = zip(keys, self._setback.last_own, strict=True)
         return {key: round(value, 2) for key, value in own if not isnan(value)}
 
     def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
@@ -128,7 +128,7 @@ class ZoneAdvisor:
         """`forecast` saves encoding again the one that has just been published."""
         if (result := self._result) is None:
             return ZoneStatus(self.name, None, None, None, {})
-        values = result.readings | self.flags | result.scores
+        values = result.readings | self.flags | result.scores | self.last_own_values(OWN_KEYS)
         forecast = forecast or result.forecast()
         is_set_back = self._setback.is_advised
         return ZoneStatus(self.name, self.issued_ms, self.advice, forecast, values, is_set_back)

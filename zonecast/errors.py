@@ -41,8 +41,8 @@ def check_types(allowed: Any, expected: str, /, **arguments: object) -> None:
             raise InputError(f"{name} must be {expected}, not {type(value).__name__}")
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
+def suggestion(word: str, choices: Iterable[str], likeness: float = 0.6) -> str:
     """Return "; did you mean 'x'?" for the nearest choice, or "" when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f"; did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

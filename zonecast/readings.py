@@ -28,6 +28,24 @@ class Channel(NamedTuple):
     """Motion that stays set until the device sends idle, as opposed to a bare event."""
 
 
+class SetpointId(NamedTuple):
+    """Names one setpoint of one thermostat, whatever zone or mode it serves. It is stored."""
+
+    link: str
+    address: str
+    part: str
+    """A device's endpoint, or the field of a plain topic."""
+    variant: int = 0
+    """Its type, on a device that has several."""
+
+
+class KnownSetpoint(NamedTuple):
+    """What zonecast knows of a thermostat's report for certain, since it writes there itself."""
+
+    own: float
+    is_turn: bool = False
+
+
 class Reading(msgspec.Struct, frozen=True, gc=False):
     """A plausible value in zonecast's units, or NaN for "this value is no longer known"."""
 
@@ -39,6 +57,17 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     """Old state (retained, or from a cache), so neither an event nor a sign of life."""
     by_mode: bool = False
     """A setpoint that came into force through a change of mode, not through the dial."""
+    known: KnownSetpoint | None = None
+
+
+class SetpointReport(msgspec.Struct, frozen=True, gc=False):
+    """What a setpoint that zonecast may write to shows, in force or not."""
+
+    id: SetpointId
+    value: float
+    is_echo: bool | None = None
+    """Whether it is a bridge's word for a write, where a time stamp tells."""
+    may_be_cached: bool = False
 
 
 class Liveness(msgspec.Struct, frozen=True, gc=False):
@@ -59,7 +88,7 @@ class Rejected(msgspec.Struct, frozen=True, gc=False):
     reason: str
 
 
-Event = Reading | Liveness | Rejected
+Event = Reading | SetpointReport | Liveness | Rejected
 
 
 class Message(msgspec.Struct, frozen=True, gc=False):

@@ -158,6 +158,7 @@ def add_forget_arguments(parser: ArgumentParser) -> None:
 
 def forget_command(arguments: Namespace) -> None:
     from zonecast.config.site import load_site
+    from zonecast.gateway.state.control_store import forget_writes
     from zonecast.gateway.state.maintenance import (
         erase_before,
         maintaining,
@@ -185,6 +186,8 @@ def forget_command(arguments: Namespace) -> None:
         forget_zone(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
         for use in names
     )
+    for use in names:
+        forget_writes(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
     devices = " and ".join(dict.fromkeys(f"'{device_name(site.name, use.name)}'" for use in names))
     print(
         f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "

@@ -82,3 +82,4 @@ class ZoneSettings(Section):
     severe_cold_c: OptionalNumber = _severe_cold(
         default=None, description="In place of advice.severe_cold_c."
     )
+    control: Flag = Field(default=True, description="If false, [control] leaves this zone out.")

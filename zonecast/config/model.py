@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from pydantic import Field, SecretStr, model_validator
 
 from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.control import ControlSettings
 from zonecast.config.section import Section
 from zonecast.config.values import (
     AS_CHOICE,
@@ -289,6 +290,7 @@ class Settings(Section):
     home_assistant: HomeAssistantSettings = Field(default_factory=HomeAssistantSettings)
     devices: DeviceSettings = Field(default_factory=DeviceSettings)
     advice: AdviceSettings = Field(default_factory=AdviceSettings)
+    control: ControlSettings = Field(default_factory=ControlSettings)
     zones: Annotated[dict[str, ZoneSettings], BY_NAME] = Field(
         default_factory=dict, description="Exceptions to [advice], by zone name."
     )

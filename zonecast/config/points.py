@@ -3,20 +3,23 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
+from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from zonecast.config.units import UNITS, unit_named
 from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK
-from zonecast.signals import SIGNALS, Signal
+from zonecast.signals import SETPOINTS, SIGNALS, Signal
 from zonecast.tables import Sheet, column_key, open_table
 
 if TYPE_CHECKING:
     from zonecast.config.model import Settings
 
 ANY_SIGNAL = "*"
+VALUE_PLACE = "{value}"
 MAX_POINTS = 200_000
 MAX_ZONE_CHARACTERS = 100
 MAX_TOPIC_CHARACTERS = 1000
@@ -62,9 +65,26 @@ class Point(NamedTuple):
     former_zone: str = ""
     history_device: str = ""
     history_key: str = ""
+    command_topic: str = ""
+    command_template: str = ""
+    """Holds `VALUE_PLACE`. Empty for the bare number."""
+    command_step: float | None = None
+    command_lowest: float | None = None
+    command_highest: float | None = None
+    """These three are in the unit that the thermostat is written in."""
+    wake_up_s: float | None = None
 
 
 COLUMNS = Point._fields
+_COMMAND_RANGES = {
+    "command_step": (0.01, 5),
+    "command_lowest": (0, 330),
+    "command_highest": (0, 330),
+    "wake_up_s": (0, 7 * 86_400),
+}
+_COMMAND_COLUMNS = ("command_topic", "command_template", *_COMMAND_RANGES)
+_A_SLIP = 0.85
+"""How like a command's column another must be to be refused. `comment` is somewhat like them."""
 _OF_THE_SITE = {
     Signal.OUTDOOR_TEMPERATURE,
     Signal.HUMIDITY,
@@ -138,7 +158,9 @@ def _check_header(sheet: Sheet) -> None:
     absent = [column for column in COLUMNS if column not in sheet.columns]
     for written, key in zip(sheet.header, sheet.columns, strict=True):
         # Columns of the operator's own are welcome, unless they look like a slip.
-        if key not in COLUMNS and (hint := suggestion(key, set(absent) - {"name"})):
+        hint = suggestion(key, set(absent) - {"name", *_COMMAND_COLUMNS})
+        hint = suggestion(key, set(absent) & set(_COMMAND_COLUMNS), _A_SLIP) or hint
+        if key not in COLUMNS and hint:
             raise sheet.error(sheet.header_row, written, f"there is no such column{hint}")
     if missing := [column for column in _REQUIRED if column in absent]:
         fix = "the header should be zone,signal,topic,field,unit"
@@ -154,7 +176,7 @@ def _is_remark(cells: Mapping[str, str]) -> bool:
 
 def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterator[Point]:
     # Thousands of rows repeat a few words.
-    text = {column: sys.intern(cells.get(column, "")) for column in COLUMNS}
+    text: dict[str, Any] = {column: sys.intern(cells.get(column, "")) for column in COLUMNS}
     dialect = _dialect(text["dialect"])
     signals = _signals(text.pop("signal"), dialect)
     unit = _unit(text["unit"], signals)
@@ -173,9 +195,45 @@ def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterato
         )
     if text["history_key"] and (len(signals) > 1 or None in signals):
         raise _CellError("history_key", "a key is one signal; give it a row of its own")
+    command = _command({column: text.pop(column) for column in _COMMAND_COLUMNS}, text, signals)
     for signal in signals:
         text["unit"] = unit if unit and signal in (None, *UNITS[unit].signals) else ""
-        yield Point(signal=signal, **text)
+        yield Point(signal=signal, **text, **command)
+
+
+def _command(
+    cells: Mapping[str, str], row: Mapping[str, str], signals: tuple[Signal | None, ...]
+) -> dict[str, Any]:
+    """Those of a row's cells on how to write its setpoint that are filled in."""
+    if not (given := {column: text for column, text in cells.items() if text}):
+        return {}
+    first, topic, template = next(iter(given)), cells["command_topic"], cells["command_template"]
+    if not {None, *SETPOINTS} & set(signals):
+        raise _CellError(first, "only a setpoint is written; leave it empty in this row")
+    if row["dialect"] and (topic or template):
+        raise _CellError(first, "a device's dialect says how to write it; leave this empty")
+    if not (row["dialect"] or topic):
+        raise _CellError("command_topic", f"it is empty, and {first} needs it")
+    if topic and (not row["topic"] or topic == row["topic"]):
+        cause = "the thermostat must report on another topic, or no write could be confirmed"
+        raise _CellError("command_topic", cause)
+    if topic:
+        _check_topic("command_topic", topic)
+    if template and (VALUE_PLACE not in template or len(template) > MAX_TOPIC_CHARACTERS):
+        cause = f"it must hold {VALUE_PLACE}, in at most {MAX_TOPIC_CHARACTERS} characters"
+        raise _CellError("command_template", cause)
+    numbers = {key: _number(key, given[key]) for key in _COMMAND_RANGES if key in given}
+    if numbers.get("command_lowest", -inf) >= numbers.get("command_highest", inf):
+        raise _CellError("command_highest", "it must be above command_lowest")
+    return given | numbers
+
+
+def _number(column: str, text: str) -> float:
+    lowest, highest = _COMMAND_RANGES[column]
+    with suppress(ValueError):
+        if lowest <= (number := float(text.replace(",", "."))) <= highest:
+            return number
+    raise _CellError(column, f"{text!r} is not a number from {lowest:g} to {highest:g}")
 
 
 @lru_cache(maxsize=64)
@@ -225,11 +283,15 @@ def _topic(text: str, dialect: str, in_history: str) -> str:
         if node := re.fullmatch(rf"(?:node\s*)?{_WHOLE_NUMBER}", text, re.IGNORECASE):
             return f"node {int(node[1])}"
         raise _CellError("topic", f"{text!r} is not a node; write it as 'node 5'")
-    if "+" in text or "#" in text:
-        raise _CellError("topic", "it holds a wildcard (+ or #); give each topic its own row")
-    if len(text) > MAX_TOPIC_CHARACTERS or CONTROL_CHARACTERS.search(text):
-        raise _CellError("topic", f"keep it to one line of {MAX_TOPIC_CHARACTERS} characters")
+    _check_topic("topic", text)
     return text.removesuffix("/") if dialect else text
+
+
+def _check_topic(column: str, text: str) -> None:
+    if "+" in text or "#" in text:
+        raise _CellError(column, "it holds a wildcard (+ or #); give each topic its own row")
+    if len(text) > MAX_TOPIC_CHARACTERS or CONTROL_CHARACTERS.search(text):
+        raise _CellError(column, f"keep it to one line of {MAX_TOPIC_CHARACTERS} characters")
 
 
 def _field(text: str, dialect: str) -> str:
@@ -263,6 +325,9 @@ def _check_agreement(sheet: Sheet, rows: Mapping[Point, int]) -> None:
             claims.append(("unit", (*source, point.field), point.unit))
         if point.dialect:
             claims.append(("field", source, point.field))
+        if point.command_topic:  # or a write for one room would move another's thermostat
+            command = (point.link, point.command_topic, point.command_template)
+            claims.append(("command_topic", command, f"{point.topic} {point.field}".strip()))
         if point.former_zone:
             claims.append(("former_zone", point.zone, point.former_zone))
             claims.append(("zone", (point.former_zone,), point.zone))

@@ -18,6 +18,11 @@ def load_site(path: Path, *, offline: bool = False) -> tuple[Settings, tuple[Poi
         raise InputError(
             f"{path}: zones.{name} is not a zone of the points list{suggestion(name, zones)}"
         )
+    if name := min(set(settings.control.only or ()) - set(zones), default=None):
+        raise InputError(
+            f"{path}: control.only: {name!r} is not a zone of the points list"
+            + suggestion(name, zones)
+        )
     if os.path.isfile(settings.site.state_dir):  # noqa: PTH113 (Path's raises where access is denied)
         raise InputError(f"{path}: site.state_dir: {settings.site.state_dir} is not a folder")
     if settings.site.country:

@@ -24,6 +24,9 @@ class Unit(NamedTuple):
         """Into zonecast's unit. Energy becomes kWh."""
         return (number - self.zero) * self.factor
 
+    def convert_back(self, value: float) -> float:
+        return value / self.factor + self.zero
+
 
 _RUNNING = (Signal.HEATING, Signal.COOLING)
 UNITS = {

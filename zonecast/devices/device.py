@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from math import isnan, nan
+from typing import Any
 
 import msgspec
 
@@ -15,11 +16,22 @@ from zonecast.devices.slots import (
     MODE_MEANINGS,
     ROOT,
     LastReport,
+    Limits,
     SlotKind,
     Slots,
     ValueSlot,
 )
-from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Event, Liveness, Reading, Rejected
+from zonecast.readings import (
+    NEWS_S,
+    OUT_OF_ORDER,
+    Channel,
+    Event,
+    Liveness,
+    Reading,
+    Rejected,
+    SetpointId,
+    SetpointReport,
+)
 from zonecast.signals import ANY_MOMENT, SETPOINTS, Signal
 
 _QUANTITIES = {
@@ -46,6 +58,8 @@ class ReportTiming(msgspec.Struct, frozen=True, gc=False):
     restated: bool = False
     cached: bool = False
     """Values that have not changed may come from a cache."""
+    with_other_news: bool = False
+    """Another value has changed, which is then what the message was sent for."""
 
 
 class DeviceSnapshot(msgspec.Struct, array_like=True):
@@ -83,6 +97,10 @@ class Device(msgspec.Struct, eq=False):
     status: str = ""
     identity: str = ""
     """Tells it from other hardware at the same address."""
+    is_written: bool = False
+    """zonecast may write to it, so each of its setpoints gives a `SetpointReport`."""
+    sleeps: bool | None = None
+    """Where its controller says so."""
     slots: Slots = {}
     _outputs: list[_Output] = []
 
@@ -108,6 +126,24 @@ class Device(msgspec.Struct, eq=False):
             last.stated_unit = unit_named(unit) or unit[:20]
         return last
 
+    def set_limits(self, slot: ValueSlot, lowest: object, highest: object, **more: Any) -> None:
+        """Take what a setpoint declares. A range that is not two rising numbers is none."""
+        if (
+            isinstance(lowest, int | float)
+            and isinstance(highest, int | float)
+            and lowest < highest
+        ):
+            more |= {"lowest": float(lowest), "highest": float(highest)}
+        self.declare(slot).limits = Limits(**more)
+
+    def setpoint_id(self, slot: ValueSlot) -> SetpointId:
+        return SetpointId(self.link, self.address, slot.endpoint, slot.variant)
+
+    def in_force(self, channel: Channel) -> tuple[Point, ValueSlot | None]:
+        """The row that asks for one of its channels, and the slot that gives it now."""
+        output = next(output for output in self._outputs if output.channel == channel)
+        return output.point, choose(channel.signal, output.kinds, self.slots, output.point.field)[0]
+
     def take(
         self, slot: ValueSlot, number: float, timing: ReportTiming, unit: str = ""
     ) -> list[Event]:
@@ -120,7 +156,7 @@ class Device(msgspec.Struct, eq=False):
             if not went_back:
                 # A new setting with the last report's time is the gateway's echo of a write.
                 if slot.kind in _SETTING_KINDS and not unchanged:
-                    return []
+                    return self._echo(slot, number, last)
                 restated = restated or unchanged
             elif not _may_have_a_wrong_clock(slot, number, last.measured_at, timing.time, restated):
                 return [] if unchanged else [Rejected(self.address, OUT_OF_ORDER)]
@@ -134,13 +170,15 @@ class Device(msgspec.Struct, eq=False):
             undated = 0.0 if restated and not last.reports else timing.time
             is_fresh = last.measured_at or (number and slot.kind in _PRESENCE_KINDS)
             last.heard_at = undated if is_fresh and not restated else timing.measured_at or undated
+        is_written = self.is_written and slot.kind is SlotKind.SETPOINT
+        report = [self._report(slot, value, last, timing)] if is_written else []
         last.number, last.value, last.reports = number, value, True
         last.measured_at = timing.measured_at
         if went_back:
             for output in self._outputs:
                 if slot.kind in output.kinds:
                     output.measured_at = 0.0
-        return self._readings((slot.kind,), slot, timing.measured_at, restated)
+        return report + self._readings((slot.kind,), slot, timing.measured_at, restated)
 
     def forget(self, kinds: Collection[SlotKind] = tuple(SlotKind)) -> list[Event]:
         """Drop all that is known of some kinds of value."""
@@ -163,7 +201,7 @@ class Device(msgspec.Struct, eq=False):
         return [Liveness(self.link, (self.address,), alive, restated=restated)]
 
     def snapshot(self) -> DeviceSnapshot:
-        lasting = (*_SETTING_KINDS, SlotKind.ENERGY)
+        lasting = (*_SETTING_KINDS, SlotKind.ENERGY, SlotKind.WAKE_UP)
         slots = [
             (slot, last if slot.kind in lasting else last.without_value())
             for slot, last in self.slots.items()
@@ -177,6 +215,23 @@ class Device(msgspec.Struct, eq=False):
         self.slots = dict(snapshot.slots)
         self._add_outputs()
         self._readings(tuple(SlotKind), None, None, restated=True)
+
+    def _report(
+        self, slot: ValueSlot, value: float, last: LastReport, timing: ReportTiming
+    ) -> Event:
+        """Only a gateway that dates each value by itself shows which ones are its echoes."""
+        is_dated = (
+            timing.measured_at and last.measured_at and not (timing.cached or timing.restated)
+        )
+        is_echo = timing.measured_at == last.measured_at if is_dated else None
+        may_be_cached = timing.restated or timing.with_other_news
+        return SetpointReport(self.setpoint_id(slot), value, is_echo, may_be_cached)
+
+    def _echo(self, slot: ValueSlot, number: float, last: LastReport) -> list[Event]:
+        if not (self.is_written and slot.kind is SlotKind.SETPOINT and last.unit):
+            return []
+        value = UNITS[last.unit].convert(number)
+        return [SetpointReport(self.setpoint_id(slot), value, is_echo=True)]
 
     def _add_outputs(self) -> None:
         """Outputs are never removed: a signal that a device stops giving becomes unknown."""

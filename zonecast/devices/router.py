@@ -13,9 +13,10 @@ from zonecast.devices.dialects.base import Controllers, Dialect, Handler, ancest
 from zonecast.devices.dialects.plain import PlainEnergy, PlainTopic, PlainValue, value_for
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
+from zonecast.devices.setpoints import Setpoints
 from zonecast.devices.slots import SlotKind
 from zonecast.readings import WEATHER_LINK, Channel, Event, Message, Rejected
-from zonecast.signals import ANY_MOMENT, LAST_VALUE, Signal
+from zonecast.signals import ANY_MOMENT, LAST_VALUE, SETPOINTS, Signal
 
 WEATHER = Channel("", Signal.OUTDOOR_TEMPERATURE, "Open-Meteo", WEATHER_LINK)
 WEATHER_TOPIC = "$zonecast/weather"
@@ -44,12 +45,15 @@ class _Saved(msgspec.Struct, omit_defaults=True):
 class Router:
     """Owns the readers of a points list's topics and devices, and all that they remember."""
 
-    def __init__(self, points: Iterable[Point]) -> None:
+    def __init__(self, points: Iterable[Point], written: Iterable[Point] = ()) -> None:
+        """The `written` rows' setpoints give a `SetpointReport`, also if `points` lacks them."""
         self._topics: dict[str, dict[str, PlainTopic]] = defaultdict(dict)
         self._dialects: dict[str, dict[str, Dialect]] = defaultdict(dict)
+        self.setpoints = Setpoints(self._dialects)
         live = [point for point in points if point.topic]
         self._add_devices(point for point in live if point.dialect)
         self._add_values(live)
+        self._add_written(written)
         weather = PlainTopic()
         weather.values = (PlainValue(WEATHER, "value", ""),)
         self._routes: dict[str, dict[str, Handler]] = defaultdict(dict)
@@ -80,6 +84,7 @@ class Router:
             for name, topic in self._topics[link].items()
             if any(value.channel.signal in (*ANY_MOMENT, *LAST_VALUE) for value in topic.values)
         )
+        events.update(self.setpoints.topics(link))
         return covering_filters([*self._topics[link], *events], events)
 
     def devices_on(self, link: str, topic: str) -> set[str]:
@@ -87,10 +92,14 @@ class Router:
         plain = self._topics[link].get(topic)
         names = {value.channel.device for value in plain.values} if plain else set()
         for dialect in self._dialects[link].values():
-            if dialect.route(topic):
+            if dialect.route(topic) and not dialect.is_list(topic):
                 own = dialect.devices.keys() & {topic, *ancestors(topic)}
                 names.update(own or dialect.devices)
         return names
+
+    def is_list(self, link: str, topic: str) -> bool:
+        """Whether a message is needed however large it is."""
+        return any(dialect.is_list(topic) for dialect in self._dialects[link].values())
 
     def presence_query(self, link: str, address: str) -> tuple[str, bytes] | None:
         """What to send to have a device say if someone is there, where its dialect can ask."""
@@ -177,8 +186,18 @@ class Router:
             if channel in taken:
                 channel = channel._replace(device=f"{point.topic} {point.field}".strip())
             taken.add(channel)
+            if point.signal in SETPOINTS:
+                self.setpoints.add_row(channel, point)
             topic = self._topics[point.link].setdefault(point.topic, PlainTopic())
             topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
+
+    def _add_written(self, points: Iterable[Point]) -> None:
+        for point in points:
+            if point.command_topic:
+                self.setpoints.add_command(point)
+            elif point.dialect and point.signal in (None, *SETPOINTS):
+                devices = self._dialect(point.link, point.dialect).devices
+                devices.setdefault(point.topic, Device(point.link, point.topic)).is_written = True
 
     def _origin(self, point: Point) -> tuple[str, SlotKind | None]:
         """A dialect's topic shows which device it is from, and what kind of value it carries."""
@@ -195,6 +214,7 @@ class Router:
 
     def _route(self, message: Message) -> Handler | None:
         routes = [dialect.route(message.topic) for dialect in self._dialects[message.link].values()]
+        routes += self.setpoints.readers(message.link, message.topic)
         if topic := self._topics[message.link].get(message.topic):
             routes.append(topic.read)
         if not (handlers := [handler for handler in routes if handler]):

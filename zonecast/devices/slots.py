@@ -34,6 +34,8 @@ class SlotKind(IntEnum):
     BATTERY = 12
     POWER = 13
     ENERGY = 14
+    WAKE_UP = 15
+    """Seconds between the times at which a sleeping device takes commands."""
 
 
 class ValueSlot(NamedTuple):
@@ -43,6 +45,16 @@ class ValueSlot(NamedTuple):
     endpoint: str = ROOT
     variant: int = 0
     """A setpoint's type. Otherwise the rank among values that say the same: lowest is best."""
+
+
+class Limits(NamedTuple):
+    """What a setpoint declares of itself, in the scale of its reports. Stored by position."""
+
+    lowest: float | None = None
+    highest: float | None = None
+    step: float | None = None
+    can_write: bool = True
+    can_ask: bool = True
 
 
 class LastReport(msgspec.Struct, array_like=True, gc=False):
@@ -61,6 +73,9 @@ class LastReport(msgspec.Struct, array_like=True, gc=False):
     heard_at: float = 0.0
     """When the value was last news."""
     meter: EnergyMeter | None = None
+    name: str = ""
+    """A setpoint's topic or field, in a dialect that needs it for a write."""
+    limits: Limits | None = None
 
     def without_value(self) -> "LastReport":
         return LastReport(self.stated_unit, self.unit, self.reports)

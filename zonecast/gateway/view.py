@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 from zonecast.bins import Table
 from zonecast.config.advice import ZoneSettings
 from zonecast.config.model import Settings
+from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
 from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
@@ -69,6 +70,21 @@ class SiteView(Protocol):
     async def last_day(self, zone: str) -> LastDay: ...
 
     async def explain(self, zone: str) -> list[str]: ...
+
+    def thermostats(self, zone: str) -> list[ThermostatStatus]:
+        """Empty unless the zone is under control, or in a dry run."""
+
+    async def writes(self, zone: str, count: int) -> list[AuditEntry]:
+        """The end of the zone's audit log, newest first."""
+
+    def paused_by(self) -> list[str]:
+        """Who has paused the whole site: "an operator", "ThingsBoard", both or neither."""
+
+    async def set_paused(self, is_paused: bool) -> None:
+        """An operator's pause. It holds at once, and raises `OSError` if it could not be stored."""
+
+    def set_remote_pause(self, is_paused: bool) -> None:
+        """ThingsBoard's pause. Lifting it lifts no other."""
 
     async def forecast_now(self, zone: str) -> ZoneStatus:
         """Issue and publish the zone's advice again."""

@@ -20,6 +20,7 @@ class SavedDial(msgspec.Struct, array_like=True, gc=False):
     doubted: float | None = None
     recommended: list[tuple[float, float]] = []
     unanswered_since: float | None = None
+    ended_at: float = 0
 
 
 class SavedHearing(msgspec.Struct, array_like=True, gc=False):
@@ -90,6 +91,7 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     vacancy_waits_until: int = 0
     is_advised: bool = False
     graded_hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
+    choice_holds_until: int = 0
 
 
 class SavedSession(msgspec.Struct, array_like=True):

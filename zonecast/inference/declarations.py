@@ -1,9 +1,11 @@
 """The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import nan
 
 from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.control import ControlMode
 from zonecast.config.model import Settings
 from zonecast.inference.rules import (
     DEFAULT_CAPS,
@@ -28,6 +30,8 @@ class Declarations:
         self.remote: dict[str, ZoneSettings] = {}
         self.unheard: set[str] = set()
         """Zones whose settings from ThingsBoard may be out of date, until they are heard."""
+        self.is_paused = False
+        """The whole site is, by an operator or from ThingsBoard."""
         self._settings = settings
         self._rules = {zone: rules_for(settings, zone) for zone in zones}
         self._ended: dict[str, EndedPeriods] = {}
@@ -41,10 +45,12 @@ class Declarations:
     def set_remote(self, zone: str, remote: ZoneSettings) -> bool:
         """Replace ThingsBoard's settings for a zone, and return whether its rules have changed."""
         self.remote[zone] = remote
-        if (before := self._rules.get(zone)) is None:
-            return False
-        self._rules[zone] = rules_for(self._settings, zone, remote)
-        return self._rules[zone] != before
+        return zone in self._rules and self._renew(zone)
+
+    def set_paused(self, is_paused: bool) -> list[str]:
+        """Return the zones whose rules have changed."""
+        was_paused, self.is_paused = self.is_paused, is_paused
+        return [] if was_paused == is_paused else list(filter(self._renew, self._rules))
 
     def standing_vacancies(self, zone: str) -> list[Period]:
         """Those that nobody has ended. A zone that is paused, or may be, has none."""
@@ -87,6 +93,11 @@ class Declarations:
         for zone, ended in by_zone.items():
             self._ended[zone] = self.ended(zone) | ended
 
+    def _renew(self, zone: str) -> bool:
+        before, rules = self._rules[zone], rules_for(self._settings, zone, self.remote.get(zone))
+        self._rules[zone] = replace(rules, paused=rules.paused or self.is_paused)
+        return self._rules[zone] != before
+
 
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
     """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
@@ -121,6 +132,9 @@ def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None)
             *_periods(own, PeriodSource.SITE_FILE),
             *_periods(remote, PeriodSource.THINGSBOARD),
         ),
+        control=settings.control.mode_of(zone)
+        if own.control and remote.control
+        else ControlMode.OFF,
     )
 
 

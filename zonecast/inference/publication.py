@@ -83,6 +83,7 @@ ABSTAIN_REASONS = {
 SOURCE_KEYS = {"occupancy": "occupancy_source", "setpoint": "setpoint_source"}
 MODEL, BASELINE = "model", "baseline"
 """The values of `SOURCE_KEYS`."""
+NOT_RESTORED, CONTROL_CONFLICT = "alarm_not_restored", "alarm_control_conflict"
 ZONE_ALARMS = {
     "alarm_device_silent": "A device is silent or dead",
     "alarm_battery_low": "A battery is low",
@@ -91,12 +92,15 @@ ZONE_ALARMS = {
     "alarm_too_cold": "The room is too cold",
     "alarm_too_hot": "The room is too hot",
     "alarm_setpoint_not_reached": "The setpoint is not being reached",
+    NOT_RESTORED: "A setback that should have ended is still in force",
+    CONTROL_CONFLICT: "Something else keeps changing a thermostat, so zonecast leaves it",
 }
 SITE_ALARMS = {
     "alarm_clock": "The clock has jumped, or is behind the stored data",
     "alarm_controller_down": "A controller or broker is not answering",
     "alarm_model_fallback": "The site's model does not fit, so the base model is in use",
     "alarm_site_sensor_silent": "A site-wide sensor, such as the outdoor one, is silent",
+    "alarm_unlisted_not_restored": "A thermostat that has left the points list is still set back",
     "alarm_storage": "State cannot be saved, or some of it was found damaged",
 }
 SCORE_DAYS = (7, 28)

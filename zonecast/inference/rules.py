@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
+from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Span, date_of, day_of
 from zonecast.timebase import BINS_PER_DAY
 
@@ -106,6 +107,7 @@ class ZoneRules:
     sleeper_caps: Caps = DEFAULT_SLEEPER_CAPS
     """In place of `caps` where someone sleeps or may, unless the zone is declared vacant."""
     severe_cold_c: float = -15
+    control: ControlMode = ControlMode.OFF
 
     def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
         return tuple(period for period in self.periods if period.kind is kind)

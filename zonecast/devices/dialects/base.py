@@ -7,7 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from zonecast.devices.device import Device
-from zonecast.devices.slots import SlotKind
+from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.writing import UnwritableError, Wiring
 from zonecast.readings import Event, Liveness, Message
 
 Handler = Callable[[Message], Sequence[Event]]
@@ -48,6 +49,8 @@ class Dialect(ABC):
 
     follows_sources = False
     """It reports the liveness of a device that `source_of` finds behind a one-value row."""
+    names_setpoints = True
+    """A setpoint cannot be written until a report has given its `LastReport.name`."""
 
     def __init__(self, link: str, discovering: bool = False) -> None:
         self.link = link
@@ -71,6 +74,14 @@ class Dialect(ABC):
     def presence_query(self, device: Device) -> tuple[str, bytes] | None:
         """The topic and payload that make a device say if someone is there, and change nothing."""
         return None
+
+    def wiring(self, device: Device, slot: ValueSlot) -> Wiring:
+        """How to write a setpoint that has reported, and change nothing else."""
+        raise UnwritableError("its dialect cannot write")
+
+    def is_list(self, topic: str) -> bool:
+        """Whether a topic has a controller's list of its devices, and that is needed."""
+        return False
 
     def device(self, address: str) -> Device | None:
         if self._discovering and address not in self.devices:

@@ -1,10 +1,11 @@
 """Rows of the points list that name one value: a field of a JSON payload, or a bare value."""
 
 from collections.abc import Collection, Sequence
-from math import nan
+from contextlib import suppress
+from math import isnan, nan
 from typing import Any
 
-from zonecast.config.points import Point
+from zonecast.config.points import VALUE_PLACE, Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import (
@@ -25,7 +26,8 @@ from zonecast.devices.slots import (
     mode_when_on,
 )
 from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
-from zonecast.readings import Channel, Event, Message, Reading, Rejected
+from zonecast.devices.writing import Wiring, Writable
+from zonecast.readings import Channel, Event, Message, Reading, Rejected, SetpointId, SetpointReport
 from zonecast.signals import SETPOINTS, Mode, Signal
 
 _ABSENT = object()
@@ -183,6 +185,39 @@ class PlainTopic:
         if not found:
             raise ValueError(f"the payload has no field {self.values[0].field!r}")
         return events
+
+
+class PlainSetpoint:
+    """A row with a `command_topic`. It reads the row's topic for itself, in any zone or in none."""
+
+    def __init__(self, point: Point) -> None:
+        setpoint_id = SetpointId(point.link, point.topic, point.field)
+        wiring = Wiring(point.command_topic, point.command_template or VALUE_PLACE)
+        self.writable = Writable(setpoint_id, wiring, point.unit or "C").as_stated(point)
+        self._topic = PlainTopic()
+        channel = Channel("", Signal.HEAT_SETPOINT if point.signal is None else point.signal, "")
+        self._topic.values = (value_for(point, channel, None, ()),)
+        self._last: Reading | None = None
+
+    def read(self, message: Message) -> list[Event]:
+        """What cannot be read is left to the row's other reader to report."""
+        with suppress(*REFUSALS):
+            for event in self._topic.read(message):
+                if isinstance(event, Reading) and not isnan(event.value):
+                    return [self._report(event)]
+        return []
+
+    def _report(self, reading: Reading) -> SetpointReport:
+        """A new value with the last report's time is a gateway's echo."""
+        last = self._last
+        is_echo = bool(
+            last
+            and reading.measured_at
+            and reading.measured_at == last.measured_at
+            and reading.value != last.value
+        )
+        self._last = last if is_echo else reading
+        return SetpointReport(self.writable.id, reading.value, is_echo, reading.restated)
 
 
 def _at_path(payload: Any, path: str) -> Any:

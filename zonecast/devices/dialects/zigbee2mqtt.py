@@ -6,11 +6,13 @@ from typing import Any
 
 import msgspec
 
+from zonecast.config.points import VALUE_PLACE
 from zonecast.devices.device import Device, ReportTiming, final_readings
 from zonecast.devices.dialects.base import Dialect, Handler, ancestors
 from zonecast.devices.payloads import MAX_LIST_BYTES, number, parse, shown, time_of
-from zonecast.devices.slots import MODE_CODES, ON, ROOT, SlotKind, ValueSlot
+from zonecast.devices.slots import MODE_CODES, ON, ROOT, Limits, SlotKind, ValueSlot
 from zonecast.devices.words import MODE_WORDS, folded, state
+from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Message, Rejected
 from zonecast.signals import PRESENCE, Signal
 
@@ -34,6 +36,8 @@ _FIELDS = {
     "energy": ValueSlot(SlotKind.ENERGY),
 }
 _BRIDGE_TOPICS = ("/bridge/state", "/bridge/devices")
+_CAN_SET, _CAN_GET = 2, 4
+_MEASURED = (SlotKind.TEMPERATURE, SlotKind.HUMIDITY, SlotKind.BATTERY, SlotKind.POWER)
 _DEGREES = (SlotKind.TEMPERATURE, SlotKind.SETPOINT)
 _WORDS = {
     SlotKind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
@@ -46,6 +50,10 @@ class _Expose(msgspec.Struct):
     type: str = ""
     name: str | None = None
     endpoint: str | None = None
+    access: int = _CAN_SET | _CAN_GET
+    value_min: Any = None
+    value_max: Any = None
+    value_step: Any = None
     features: "list[_Expose]" = []
 
 
@@ -73,6 +81,8 @@ class Zigbee2Mqtt(Dialect):
         for address in self.devices:
             yield from (address, f"{address}/+")
         yield from (f"{prefix}/bridge/state" for prefix in self.prefixes())
+        written = (address for address, device in self.devices.items() if device.is_written)
+        yield from {f"{prefix}/bridge/devices" for each in written for prefix in ancestors(each)}
 
     def route(self, topic: str) -> Handler | None:
         parent, _, leaf = topic.rpartition("/")
@@ -80,6 +90,8 @@ class Zigbee2Mqtt(Dialect):
             prefix = parent.removesuffix("/bridge")
             if leaf == "devices" and self._discovering:
                 return partial(self._device_list, prefix)
+            if self.is_list(topic):
+                return partial(self._limits, prefix)
             return partial(self._bridge, prefix) if leaf == "state" else None
         if device := self.devices.get(topic):
             return partial(self._state, device, "")
@@ -101,6 +113,23 @@ class Zigbee2Mqtt(Dialect):
         if not fields or any(slot.kind is SlotKind.BATTERY for slot in device.slots):
             return None
         return f"{device.address}/get", msgspec.json.encode(fields)
+
+    def wiring(self, device: Device, slot: ValueSlot) -> Wiring:
+        last = device.slots[slot]
+        query = f"{device.address}/get", json_template({last.name: ""})
+        return Wiring(
+            f"{device.address}/set",
+            json_template({last.name: VALUE_PLACE}),
+            query if (last.limits or Limits()).can_ask else None,
+            network=device.address.partition("/")[0],
+            echoes=True,
+            checks_range=True,
+        )
+
+    def is_list(self, topic: str) -> bool:
+        return topic.endswith("/bridge/devices") and any(
+            device.is_written for device in self.devices.values()
+        )
 
     def reading_order(self, topic: str) -> int:
         """A bridge says where its devices are, and only a known device has an availability."""
@@ -125,7 +154,7 @@ class Zigbee2Mqtt(Dialect):
         return [] if online is None else self.controller_state(prefix, online, message)
 
     def _device_list(self, prefix: str, message: Message) -> list[Event]:
-        for listed in msgspec.convert(parse(message.payload, MAX_LIST_BYTES), list[_Listed]):
+        for listed in _listed_in(message):
             product = listed.definition
             device = product and self.device(f"{prefix}/{listed.friendly_name}")
             if product and device:
@@ -136,6 +165,14 @@ class Zigbee2Mqtt(Dialect):
                         device.declare(slot._replace(endpoint=expose.endpoint or ROOT))
         # The list is complete, so any other name is a group, or has been given up.
         self._bridges.discard(prefix)
+        return []
+
+    def _limits(self, prefix: str, message: Message) -> list[Event]:
+        for listed in _listed_in(message) if message.payload else ():
+            device = self.devices.get(f"{prefix}/{listed.friendly_name}")
+            if device and device.is_written and listed.definition:
+                for expose in _flattened(listed.definition.exposes):
+                    _take_limits(device, expose)
         return []
 
     def _state(self, device: Device, only_field: str, message: Message) -> list[Event]:
@@ -150,9 +187,16 @@ class Zigbee2Mqtt(Dialect):
         timing = ReportTiming(
             message.time, time_of(document, message.time), message.retain, cached=True
         )
+        given = {
+            field: (slot, raw)
+            for field, slot in _fields_of(device).items()
+            if (raw := document.get(field)) is not None
+        }
+        if device.is_written and _has_other_news(device, given.values()):
+            timing = msgspec.structs.replace(timing, with_other_news=True)
         events: list[Event] = []
-        for field, slot in _fields_of(device).items():
-            if (raw := document.get(field)) is not None and not _is_away_flag(device, slot):
+        for field, (slot, raw) in given.items():
+            if not _is_away_flag(device, slot):
                 events += _take(device, field, slot, raw, timing)
         if not (message.retain or self.is_replaying(device, message.time)):
             events += device.liveness()
@@ -167,6 +211,34 @@ def _fields_of(device: Device) -> Mapping[str, ValueSlot]:
         for endpoint in sorted(named - {"", ROOT})
         for field, slot in _FIELDS.items()
     }
+
+
+def _listed_in(message: Message) -> list[_Listed]:
+    if len(message.payload) > MAX_LIST_BYTES:
+        raise ValueError(f"the payload is larger than {MAX_LIST_BYTES:,} bytes")
+    return msgspec.json.decode(message.payload, type=list[_Listed])
+
+
+def _take_limits(device: Device, expose: _Expose) -> None:
+    slot = _FIELDS.get(expose.name or "")
+    if slot and slot.kind is SlotKind.SETPOINT:
+        step = expose.value_step
+        device.set_limits(
+            slot._replace(endpoint=expose.endpoint or ROOT),
+            expose.value_min,
+            expose.value_max,
+            step=float(step) if isinstance(step, int | float) and step > 0 else None,
+            can_write=bool(expose.access & _CAN_SET),
+            can_ask=bool(expose.access & _CAN_GET),
+        )
+
+
+def _has_other_news(device: Device, given: Iterable[tuple[ValueSlot, Any]]) -> bool:
+    """Whether a measurement has changed, so that the setpoints may be only the bridge's cache."""
+    return any(
+        slot.kind in _MEASURED and slot in device.slots and device.slots[slot].number != raw
+        for slot, raw in given
+    )
 
 
 def _flattened(exposes: list[_Expose]) -> Iterator[_Expose]:
@@ -200,6 +272,8 @@ def _take(
             value = number(raw)
     except (ValueError, OverflowError, KeyError):
         return [Rejected(device.address, f"{field}: {shown(raw)} is no value")]
+    if slot.kind is SlotKind.SETPOINT:
+        device.declare(slot).name = field
     return device.take(slot, value, timing, "C" if slot.kind in _DEGREES else "")
 
 

@@ -16,6 +16,7 @@ from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import number, own_time, parse
 from zonecast.devices.slots import ON, SlotKind, ValueSlot
 from zonecast.devices.words import state
+from zonecast.devices.writing import UnwritableError, Wiring
 from zonecast.readings import Event, Message
 from zonecast.signals import Signal
 
@@ -36,6 +37,8 @@ _MEANINGS = {
     "128": zwave.ValueMeaning(SlotKind.BATTERY),
 }
 _SWITCHES = (SlotKind.CONTACT, SlotKind.TILT, SlotKind.MOTION, SlotKind.UNCLEAR, SlotKind.MODE)
+_USUAL_WAKE_UP_S = 300
+"""No app says how long a valve with a battery sleeps."""
 
 
 class _Metrics(msgspec.Struct, rename="camel"):
@@ -43,6 +46,8 @@ class _Metrics(msgspec.Struct, rename="camel"):
     title: str | None = None
     scale_title: str | None = None
     is_failed: bool | None = None
+    min: Any = None
+    max: Any = None
 
 
 class _VirtualDevice(msgspec.Struct, rename="camel"):
@@ -95,6 +100,27 @@ class Zway(Dialect):
             return ValueSource(level.address, level.slot.kind)
         return None
 
+    def wiring(self, device: Device, slot: ValueSlot) -> Wiring:
+        """With each setpoint that it writes, Z-Way also sets the mode to heat or to cool."""
+        beside = [each for each in device.slots if each.endpoint == slot.endpoint]
+        if sum(each.kind is SlotKind.SETPOINT for each in beside) > 1:
+            raise UnwritableError(
+                "it heats and cools, and a write through Z-Way would set its mode"
+            )
+        is_off = any(e.kind is SlotKind.MODE and device.slots[e].value == 0 for e in beside)
+        has_battery = any(each.kind is SlotKind.BATTERY for each in device.slots)
+        parent, _, leaf = device.slots[slot].name.rpartition("/")
+        network, _, level = parent.rpartition("/")
+        query = None
+        if level in ("status", "data"):  # MQTTClient
+            topic = f"{network}/set/{leaf}"
+        elif level == "controls":  # WBMQTTNative, which has a parent for each node
+            topic, network = f"{parent}/{leaf}/on", ""
+        else:  # Edubits
+            topic, query, network = f"{parent}/{leaf}/set", (f"{parent}/{leaf}/status", ""), parent
+        wake_up_s = _USUAL_WAKE_UP_S if has_battery else 0
+        return Wiring(topic, query=query, network=network, switches_on=is_off, wake_up_s=wake_up_s)
+
     def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
         parent = device.address.rpartition("/")[0]
         controller = parent.removesuffix("/status").removesuffix("/controls")
@@ -112,13 +138,11 @@ def _level(device: Device, slot: ValueSlot | None, message: Message) -> list[Eve
         level, unit = whole.metrics.level, whole.metrics.scale_title or ""
         if message.retain:
             measured_at = own_time(whole.update_time, message.time)
-        if slot and (slot.kind is SlotKind.CONTACT or not device.name):  # a door or a window?
-            device.name = whole.metrics.title or device.name
-        if whole.location_name not in (None, "", "globalRoom"):
-            device.location = whole.location_name or ""
-        device.status = "dead" if whole.metrics.is_failed else "alive"
+        _describe(device, slot, whole)
         if whole.metrics.is_failed:
             level = None
+    if slot and slot.kind is SlotKind.SETPOINT:
+        device.declare(slot).name = message.topic
     events = []
     if slot and level in (None, ""):
         device.declare(slot, unit)
@@ -130,6 +154,16 @@ def _level(device: Device, slot: ValueSlot | None, message: Message) -> list[Eve
     if isinstance(payload, dict) and device.status == "dead":
         return device.liveness(alive=False, restated=message.retain)
     return events or ([] if message.retain else device.liveness())
+
+
+def _describe(device: Device, slot: ValueSlot | None, whole: _VirtualDevice) -> None:
+    if slot and (slot.kind is SlotKind.CONTACT or not device.name):  # a door or a window?
+        device.name = whole.metrics.title or device.name
+    if slot and slot.kind is SlotKind.SETPOINT:
+        device.set_limits(slot, whole.metrics.min, whole.metrics.max)
+    if whole.location_name not in (None, "", "globalRoom"):
+        device.location = whole.location_name or ""
+    device.status = "dead" if whole.metrics.is_failed else "alive"
 
 
 def _number(level: object, kind: SlotKind) -> float:

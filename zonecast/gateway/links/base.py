@@ -49,6 +49,8 @@ class LinkContext:
     state_dir: Path
     sessions: Mapping[str, SavedSession] | None = None
     """As they were saved, by link. None for a command, which must leave the daemon's alone."""
+    is_list: Callable[[str], bool] = lambda topic: False
+    """Whether a topic's messages are needed however large they are."""
 
 
 class Link(Protocol):
@@ -76,6 +78,9 @@ class Link(Protocol):
 
     def send(self, topic: str, payload: bytes, *, retain: bool = False) -> Receipt | None:
         """Send if the link is up, and queue nothing. One that never can raises `LinkError`."""
+
+    async def flush(self) -> None:
+        """Return when all that was sent has been handed to the other end."""
 
     def check_retained(self, topic: str, payload: bytes) -> None:
         """Pass this report on once more, as retained, if the other end has retained it."""

@@ -9,6 +9,8 @@ from typing import Any
 from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 
+from zonecast.devices.payloads import MAX_LIST_BYTES
+
 READ_BYTES = 2**15
 _PUBACK = b"\x40\x02"
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -130,12 +132,16 @@ class BatchedClient(Client):
 
     deliver: Callable[[MQTTMessage], None]
 
-    def cut_short(self, limit: int) -> bool:
+    def cut_short(self, limit: int, is_spared: Callable[[str], bool] = lambda topic: False) -> bool:
         """Hold only so many bytes of the packet being read. Return whether it has more."""
         incoming = self._in_packet
-        if incoming["remaining_length"] <= limit:
+        if (size := incoming["remaining_length"]) <= limit:
             return False
-        del incoming["packet"][limit:]
+        packet = incoming["packet"]
+        topic = packet[2 : 2 + int.from_bytes(packet[:2])].decode(errors="replace")
+        if size <= MAX_LIST_BYTES and is_spared(topic):
+            return False
+        del packet[limit:]
         return True
 
     def _create_socket(self) -> Any:

@@ -85,6 +85,10 @@ class MqttConnection:
             _, packet_id = self._client.unsubscribe(list(filters))
             await self._awaited(self._answer_to(packet_id), "the end of a subscription")
 
+    async def flush(self) -> None:
+        if self._answers:
+            await asyncio.wait(self._answers.values())
+
     async def wait_until_lost(self) -> None:
         await self._ended.wait()
         raise LinkError(self.end_cause)
@@ -102,6 +106,9 @@ class MqttConnection:
         _, packet_id = self._client.subscribe(list(filters.items()))
         codes = await self._awaited(self._answer_to(packet_id), "a subscription")
         return [name for name, code in zip(filters, codes, strict=False) if code.is_failure]
+
+    def _is_list(self, topic: str) -> bool:
+        return False
 
     def _client_options(self) -> dict[str, Any]:
         return {}
@@ -235,7 +242,7 @@ class MqttConnection:
                 size += received
                 while socket.unread:
                     self._client.loop_read()
-                self._is_cut_short = self._client.cut_short(self.largest_packet)
+                self._is_cut_short = self._client.cut_short(self.largest_packet, self._is_list)
                 if self._socket is None or not socket.is_tls:
                     break
         except Exception as error:  # noqa: BLE001 (paho's state is unknown after any error)

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from math import inf
 from typing import Any, NoReturn
@@ -26,6 +27,7 @@ LINK_KINDS: Mapping[type, Callable[[Any, LinkContext], Link]] = {
 """The class that serves each kind of section in `Settings.links`."""
 ASK_AGAIN_AFTER_S = 60
 CATCH_UP_WAIT_S = 5
+FLUSH_WAIT_S = 2
 
 
 class Links:
@@ -38,11 +40,13 @@ class Links:
         deliver: Callable[[Message], None],
         clock: Callable[[], float],
         sessions: Mapping[str, SavedSession] | None = None,
+        only: Collection[str] | None = None,
     ) -> None:
         """Only the daemon gives `sessions`, as last saved, and only it has brokers keep any."""
         self._router = router
         self._router_changed = asyncio.Event()
-        self._links = _build_links(settings, self._filters, deliver, clock, sessions)
+        links = _build_links(settings, self._filters, deliver, clock, sessions, self._is_list)
+        self._links = {name: link for name, link in links.items() if only is None or name in only}
         self._asked_at: dict[tuple[str, str], float] = {}
         self.names = tuple(self._links)
 
@@ -80,6 +84,12 @@ class Links:
         """Send on the named link, if it is up. Nothing is queued for later."""
         return self._links[link].send(topic, payload, retain=retain)
 
+    async def flush(self) -> None:
+        """Return when what was sent has left, or a moment has passed."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(FLUSH_WAIT_S):
+                await asyncio.gather(*(link.flush() for link in self._links.values()))
+
     def check_retained(self, report: Message) -> None:
         self._links[report.link].check_retained(report.topic, report.payload)
 
@@ -101,6 +111,9 @@ class Links:
 
     def _filters(self, link: str) -> Mapping[str, int]:
         return self._router.filters_with_qos(link)
+
+    def _is_list(self, link: str, topic: str) -> bool:
+        return self._router.is_list(link, topic)
 
 
 async def probe_links(
@@ -130,6 +143,7 @@ def _build_links(
     deliver: Callable[[Message], None],
     clock: Callable[[], float],
     sessions: Mapping[str, SavedSession] | None = None,
+    is_list: Callable[[str, str], bool] = lambda link, topic: False,
 ) -> dict[str, Link]:
     bugs, site = BugLog(), settings.site
 
@@ -147,7 +161,15 @@ def _build_links(
 
         wanted = partial(filters, name)
         return LinkContext(
-            site.name, name, wanted, on_message, on_state, clock, site.state_dir, sessions
+            site.name,
+            name,
+            wanted,
+            on_message,
+            on_state,
+            clock,
+            site.state_dir,
+            sessions,
+            partial(is_list, name),
         )
 
     return {

@@ -83,6 +83,10 @@ class MqttLink(Link):
             return None
         return self._connection.publish(topic, payload, retain=retain)
 
+    async def flush(self) -> None:
+        if self._connection:
+            await self._connection.flush()
+
     def check_retained(self, topic: str, payload: bytes) -> None:
         self._reports_to_check[topic] = payload
         self._wake()

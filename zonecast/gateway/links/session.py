@@ -159,6 +159,9 @@ class SessionConnection(MqttConnection):
             self._session.has_hole |= not self.has_session
             self._context.on_message(LINK_TOPIC, LinkNotice.RESUMING.value, False)
 
+    def _is_list(self, topic: str) -> bool:
+        return self._context.is_list(topic)
+
     def _client_options(self) -> dict[str, Any]:
         return {} if self._broker.version == "5" else {"clean_session": not self._lasts}
 

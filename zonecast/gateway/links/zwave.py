@@ -1,4 +1,4 @@
-"""A link to a Z-Wave JS server. By itself it only listens, and sends no command to any node."""
+"""A link to a Z-Wave JS server. A node gets no command but those given to `send`."""
 
 import asyncio
 from contextlib import suppress
@@ -69,6 +69,10 @@ class ZwaveLink(Link):
             task = supervised(writing, f"link.{self._context.name}.send")
             self._sending.add(task)
             task.add_done_callback(self._sending.discard)
+
+    async def flush(self) -> None:
+        if self._sending:
+            await asyncio.wait(self._sending)
 
     async def _session(self) -> None:
         import aiohttp  # slow to import and large, and many sites have no such server

@@ -26,7 +26,7 @@ LOOK_EVERY_S = 1.0
 POLL_EVERY_S = 5.0
 SAVE_EVERY_S = 50.0
 HUNG_AFTER_S = 1800
-RELOADED_SECTIONS = ("advice", "zones", "devices", "home_assistant")
+RELOADED_SECTIONS = ("advice", "control", "zones", "devices", "home_assistant")
 
 Load = Callable[[], tuple[Settings, tuple[Point, ...]]]
 
@@ -72,6 +72,7 @@ class Daemon:
                 _notify_systemd("READY=1")
                 await self._stop.wait()
                 _notify_systemd("STOPPING=1")
+                await site.restore_thermostats()
                 site.stop_listening()
                 work.cancel()
                 await site.close()
@@ -90,6 +91,7 @@ class Daemon:
     async def _work(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._site.run_links(), name="links")
+            tasks.create_task(self._site.run_control(), name="control")
             await self._site.start()
             gc.freeze()  # what start-up made stays, and need not be scanned at every collection
             # These two wait for the disk, which ticks must not.

@@ -11,6 +11,7 @@ from zonecast.config.identity import former_names, roster_of, under_new_names
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
+from zonecast.gateway.control.controller import Controller
 from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
@@ -67,12 +68,13 @@ class Pipeline:
         publish: Callable[[Publication], None],
         on_due: Callable[[], None] = lambda: None,
         saved: Checkpoint | None = None,
+        control: Controller | None = None,
     ) -> None:
         self.settings = settings
         self.points = points
         self.zones = zones_of(points)
         self.roster = roster_of(points)
-        self.router = Router(points)
+        self.router = Router(points, control.written(settings.control, points) if control else ())
         self.traffic = Traffic()
         self.now = min(saved.advisor.saved_at, now) if saved else now
         if saved and saved.router:
@@ -89,6 +91,10 @@ class Pipeline:
         self._clock_state = ClockState.SOUND
         self._add_reading = self.advisor.add_reading
         self._listening = self.advisor.listening
+        self._control = control
+        if control:
+            control.follow_site(settings.control, self.router.setpoints, points, self.advisor)
+        self._active_control = control if control and control.is_active else None
 
     def receive(self, message: Message) -> bool:
         """Return whether it would help to know if the broker has retained this message."""
@@ -102,7 +108,10 @@ class Pipeline:
             return False
         self.traffic.received += 1
         is_unproven = False
-        for event in self.router.decode(message):
+        events = self.router.decode(message)
+        if self._active_control:
+            events = self._active_control.hear(events)
+        for event in events:
             if isinstance(event, Reading):
                 if event.channel.signal in PRESENCE:
                     verdict = self._listening.weigh(event, message)
@@ -113,7 +122,7 @@ class Pipeline:
                     self.traffic.reject(rejection)
             elif isinstance(event, Liveness):
                 self.advisor.set_liveness(event, now)
-            else:
+            elif isinstance(event, Rejected):
                 self.traffic.reject(event)
         return is_unproven
 
@@ -165,12 +174,14 @@ class Pipeline:
 
     def successor(self, settings: Settings, points: Sequence[Point], now: float) -> "Pipeline":
         """Go on with other settings or points, or from an earlier time. No tick may be due."""
-        later = Pipeline(settings, points, now, self._publish, self._on_due, self.checkpoint())
+        saved = self.checkpoint()
+        later = Pipeline(settings, points, now, self._publish, self._on_due, saved, self._control)
         later.traffic = self.traffic
         if settings.devices != self.settings.devices:
             later.advisor.apply_limits(later.now)
         former, declarations = former_names(self.roster, later.roster), self.advisor.declarations
         later.advisor.set_remote(under_new_names(declarations.remote, former), later.now)
+        later.advisor.set_paused(declarations.is_paused, later.now)
         unheard = {new for new, old in former.items() if old in declarations.unheard}
         later.advisor.set_unheard(unheard, later.now)
         if now >= self.now:
@@ -191,6 +202,8 @@ class Pipeline:
 
     def _take_notice(self, message: Message, now: float) -> None:
         link, payload = message.link, message.payload
+        if self._control:
+            self._control.hear_notice(message)
         if payload.startswith(SKIPPED):
             topic = payload.removeprefix(SKIPPED).decode(errors="replace")
             self.traffic.reject(Rejected(topic or link, "it is too large, or could not be handled"))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+import msgspec
 import structlog
 
 from zonecast.bins import Table
@@ -11,6 +12,9 @@ from zonecast.config.advice import ZoneSettings
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
+from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
+from zonecast.gateway.control.driver import ControlDriver
+from zonecast.gateway.control.site_pause import SitePause
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.outputs.local_broker import LocalBroker
@@ -42,6 +46,8 @@ ZONES_PER_TURN = 4
 LINK_WAIT_S = 1.0
 UNSAVED_ADVICE_S = 60
 """How long after its last save a daemon that was killed may still have published."""
+STOP_PATIENCE_S, LONGEST_STOP_S = 6, 60
+"""A stop waits this long for the last restore to be confirmed, and this long in all."""
 NO_FORECAST_YET = "The first forecast has not been made yet."
 
 log = structlog.get_logger()
@@ -74,7 +80,20 @@ class RunningSite:
         self._has_a_time = asyncio.Event()
         """Until the clock or a checkpoint gives one, nothing is published or saved."""
         start = saved.advisor.saved_at if saved else max(self.now(), reached)
-        self._pipeline = Pipeline(settings, points, start, self._publish, self.wake, saved)
+        self._uplink: Uplink | None = None
+        self._control = ControlDriver(
+            settings.site.state_dir,
+            lambda command: self._links.send(*command),
+            self._clock.now,
+            clock.monotonic,
+            clock.speed,
+            self._report_write,
+        )
+        controller = self._control.controller
+        self._pipeline = Pipeline(
+            settings, points, start, self._publish, self.wake, saved, controller
+        )
+        self._pause = SitePause(settings.site.state_dir, self._apply_pause)
         if self._disk.checkpoint_has_gap:
             self._advisor.doubt_presence(start, max(clock.now(), start))
         self._advisor.lose_track(abs(clock.now() - start))
@@ -90,7 +109,6 @@ class RunningSite:
         if self._clock.state is ClockState.BEHIND:
             self._advisor.issue_after(reached + UNSAVED_ADVICE_S)
         self._local_broker = LocalBroker(settings, self._retain)
-        self._uplink: Uplink | None = None
         if settings.thingsboard:
             from zonecast.gateway.thingsboard import uplink  # many sites do without
 
@@ -99,11 +117,21 @@ class RunningSite:
         self._continuity = ZoneContinuity(
             self._pipeline, saved, self._retain, self._uplink, self.now()
         )
+        self._pause.look()
+        self.set_remote_pause(bool(self._uplink and self._uplink.has_paused_site))
 
     # What the daemon calls.
 
     async def run_links(self) -> NoReturn:
         await self._links.run()
+
+    async def run_control(self) -> NoReturn:
+        await self._control.run()
+
+    async def restore_thermostats(self) -> None:
+        """Call it while the links still run."""
+        await self._control.restore_all("zonecast is stopping", STOP_PATIENCE_S, LONGEST_STOP_S)
+        await self._links.flush()
 
     async def run_uplink(self) -> None:
         if self._uplink:
@@ -132,7 +160,8 @@ class RunningSite:
         timer.cancel()
 
     async def keep_up(self) -> None:
-        """Follow the clock, and run the ticks that are due."""
+        """Follow the clock and an operator's pause, and run the ticks that are due."""
+        self._pause.look()
         if await self._follow_clock():
             await self._load_again()
         async with self._turn:
@@ -181,6 +210,7 @@ class RunningSite:
         self._stopped = True
 
     async def close(self) -> None:
+        await self._control.close()
         await self.save(is_last=True)
         if self._uplink:
             await self._uplink.close()
@@ -256,6 +286,21 @@ class RunningSite:
                     return await self._workers.compute(self._forecasts.explain, advice)
         return [NO_FORECAST_YET]
 
+    def thermostats(self, zone: str) -> list[ThermostatStatus]:
+        return self._control.controller.status(zone)
+
+    async def writes(self, zone: str, count: int) -> list[AuditEntry]:
+        return await self._control.entries_of(zone, count)
+
+    def paused_by(self) -> list[str]:
+        return self._pause.sources
+
+    async def set_paused(self, is_paused: bool) -> None:
+        await self._pause.set_by_operator(is_paused)
+
+    def set_remote_pause(self, is_paused: bool) -> None:
+        self._pause.set_by_thingsboard(is_paused)
+
     async def forecast_now(self, zone: str) -> ZoneStatus:
         if self._ticks:
             async with self._turn:
@@ -300,6 +345,17 @@ class RunningSite:
         if self._uplink:
             self._uplink.submit([publication])
         self._local_broker.publish(publication, self._advisor)
+        self.revision += 1
+        if self._control.controller.is_active:
+            self._control.wake()
+
+    def _report_write(self, entry: AuditEntry) -> None:
+        if self._uplink:
+            self._uplink.report(entry.zone, {"setpoint_write": msgspec.to_builtins(entry)})
+        self.revision += 1
+
+    def _apply_pause(self, is_paused: bool) -> None:
+        self._advisor.set_paused(is_paused, self._pipeline.now)
         self.revision += 1
 
     def _retain(self, topic: str, payload: bytes) -> Receipt | None:
@@ -418,10 +474,14 @@ class RunningSite:
             log.error("base_model_in_use", cause=trouble)
 
     def _gateway_values(self) -> Values:
-        state_trouble = self._disk.cannot_write or bool(self._disk.damaged)
+        state_trouble = (
+            self._disk.cannot_write or self._control.cannot_save or bool(self._disk.damaged)
+        )
         return {
             "alarm_clock": self._clock.state is not ClockState.SOUND,
             "alarm_model_fallback": self._is_on_fallback,
             "alarm_storage": state_trouble or bool(self._uplink and self._uplink.storage_trouble),
+            "alarm_unlisted_not_restored": self._control.controller.has_unlisted_overdue(),
+            "site_paused": bool(self._pause.sources),
             "model_version": self.bundle.version,
         }

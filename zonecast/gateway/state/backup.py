@@ -45,9 +45,11 @@ from zonecast.gateway.state.database import (
 )
 from zonecast.gateway.state.folder import (
     ATTRIBUTES_FILE,
+    CONTROL_FILE,
     JSON_FILES,
     MODELS_FOLDER,
     OUTBOX_FILE,
+    PAUSE_FILE,
     STATE_FILE,
     exclusively,
     finish_replacing,
@@ -187,7 +189,7 @@ def _copy_state(settings: Settings, draft: Path) -> set[DamagedRecord]:
     for path in _plain_state_files(state_dir):
         if path.resolve() not in secrets:
             _copy_file(path, draft / path.relative_to(state_dir))
-    for name in (STATE_FILE, OUTBOX_FILE):
+    for name in (STATE_FILE, OUTBOX_FILE, CONTROL_FILE):
         if (state_dir / name).exists():
             _copy_live_database(state_dir / name, draft / name)
     with open_salvaged(draft) as store:
@@ -209,7 +211,7 @@ def _copy_state(settings: Settings, draft: Path) -> set[DamagedRecord]:
 
 
 def _plain_state_files(state_dir: Path) -> list[Path]:
-    patterns = (*JSON_FILES, f"{MODELS_FOLDER}/*")
+    patterns = (*JSON_FILES, PAUSE_FILE, f"{MODELS_FOLDER}/*")
     found = (path for pattern in patterns for path in state_dir.glob(pattern))
     return [path for path in found if path.is_file() and not path.name.startswith(".")]
 
@@ -321,6 +323,9 @@ def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
             for older in ready.glob(f"{path.name.removesuffix('.behind')}*"):
                 older.unlink()
                 kept.append(path)
+    if (state_dir / CONTROL_FILE).exists():  # only this one knows what is set back now
+        for older in ready.glob(f"{CONTROL_FILE}*"):
+            older.unlink()
     if lacking and state_dir / ATTRIBUTES_FILE in kept:
         # Either they were removed since, or a daemon began this file anew and never heard them.
         ReservedFile(ready / ATTRIBUTES_FILE).mark_behind()

@@ -12,6 +12,8 @@ from zonecast.files import sync
 
 STATE_FILE = "state.db"
 OUTBOX_FILE = "outbox.db"
+CONTROL_FILE = "control.db"
+PAUSE_FILE = "paused"
 ATTRIBUTES_FILE = "thingsboard.json"
 MODELS_FOLDER = "models"
 JSON_FILES = ("*.json", "*.json.behind")

@@ -1,4 +1,4 @@
-"""Every format that `state.db` and `outbox.db` have had, as the steps from each to the next.
+"""Every format that each database has had, as the steps from each to the next.
 
 A step spells out both of its formats, and uses no name that a later release might change.
 """
@@ -205,5 +205,13 @@ OUTBOX_MIGRATIONS: tuple[Migration, ...] = (
     );
     CREATE TABLE set_aside (id INTEGER PRIMARY KEY, zone TEXT, ts INTEGER, cause TEXT, body TEXT);
     CREATE TABLE forgotten (zone TEXT, before_ms INTEGER, rows INTEGER)
+    """,
+)
+
+CONTROL_MIGRATIONS: tuple[Migration, ...] = (
+    """
+    CREATE TABLE holds (key BLOB PRIMARY KEY, record BLOB);
+    CREATE TABLE audit (id INTEGER PRIMARY KEY, time INTEGER, zone TEXT, entry BLOB);
+    CREATE INDEX audit_by_zone ON audit (zone)
     """,
 )

@@ -16,7 +16,7 @@ from zonecast.gateway.links.base import keep_connected
 from zonecast.gateway.state.folder import OUTBOX_FILE
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.thingsboard import wire
-from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
+from zonecast.gateway.thingsboard.down.attributes import GATEWAY, SharedAttributes
 from zonecast.gateway.thingsboard.down.calls import RemoteCalls
 from zonecast.gateway.thingsboard.down.downlink import Downlink
 from zonecast.gateway.thingsboard.down.updates import ModelUpdater
@@ -53,7 +53,7 @@ class Uplink:
             self._apply_overrides,
             self._report_settings_error,
         )
-        report = partial(self._report, "")
+        report = partial(self.report, "")
         self._updater = ModelUpdater(site, models, self._budget, self._request, report)
         self._downlink = Downlink(
             self._attributes, RemoteCalls(site), self._updater, self._request, self._reconnect_zone
@@ -65,6 +65,10 @@ class Uplink:
     def overrides(self) -> dict[str, ZoneSettings]:
         """The shared attributes that were last heard, by zone."""
         return self._attributes.overrides
+
+    @property
+    def has_paused_site(self) -> bool:
+        return bool(self._attributes.overrides.get(GATEWAY, ZoneSettings()).paused)
 
     @property
     def unheard(self) -> set[str]:
@@ -99,6 +103,11 @@ class Uplink:
     def submit(self, publications: Sequence[Publication]) -> None:
         """Queue for delivery. It waits for neither the disk nor the server."""
         self._queue.submit(publications)
+
+    def report(self, zone: str, values: dict[str, Any]) -> None:
+        """Queue an event, under a time that no other has."""
+        self._reported_ms = max(int(self._site.now() * 1000), self._reported_ms + 1)
+        self.submit([Publication(zone, PublicationKind.READINGS, self._reported_ms, values)])
 
     async def withdraw_all(self, ts: int, own: Mapping[str, Mapping[str, float]]) -> None:
         """Before the site goes back in time: these stay the latest values until `ts`.
@@ -189,12 +198,10 @@ class Uplink:
         zones = set(self._site.zones)
         self._site.set_overrides({zone: o for zone, o in overrides.items() if zone in zones})
         self._site.set_unheard(self.unheard)
+        if GATEWAY in overrides:
+            self._site.set_remote_pause(bool(overrides[GATEWAY].paused))
 
     def _report_settings_error(self, zone: str, cause: str) -> None:
         if cause:
             log.warning("attribute_refused", zone=zone, cause=cause)
-        self._report(zone, {"settings_error": cause})
-
-    def _report(self, zone: str, values: dict[str, Any]) -> None:
-        self._reported_ms = max(int(self._site.now() * 1000), self._reported_ms + 1)
-        self.submit([Publication(zone, PublicationKind.READINGS, self._reported_ms, values)])
+        self.report(zone, {"settings_error": cause})

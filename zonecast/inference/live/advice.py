@@ -243,8 +243,12 @@ def _window(result: ZoneResult, moment: Moment, steps: slice) -> EmptyWindow:
     )
 
 
+def deepest_caps(result: ZoneResult, caps: Caps) -> Caps:
+    return caps.within(inf, *result.plan.dry_range)
+
+
 def _deepest(result: ZoneResult, moment: Moment, caps: Caps) -> tuple[float, float]:
-    return caps.within(inf, *result.plan.dry_range).setbacks(moment.own_from, moment.own_to)
+    return deepest_caps(result, caps).setbacks(moment.own_from, moment.own_to)
 
 
 def _now_step(result: ZoneResult, moment: Moment) -> int:

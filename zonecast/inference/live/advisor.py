@@ -16,6 +16,7 @@ from zonecast.inference.live.listening import Listening
 from zonecast.inference.live.open_bin import SITE, OpenBin
 from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change, TrackedDevice
+from zonecast.inference.live.wish import DialReading, Wish
 from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.publication import (
     SITE_ALARMS,
@@ -29,7 +30,7 @@ from zonecast.inference.publication import (
     shown,
 )
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
-from zonecast.readings import WEATHER_LINK, Channel
+from zonecast.readings import WEATHER_LINK, Channel, KnownSetpoint
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
@@ -107,6 +108,29 @@ class Advisor:
             if self._declarations.set_remote(zone, remote):
                 self._send(self._by_name[zone].revise(now))
         self._watch_outdoors()
+
+    def set_paused(self, is_paused: bool, now: float) -> None:
+        """Pause the whole site, or leave each zone to its own settings again."""
+        for zone in self._declarations.set_paused(is_paused):
+            self._send(self._by_name[zone].revise(now))
+
+    def wishes(self) -> dict[str, Wish | None]:
+        """A zone's is another object whenever its advice has been decided again."""
+        return {zone.name: zone.wish for zone in self._zones}
+
+    def dial(self, channel: Channel) -> DialReading:
+        track = self._open_bin.track_of(channel)
+        shown_value = track.value if track.applied is None else track.applied
+        return DialReading(track.value, shown_value, not (track.dial and track.dial.unseen_s))
+
+    def take_restore(self, channel: Channel, own: float) -> None:
+        """A thermostat has confirmed this own setpoint while the advisor was not listening."""
+        track = self._open_bin.track_of(channel)
+        if track.dial and track.applied is not None:
+            track.held, _ = track.dial.take_known(own, own, KnownSetpoint(own))
+
+    def set_control_alarms(self, zone: str, raised: Collection[str], now: float) -> None:
+        self._send(self._by_name[zone].set_control_alarms(raised, now))
 
     def set_unheard(self, zones: Collection[str], now: float) -> None:
         """These zones abstain, since what ThingsBoard says of them may have been lost."""

@@ -138,9 +138,10 @@ class OpenBin:
                 values[Signal.OUTDOOR_TEMPERATURE] = outdoors
             closed.values[zone] = values
             for target, signal in enumerate(SETPOINTS):
-                for track in self._tracks_of(zone, signal):
-                    if track.applied is not None and not isnan(track.value):
-                        closed.applied[zone, target] = track.applied
+                known = [each for each in self._tracks_of(zone, signal) if not isnan(each.value)]
+                if any(each.applied is not None for each in known):
+                    shown = [each.value if each.applied is None else each.applied for each in known]
+                    closed.applied[zone, target] = combine(signal, shown)
         self._expire(end)
         return closed
 

@@ -8,6 +8,7 @@ import msgspec
 
 from zonecast.inference.presence.evidence import SAME_SETPOINT_C, is_turn
 from zonecast.inference.rules import ZoneRules
+from zonecast.readings import KnownSetpoint
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_S, BINS_PER_HOUR, DAY_S, HOUR_S, VALID_S
 
@@ -23,6 +24,8 @@ PROMPT_ECHO_S = 60
 IGNORED_AFTER_S = DAY_S
 """A thermostat that has shown no recommended setpoint for this long is not being given them."""
 
+OVERDUE_AFTER_S = 5 * 60
+"""How long someone else's automation may take to end a setback."""
 RESTORED_AFTER = BINS_PER_HOUR
 """Bins with someone there, after which any automation has restored the own setpoint."""
 BRIEFLY_S = 1.0
@@ -147,6 +150,14 @@ class Dial(msgspec.Struct, eq=False):
     doubted: float | None = None
     """What it shows, while that may be such a setback."""
     last_own: LastOwn = msgspec.field(default_factory=LastOwn)
+    ended_at: float = 0.0
+    """When the advice last stopped asking for a setback."""
+    is_known: bool = False
+    """zonecast writes to it, and so watches its restores too."""
+
+    def is_overdue(self, now: float) -> bool:
+        is_late = self.phase is Phase.RESTORING and now - self.ended_at >= OVERDUE_AFTER_S
+        return is_late and not self.is_known
 
     def follow(
         self, setback: float | None, issued_at: float, recommended: float | None = None
@@ -156,13 +167,15 @@ class Dial(msgspec.Struct, eq=False):
         A program may apply either the empty window's `setback` or the `recommended` one.
         """
         was_expecting = bool(self.recommended.until)
-        if recommended and self.applied and _shows(recommended, nan, self.applied):
+        if recommended and self.applied and shows(recommended, nan, self.applied):
             self.recommended.unanswered_since = None
         self.recommended.follow(recommended, issued_at)
         if setback is not None:
             self.requested, self.echo_until = setback, issued_at + ECHO_S
         elif recommended is None:
-            return self._step(Trigger.ENDED) or was_expecting
+            if has_ended := self._step(Trigger.ENDED):
+                self.ended_at = issued_at
+            return has_ended or was_expecting
         self._step(Trigger.ADVISED)
         return True
 
@@ -170,6 +183,7 @@ class Dial(msgspec.Struct, eq=False):
         self, own: float, shown: float, now: float, is_news: bool = True
     ) -> tuple[float, bool]:
         """Read a report. Return the occupant's own setpoint, and whether the dial was turned."""
+        self.is_known = False
         if self.doubted is not None:
             return self._take_in_doubt(self.doubted, shown, now)
         if isnan(shown):
@@ -179,6 +193,16 @@ class Dial(msgspec.Struct, eq=False):
         if self.unseen_s:
             return self._take_after_lapse(own, shown, now, is_news)
         return self._take_witnessed(own, shown, now)
+
+    def take_known(self, own: float, shown: float, known: KnownSetpoint) -> tuple[float, bool]:
+        """The same, where nothing has to be guessed."""
+        self.doubted, self.unseen_s, self.is_known = None, 0.0, True
+        if shown != known.own:
+            return self._show_setback(known.own, shown)
+        turned = known.is_turn or is_turn(own, shown)
+        self._step(Trigger.TURNED if turned else Trigger.OWN_SHOWN)
+        self.applied = None
+        return shown, turned
 
     def settle(self, now: float) -> float:
         """Judge a doubted report by what the zone knows now, and return the own setpoint."""
@@ -200,6 +224,7 @@ class Dial(msgspec.Struct, eq=False):
 
     def shift(self, seconds: float) -> None:
         self.echo_until += seconds
+        self.ended_at += seconds
         self.recommended.shift(seconds)
 
     def _take_witnessed(self, own: float, shown: float, now: float) -> tuple[float, bool]:
@@ -224,7 +249,7 @@ class Dial(msgspec.Struct, eq=False):
             return self._doubt(shown)
         known = last_own.value if isnan(own) else own
         unseen_s, self.unseen_s = self.unseen_s, 0.0
-        is_deepest = any(_shows(each, known, shown) for each in last_own.deepest_setbacks(known))
+        is_deepest = any(shows(each, known, shown) for each in last_own.deepest_setbacks(known))
         if is_deepest or self._is_echo(known, shown, now):
             return self._show_setback(known, shown)
         # Given time, the dial may have been turned further than it was then set back.
@@ -250,14 +275,14 @@ class Dial(msgspec.Struct, eq=False):
     def _show_setback(self, own: float, shown: float) -> tuple[float, bool]:
         self._step(Trigger.SETBACK_SHOWN)
         self.applied = shown
-        if self.requested is None or not _shows(self.requested, own, shown):
+        if self.requested is None or not shows(self.requested, own, shown):
             self.recommended.unanswered_since = None
         return own, False
 
     def _is_echo(self, own: float, shown: float, now: float) -> bool:
         if self.applied is not None and abs(shown - self.applied) < SAME_SETPOINT_C:
             return True
-        return any(_shows(setback, own, shown) for setback in self._expected(now))
+        return any(shows(setback, own, shown) for setback in self._expected(now))
 
     def _expected(self, now: float) -> list[float]:
         of_window = [] if self.requested is None or now > self.echo_until else [self.requested]
@@ -268,7 +293,7 @@ class Dial(msgspec.Struct, eq=False):
         return self.phase is not before
 
 
-def _shows(setback: float, own: float, shown: float) -> bool:
+def shows(setback: float, own: float, shown: float) -> bool:
     """Whether a report is a setback, as a thermostat may have rounded it."""
     off = abs(shown - setback)
     is_near = off <= (WHOLE_DEGREE_C if shown % 1 == 0 else ROUNDED_SETPOINT_C)
@@ -301,6 +326,9 @@ class Setback:
     def has_thermostat(self) -> bool:
         """One that is listed as a whole device has no dial until it is heard."""
         return bool(self._dials) or not all(map(isnan, self.last_own))
+
+    def is_overdue(self, now: float) -> bool:
+        return any(dial.is_overdue(now) for dial in self._dials)
 
     def add_dial(self, setpoint: Signal) -> Dial:
         dial = Dial(unseen_s=self._unseen_s, last_own=self._last_own[setpoint])

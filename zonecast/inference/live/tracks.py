@@ -156,11 +156,7 @@ class Track(msgspec.Struct, eq=False):
             self.seen |= arrived and is_news
             return Change.ARRIVAL if arrived else None
         if self.dial:
-            doubted = self.dial.doubted
-            self.held, turned = self.dial.take(self.held, reading.value, now, is_news)
-            if turned and is_news and not reading.by_mode:
-                return Change.DIAL
-            return Change.SENSING if turned or self.dial.doubted != doubted else None
+            return self._take_setpoint(self.dial, reading, now, is_news)
         if reading.value == self.held:
             return None
         self.held, self.set_at = reading.value, now
@@ -184,6 +180,20 @@ class Track(msgspec.Struct, eq=False):
             return 1.0
         watched = was_watched(known_s) if self.sensor else known_s > 0
         return 0.0 if watched else nan
+
+    def _take_setpoint(
+        self, dial: Dial, reading: Reading, now: float, is_news: bool
+    ) -> Change | None:
+        doubted, was_overdue = dial.doubted, dial.is_overdue(now)
+        if reading.known:
+            self.held, turned = dial.take_known(self.held, reading.value, reading.known)
+        else:
+            self.held, turned = dial.take(self.held, reading.value, now, is_news)
+        is_witnessed = is_news or bool(reading.known and reading.known.is_turn)
+        if turned and is_witnessed and not reading.by_mode:
+            return Change.DIAL
+        has_changed = turned or dial.doubted != doubted or dial.is_overdue(now) < was_overdue
+        return Change.SENSING if has_changed else None
 
     def _repeats(self, value: float) -> bool:
         if self.sensor and self.sensor.is_motion and not self.sensor.latches:

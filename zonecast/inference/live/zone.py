@@ -1,12 +1,13 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
-from collections.abc import Sequence
-from dataclasses import astuple
-from math import isnan
+from collections.abc import Collection, Sequence
+from dataclasses import astuple, replace
+from math import inf, isnan
 
 import numpy as np
 
 from zonecast.bins import Flags
+from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
@@ -16,6 +17,7 @@ from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, Ho
 from zonecast.inference.live.resuming import bins_vacant_from
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
+from zonecast.inference.live.wish import Wish, wish_of
 from zonecast.inference.presence.programme import Hand, whose_hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
@@ -25,11 +27,21 @@ from zonecast.inference.presence.sensors import (
     doubt_about,
     sees_someone,
 )
-from zonecast.inference.publication import Advice, Publication, PublicationKind, ZoneStatus
+from zonecast.inference.publication import (
+    CONTROL_CONFLICT,
+    NOT_RESTORED,
+    Advice,
+    Publication,
+    PublicationKind,
+    ZoneStatus,
+)
 from zonecast.inference.rules import Abstention, Caps, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
 from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, STEPS, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS, VALID_S
+
+UNSEEN_CHOICE_HOLDS = 2 * BINS_PER_HOUR
+"""Bins for which zonecast leaves a dial alone that was turned by someone whom no sensor sees."""
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
@@ -51,6 +63,10 @@ class ZoneAdvisor:
         self.flags: Values = {}
         """Alarms, and where each forecast comes from."""
         self.issued_ms = 0
+        self.wish: Wish | None = None
+        """None unless the zone is under control, or in a dry run."""
+        self._control_alarms: Collection[str] = ()
+        self._choice_holds_until = 0
         self.doubts_clock = False
         self._setback = setback
         self._open_bin = open_bin
@@ -82,7 +98,7 @@ class ZoneAdvisor:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
         self._result, before = result, {} if in_full else self.flags
         self._open_bin.set_co2_ceiling(self.number, result.co2_ceiling)
-        self.flags = result.flags | self._device_alarms(result)
+        self.flags = result.flags | self._device_alarms(result) | self._setback_alarms(now)
         self._setback.take_tick(result.issued_bin, result.was_occupied, result.last_own)
         self._open_bin.settle_dials(self.number)
         changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
@@ -100,6 +116,7 @@ class ZoneAdvisor:
         if change is Change.TEMPERATURE:
             return self.revise(now) if self._judge_temperatures() else None
         hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
+        self._follow_choice(change, hand)
         if change is Change.SENSING or hand is Hand.PROGRAMME:
             return self.revise(now)
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
@@ -118,11 +135,20 @@ class ZoneAdvisor:
         if self._result is None or (before := self._decision) is None:
             return None
         decision = self._decide(self._result, now)
-        if decision.acts_like(before):
+        # Between ticks, an alarm about someone else's automation can only end.
+        alarms = self._setback_alarms(now if self.flags.get(NOT_RESTORED) else -inf)
+        changed = {key: flag for key, flag in alarms.items() if self.flags.get(key) != flag}
+        if decision.acts_like(before) and not changed:
             return None
+        self.flags = self.flags | changed
         kind = PublicationKind.WITHDRAWAL if decision.withdraws(before) else PublicationKind.ADVICE
-        values = self._issue(decision)
+        values = self._issue(decision) | changed
         return Publication(self.name, kind, self.issued_ms, values)
+
+    def set_control_alarms(self, raised: Collection[str], now: float) -> Publication | None:
+        """Take those that only whoever writes to the thermostats can know of."""
+        self._control_alarms = raised
+        return self.revise(now)
 
     def status(self, forecast: bytes | None = None) -> ZoneStatus:
         """`forecast` saves encoding again the one that has just been published."""
@@ -155,7 +181,7 @@ class ZoneAdvisor:
         self.flags, self.issued_ms = earlier.flags, earlier.issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
-        self._caps = earlier._caps
+        self._caps, self.wish = earlier._caps, earlier.wish
         self._excuse_start()
 
     def lose_track(self, unseen_s: float) -> None:
@@ -176,6 +202,7 @@ class ZoneAdvisor:
             is_advised=self._setback.is_advised,
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
             vacancy_waits_until=self._vacancy_waits_until,
+            choice_holds_until=self._choice_holds_until,
         )
 
     def load(self, saved: SavedZone) -> None:
@@ -194,6 +221,7 @@ class ZoneAdvisor:
         self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
         in_a_day = self._open_bin.number + BINS_PER_DAY
         self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
+        self._choice_holds_until = min(saved.choice_holds_until, in_a_day)
 
     @property
     def _rules(self) -> ZoneRules:
@@ -237,9 +265,32 @@ class ZoneAdvisor:
             is_window_held_off=self._window_hold_off.holds(now),
             stage=self._setback.stage,
         )
-        decision = advise(result, moment)
+        control = self._rules.control
+        controlled = moment if control is ControlMode.OFF else self._under_control(moment)
+        decision = advise(result, controlled)
         self._follow_hold_offs(decision, now)
-        return decision
+        is_off = control is ControlMode.OFF
+        self.wish = None if is_off else wish_of(control, result, controlled, decision)
+        # In a dry run, the advice is still for whatever else applies it.
+        is_as_published = control is ControlMode.ON or controlled is moment
+        return decision if is_as_published else advise(result, moment)
+
+    def _under_control(self, moment: Moment) -> Moment:
+        """zonecast knows each thermostat's own setpoint, and waits for whoever has turned one."""
+        if moment.no_value is Obstacle.THERMOSTATS_DISAGREE:
+            own_from, own_to = (self._open_bin.current(self.number, each) for each in SETPOINTS)
+            moment = replace(moment, own_from=own_from, own_to=own_to, no_value=None)
+        if self._open_bin.number < self._choice_holds_until:
+            moment = replace(moment, disturbance=moment.disturbance or Disturbance.DIAL)
+        return moment
+
+    def _follow_choice(self, change: Change, hand: Hand) -> None:
+        """Once a sensor has seen the person, it can also tell when they have left."""
+        if change is Change.ARRIVAL:
+            self._choice_holds_until = 0
+        elif change is Change.DIAL and hand is not Hand.PROGRAMME:
+            is_seen = sees_someone(self._open_bin.presence(self.number))
+            self._choice_holds_until = 0 if is_seen else self._open_bin.number + UNSEEN_CHOICE_HOLDS
 
     def _caps_now(self, result: ZoneResult, vacant: Flags | None) -> Caps:
         is_vacant = vacant is not None and vacant[0]
@@ -354,6 +405,12 @@ class ZoneAdvisor:
             return None
         steps = covered(periods, self._calendar.span(result.issued_bin, STEPS))
         return steps if steps.any() else None
+
+    def _setback_alarms(self, now: float) -> Values:
+        return {
+            NOT_RESTORED: NOT_RESTORED in self._control_alarms or self._setback.is_overdue(now),
+            CONTROL_CONFLICT: CONTROL_CONFLICT in self._control_alarms,
+        }
 
     def _device_alarms(self, result: ZoneResult) -> Values:
         open_bin = self._open_bin

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from zonecast.devices.device import Device, ReportTiming
@@ -19,6 +20,7 @@ COMMAND_CLASSES = {
     "thermostat_setpoint": 67,
     "notification": 113,
     "battery": 128,
+    "wake_up": 132,
 }
 MAX_ENDPOINT = 127
 
@@ -71,6 +73,7 @@ _MEANINGS = {
         SlotKind.UNCLEAR, 2, {0: 0.0, 1: 1.0, 2: 1.0}
     ),
     (128, "level", ""): ValueMeaning(SlotKind.BATTERY),
+    (132, "wakeupinterval", ""): ValueMeaning(SlotKind.WAKE_UP),
     **{
         (67, "setpoint", str(n)): ValueMeaning(SlotKind.SETPOINT, n)
         for n in HEAT_TYPES | COOL_TYPES
@@ -109,6 +112,23 @@ def slot_of(meaning: ValueMeaning, endpoint: int) -> ValueSlot:
     if not 0 <= endpoint <= MAX_ENDPOINT:
         raise ValueError(f"{endpoint} is not a Z-Wave endpoint")
     return ValueSlot(meaning.kind, str(endpoint), meaning.variant)
+
+
+def setpoint_value_id(slot: ValueSlot) -> dict[str, object]:
+    return {
+        "commandClass": COMMAND_CLASSES["thermostat_setpoint"],
+        "endpoint": int(slot.endpoint),
+        "property": "setpoint",
+        "propertyKey": slot.variant,
+    }
+
+
+def wake_up_s(device: Device) -> float:
+    """The longest that a command waits. A node on mains power may have an interval too."""
+    intervals = [last.value for slot, last in device.slots.items() if slot.kind is SlotKind.WAKE_UP]
+    if not (bool(intervals) if device.sleeps is None else device.sleeps):
+        return 0
+    return next((interval for interval in intervals if interval > 0), inf)
 
 
 def take(

@@ -7,9 +7,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from zonecast.devices.device import Device, ReportTiming
-from zonecast.devices.dialects.base import REPLAY_S, DevicePlace, Dialect, Handler, ValueSource
+from zonecast.devices.dialects.base import (
+    REPLAY_S,
+    DevicePlace,
+    Dialect,
+    Handler,
+    ValueSource,
+    ancestors,
+)
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import own_time, parse, shown, time_of
+from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import NEWS_S, Event, Message
 
 _CLASSES = zwave.COMMAND_CLASSES | {str(code): code for code in zwave.COMMAND_CLASSES.values()}
@@ -45,15 +54,17 @@ class ZwaveJsUi(Dialect):
     def topics(self) -> Iterator[str]:
         for address, device in self.devices.items():
             yield from (f"{address}/status", f"{address}/lastActive")
-            if device.points:
+            if device.points or device.is_written:
                 yield from (f"{address}/+/+/+", f"{address}/+/+/+/+")
+            if device.is_written:
+                yield f"{address}/nodeinfo"
         for prefix in self.prefixes():
             yield from (f"{prefix}/driver/status", f"{prefix}/_CLIENTS/+/status")
 
     def route(self, topic: str) -> Handler | None:
         if value := _value_topic(topic):
             device = self.device(value.address)
-            wanted = device and (device.points or self._discovering)
+            wanted = device and (device.points or device.is_written or self._discovering)
             return partial(self._value, device, value) if device and wanted else None
         if gateway := _GATEWAY.fullmatch(topic):
             return partial(self._gateway, gateway[1], gateway[2])
@@ -67,6 +78,19 @@ class ZwaveJsUi(Dialect):
         if value := _value_topic(topic):
             return ValueSource(value.address, value.meaning.kind)
         return None
+
+    def wiring(self, device: Device, slot: ValueSlot) -> Wiring:
+        """With no query, the gateway still reads the value back 5 seconds after a write."""
+        parts_up = self.controllers.parts_up
+        prefix = next((each for each in ancestors(device.address) if each in parts_up), "")
+        clients = [name for name, up in parts_up.get(prefix, {}).items() if up and name != "driver"]
+        query = None
+        # Of two gateways under one prefix, the other would ask a node of its own.
+        if len(clients) == 1 and (node := _node_id(device)):
+            value_id = {"nodeId": node, **zwave.setpoint_value_id(slot)}
+            query = f"{prefix}/{clients[0]}/api/pollValue/set", json_template({"args": [value_id]})
+        topic, wake_up_s = f"{device.slots[slot].name}/set", zwave.wake_up_s(device)
+        return Wiring(topic, query=query, network=prefix, echoes=True, wake_up_s=wake_up_s)
 
     def reading_order(self, topic: str) -> int:
         """A node's status means something only once the node is known."""
@@ -100,6 +124,11 @@ class ZwaveJsUi(Dialect):
         timing = ReportTiming(message.time, measured_at, restated, cached)
         stated = document.get("unit")
         unit = stated if isinstance(stated, str) else ""
+        if topic.meaning.kind is SlotKind.SETPOINT:
+            slot = zwave.slot_of(topic.meaning, topic.endpoint)
+            device.declare(slot).name = message.topic
+            if "min" in document:
+                device.set_limits(slot, document["min"], document.get("max"))
         return zwave.take(
             device, topic.meaning, topic.endpoint, document.get("value"), timing, unit
         )
@@ -115,6 +144,12 @@ class ZwaveJsUi(Dialect):
         clients = [up for name, up in parts.items() if name != "driver"]
         alive = parts.get("driver", True) and (any(clients) or not clients)
         return self.controller_state(prefix, alive, message)
+
+
+def _node_id(device: Device) -> int | None:
+    named = device.identity or device.address.rpartition("/")[2]
+    found = re.fullmatch(r"(?:node |nodeID_)?([0-9]{1,4})", named)
+    return int(found[1]) if found else None
 
 
 def _newest(devices: list[Device]) -> list[Device]:
@@ -139,6 +174,8 @@ def _status(device: Device, message: Message) -> list[Event]:
     if (alive := _flag(document)) is None or document.get("status") == "Unknown":
         return []
     device.status = str(document.get("status") or ("alive" if alive else "dead")).lower()
+    if device.status in ("asleep", "awake"):
+        device.sleeps = True
     events = device.identify(f"node {node}") if type(node := document.get("nodeId")) is int else []
     # The gateway repeats "Alive" and "Asleep" from its cache at every start.
     news = device.status in ("awake", "dead") and not message.retain
@@ -154,7 +191,10 @@ def _node_info(device: Device, message: Message) -> list[Event]:
     document = _document(message)
     product = (document.get("productLabel"), document.get("productDescription"))
     device.description = " ".join(part for part in product if isinstance(part, str))
-    return []
+    if document.get("isListening") or document.get("isFrequentListening"):
+        device.sleeps = False
+    is_needed = device.is_written and type(node := document.get("id")) is int
+    return device.identify(f"node {node}") if is_needed else []
 
 
 _NODE_TOPICS = {"status": _status, "lastActive": _last_active, "nodeinfo": _node_info}

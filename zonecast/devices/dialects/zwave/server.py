@@ -5,11 +5,13 @@ from typing import Any
 
 import msgspec
 
+from zonecast.config.points import VALUE_PLACE
 from zonecast.devices.device import Device, ReportTiming, final_readings
 from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import MAX_LIST_BYTES, own_time
-from zonecast.devices.slots import SlotKind
+from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Liveness, Message
 
 _STATUSES = {0: "unknown", 1: "asleep", 2: "awake", 3: "dead", 4: "alive"}
@@ -35,6 +37,9 @@ class _Specifics(_Wire):
 class _Metadata(_Wire):
     unit: str | None = None
     cc_specific: _Specifics | None = None
+    min: Any = None
+    max: Any = None
+    writeable: bool | None = None
 
 
 class _Value(_Wire):
@@ -68,6 +73,8 @@ class _Node(_Wire):
     device_config: _Product | None = None
     is_controller_node: bool = False
     ready: bool = True
+    is_listening: bool | None = None
+    is_frequent_listening: bool | str | None = None
     status: int = 0
     last_seen: str | None = None
     manufacturer_id: int | None = None
@@ -139,11 +146,25 @@ def scrubbed(frame: ZwaveFrame) -> bytes | None:
 class ZwaveJs(Dialect):
     """The nodes of one Z-Wave JS server."""
 
+    names_setpoints = False
+
     def topics(self) -> Iterable[str]:
         return ()
 
     def route(self, topic: str) -> Handler | None:
         return None if topic else self._frame
+
+    def wiring(self, device: Device, slot: ValueSlot) -> Wiring:
+        node = int(device.address.removeprefix("node "))
+        command = {
+            "nodeId": node,
+            "valueId": zwave.setpoint_value_id(slot),
+            "messageId": device.address,
+        }
+        write = {"command": "node.set_value", **command, "value": VALUE_PLACE}
+        query = "", json_template({"command": "node.poll_value", **command})
+        wake_up_s = zwave.wake_up_s(device)
+        return Wiring("", json_template(write), query, echoes=True, wake_up_s=wake_up_s)
 
     def present_devices(self, gateways: Collection[str]) -> list[Device]:
         """The server lists its nodes, so one with no value is there too."""
@@ -201,6 +222,8 @@ class ZwaveJs(Dialect):
         device.name, device.location = node.name or "", node.location or ""
         device.description = " ".join(filter(None, product))
         device.status = _STATUSES.get(node.status, "unknown")
+        if node.is_listening is not None:
+            device.sleeps = not (node.is_listening or node.is_frequent_listening)
         events: list[Event] = []
         if None not in (ids := (node.manufacturer_id, node.product_type, node.product_id)):
             events += device.identify("product {:04x}-{:04x}-{:04x}".format(*ids))
@@ -213,10 +236,17 @@ class ZwaveJs(Dialect):
         timing = ReportTiming(time, own_time(node.last_seen, time), restated=True)
         for value, meaning in values:
             endpoint = value.endpoint or 0
-            events += zwave.take(device, meaning, endpoint, value.value, timing, value.unit())
+            _declare(device, zwave.slot_of(meaning, endpoint), value)
+            events += zwave.take(device, meaning, endpoint, value.value, timing)
         if device.status == "dead":
             return [*final_readings(events), *device.liveness(alive=False, restated=True)]
         return [*device.liveness(restated=True), *final_readings(events)]
+
+
+def _declare(device: Device, slot: ValueSlot, value: _Value) -> None:
+    device.declare(slot, value.unit())
+    if slot.kind is SlotKind.SETPOINT and (given := value.metadata):
+        device.set_limits(slot, given.min, given.max, can_write=given.writeable is not False)
 
 
 def _removed(device: Device) -> list[Event]:
@@ -235,7 +265,7 @@ def _node_event(device: Device, event: _Event, time: float) -> list[Event]:
         if event.event in _REPORTS:
             events = zwave.take(device, meaning, endpoint, value.new_value, ReportTiming(time))
         elif event.event == "metadata updated":
-            device.declare(zwave.slot_of(meaning, endpoint), value.unit())
+            _declare(device, zwave.slot_of(meaning, endpoint), value)
         elif event.event == "value removed":
             events = device.withdraw(zwave.slot_of(meaning, endpoint))
     return events or (device.liveness() if event.event in _SIGNS_OF_LIFE else [])

@@ -19,6 +19,8 @@ from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 
 KEYS = tuple(ZoneSettings.model_fields)
+GATEWAY, GATEWAY_KEYS = "", ("paused",)
+"""The gateway's own device goes by no zone's name, and its attributes hold for the whole site."""
 GATHER_S = 0.2
 """A connection brings every zone's attributes at once, and they are applied together."""
 
@@ -96,7 +98,7 @@ class SharedAttributes:
         vacated = {old for new, old in former.items() if new != old}
         for zone, listing in roster.items():
             record = records.setdefault(zone, _ZoneRecord())
-            old = old_records.get(former.get(zone, ""), _ZoneRecord())
+            old = old_records.get(former[zone], _ZoneRecord()) if zone in former else _ZoneRecord()
             if (record.site or earlier_site) != self._site_name and not record.name:
                 record.attributes, record.errors = {}, {}
                 self._carry(record, old)
@@ -151,7 +153,7 @@ class SharedAttributes:
     def _take(self, zone: str, values: Mapping[str, Any], *, is_whole: bool) -> None:
         record = self._records.setdefault(zone, _ZoneRecord())
         before = deepcopy(record)
-        for key in filter(values.__contains__, KEYS):
+        for key in filter(values.__contains__, GATEWAY_KEYS if zone == GATEWAY else KEYS):
             record.errors.pop(key, None)
             value = None if values[key] == "" else values[key]
             is_new = value != record.attributes.get(key)
@@ -215,7 +217,7 @@ class SharedAttributes:
             record.carried = {k: v for k, v in record.carried.items() if _may_carry(k, v)}
         if is_behind:
             log.warning("attributes_in_doubt", effect="zones abstain until ThingsBoard is heard")
-            for zone in {*zones, *records}:
+            for zone in {*zones, *records} - {GATEWAY}:
                 records.setdefault(zone, _ZoneRecord()).unheard = True
         return records
 

@@ -8,7 +8,7 @@ import structlog
 from msgspec.json import decode, encode
 
 from zonecast.gateway.thingsboard import wire
-from zonecast.gateway.thingsboard.down.attributes import SharedAttributes
+from zonecast.gateway.thingsboard.down.attributes import GATEWAY, GATEWAY_KEYS, SharedAttributes
 from zonecast.gateway.thingsboard.down.calls import RemoteCalls, failure
 from zonecast.gateway.thingsboard.down.updates import ModelUpdater
 
@@ -88,9 +88,13 @@ class Downlink:
                 topic.removeprefix(wire.OWN_RPC_REQUEST), decode(payload, type=_RpcRequest)
             )
         elif topic.startswith(wire.OWN_ATTRIBUTES_RESPONSE):
-            self._updater.offer(decode(payload, type=_GatewayAttributes).shared)
+            shared = decode(payload, type=_GatewayAttributes).shared
+            self._attributes.replace(GATEWAY, {k: shared[k] for k in GATEWAY_KEYS if k in shared})
+            self._updater.offer(shared)
         elif topic == wire.OWN_ATTRIBUTES:
-            self._updater.attributes_changed(decode(payload, type=dict[str, Any]))
+            changes = decode(payload, type=dict[str, Any])
+            self._attributes.update(GATEWAY, _with_deletions(changes))
+            self._updater.attributes_changed(changes)
         elif topic.startswith(wire.SOFTWARE_RESPONSE):
             self._updater.receive_chunk(topic.removeprefix(wire.SOFTWARE_RESPONSE), payload)
         elif topic == wire.SOFTWARE_ERROR:
@@ -98,8 +102,7 @@ class Downlink:
 
     def _change_attributes(self, change: _AttributeChange) -> None:
         if zone := self._attributes.zone_of(change.device):
-            deleted = msgspec.convert(change.data.get("deleted", []), list[str])
-            self._attributes.update(zone, dict.fromkeys(deleted) | change.data)
+            self._attributes.update(zone, _with_deletions(change.data))
 
     def _zone_call(self, call: _ZoneRpcRequest) -> None:
         def reply(data: dict[str, Any]) -> None:
@@ -124,3 +127,7 @@ class Downlink:
         elif call.method != "getSessionLimits":  # a plain broker echoes that question
             error = failure("the gateway has no methods; call a zone's device")
             self._request(wire.OWN_RPC_RESPONSE + str(int(number)), encode(error))
+
+
+def _with_deletions(changes: dict[str, Any]) -> dict[str, Any]:
+    return dict.fromkeys(msgspec.convert(changes.get("deleted", []), list[str])) | changes

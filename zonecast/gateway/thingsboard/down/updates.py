@@ -15,6 +15,7 @@ from zonecast.errors import InputError
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
+from zonecast.gateway.thingsboard.down.attributes import GATEWAY_KEYS
 from zonecast.gateway.thingsboard.up.limits import SendBudget
 from zonecast.gateway.view import SiteView
 from zonecast.inference.calendar import Calendar
@@ -96,7 +97,8 @@ class ModelUpdater:
         self._reported: tuple[_SoftwarePackage, str, str] | None = None
 
     def ask_for_offer(self) -> None:
-        keys = ",".join(_SoftwarePackage.__struct_encode_fields__)
+        """The same request brings the gateway's other attributes."""
+        keys = ",".join((*_SoftwarePackage.__struct_encode_fields__, *GATEWAY_KEYS))
         self._request(wire.OWN_ATTRIBUTES_REQUEST + "1", msgspec.json.encode({"sharedKeys": keys}))
 
     def attributes_changed(self, changes: Mapping[str, Any]) -> None:

@@ -1,0 +1,117 @@
+"""Finds the setpoint behind each of a zone's channels, and how to write it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from math import isinf
+from typing import NamedTuple
+
+from zonecast.config.points import Point
+from zonecast.devices.device import Device
+from zonecast.devices.dialects.base import Dialect, Handler
+from zonecast.devices.dialects.plain import PlainSetpoint
+from zonecast.devices.slots import Limits, SlotKind, ValueSlot
+from zonecast.devices.writing import UnwritableError, Writable
+from zonecast.readings import Channel, SetpointId
+from zonecast.signals import SETPOINTS
+
+NOT_HEARD = "its setpoint has not been heard"
+NO_COMMAND_TOPIC = "its row has no command_topic"
+SWITCHED_OFF = "it is off, and a write would switch it on"
+
+
+class ServedSetpoint(NamedTuple):
+    """A zone's channel, its row, and the setpoint that it follows in the present mode, if any."""
+
+    channel: Channel
+    point: Point
+    id: SetpointId | None
+
+
+class Setpoints:
+    """The router's thermostats, as whoever writes to them sees them."""
+
+    def __init__(self, dialects: Mapping[str, Mapping[str, Dialect]]) -> None:
+        """`dialects` are by link and name."""
+        self._dialects = dialects
+        self._rows: dict[Channel, ServedSetpoint] = {}
+        self._rows_at: dict[tuple[str, str], list[ServedSetpoint]] = defaultdict(list)
+        self._plain: dict[str, dict[str, dict[str, PlainSetpoint]]] = defaultdict(dict)
+        """By link, topic and field."""
+
+    def add_row(self, channel: Channel, point: Point) -> None:
+        served = ServedSetpoint(channel, point, SetpointId(point.link, point.topic, point.field))
+        self._rows[channel] = served
+        self._rows_at[point.link, point.topic].append(served)
+
+    def add_command(self, point: Point) -> None:
+        by_field = self._plain[point.link].setdefault(point.topic, {})
+        by_field.setdefault(point.field, PlainSetpoint(point))
+
+    def topics(self, link: str) -> Iterable[str]:
+        return self._plain[link]
+
+    def readers(self, link: str, topic: str) -> list[Handler]:
+        return [each.read for each in self._plain[link].get(topic, {}).values()]
+
+    def at(self, link: str, address: str) -> list[ServedSetpoint]:
+        """What the zones take from a device, or from a plain topic."""
+        of_devices = (
+            _served_by(device, channel)
+            for device in self._devices(link, address)
+            for channel in device.channels
+            if channel.signal in SETPOINTS
+        )
+        return [*self._rows_at.get((link, address), ()), *of_devices]
+
+    def behind(self, channel: Channel) -> SetpointId | None:
+        if served := self._rows.get(channel):
+            return served.id
+        devices = self._devices(channel.link, channel.device)
+        return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
+
+    def writable(self, setpoint: SetpointId, point: Point) -> Writable | None:
+        """None if it has not been heard. Raises `UnwritableError` if it must not be set back."""
+        if point.dialect:
+            dialect = self._dialects[setpoint.link][point.dialect]
+            slot = ValueSlot(SlotKind.SETPOINT, setpoint.part, setpoint.variant)
+            return _of_device(dialect, dialect.devices[setpoint.address], slot, point)
+        plain = self._plain[setpoint.link].get(setpoint.address, {}).get(setpoint.part)
+        if plain is None or not point.command_topic:
+            raise UnwritableError(NO_COMMAND_TOPIC)
+        return plain.writable
+
+    def obstacle(self, served: ServedSetpoint) -> str:
+        """Why it cannot be set back now, if it cannot."""
+        try:
+            writable = served.id and self.writable(served.id, served.point)
+        except UnwritableError as error:
+            return str(error)
+        return (SWITCHED_OFF if writable.wiring.switches_on else "") if writable else NOT_HEARD
+
+    def _devices(self, link: str, address: str) -> Iterator[Device]:
+        dialects = self._dialects.get(link, {}).values()
+        return (device for dialect in dialects if (device := dialect.devices.get(address)))
+
+
+def _served_by(device: Device, channel: Channel) -> ServedSetpoint:
+    point, slot = device.in_force(channel)
+    if point.signal is None:
+        point = point._replace(signal=channel.signal)
+    return ServedSetpoint(channel, point, device.setpoint_id(slot) if slot else None)
+
+
+def _of_device(dialect: Dialect, device: Device, slot: ValueSlot, point: Point) -> Writable | None:
+    last = device.slots.get(slot)
+    if last is None or not (last.reports and (last.name or not dialect.names_setpoints)):
+        return None
+    lowest, highest, step, can_write, _ = last.limits or Limits()
+    if not can_write:
+        raise UnwritableError("its setpoint is read-only")
+    if lowest is not None and highest is not None and not lowest <= last.number <= highest:
+        lowest = highest = None  # they are of the scale that it had before
+    wiring = dialect.wiring(device, slot)
+    writable = Writable(device.setpoint_id(slot), wiring, last.unit, lowest, highest, step)
+    writable = writable.as_stated(point)
+    if isinf(writable.wiring.wake_up_s):
+        raise UnwritableError("it sleeps, and its wake-up interval is not known (see wake_up_s)")
+    return writable

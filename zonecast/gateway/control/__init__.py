@@ -1,0 +1,1 @@
+"""Holds thermostats at the recommended setpoints, and sees that every setback ends."""

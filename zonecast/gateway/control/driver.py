@@ -1,0 +1,189 @@
+"""Runs the controller on the event loop, with its clock, its links and its file."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import msgspec
+import structlog
+
+from zonecast.devices.writing import Command
+from zonecast.errors import ZonecastError
+from zonecast.gateway.control.audit import AuditEntry, WriteEvent
+from zonecast.gateway.control.controller import Controller
+from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.state.control_store import ControlStore
+from zonecast.gateway.supervision import supervised
+from zonecast.timebase import DAY_S
+
+T = TypeVar("T")
+
+GATHER_S = 0.02
+"""Messages that came together are all read before anything is sent."""
+SAVE_AFTER_S = 3.0
+"""For what no write waits on, and after a save that failed."""
+MOST_UNSAVED_ENTRIES = 10_000
+_STORAGE_ERRORS = (sqlite3.Error, OSError, ZonecastError)
+_WRITES = (WriteEvent.SENT, WriteEvent.WOULD_SEND)
+_GOOD_NEWS = (*_WRITES, WriteEvent.CONFIRMED, WriteEvent.TURNED)
+
+log = structlog.get_logger()
+
+
+class RisingClock:
+    """Seconds that pass with the faster of two clocks, since the site's may stand still."""
+
+    def __init__(self, *clocks: Callable[[], float]) -> None:
+        self._clocks = clocks
+        self._last = [clock() for clock in clocks]
+        self._now = 0.0
+
+    def now(self) -> float:
+        before, self._last = self._last, [clock() for clock in self._clocks]
+        self._now += max(0, *(new - old for new, old in zip(self._last, before, strict=True)))
+        return self._now
+
+
+class ControlDriver:
+    """Owns the controller and `control.db`. Each setback waits for the disk, and no restore."""
+
+    def __init__(
+        self,
+        state_dir: Path,
+        send: Callable[[Command], object],
+        wall_clock: Callable[[], float],
+        monotonic: Callable[[], float] = time.monotonic,
+        speed: float = 1.0,
+        on_entry: Callable[[AuditEntry], None] = lambda entry: None,
+    ) -> None:
+        self.cannot_save = False
+        self._store, self._thread = ControlStore(state_dir), ThreadPoolExecutor(1, "control")
+        self._speed, self._on_entry = speed, on_entry
+        self._entries: list[AuditEntry] = []
+        self._woken = asyncio.Event()
+        self._saving: asyncio.Task[None] | None = None
+        self._unsaved_since = inf
+        saved, recent = self._load(wall_clock())
+        clock = RisingClock(wall_clock, monotonic).now
+        self.controller = Controller(saved, send, self._log, clock, wall_clock, self.wake)
+        for entry in recent:
+            if entry.event in _WRITES:
+                device = entry.link, entry.device, entry.event is WriteEvent.WOULD_SEND
+                self.controller.sender.budget.spend(
+                    device, min(entry.time / 1000 - wall_clock(), 0)
+                )
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def run(self) -> NoReturn:
+        loop = asyncio.get_running_loop()
+        while True:
+            self._woken.clear()
+            if self.controller.is_active or self._entries:
+                timer = loop.call_later(self.controller.step() / self._speed, self.wake)
+                self._save_if_due()
+                await self._woken.wait()
+                timer.cancel()
+            else:
+                await self._woken.wait()
+            await asyncio.sleep(GATHER_S)
+
+    async def restore_all(self, reason: str, patience_s: float, longest_s: float) -> None:
+        """Return when all is confirmed that can be, or nothing new has been sent for a while."""
+        controller = self.controller
+        controller.end_all(reason)
+        deadline = time.monotonic() + longest_s
+        progress_at, progress = time.monotonic(), None
+        while time.monotonic() < min(deadline, progress_at + patience_s):
+            controller.step()
+            reachable = [
+                t for t in controller.unrestored() if t.id.link in controller.sender.links_up
+            ]
+            unsent = {t for t in reachable if t.is_restore_unsent and t.may_write}
+            if not (unsent or any(t.may_write and not t.hold.sleeps for t in reachable)):
+                return
+            if unsent != progress:
+                progress_at, progress = time.monotonic(), unsent
+            await asyncio.sleep(GATHER_S)
+
+    async def entries_of(self, zone: str, count: int) -> list[AuditEntry]:
+        """The newest first. Those that are not on disk yet are among them."""
+        unsaved = [entry for entry in reversed(self._entries) if entry.zone == zone]
+        stored: list[AuditEntry] = []
+        with suppress(*_STORAGE_ERRORS, TimeoutError):
+            reading = self._on_disk(self._store.entries_of, zone, count)
+            stored = list(_decoded(await asyncio.wait_for(reading, 1), AuditEntry))
+        return [*(entry for entry in unsaved if entry not in stored), *stored][:count]
+
+    async def close(self) -> None:
+        if self._saving:
+            await asyncio.wait([self._saving])
+        await self._save()
+        await self._on_disk(self._store.close)
+        self._thread.shutdown()
+
+    def _load(self, now: float) -> tuple[list[SavedHold], list[AuditEntry]]:
+        try:
+            holds, entries = self._store.holds(), self._store.entries_since(int(now - DAY_S) * 1000)
+        except (sqlite3.Error, OSError) as error:
+            # Going on could put a setback on record as an own setpoint.
+            raise ZonecastError(f"cannot read which thermostats are set back: {error}") from None
+        return list(_decoded(holds, SavedHold)), list(_decoded(entries, AuditEntry))
+
+    def _log(self, entry: AuditEntry) -> None:
+        name = "setpoint_written" if entry.event is WriteEvent.SENT else "setpoint_event"
+        facts = msgspec.to_builtins(entry)
+        facts["outcome"] = facts.pop("event")
+        del facts["time"]
+        (log.info if entry.event in _GOOD_NEWS else log.warning)(name, **facts)
+        if len(self._entries) < MOST_UNSAVED_ENTRIES:
+            self._entries.append(entry)
+        self._on_entry(entry)
+
+    def _save_if_due(self) -> None:
+        if self._saving and not self._saving.done():
+            return
+        changes, now = self.controller.unsaved(), time.monotonic()
+        if not (changes or self._entries):
+            return
+        self._unsaved_since = min(self._unsaved_since, now)
+        is_urgent = self.controller.is_urgent(changes) and not self.cannot_save
+        if is_urgent or now - self._unsaved_since >= SAVE_AFTER_S:
+            self._saving = supervised(self._save(), "control.save")
+
+    async def _save(self) -> None:
+        changes, entries = self.controller.unsaved(), list(self._entries)
+        if not (changes or entries):
+            return
+        encode = msgspec.json.encode
+        holds = {encode(key): record and encode(record) for key, record in changes.items()}
+        rows = [(entry.time, entry.zone, encode(entry)) for entry in entries]
+        try:
+            await self._on_disk(self._store.save, holds, rows)
+        except _STORAGE_ERRORS as error:
+            if not self.cannot_save:
+                log.error("control_not_saved", cause=str(error), effect="nothing is set back")
+            self.cannot_save = True
+        else:
+            self.cannot_save = False
+            del self._entries[: len(entries)]
+            self.controller.were_saved(changes)
+        self._unsaved_since = inf
+        self.wake()
+
+    def _on_disk(self, work: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._thread, partial(work, *arguments))
+
+
+def _decoded(records: Iterable[bytes], kind: type[T]) -> Iterator[T]:
+    for record in records:
+        with suppress(ValueError, TypeError):
+            yield msgspec.json.decode(record, type=kind)

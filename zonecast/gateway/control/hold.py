@@ -1,0 +1,362 @@
+"""One setpoint of one thermostat: what to send next, and whose doing each report is."""
+
+from enum import Enum, auto
+from math import inf, nan
+from typing import Self
+
+import msgspec
+
+from zonecast.config.points import Point
+from zonecast.devices.writing import Writable
+from zonecast.gateway.control.audit import WriteEvent
+from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, shows
+from zonecast.inference.presence.evidence import is_turn
+from zonecast.readings import SetpointReport
+
+RETRY_AFTER_S = (10, 30, 90, 300, 900, 3600)
+"""After each attempt, and a wake-up. A restore goes on at the last of these."""
+SETBACK_ATTEMPTS = 4
+OVERDUE_AFTER_S = 120
+ANSWER_S = 3
+"""How long a write waits for a thermostat that was asked what it holds."""
+READ_BACK_S = 15
+"""A device that has refused or limited a value has said so by then."""
+
+# For how long after a write a report of its value is taken as ours, and not as a person's.
+LATE_S = 30 * 60
+REPEATED_SETBACK_S = 20 * 60
+REPEATED_RESTORE_S = 30
+KEY_PRESS_C = 1
+"""Someone who steps through values passes ours on the way."""
+
+
+class HoldState(Enum):
+    """Where a thermostat stands. The values are shown."""
+
+    FREE = "at its own setpoint"
+    SETTING = "setback sent"
+    HELD = "set back"
+    RESTORING = "restore sent"
+
+
+class HoldEvent(Enum):
+    """What moves a thermostat from one state to the next."""
+
+    SETBACK_SENT = auto()
+    RESTORE_SENT = auto()
+    CONFIRMED = auto()
+    STRAYED = auto()
+    """An earlier write of ours has taken effect, late or again."""
+    TURNED = auto()
+    NEVER_MOVED = auto()
+
+
+# FREE is reached only by the device's own word, or if it never showed any sign of a setback.
+# A pair that is not listed leaves the state as it is.
+NEXT = {
+    (HoldState.FREE, HoldEvent.SETBACK_SENT): HoldState.SETTING,
+    (HoldState.FREE, HoldEvent.STRAYED): HoldState.RESTORING,
+    (HoldState.SETTING, HoldEvent.CONFIRMED): HoldState.HELD,
+    (HoldState.SETTING, HoldEvent.RESTORE_SENT): HoldState.RESTORING,
+    (HoldState.SETTING, HoldEvent.TURNED): HoldState.FREE,
+    (HoldState.HELD, HoldEvent.SETBACK_SENT): HoldState.SETTING,
+    (HoldState.HELD, HoldEvent.RESTORE_SENT): HoldState.RESTORING,
+    (HoldState.HELD, HoldEvent.STRAYED): HoldState.SETTING,
+    (HoldState.HELD, HoldEvent.TURNED): HoldState.FREE,
+    (HoldState.RESTORING, HoldEvent.SETBACK_SENT): HoldState.SETTING,
+    (HoldState.RESTORING, HoldEvent.CONFIRMED): HoldState.FREE,
+    (HoldState.RESTORING, HoldEvent.TURNED): HoldState.FREE,
+    (HoldState.RESTORING, HoldEvent.NEVER_MOVED): HoldState.FREE,
+}
+_WAITING = (HoldState.SETTING, HoldState.RESTORING)
+
+
+class SavedHold(msgspec.Struct, frozen=True):
+    """All that a restore takes, with no points list. It is stored: a new field needs a default."""
+
+    point: Point
+    writable: Writable
+    own: float
+    shown: float
+    values: tuple[float, ...]
+    """Those that it may come to show, since they were written or are about to be."""
+    is_free: bool
+    was_moved: bool
+    is_overdue: bool
+    is_queued: bool
+    """It sleeps, and its restore has been sent."""
+
+
+class _Write(msgspec.Struct, eq=False):
+    value: float
+    until: float
+    repeats_until: float = 0.0
+    awaits_echo: bool = False
+    was_shown: bool = False
+
+
+class Hold(msgspec.Struct, eq=False):
+    """Owns one setpoint's state. Temperatures are in °C, and times on a clock that only rises."""
+
+    point: Point
+    """Its row of the points list, with the signal that it serves."""
+    writable: Writable
+    own: float
+    shown: float
+    """By the device's own word."""
+    state: HoldState = HoldState.FREE
+    wanted: float | None = None
+    """A setback, or None for the own setpoint."""
+    asked: float = nan
+    attempts: int = 0
+    sent_at: float = -inf
+    was_moved: bool = False
+    """It, or its bridge, has shown a setback since it was last free."""
+    is_stale: bool = False
+    """It may have changed unheard."""
+    _writes: list[_Write] = []
+    _due_at: float = 0.0
+    _answer_by: float | None = None
+    _read_back_by: float = -inf
+    _ending_since: float | None = None
+    _must_ask: bool = False
+
+    @classmethod
+    def loaded(cls, saved: SavedHold, now: float) -> Self:
+        hold = cls(saved.point, saved.writable, saved.own, saved.shown)
+        hold._writes = [_Write(value, now + hold._late_s) for value in saved.values]
+        if not saved.is_free:
+            hold.take_over(now - saved.is_overdue * hold._overdue_s)
+            hold.was_moved = saved.was_moved
+        hold.lose_touch()
+        return hold
+
+    def take_over(self, now: float) -> None:
+        """It may show a setback that was not sent from here, or not since the start."""
+        self.state, self.asked, self.was_moved = HoldState.RESTORING, self.own, True
+        self._writes.append(_Write(self.own, now + self._late_s))
+        self._ending_since = now
+
+    def saved(self, now: float) -> SavedHold:
+        values = {write.value for write in self._writes if not write.was_shown}
+        is_free = self.state is HoldState.FREE and self.wanted is None
+        if not is_free:
+            values |= {write.value for write in self._writes if write.value != self.own}
+            values |= {self.shown, self.own if self.wanted is None else self.wanted}
+        return SavedHold(
+            self.point,
+            self.writable,
+            self.own,
+            self.shown,
+            tuple(sorted(values - {self.own})),
+            is_free,
+            self.was_moved,
+            self.is_overdue(now),
+            self.sleeps and self.state is HoldState.RESTORING and self.attempts > 0,
+        )
+
+    @property
+    def is_idle(self) -> bool:
+        return self.state is HoldState.FREE and self.wanted is None and not self._writes
+
+    @property
+    def sleeps(self) -> bool:
+        return self.writable.wiring.wake_up_s > 0
+
+    def depth(self, value: float) -> float:
+        return abs(value - self.own)
+
+    def overdue_for(self, now: float) -> float:
+        """Negative unless a setback should have ended, and has not been seen to."""
+        if self._ending_since is None:
+            return -inf
+        return now - self._ending_since - self._overdue_s
+
+    def is_overdue(self, now: float) -> bool:
+        return self.was_moved and self.overdue_for(now) >= 0
+
+    # What to send.
+
+    def want(self, setback: float | None, now: float) -> None:
+        self.wanted = None if setback == self.own else setback
+        if self.wanted is not None or self.state is HoldState.FREE:
+            self._ending_since = None
+        elif self._ending_since is None:
+            self._ending_since = now
+
+    def next_write(self, now: float) -> float | None:
+        value = self.own if self.wanted is None else self.wanted
+        if self.state is HoldState.FREE:
+            return self.wanted
+        if value == self.asked:
+            return value if self.state in _WAITING and now >= self._due_at else None
+        is_deeper = self.depth(value) > self.depth(self.asked)
+        return None if is_deeper and self.state is HoldState.SETTING else value
+
+    def must_ask(self, now: float) -> bool:
+        """After an echo, and before a write that could undo a turn that was not heard."""
+        is_blind = self.is_stale and self._answer_by is None and not self.sleeps
+        is_needed = self.state is not HoldState.FREE or self.wanted is not None
+        return self.writable.wiring.query is not None and (
+            self._must_ask or (is_blind and is_needed)
+        )
+
+    def was_asked(self, now: float) -> None:
+        self._must_ask = False
+        if self.is_stale and self._answer_by is None:
+            self._answer_by = now + ANSWER_S
+
+    def awaits_answer(self, now: float) -> bool:
+        return self.is_stale and self._answer_by is not None and now < self._answer_by
+
+    def was_sent(self, value: float, now: float) -> None:
+        is_retry = value == self.asked and self.state in _WAITING
+        self.attempts = self.attempts + 1 if is_retry else 1
+        self.asked, self.sent_at, wiring = value, now, self.writable.wiring
+        delay_s = RETRY_AFTER_S[min(self.attempts, len(RETRY_AFTER_S)) - 1]
+        self._due_at, self._read_back_by = now + wiring.wake_up_s + delay_s, now + READ_BACK_S
+        is_restore = value == self.own
+        repeats_s = REPEATED_RESTORE_S if is_restore else REPEATED_SETBACK_S
+        self._writes.append(_Write(value, now + self._late_s, now + repeats_s, wiring.echoes))
+        if self.shown != self.own:  # what passes for a confirmation may yet be taken back
+            until = now + READ_BACK_S + (0 if wiring.echoes else wiring.wake_up_s)
+            self._writes.append(_Write(self.shown, until, was_shown=True))
+        self._step(HoldEvent.RESTORE_SENT if is_restore else HoldEvent.SETBACK_SENT)
+
+    def expire(self, now: float) -> None:
+        if not self.is_stale:
+            self._writes = [write for write in self._writes if now < write.until]
+        if self._is_unanswered(now) and not self.was_moved:  # the restore was only a precaution
+            self._step(HoldEvent.NEVER_MOVED)
+
+    def has_refused(self, now: float) -> bool:
+        is_wanted = self.state is HoldState.SETTING and self.wanted is not None
+        return is_wanted and self._is_unanswered(now)
+
+    def _is_unanswered(self, now: float) -> bool:
+        return self.attempts >= SETBACK_ATTEMPTS and now >= self._due_at
+
+    def lose_touch(self) -> None:
+        """A bridge that comes back may start with its cache, which holds what it was sent."""
+        self.is_stale, self._answer_by = True, None
+        for write in self._writes:
+            write.awaits_echo = self.writable.wiring.echoes and not write.was_shown
+
+    def regain_touch(self) -> None:
+        """It can be reached again, so a write that is waiting need not wait for long."""
+        if not self.sleeps:
+            self._due_at = min(self._due_at, self.sent_at + RETRY_AFTER_S[0])
+
+    # What it reports.
+
+    def hear(self, report: SetpointReport, now: float) -> WriteEvent | None:
+        value, write = report.value, self._write_behind(report.value)
+        if self._is_hearsay(report, write):
+            if write and not report.may_be_cached:
+                write.awaits_echo, self._must_ask = False, True
+                self._read_back_by = now + READ_BACK_S
+            self.was_moved |= self.state is not HoldState.FREE and is_turn(value, self.own)
+            return None
+        self.is_stale &= report.may_be_cached
+        if self.state in _WAITING and self._confirms(value, write, now):
+            return self._take_confirmation(report)
+        if not is_turn(self.shown, value):
+            if self.state is HoldState.FREE:
+                self.own = self.shown = value
+            return None
+        if write is None:
+            return self._take_turn(report, now)
+        self._take_stray(write, value, now)
+        return None
+
+    def _is_hearsay(self, report: SetpointReport, write: _Write | None) -> bool:
+        """Whether it may be only the bridge, repeating what it was sent."""
+        if report.is_echo is not None:
+            return report.is_echo
+        if write is None or write.was_shown or not self.writable.wiring.echoes:
+            return False
+        return report.may_be_cached or (
+            write.awaits_echo and not is_turn(write.value, report.value)
+        )
+
+    def _write_behind(self, value: float) -> _Write | None:
+        """The nearest, and of those one that is still owed an echo, or a showing."""
+        return min(
+            (write for write in self._writes if self._may_show(write.value, value)),
+            key=lambda w: (round(abs(w.value - value), 2), not w.awaits_echo, w.was_shown),
+            default=None,
+        )
+
+    def _may_show(self, written: float, value: float) -> bool:
+        if written == self.own:
+            return abs(value - written) <= ROUNDED_SETPOINT_C
+        return shows(written, self.own, value)
+
+    def _confirms(self, value: float, write: _Write | None, now: float) -> bool:
+        if value == self.shown != self.own:  # it may have rounded a small step away
+            is_pending = any(w.awaits_echo for w in self._writes if w.value == self.asked)
+            return self.asked != self.own and shows(self.asked, self.own, value) and not is_pending
+        if write:
+            return write.value == self.asked
+        # A value on the way to the setback, straight after it, is the device's own limit.
+        may_be_limit = self.writable.may_clamp and now <= self._read_back_by
+        is_between = min(self.shown, self.asked) < value < max(self.shown, self.asked)
+        return may_be_limit and is_between and self.depth(self.asked) > self.depth(self.shown)
+
+    def _take_confirmation(self, report: SetpointReport) -> WriteEvent | None:
+        is_restore = self.state is HoldState.RESTORING
+        self.shown, self.was_moved = report.value, not is_restore
+        if is_restore and report.may_be_cached:  # a retained value may be from before the setback
+            self.shown = self.own
+            return None
+        unshown = [w for w in self._writes if w.value == self.asked and not w.was_shown]
+        if unshown:
+            self._mark_shown(unshown[0])
+        if is_restore:
+            self.own = self.asked = report.value
+        self._step(HoldEvent.CONFIRMED)
+        return WriteEvent.CONFIRMED
+
+    def _take_stray(self, write: _Write, value: float, now: float) -> None:
+        if write.was_shown:
+            self._writes.remove(write)
+        self._mark_shown(write)
+        self.shown = self.own if write.value == self.own else value
+        self.was_moved = True
+        if self.state is HoldState.FREE and self.asked != self.own:
+            self.asked, self.attempts, self._due_at = self.own, 0, now
+        self._step(HoldEvent.STRAYED)
+        self.want(self.wanted, now)
+
+    def _take_turn(self, report: SetpointReport, now: float) -> WriteEvent:
+        is_undone = not is_turn(self.own, report.value)
+        is_uncertain = is_undone and report.may_be_cached and self.state is not HoldState.FREE
+        self.own = self.shown = report.value
+        self.wanted, self.was_moved = None, False
+        self._writes = [
+            write
+            for write in self._writes
+            if not (write.was_shown and abs(write.value - self.own) <= KEY_PRESS_C)
+        ]
+        self._step(HoldEvent.TURNED)
+        if is_uncertain:
+            self.take_over(now)
+            self.was_moved, self.attempts, self._due_at = False, 0, now
+        return WriteEvent.TURNED
+
+    def _mark_shown(self, write: _Write) -> None:
+        write.was_shown, write.awaits_echo = True, False
+        write.until = min(write.until, write.repeats_until)
+
+    def _step(self, event: HoldEvent) -> None:
+        self.state = NEXT.get((self.state, event), self.state)
+        if self.state is HoldState.FREE:
+            self._ending_since = None
+
+    @property
+    def _late_s(self) -> float:
+        return LATE_S + 2 * self.writable.wiring.wake_up_s
+
+    @property
+    def _overdue_s(self) -> float:
+        return OVERDUE_AFTER_S + self.writable.wiring.wake_up_s

@@ -1,0 +1,99 @@
+"""`zonecast release`: restores every thermostat that is on record, with or without the daemon."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+import msgspec
+
+from zonecast.config.control import ControlSettings
+from zonecast.config.model import Settings
+from zonecast.devices.router import Router
+from zonecast.errors import ZonecastError
+from zonecast.gateway.control.driver import ControlDriver
+from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.links.links import Links
+from zonecast.gateway.state.control_store import holds_beside_daemon
+from zonecast.gateway.state.folder import exclusively, finish_replacing
+from zonecast.gateway.state.maintenance import storage_errors
+from zonecast.gateway.state.pause import set_paused
+from zonecast.readings import LINK_TOPIC, Message
+
+LONGEST_S = 600
+LOOK_EVERY_S = 0.2
+
+
+class Release(NamedTuple):
+    """What a release found, and what it left."""
+
+    found: int
+    """Setpoints that were set back, or may have been."""
+    left: list[SavedHold]
+    has_paused: bool = False
+    """A daemon was running, and would otherwise have set them back again."""
+    unreached: frozenset[str] = frozenset()
+    """Links that could not be connected."""
+
+
+async def release(settings: Settings, patience_s: float) -> Release:
+    state_dir = settings.site.state_dir
+    if not state_dir.exists():
+        return Release(0, [])
+    with storage_errors(settings), ExitStack() as held:
+        try:
+            held.enter_context(exclusively(state_dir, "daemon"))
+        except ZonecastError:
+            return await _through_the_daemon(settings, patience_s)
+        finish_replacing(state_dir)
+        return await _alone(settings, patience_s)
+
+
+async def _through_the_daemon(settings: Settings, patience_s: float) -> Release:
+    state_dir = settings.site.state_dir
+    found = left = _set_back(holds_beside_daemon(state_dir))
+    set_paused(state_dir, True)
+    progress_at = time.monotonic()
+    while left and time.monotonic() - progress_at < patience_s:
+        await asyncio.sleep(LOOK_EVERY_S)
+        before, left = left, _set_back(holds_beside_daemon(state_dir))
+        if len(left) < len(before):
+            progress_at = time.monotonic()
+        if all(each.is_queued for each in left):
+            break
+    return Release(len(found), left, has_paused=True)
+
+
+async def _alone(settings: Settings, patience_s: float) -> Release:
+    def deliver(message: Message) -> None:
+        if message.topic == LINK_TOPIC:
+            controller.hear_notice(message)
+        else:
+            controller.hear(router.decode(message))
+
+    driver = ControlDriver(settings.site.state_dir, lambda command: links.send(*command), time.time)
+    controller = driver.controller
+    found = len(controller.unrestored())
+    router = Router((), controller.written(ControlSettings(), ()))
+    controller.follow_site(settings.control, router.setpoints)
+    needed = {each.id.link for each in controller.unrestored()}
+    links = Links(settings, router, deliver, time.time, only=needed)
+    running = asyncio.create_task(links.run(), name="links")
+    try:
+        await links.wait_until_up(asyncio.get_running_loop().time() + patience_s / 4)
+        await driver.restore_all("zonecast release", patience_s, LONGEST_S)
+        unreached = frozenset(needed - controller.sender.links_up)
+        await links.flush()
+    finally:
+        running.cancel()
+        with suppress(asyncio.CancelledError):
+            await running
+        await driver.close()
+    left = _set_back(holds_beside_daemon(settings.site.state_dir))
+    return Release(found, left, unreached=unreached)
+
+
+def _set_back(records: Iterable[bytes]) -> list[SavedHold]:
+    saved = (msgspec.json.decode(record, type=SavedHold) for record in records)
+    return [each for each in saved if not each.is_free]

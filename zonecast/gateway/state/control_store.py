@@ -1,0 +1,107 @@
+"""`control.db`: what it takes to restore each thermostat, and the audit log. It blocks."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+
+import structlog
+
+from zonecast.gateway.state.damage.salvage import salvage
+from zonecast.gateway.state.database import is_damage, open_checked, open_database
+from zonecast.gateway.state.folder import CONTROL_FILE
+from zonecast.gateway.state.migrations import CONTROL_MIGRATIONS
+
+MOST_ENTRIES = 200_000
+"""About a month of 370 zones."""
+
+log = structlog.get_logger()
+
+
+class ControlStore:
+    """Owns the file, which appears with the first thing that is saved. Records are opaque."""
+
+    def __init__(self, state_dir: Path) -> None:
+        """Only whoever holds the daemon's lock may make one."""
+        self._path = state_dir / CONTROL_FILE
+        self._database: sqlite3.Connection | None = None
+
+    def holds(self) -> list[bytes]:
+        return list(_intact(self._read("SELECT record FROM holds")))
+
+    def entries_since(self, time_ms: int) -> list[bytes]:
+        rows = self._read("SELECT entry FROM audit WHERE time >= ? ORDER BY id", time_ms)
+        return [entry for (entry,) in rows]
+
+    def entries_of(self, zone: str, count: int) -> list[bytes]:
+        """The newest first."""
+        rows = self._read(
+            "SELECT entry FROM audit WHERE zone = ? ORDER BY id DESC LIMIT ?", zone, count
+        )
+        return [entry for (entry,) in rows]
+
+    def save(
+        self, holds: Mapping[bytes, bytes | None], entries: Iterable[tuple[int, str, bytes]]
+    ) -> None:
+        """Make all changes or none. An entry comes with its time and its zone."""
+        try:
+            with self._opened() as database:
+                for key, record in holds.items():
+                    database.execute("DELETE FROM holds WHERE key = ?", [key])
+                    if record is not None:  # for its checksum: no damaged setpoint is written back
+                        database.execute(
+                            "INSERT INTO holds VALUES (?, ?)", [key, zlib.compress(record)]
+                        )
+                database.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?)", entries)
+                database.execute(
+                    "DELETE FROM audit WHERE id <= (SELECT max(id) FROM audit) - ?", [MOST_ENTRIES]
+                )
+        except sqlite3.Error:
+            self.close()  # the next try checks the file, and starts its journal over
+            raise
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+    def _read(self, query: str, *values: object) -> list[tuple[bytes]]:
+        return self._opened().execute(query, values).fetchall() if self._path.exists() else []
+
+    def _opened(self) -> sqlite3.Connection:
+        if self._database is None:
+            try:
+                self._database = open_checked(self._path, CONTROL_MIGRATIONS)
+            except sqlite3.Error as error:
+                if not is_damage(error):
+                    raise
+                salvage(self._path, CONTROL_MIGRATIONS)
+                self._database = open_database(self._path, CONTROL_MIGRATIONS)
+        return self._database
+
+
+def holds_beside_daemon(state_dir: Path) -> list[bytes]:
+    if not (path := state_dir / CONTROL_FILE).exists():
+        return []
+    with closing(open_database(path, CONTROL_MIGRATIONS)) as database:
+        return list(_intact(database.execute("SELECT record FROM holds")))
+
+
+def forget_writes(state_dir: Path, zone: str, before_ms: int, from_ms: int) -> None:
+    """The log shows when people came and went."""
+    if (path := state_dir / CONTROL_FILE).exists():
+        with closing(open_database(path, CONTROL_MIGRATIONS)) as database:
+            with database:
+                query = "DELETE FROM audit WHERE zone = ? AND time < ? AND time >= ?"
+                database.execute(query, [zone, before_ms, from_ms])
+            database.execute("VACUUM")
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _intact(rows: Iterable[tuple[bytes]]) -> Iterator[bytes]:
+    for (record,) in rows:
+        try:
+            yield zlib.decompress(record)
+        except (zlib.error, TypeError):
+            log.error("hold_damaged", effect="a thermostat may be left set back")

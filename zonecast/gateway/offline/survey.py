@@ -8,7 +8,7 @@ from typing import NamedTuple
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
-from zonecast.readings import Channel, Event, Liveness, Reading
+from zonecast.readings import Channel, Event, Liveness, Reading, Rejected
 from zonecast.signals import SETPOINTS, Signal
 
 
@@ -77,8 +77,10 @@ class _HeardSoFar:
                 if not isnan(event.value):
                     channel = event.channel
                     self.values[channel.link, channel.device][channel.signal] = event.value
-            elif not isinstance(event, Liveness):
+            elif isinstance(event, Rejected):
                 self.refused[event.topic] = event.reason
+            elif not isinstance(event, Liveness):
+                continue
             elif event.controller:
                 self.controllers[f"{event.controller} on {event.link}"] = event.alive
             else:

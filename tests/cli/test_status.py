@@ -33,7 +33,11 @@ def test_status_lists_alarms_then_zones_in_the_sites_time_and_unit(zonecast, dae
     lines = text.splitlines()
     assert code == 0
     assert re.fullmatch(r"test, Tue 21:\d\d: 1 of 8 zones set back", lines[0])
-    assert lines[1:3] == ["! The room is too cold: cellar", "Links: mqtt up"]
+    assert lines[1:4] == [
+        "! The room is too cold: cellar",
+        "Control is off: zonecast only advises.",
+        "Links: mqtt up",
+    ]
     assert re.search(r"^office +set back +68.0 °F .* Tue 21:00 to Wed", text, re.M)
     assert re.search(r"^cellar +abstaining +50.0 °F .* no presence sensor", text, re.M)
 

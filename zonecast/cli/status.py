@@ -39,6 +39,7 @@ class _Report:
             f"{set_back} of {len(self._zones)} zones set back"
         )
         yield from [f"! {item}" for item in self._attention()] or ["Nothing needs attention."]
+        yield from filter(None, (site["control"]["pause_text"], site["control"]["text"]))
         links = (f"{name} {'up' if is_up else 'DOWN'}" for name, is_up in site["links"].items())
         yield f"Links: {', '.join(links)}"
         if site["outbox_pending"] is not None:
@@ -96,3 +97,18 @@ def explain_command(arguments: Namespace) -> None:
     print(printable(f"{zone['zone']}: {zone['state']}"))
     for sentence in zone["explanation"]:
         print(f"  {printable(sentence)}")
+    for line in _control_lines(zone):
+        print(printable(line))
+
+
+def _control_lines(zone: dict[str, Any]) -> Iterator[str]:
+    if zone["thermostats"]:
+        yield "Thermostats:"
+    for each in zone["thermostats"]:
+        yield f"  {each['device']}, {each['setpoint']}: {each['text']}"
+    if zone["writes"]:
+        yield "Audit log, newest first:"
+    timezone = load_timezone(zone["timezone"])
+    for each in zone["writes"]:
+        time = datetime.fromtimestamp(each["time"] / 1000, timezone)
+        yield f"  {time:%a %d %b %H:%M:%S}  {each['device']}, {each['setpoint']}: {each['text']}"

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from tests.gateway.web.controlled_site import post
 from tests.support.broker import free_port, wait_for
 from tests.support.daemon import Daemon
 from tests.support.shown_site import ODD_NAMES, ZONES, api, shown_site, write_points
@@ -122,6 +123,14 @@ def test_the_password_opens_the_site_under_any_name(locked):
     headers = {"Authorization": basic(PASSWORD), "Host": "gateway.example"}
     assert {request(locked, path, **headers).status for path in PRIVATE_PATHS} == {200}
     assert json.loads(request(locked, "/api/zones/office", **headers).text)["state"] == "starting"
+
+
+def test_an_action_needs_the_password_and_another_site_cannot_borrow_it(locked):
+    given = {"Authorization": basic(PASSWORD), "Host": "gateway.example"}
+    assert post(locked, "resume")[0] == 401
+    assert post(locked, "resume", headers=given | {"Origin": "http://other.example"})[0] == 403
+    assert post(locked, "resume", headers=given | {"Content-Type": "text/plain"})[0] == 415
+    assert post(locked, "resume", headers=given | {"Origin": "http://gateway.example"})[0] == 200
 
 
 def test_health_needs_no_password_but_its_reasons_do(daemon, locked):

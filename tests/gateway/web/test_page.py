@@ -1,7 +1,6 @@
 """The status page in a real browser, against the real daemon."""
 
 import re
-import shutil
 import signal
 from contextlib import contextmanager
 
@@ -16,14 +15,6 @@ expect = playwright.expect
 expect.set_options(timeout=60_000)
 
 PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="module")

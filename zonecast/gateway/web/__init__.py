@@ -1,4 +1,4 @@
-"""The read-only HTTP side of the daemon: the status page, its API, metrics and health.
+"""The HTTP side of the daemon: the status page, its API, metrics and health.
 
 On import aiohttp reads the system's certificate authorities twice, for its client. That takes
 2.5 MiB, and most sites never use the client, so here it is put off until a first TLS connection.

@@ -1,4 +1,4 @@
-"""What each path answers: the status page, its JSON, the metrics and the health check."""
+"""What each path answers: the status page, its JSON and actions, metrics and health."""
 
 import asyncio
 from collections.abc import Callable
@@ -8,15 +8,20 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from zonecast import __version__
-from zonecast.errors import suggestion
+from zonecast.errors import ZonecastError, suggestion
+from zonecast.gateway.control.wording import site_control, zone_control
 from zonecast.gateway.view import SiteView
+from zonecast.gateway.web.actions import ACTIONS
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, ZoneStatus
 from zonecast.readings import MAIN_LINK
 
 OPEN_PATHS = ("/healthz",)
 """These need no password."""
+ACTIONS_PATH = "/api/actions/"
+BODY_S = 10
 REUSE_S = 30
 ZONES_PER_TURN = 100
 """How many zones are listed before device messages get a turn on the event loop."""
@@ -49,6 +54,7 @@ class Routes:
             web.get("/api/site", self._summary),
             web.get("/api/zones", self._zones),
             web.get("/api/zones/{zone:.*}", self._zones),
+            web.post(ACTIONS_PATH + "{name}", self._act),
         ]
 
     async def _file(self, request: web.Request) -> web.Response:
@@ -84,6 +90,28 @@ class Routes:
             return _json(await _zone_detail(self._site, zone))
         hint = await asyncio.to_thread(suggestion, zone, self._site.zones)
         return _json({"error": f"there is no zone named {zone!r}{hint}"}, HTTPStatus.NOT_FOUND)
+
+    async def _act(self, request: web.Request) -> web.Response:
+        if (kind := ACTIONS.get(request.match_info["name"])) is None:
+            return refusal(f"the actions are {', '.join(ACTIONS)}", HTTPStatus.NOT_FOUND)
+        try:
+            body = await asyncio.wait_for(request.read(), BODY_S)
+            action = msgspec.json.decode(body or b"{}", type=kind)
+        except web.HTTPRequestEntityTooLarge:
+            return refusal("the body is too large", HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        except (OSError, HttpProcessingError, web.RequestPayloadError):
+            return refusal("the body did not arrive whole", HTTPStatus.BAD_REQUEST)
+        except ValueError as error:
+            return refusal(f"the body does not suit this action: {error}", HTTPStatus.BAD_REQUEST)
+        try:
+            outcome = await action.carry_out(self._site)
+        except ZonecastError as error:
+            return refusal(str(error), HTTPStatus.INTERNAL_SERVER_ERROR)
+        return _json({"ok": True, **outcome, "site": _site_summary(self._site)})
+
+
+def refusal(cause: str, status: HTTPStatus) -> web.Response:
+    return _json({"ok": False, "error": cause}, status)
 
 
 def _response(body: bytes, content_type: str, status: int = HTTPStatus.OK) -> web.Response:
@@ -121,6 +149,7 @@ def _site_summary(site: SiteView) -> dict[str, Any]:
             *(text for key, text in SITE_ALARMS.items() if values.get(key)),
             *(f"The link to {name} is down" for name in down if name != MAIN_LINK),
         ],
+        "control": site_control(site),
         "links": links,
         "outbox_pending": site.outbox_pending(),
         "values": values,
@@ -129,15 +158,18 @@ def _site_summary(site: SiteView) -> dict[str, Any]:
 
 async def _zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, devices = site.zone_status(zone), site.devices(zone)
+    control = await zone_control(site, zone)
     past = await site.last_day(zone) if status.advice else None
     explanation = await site.explain(zone)
     return {
         **_advice(status, site.now()),
         **status.values,
         "forecast": status.forecast and msgspec.Raw(status.forecast),
+        "timezone": site.settings.site.timezone,
         "past": past,
         "devices": devices,
         "explanation": explanation,
+        **control,
     }
 
 

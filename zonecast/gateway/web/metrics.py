@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from zonecast import __version__
+from zonecast.config.control import ControlMode
 from zonecast.gateway.view import SiteView
 from zonecast.inference.publication import (
     BASELINE,
@@ -37,7 +38,8 @@ async def render_metrics(site: SiteView) -> bytes:
     """One family at a time, which holds neither the event loop nor much memory."""
     parts = [generate_latest(_PROCESS)]
     values, zones = site.site_values(), site.zone_figures()
-    for families in (_daemon(site), _alarms(values, zones), _scorecard(values, zones)):
+    groups = _daemon(site), _control(site), _alarms(values, zones), _scorecard(values, zones)
+    for families in groups:
         for metric in families:
             parts.append(generate_latest(_One(metric)))
             await asyncio.sleep(0)
@@ -63,6 +65,14 @@ def _daemon(site: SiteView) -> Iterator[Metric]:
         for reason, count in counters.dropped.items():
             dropped.add_metric([reason], count)
         yield dropped
+
+
+def _control(site: SiteView) -> Iterator[Metric]:
+    modes = (([mode.value], mode is site.settings.control.mode) for mode in ControlMode)
+    yield _gauges("control_mode", "1 for the site file's", ["mode"], modes)
+    yield _gauge(
+        "site_paused", "1 while an operator or ThingsBoard says so", bool(site.paused_by())
+    )
 
 
 def _alarms(site: Values, zones: Mapping[str, Values]) -> Iterator[Metric]:

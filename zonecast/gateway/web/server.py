@@ -1,4 +1,4 @@
-"""Listens for HTTP, limits each connection, and decides who may see the site.
+"""Listens for HTTP, limits each connection, and decides who may see and change the site.
 
 Occupancy says when a home is empty, so every route is private unless `OPEN_PATHS` names it.
 """
@@ -21,10 +21,11 @@ from zonecast.config.model import HttpSettings
 from zonecast.config.values import is_loopback
 from zonecast.errors import ZonecastError
 from zonecast.gateway.view import SiteView
-from zonecast.gateway.web.api import OPEN_PATHS, Routes
+from zonecast.gateway.web.api import ACTIONS_PATH, OPEN_PATHS, Routes, refusal
 
 MAX_CONNECTIONS = 128
 MAX_HEAD_BYTES = 32 * 2**10
+MAX_BODY_BYTES = 4 * 2**10
 RECEIVE_S = 10
 ANSWER_S = 60
 """For making an answer, and again for sending it."""
@@ -45,6 +46,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _MALFORMED = "Malformed request.\n"
+_READING = ("GET", "HEAD")
 
 log = structlog.get_logger()
 
@@ -53,7 +55,8 @@ async def serve(site: SiteView) -> None:
     """Answer requests until cancelled."""
     http = site.settings.http
     guard = _Guard(http.login())
-    app = web.Application(middlewares=[_explain_errors, guard.check])
+    middlewares = [_explain_errors, _refuse_other_sites, guard.check]
+    app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
     app.add_routes(Routes(site, guard.admits).table())
     runner = web.AppRunner(app, shutdown_timeout=STOP_S)
     await runner.setup()
@@ -86,7 +89,11 @@ def _cause(error: OSError) -> str:
 @web.middleware
 async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamResponse:
     route = request.match_info.route.resource
-    if route is None and request.method not in ("GET", "HEAD"):
+    if (
+        route is None
+        and request.method not in _READING
+        and not request.path.startswith(ACTIONS_PATH)
+    ):
         return web.Response(
             text="Nothing here can be changed.\n",
             status=HTTPStatus.METHOD_NOT_ALLOWED,
@@ -103,6 +110,27 @@ async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamR
         return web.Response(
             text="The log says what failed.\n", status=HTTPStatus.INTERNAL_SERVER_ERROR
         )
+
+
+@web.middleware
+async def _refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A browser reaches loopback, and adds a password that it holds, for any page that asks."""
+    if request.method in _READING:
+        return await handler(request)
+    if _is_from_another_site(request):
+        return refusal("another web site may change nothing here", HTTPStatus.FORBIDDEN)
+    # A form cannot send this type, and another site's script needs a consent that it never gets.
+    if request.content_type != "application/json":
+        return refusal("send Content-Type: application/json", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+    return await handler(request)
+
+
+def _is_from_another_site(request: web.Request) -> bool:
+    """The browser's own verdict comes first, since a proxy may have rewritten the host."""
+    if relation := request.headers.get("Sec-Fetch-Site"):  # sent only over TLS and to loopback
+        return relation != "same-origin"
+    origin, host = request.headers.get("Origin"), request.headers.get("Host", "").lower()
+    return origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
 
 
 class _Guard:

@@ -1,13 +1,14 @@
 // Chooses the view from the address, and keeps it up to date.
 
+import { onPauseChanged, showControl } from "./control.js";
 import { byId, fill, make } from "./dom.js";
 import * as format from "./format.js";
 import { zoneAddress } from "./parts.js";
+import { get } from "./requests.js";
 import { showSite } from "./site.js";
 import { showZone } from "./zone.js";
 
 const POLL_MS = 2000;
-const TIMEOUT_MS = 15_000;
 // A large site's list is big and changes all the time, so it is fetched less often.
 const REST_MS_PER_ZONE = 4;
 // Devices are heard, and advice expires, without a new revision.
@@ -18,14 +19,6 @@ let lastFetch = 0;
 let timer;
 
 const zoneInAddress = () => new URLSearchParams(location.hash.slice(1)).get("zone") ?? "";
-
-async function get(path) {
-  // Unlike the document's own address, `location` never holds a password, which fetch refuses.
-  const address = new URL(path, location.origin + location.pathname);
-  const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (!response.ok && response.status !== 404) throw new Error(`HTTP ${response.status}`);
-  return response.json();
-}
 
 function isDue(zone, site) {
   if (shown?.zone !== zone) return true;
@@ -62,9 +55,10 @@ function show(site, view) {
   fill(byId("about"),
     `zonecast ${site.version} · model ${site.model} · times in ${site.timezone} · `,
     make("a", { href: "api/zones" }, "API"), " · ", make("a", { href: "metrics" }, "Metrics"));
+  showControl(site.control);
   byId("site").hidden = Boolean(view.zone);
   byId("zone").hidden = !view.zone;
-  if (view.zone) showZone(view.zone, view.data);
+  if (view.zone) showZone(view.zone, view.data, site.control);
   else showSite(site, view.data.zones);
   if (previous && previous.zone !== view.zone) moveFocus(previous.zone, view.zone);
 }
@@ -83,6 +77,7 @@ function showOffline() {
 }
 
 history.scrollRestoration = "manual";
+onPauseChanged(refresh);
 addEventListener("hashchange", refresh);
 document.addEventListener("visibilitychange", refresh);
 document.addEventListener("keydown", ({ key }) => {

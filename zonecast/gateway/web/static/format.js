@@ -18,6 +18,7 @@ export function useSite(site) {
       time: format({ hour: "2-digit", minute: "2-digit" }),
       weekday: format({ weekday: "short" }),
       date: format({ dateStyle: "short" }),
+      day: format({ month: "short", day: "numeric" }),
     };
   }
   place = site;
@@ -28,6 +29,7 @@ export const stepStart = () => Math.floor(now() / STEP) * STEP;
 export const weekday = (ms) => formats.weekday.format(ms);
 export const time = (ms) => formats.time.format(ms);
 export const dayAndTime = (ms) => `${weekday(ms)} ${time(ms)}`;
+export const dateAndTime = (ms) => `${weekday(ms)} ${formats.day.format(ms)}, ${time(ms)}`;
 export const hourAndMinute = (ms) => time(ms).split(":").map(Number);
 
 /** The time, with its weekday unless it is today. */

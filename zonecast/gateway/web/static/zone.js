@@ -1,6 +1,7 @@
 // The zone view: its advice, the forecast against what happened, and the reasons.
 
 import { Chart } from "./chart.js";
+import { showThermostats } from "./control.js";
 import { byId, fill, make } from "./dom.js";
 import * as format from "./format.js";
 import { Timeline, attention, note, pill, scorecard, statePill, table, tile } from "./parts.js";
@@ -15,7 +16,7 @@ const occupancyChart = new Chart(byId("occupancy"));
 const setpointChart = new Chart(byId("setpoints"));
 
 /** `zone` is the API's answer, which is `{error}` for an unknown name. */
-export function showZone(name, zone) {
+export function showZone(name, zone, control) {
   fill(byId("zone-name"), make("bdi", {}, name));
   fill(byId("zone-state"), zone.state && statePill(zone));
   fill(byId("zone-reason"), format.capitalised(zone.error ?? zone.setback_reason ?? ""));
@@ -23,6 +24,7 @@ export function showZone(name, zone) {
   if (zone.error) return;
   fill(byId("zone-attention"), zone.attention.length > 0 && attention(zone.attention));
   fill(byId("zone-tiles"), tiles(zone));
+  showThermostats(zone, control);
   showCharts(zone);
   fill(byId("explanation"), zone.explanation.map((sentence) => make("li", {}, sentence)));
   fill(byId("windows"), windows(zone.empty_windows ?? []));

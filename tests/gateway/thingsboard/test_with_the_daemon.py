@@ -6,12 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.gateway.thingsboard.log_widget import LOG_WIDGET, render
 from tests.support import office
 from tests.support.broker import Listener, Mosquitto, wait_for
 from tests.support.bundles import scaled, with_graphs
 from tests.support.daemon import Daemon
 from tests.support.thingsboard import running_thingsboard
-from tests.support.thingsboard.dashboard import check_dashboard, render
+from tests.support.thingsboard.dashboard import WIDGET_TYPES, check_dashboard
 from tests.support.thingsboard.tenant import Device
 from zonecast.cli import main
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
@@ -147,7 +148,9 @@ def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path)
 
 def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
     site.tb.do(site.tb.set_shared, "test office", {"paused": "maybe"})
-    wait_for(lambda: site.office.latest("settings_error"), "the objection")
+    site.tb.do(site.tb.set_shared, "gateway", {"paused": "maybe"})
+    for device in (site.office, site.tb.gateway):
+        wait_for(lambda device=device: device.latest("settings_error"), "the objection")
     received = site.daemon.metric("messages_received_total")
     site.devices.publish("office/occupied", "true")
     wait_for(lambda: site.daemon.metric("messages_received_total") > received, "the arrival")
@@ -160,7 +163,7 @@ def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
         keys = widget["config"]["datasources"][0]["dataKeys"]
         used = {key["name"] for key in keys if key["type"] == "timeseries"}
         device = site.tb.gateway if alias == "Gateways" else site.office
-        assert not used - device.series.keys()
+        assert used - device.series.keys() <= {"setpoint_write"}  # control is off here
     (only_gateways,) = dashboard["configuration"]["filters"].values()
     key = only_gateways["keyFilters"][0]["key"]["key"]
     assert [d for d in site.tb.devices.values() if key in d.series] == [site.tb.gateway]
@@ -168,6 +171,7 @@ def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
 
 def test_the_command_writes_a_dashboard_whose_parts_all_exist(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(WIDGET_TYPES, LOG_WIDGET, "timeseries")
     assert main(["dashboard"]) == 0
     assert main(["dashboard", "-c", str(office.write_site(tmp_path)), "--out", "test.json"]) == 0
     for file, title in [("zonecast-dashboard.json", "zonecast"), ("test.json", "zonecast test")]:

@@ -95,7 +95,12 @@ async def test_calls_are_answered(tmp_path):
         calls.append(server.call("gateway", "explain"))
         await moment()
         explained, forecast, unknown, misplaced = (call.reply for call in calls)
-        assert explained == {"ok": True, "explanation": ["1 is usually empty now"]}
+        assert explained == {
+            "ok": True,
+            "explanation": ["1 is usually empty now"],
+            "thermostats": [],
+            "writes": [],
+        }
         assert (forecast["ok"], forecast["setback_reason"]) == (True, "someone is there")
         assert site.forecasts_asked == ["1"]
         assert (unknown["ok"], misplaced["ok"]) == (False, False)

@@ -21,6 +21,7 @@ _SETPOINTS = {
     "recommended_to": "To, recommended",
 }
 _TROUBLES = (*ZONE_ALARMS, "settings_error")
+_PAUSED = "yes(value) ? '<b>Paused</b>' : known(value) ? 'No' : ''"
 
 Rows = list[tuple[int, list[Json]]]
 """Each row's height, and the widgets that share its width."""
@@ -98,13 +99,14 @@ def _building(widgets: WidgetBuilder) -> Rows:
     gateways = [
         column("name", "Gateway"),
         only_fresh(column("zones", "Zones", "known(value) ? text(value) : '<b>Not reporting</b>'")),
+        only_fresh(column("site_paused", "Paused", _PAUSED)),
         only_fresh(column("zones_set_back", "Set back")),
         only_fresh(column("zones_abstaining", "Abstaining")),
         only_fresh(column("zones_in_alarm", "In alarm")),
         column(first_alarm, "Site alarms", "alarms(entity) || 'None'", "alarms"),
         *_setbacks(widgets),
         column("model_version", "Model"),
-        *hidden(other_alarms),
+        *hidden([*other_alarms, "settings_error"]),
     ]
     sites = widgets.table("Gateways", "Gateways", gateways)
     sites["config"]["datasources"][0]["filterId"] = _GATEWAY_FILTER["id"]
@@ -119,6 +121,7 @@ def _building(widgets: WidgetBuilder) -> Rows:
         *hidden(key for key in _ADVICE if key != "setback_recommended"),
     ]
     windows = [name, column("empty_windows", "Next 24 hours", "windows(entity)", "advice")]
+    last_write = column("setpoint_write", "Last entry", "lastWrite(value)", "writes")
     return [
         (4, [sites]),
         (10, [widgets.table("Zones", "Zones", zones, "zone")]),
@@ -131,6 +134,7 @@ def _building(widgets: WidgetBuilder) -> Rows:
                 widgets.card("Alarms", "Zones", _TROUBLES, "alarmList(data)", "alarms"),
             ],
         ),
+        (8, [widgets.table("Audit log", "Zones", [name, last_write], "zone")]),
         (8, [widgets.table("Setbacks over 28 days", "Zones", [name, *_setbacks(widgets)], "zone")]),
         (8, [widgets.table("Accuracy over 28 days", "Zones", [name, *_accuracy(widgets)], "zone")]),
     ]
@@ -155,6 +159,7 @@ def _zone(widgets: WidgetBuilder) -> Rows:
         curve("temperature", "Temperature", "#757575"),
     ]
     name = widgets.column("name", "Zone")
+    write = widgets.column("setpoint_write", "What happened", "write(value)", "writes")
     return [
         (
             4,
@@ -170,6 +175,7 @@ def _zone(widgets: WidgetBuilder) -> Rows:
                 ),
             ],
         ),
+        (8, [widgets.log("Audit log", "Zone", write)]),
         (4, [widgets.table("Setbacks over 28 days", "Zone", [name, *_setbacks(widgets)])]),
         (4, [widgets.table("Accuracy over 28 days", "Zone", [name, *_accuracy(widgets)])]),
     ]

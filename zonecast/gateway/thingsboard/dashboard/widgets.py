@@ -1,4 +1,4 @@
-"""Three of ThingsBoard's stock widgets, and the data keys that they show."""
+"""Four of ThingsBoard's stock widgets, and the data keys that they show."""
 
 import json
 import uuid
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
+from zonecast.gateway.control.wording import ENTRY_WORDS, SETPOINT_NAMES
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
 
 Json = dict[str, Any]
@@ -71,6 +72,14 @@ class WidgetBuilder:
             widget["config"]["actions"] = {"rowClick": [action | {"setEntityId": True}]}
         return widget
 
+    def log(self, title: str, alias: str, column: Json) -> Json:
+        """Each value of one key in the dashboard's time window, newest first."""
+        keys = [column | {"label": column["settings"]["customTitle"]}]  # its heading, here
+        settings = {"showTimestamp": True, "displayPagination": True, "defaultPageSize": 10}
+        widget = _widget("cards.timeseries_table", "timeseries", title, alias, keys, settings)
+        widget["config"]["useDashboardTimewindow"] = True
+        return widget
+
     def card(self, title: str, alias: str, names: Iterable[str], shown: str, *scripts: str) -> Json:
         """`shown` is a JavaScript expression of `data`, and of `zone`, its first entity."""
         settings = {
@@ -98,6 +107,9 @@ class WidgetBuilder:
         constants = [f"const UNIT = {json.dumps(self._unit)};"]
         if "alarms" in scripts:
             constants.append(f"const ALARMS = {json.dumps(ZONE_ALARMS | SITE_ALARMS)};")
+        if "writes" in scripts:
+            constants.append(f"const ENTRY_WORDS = {json.dumps(ENTRY_WORDS)};")
+            constants.append(f"const SETPOINT_NAMES = {json.dumps(SETPOINT_NAMES)};")
         folder = resources.files(__package__)
         sources = [(folder / f"{name}.js").read_text("utf-8") for name in ("helpers", *scripts)]
         return "\n".join([*constants, *sources, f"return {result};"])

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import structlog
 
+from zonecast.gateway.control.wording import zone_control
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.view import SiteView
 
@@ -41,7 +42,7 @@ class RemoteCalls:
         try:
             match "".join(filter(str.isalpha, method.lower())):
                 case "explain":
-                    reply({"ok": True, "explanation": await self._site.explain(zone)})
+                    reply({"ok": True, **await self._explain(zone)})
                 case "forecastnow":
                     reply({"ok": True, **await self._forecast_now(zone)})
                 case _:
@@ -49,6 +50,10 @@ class RemoteCalls:
         except Exception:  # the call's one supervisor
             log.exception("call_failed", zone=zone)
             reply(failure("the call failed; the gateway's log says why"))
+
+    async def _explain(self, zone: str) -> dict[str, Any]:
+        explanation = await self._site.explain(zone)
+        return {"explanation": explanation, **await zone_control(self._site, zone)}
 
     async def _forecast_now(self, zone: str) -> dict[str, Any]:
         now = asyncio.get_running_loop().time()

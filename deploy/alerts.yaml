@@ -70,14 +70,14 @@ groups:
           summary: "{{ $labels.instance }} has the alarm {{ $labels.alarm }}."
 
       - alert: ZonecastRoomOutOfComfort
-        expr: zonecast_zone_alarm{alarm=~"too_cold|too_hot"} == 1
+        expr: zonecast_zone_alarm{alarm=~"too_cold|too_hot|not_restored"} == 1
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: Zone {{ $labels.zone }} at {{ $labels.instance }} has the alarm {{ $labels.alarm }}.
 
       - alert: ZonecastZonesNeedAVisit
-        expr: count without (zone) (zonecast_zone_alarm{alarm!~"too_cold|too_hot"})
+        expr: count without (zone) (zonecast_zone_alarm{alarm!~"too_cold|too_hot|not_restored"})
         for: 1h
         labels: {severity: info}
         annotations:

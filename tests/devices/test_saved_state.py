@@ -48,6 +48,15 @@ def send_released_traffic(bench):
         bench.send("meter", {"count": kwh}, after=1800)
 
 
+def as_released(exported):
+    """Without the fields that have since been added at the end of each report."""
+    saved = msgspec.msgpack.decode(exported)
+    for *_, slots in saved["devices"].values():
+        for _, report in slots:
+            del report[8:]
+    return msgspec.msgpack.encode(saved)
+
+
 @pytest.fixture
 def upgraded():
     bench = Bench(POINTS)
@@ -59,7 +68,7 @@ def upgraded():
 def test_the_same_traffic_is_saved_as_the_release_saved_it():
     bench = Bench(POINTS)
     send_released_traffic(bench)
-    assert bench.router.export() == RELEASED
+    assert as_released(bench.router.export()) == RELEASED
 
 
 def test_each_kind_of_slot_keeps_its_stored_number():
@@ -79,6 +88,7 @@ def test_each_kind_of_slot_keeps_its_stored_number():
         12: "BATTERY",
         13: "POWER",
         14: "ENERGY",
+        15: "WAKE_UP",
     }
 
 
@@ -86,7 +96,9 @@ def test_each_field_that_the_release_saved_loads_into_its_place(upgraded):
     device, radar = upgraded.router.devices()
     assert device.identity == "product 0001-0002-0003"
     assert (device.name, device.description) == ("Lab", "T1")
-    assert {slot.kind for slot in (*device.slots, *radar.slots)} == set(SlotKind)
+    assert {slot.kind for slot in (*device.slots, *radar.slots)} == set(SlotKind) - {
+        SlotKind.WAKE_UP
+    }
     assert device.slots[ValueSlot(kind=SlotKind.SETPOINT, endpoint="0", variant=1)] == LastReport(
         stated_unit="F",
         unit="F",
@@ -117,7 +129,7 @@ def test_a_part_that_a_later_version_adds_is_passed_over():
     saved = msgspec.msgpack.decode(RELEASED) | {"later": 1}
     saved["devices"]["hub", "node 7"].append("later")
     bench.router.load(msgspec.msgpack.encode(saved))
-    assert bench.router.export() == RELEASED
+    assert as_released(bench.router.export()) == RELEASED
 
 
 def test_sensor_reports_leave_the_saved_bytes_alone(upgraded):
@@ -125,7 +137,7 @@ def test_sensor_reports_leave_the_saved_bytes_alone(upgraded):
     upgraded.frame(update(7, 48, "Motion", to=True, endpoint=2))
     upgraded.send("zigbee2mqtt/radar", {"presence": False})
     assert len(upgraded.values) == 3
-    assert upgraded.router.export() == RELEASED
+    assert as_released(upgraded.router.export()) == RELEASED
 
 
 def test_a_bridge_that_just_started_is_still_sending_its_cache_after_a_restart(bench_of):

@@ -29,6 +29,7 @@ SILENT = {
     "abstain_reason": "presence sensor silent",
     "empty_windows": [],
 }
+NOT_RESTORED = {"attention": ["A setback that should have ended is still in force"]}
 RECOVERING = "recovering before the window ends"
 SET_BACK = {"forecast": "forecast empty", "declared": "declared vacant"}
 OFFICE_ISSUED = 1794355209341
@@ -38,10 +39,14 @@ ADVISED_OTHERWISE = {
         (*zone, "abstained"): {"little_history": 0.0}
         for zone in ((), ("zones", "office"), ("zones", "studio"))
     },
-    # The office's window was opened a quarter of an hour before.
+    # The office's window was opened a quarter of an hour before, and nothing ends its setback.
     ("0.1.0", "resumed.json.gz"): {
-        ("ticks", 1, "zones", "office"): WAITING | {"state": "normal"},
-        ("ticks", 1, "site"): {"zones_set_back": 0},
+        ("ticks", 1, "zones", "office"): WAITING | {"state": "normal"} | NOT_RESTORED,
+        ("ticks", 1, "site"): {"zones_set_back": 0, "zones_in_alarm": 1},
+        ("ticks", 2, "zones", "office"): NOT_RESTORED,
+        ("ticks", 2, "site"): {"zones_in_alarm": 1},
+        ("news", "zones", "office"): NOT_RESTORED,
+        ("news", "site"): {"zones_in_alarm": 1},
     },
     # Two thermostats are yet to be heard, and later the studio's link is cut.
     ("0.1.0", "replay.jsonl.gz"): {
@@ -293,5 +298,9 @@ def test_the_recording_replays(release, site, history):
         assert advice["recommended_from"] in (21, 18)
         assert SILENT.items() <= advice.items()
     wanted = corrected(wanted, release, "replay.jsonl.gz")
+    for announced in (each["payload"] for each in wanted if each["topic"].endswith("/config")):
+        # These two templates now give more attributes and alarms. Other tests render them.
+        del announced["components"]["setback"]["json_attributes_template"]
+        del announced["components"]["alarm"]["value_template"]
     retime_messages(found, wanted)
     assert_holds(found, wanted)

@@ -1,7 +1,7 @@
 """Real buildings, replayed under release 0.1.0 and under this source, get the same forecasts.
 
 Only the advice on a setback may differ, since it now waits after a withdrawal, needs a value, is
-timed by the thermal model and comes as recommended setpoints too. Both get 0.1.0's default caps.
+timed by the thermal model and comes as recommended setpoints too.
 The sets have no CO2, which would change what is learned.
 """
 
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.accept
 RELEASE = "f83ea42"
 MAY_DIFFER = ("setback_recommended", "setback_reason", "recommended_from", "recommended_to")
 MAY_DIFFER_IN_A_WINDOW = ("resume_at", "worthwhile")
-CAPS = {"SETBACK_C": "2", "LOWEST_C": "18", "HIGHEST_C": "28"}
+ADDED = ("own_from", "own_to", "alarm_not_restored", "alarm_control_conflict")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def ticks_in(path):
             (line["topic"], json.loads(line["payload"])) for line in map(json.loads, lines)
         ]
     return {
-        (topic, advice["ts"]): without(MAY_DIFFER, advice)
+        (topic, advice["ts"]): without(MAY_DIFFER + ADDED, advice)
         | {"empty_windows": [without(MAY_DIFFER_IN_A_WINDOW, w) for w in advice["empty_windows"]]}
         for topic, advice in published
         if advice["ts"] % BIN_MS == 0
@@ -64,11 +64,7 @@ def ticks_in(path):
         ("fraunhofer-flat", "2017-03-09", "from"),
     ],
 )
-def test_a_real_set_gets_the_same_forecasts_and_windows(
-    release, tmp_path, monkeypatch, name, first_day, series
-):
-    for key, value in CAPS.items():
-        monkeypatch.setenv(f"ZONECAST_ADVICE__{key}", value)
+def test_a_real_set_gets_the_same_forecasts_and_windows(release, tmp_path, name, first_day, series):
     source, timezone, _ = data_set(name)
     table = tmp_path / "table.csv"
     with gzip.open(source, "rt") as rows:

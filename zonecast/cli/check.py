@@ -35,6 +35,7 @@ def check_command(arguments: Namespace) -> None:
 
 def _check_site(arguments: Namespace) -> None:
     from zonecast.config.site import check_secrets, load_site
+    from zonecast.gateway.offline.controllable import describe_control
     from zonecast.gateway.offline.survey import describe_zones
 
     settings, points = load_site(arguments.config)
@@ -48,7 +49,7 @@ def _check_site(arguments: Namespace) -> None:
     if settings.thingsboard:
         print(_usage(points))
     if arguments.offline:
-        print(*describe_zones(settings, points), sep="\n")
+        print(*describe_zones(settings, points), *describe_control(settings, points), sep="\n")
     else:
         import asyncio
 

@@ -3,10 +3,15 @@
 from enum import StrEnum
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from zonecast.config.section import Section, plain_key
 from zonecast.config.values import Number, Text, WholeNumber
+from zonecast.timebase import HOUR_S
+
+LONGEST_WAKE_UP_S = HOUR_S
+"""A valve that sleeps for longer could not be restored for an arrival that nobody foresaw."""
+SLEEPS_TOO_LONG = "a valve that sleeps for over an hour is set back only in a declared vacancy"
 
 
 class ControlMode(StrEnum):
@@ -15,6 +20,9 @@ class ControlMode(StrEnum):
     OFF = "off"
     DRY_RUN = "dry-run"
     ON = "on"
+
+
+_MODE_SCHEMA = WithJsonSchema({"type": "string", "enum": [mode.value for mode in ControlMode]})
 
 
 def _mode(value: Any) -> ControlMode:
@@ -31,7 +39,7 @@ def _names(value: Any) -> Any:
 class ControlSettings(Section):
     """Whether thermostats are held at the recommended setpoints."""
 
-    mode: Annotated[ControlMode, BeforeValidator(_mode)] = Field(
+    mode: Annotated[ControlMode, BeforeValidator(_mode), _MODE_SCHEMA] = Field(
         default=ControlMode.OFF, description='"dry-run" logs each write, and "on" makes it.'
     )
     only: Annotated[tuple[Text, ...] | None, BeforeValidator(_names)] = Field(

@@ -10,12 +10,11 @@ from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import Dialect, Handler
 from zonecast.devices.dialects.plain import PlainSetpoint
 from zonecast.devices.slots import Limits, SlotKind, ValueSlot
-from zonecast.devices.writing import UnwritableError, Writable
+from zonecast.devices.writing import NO_COMMAND_TOPIC, UnwritableError, Writable
 from zonecast.readings import Channel, SetpointId
 from zonecast.signals import SETPOINTS
 
 NOT_HEARD = "its setpoint has not been heard"
-NO_COMMAND_TOPIC = "its row has no command_topic"
 SWITCHED_OFF = "it is off, and a write would switch it on"
 
 

@@ -9,6 +9,8 @@ from zonecast.config.points import VALUE_PLACE, Point
 from zonecast.config.units import UNITS
 from zonecast.readings import SetpointId
 
+NO_COMMAND_TOPIC = "its row has no command_topic"
+
 _USUAL_STEPS = {"C": 0.5, "K": 0.5, "F": 1.0}
 _OFF_GRID = 0.05
 """The share of a step that converting and rounding a setpoint may have added."""

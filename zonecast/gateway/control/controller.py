@@ -6,7 +6,7 @@ from math import isnan
 
 import msgspec
 
-from zonecast.config.control import ControlMode, ControlSettings
+from zonecast.config.control import LONGEST_WAKE_UP_S, SLEEPS_TOO_LONG, ControlMode, ControlSettings
 from zonecast.config.points import Point
 from zonecast.devices.setpoints import SWITCHED_OFF, ServedSetpoint, Setpoints
 from zonecast.devices.writing import Command, UnwritableError
@@ -15,7 +15,7 @@ from zonecast.gateway.control.hold import Hold, SavedHold
 from zonecast.gateway.control.sender import SPENT, CommandSender
 from zonecast.gateway.control.thermostat import CONTESTED, Thermostat, ZoneRequest
 from zonecast.inference.live.advisor import Advisor
-from zonecast.inference.live.wish import LONGEST_WAKE_UP_S, SLEEPS_TOO_LONG, Wish
+from zonecast.inference.live.wish import Wish
 from zonecast.inference.publication import CONTROL_CONFLICT, NOT_RESTORED, shown
 from zonecast.readings import (
     Event,
@@ -38,7 +38,7 @@ Address = tuple[str, str]
 """A link, and a device or topic on it."""
 
 
-class Controller:
+class SiteController:
     """Owns every thermostat that zonecast follows, or still has to restore."""
 
     def __init__(
@@ -69,10 +69,7 @@ class Controller:
         self._alarms: set[tuple[str, str]] = set()
         for record in saved:
             hold = Hold.loaded(record, clock())
-            is_set_back = not record.is_free
-            self._add(
-                Thermostat(hold, is_proven=is_set_back, on_disk=record, is_left_over=is_set_back)
-            )
+            self._add(Thermostat(hold, on_disk=record, is_left_over=not record.is_free))
 
     # The site around it.
 
@@ -94,6 +91,7 @@ class Controller:
         advisor: Advisor | None = None,
     ) -> None:
         """Take up a points list. With no advisor, there is only restoring."""
+        is_start = self._advisor is None
         self.sender.settings, self._setpoints, self._advisor = settings, setpoints, advisor
         self._wishes, self._alarms = {}, set()
         self._to_follow = {each.id[:2] for each in self._all()}
@@ -102,9 +100,8 @@ class Controller:
             if point.zone and point.topic and point.signal in (None, *SETPOINTS):
                 by_zone[point.zone][point.link, point.topic] = None
         self._addresses = {zone: list(addresses) for zone, addresses in by_zone.items()}
-        for thermostat in self._all():
-            if thermostat.on_disk and thermostat.on_disk.is_free and thermostat.hold.is_stale:
-                self._tell_of_release(thermostat)
+        for thermostat in self._all() if is_start else ():
+            self._correct_checkpoint(thermostat)
         self._wake()
 
     def end_all(self, reason: str) -> None:
@@ -119,7 +116,7 @@ class Controller:
         return any(not each.is_listed and each.hold.is_overdue(now) for each in self._busy)
 
     def status(self, zone: str) -> list[ThermostatStatus]:
-        if not (self._advisor and self._wishes.get(zone)):
+        if self._mode(zone) is ControlMode.OFF:
             return []
         served = (
             s for address in self._addresses.get(zone, ()) for s in self._setpoints.at(*address)
@@ -192,8 +189,7 @@ class Controller:
         if thermostat and not thermostat.is_dry:
             known = KnownSetpoint(thermostat.hold.own, setpoint in self._turned)
             return msgspec.structs.replace(reading, value=thermostat.hold.shown, known=known)
-        wish = self._wishes.get(reading.channel.zone)
-        if reading.by_mode and wish and wish.mode is ControlMode.ON:
+        if reading.by_mode and self._mode(reading.channel.zone) is ControlMode.ON:
             # Another of its setpoints has come into force, and that one was never written.
             return msgspec.structs.replace(reading, known=KnownSetpoint(reading.value))
         return reading
@@ -222,15 +218,10 @@ class Controller:
         return changes
 
     def is_urgent(self, changes: Mapping[SetpointId, SavedHold | None]) -> bool:
-        """Whether a write waits for one of these, or a crash now would restore wrongly."""
-        for setpoint, new in changes.items():
-            if new and (thermostat := self._thermostats[setpoint[:2]].get(setpoint)):
-                old = thermostat.on_disk
-                if old is None or old.own != new.own or old.is_free > new.is_free:
-                    return True
-                if not set(new.values) <= set(old.values):
-                    return True
-        return False
+        return any(
+            record and self._thermostats[setpoint[:2]][setpoint].is_urgent(record)
+            for setpoint, record in changes.items()
+        )
 
     def were_saved(self, changes: Mapping[SetpointId, SavedHold | None]) -> None:
         for setpoint, record in changes.items():
@@ -268,12 +259,12 @@ class Controller:
 
     def _request(self, served: ServedSetpoint, thermostat: Thermostat) -> ZoneRequest:
         zone, signal = served.channel.zone, served.channel.signal
-        wish = self._wishes.get(zone)
-        is_for_it = wish and (thermostat.is_dry or wish.mode is ControlMode.ON)
+        wish, mode = self._wishes.get(zone), self._mode(zone)
         refusals = {
             self.ending: True,
-            "zonecast has restarted": wish is None and thermostat.is_left_over,
-            "control is off": not is_for_it,
+            "control is off": mode
+            is not (ControlMode.DRY_RUN if thermostat.is_dry else ControlMode.ON),
+            "zonecast has restarted": wish is None,
             "the advice has expired": zone not in self._valid_until,
             "it is not being heard": isnan(self._own(served)),
         }
@@ -284,7 +275,7 @@ class Controller:
         self, setpoint: SetpointId, served_by: Sequence[ServedSetpoint], now: float
     ) -> Thermostat | None:
         """Begin, go on or cease to follow it, in earnest or in a dry run."""
-        modes = {wish.mode for each in served_by if (wish := self._wishes.get(each.channel.zone))}
+        modes = {self._mode(each.channel.zone) for each in served_by} - {ControlMode.OFF}
         is_dry = ControlMode.ON not in modes
         if thermostat := self._thermostats[setpoint[:2]].get(setpoint):
             if thermostat.is_dry:
@@ -355,11 +346,14 @@ class Controller:
             raised = {key for each, key in alarms if each == zone}
             self._advisor.set_control_alarms(zone, raised, self._wall_clock())
 
-    def _tell_of_release(self, thermostat: Thermostat) -> None:
-        """The checkpoint does not know what was restored after it was written."""
+    def _correct_checkpoint(self, thermostat: Thermostat) -> None:
+        """A record is the newer: it is saved sooner, and `release` saves nothing else."""
         for served in self._setpoints.at(*thermostat.id[:2]):
             if self._advisor and served.id == thermostat.id:
-                self._advisor.take_restore(served.channel, thermostat.hold.own)
+                self._advisor.set_dial(served.channel, thermostat.hold.own, thermostat.hold.shown)
+
+    def _mode(self, zone: str) -> ControlMode:
+        return self._advisor.declarations.rules(zone).control if self._advisor else ControlMode.OFF
 
     def _status(self, served: ServedSetpoint) -> ThermostatStatus:
         now, channel = self._clock(), served.channel

@@ -17,7 +17,7 @@ import structlog
 from zonecast.devices.writing import Command
 from zonecast.errors import ZonecastError
 from zonecast.gateway.control.audit import AuditEntry, WriteEvent
-from zonecast.gateway.control.controller import Controller
+from zonecast.gateway.control.controller import SiteController
 from zonecast.gateway.control.hold import SavedHold
 from zonecast.gateway.state.control_store import ControlStore
 from zonecast.gateway.supervision import supervised
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 GATHER_S = 0.02
 """Messages that came together are all read before anything is sent."""
-SAVE_AFTER_S = 3.0
+SAVE_AFTER_S = 1.0
 """For what no write waits on, and after a save that failed."""
 MOST_UNSAVED_ENTRIES = 10_000
 _STORAGE_ERRORS = (sqlite3.Error, OSError, ZonecastError)
@@ -62,17 +62,21 @@ class ControlDriver:
         monotonic: Callable[[], float] = time.monotonic,
         speed: float = 1.0,
         on_entry: Callable[[AuditEntry], None] = lambda entry: None,
+        is_from_backup: bool = False,
     ) -> None:
         self.cannot_save = False
         self._store, self._thread = ControlStore(state_dir), ThreadPoolExecutor(1, "control")
-        self._speed, self._on_entry = speed, on_entry
+        self._on_entry = on_entry
         self._entries: list[AuditEntry] = []
         self._woken = asyncio.Event()
         self._saving: asyncio.Task[None] | None = None
         self._unsaved_since = inf
         saved, recent = self._load(wall_clock())
-        clock = RisingClock(wall_clock, monotonic).now
-        self.controller = Controller(saved, send, self._log, clock, wall_clock, self.wake)
+        if is_from_backup:  # one that was free then may have been set back since
+            saved = [record for record in saved if not record.is_free]
+        # Devices answer no sooner under a clock that runs fast.
+        clock = RisingClock(lambda: wall_clock() / speed, lambda: monotonic() / speed).now
+        self.controller = SiteController(saved, send, self._log, clock, wall_clock, self.wake)
         for entry in recent:
             if entry.event in _WRITES:
                 device = entry.link, entry.device, entry.event is WriteEvent.WOULD_SEND
@@ -88,7 +92,7 @@ class ControlDriver:
         while True:
             self._woken.clear()
             if self.controller.is_active or self._entries:
-                timer = loop.call_later(self.controller.step() / self._speed, self.wake)
+                timer = loop.call_later(self.controller.step(), self.wake)
                 self._save_if_due()
                 await self._woken.wait()
                 timer.cancel()

@@ -138,11 +138,8 @@ class Hold(msgspec.Struct, eq=False):
         self._ending_since = now
 
     def saved(self, now: float) -> SavedHold:
-        values = {write.value for write in self._writes if not write.was_shown}
         is_free = self.state is HoldState.FREE and self.wanted is None
-        if not is_free:
-            values |= {write.value for write in self._writes if write.value != self.own}
-            values |= {self.shown, self.own if self.wanted is None else self.wanted}
+        values = {self.shown, self.wanted or self.own, *(write.value for write in self._writes)}
         return SavedHold(
             self.point,
             self.writable,
@@ -168,7 +165,7 @@ class Hold(msgspec.Struct, eq=False):
 
     def overdue_for(self, now: float) -> float:
         """Negative unless a setback should have ended, and has not been seen to."""
-        if self._ending_since is None:
+        if self._ending_since is None or self.state is HoldState.FREE:
             return -inf
         return now - self._ending_since - self._overdue_s
 
@@ -179,9 +176,9 @@ class Hold(msgspec.Struct, eq=False):
 
     def want(self, setback: float | None, now: float) -> None:
         self.wanted = None if setback == self.own else setback
-        if self.wanted is not None or self.state is HoldState.FREE:
+        if self.wanted is not None:
             self._ending_since = None
-        elif self._ending_since is None:
+        elif self._ending_since is None and self.state is not HoldState.FREE:
             self._ending_since = now
 
     def next_write(self, now: float) -> float | None:
@@ -325,6 +322,10 @@ class Hold(msgspec.Struct, eq=False):
         self.was_moved = True
         if self.state is HoldState.FREE and self.asked != self.own:
             self.asked, self.attempts, self._due_at = self.own, 0, now
+        # A confirmation that is taken back at once has not ended the wait for the restore.
+        is_taken_back = now - self.sent_at <= READ_BACK_S + self.writable.wiring.wake_up_s
+        if self.state is HoldState.FREE and not is_taken_back:
+            self._ending_since = None
         self._step(HoldEvent.STRAYED)
         self.want(self.wanted, now)
 
@@ -332,7 +333,7 @@ class Hold(msgspec.Struct, eq=False):
         is_undone = not is_turn(self.own, report.value)
         is_uncertain = is_undone and report.may_be_cached and self.state is not HoldState.FREE
         self.own = self.shown = report.value
-        self.wanted, self.was_moved = None, False
+        self.wanted, self.was_moved, self._ending_since = None, False, None
         self._writes = [
             write
             for write in self._writes
@@ -350,8 +351,6 @@ class Hold(msgspec.Struct, eq=False):
 
     def _step(self, event: HoldEvent) -> None:
         self.state = NEXT.get((self.state, event), self.state)
-        if self.state is HoldState.FREE:
-            self._ending_since = None
 
     @property
     def _late_s(self) -> float:

@@ -82,10 +82,19 @@ class Thermostat(msgspec.Struct, eq=False):
 
     def unsaved(self, now: float) -> SavedHold | None:
         """Its record, if the disk should have that and does not."""
-        if self.is_dry or (self.on_disk is None and self.hold.is_idle):
+        if self.is_dry or (self.hold.is_idle and not self.is_proven):
             return None
-        record = self.hold.saved(now)
-        return None if record == self.on_disk else record
+        record, stored = self.hold.saved(now), self.on_disk
+        # Values that are no longer expected are not worth a write to an SD card by themselves.
+        if stored and not self.hold.is_idle and set(record.values) < set(stored.values):
+            record = msgspec.structs.replace(record, values=stored.values)
+        return None if record == stored else record
+
+    def is_urgent(self, record: SavedHold) -> bool:
+        """Whether a write waits for this record, or a crash now would restore wrongly."""
+        if (stored := self.on_disk) is None or stored.is_free:
+            return not record.is_free
+        return stored.own != record.own or not set(record.values) <= set(stored.values)
 
     def is_backed_off(self, now: float) -> bool:
         return now < self._backed_off_until

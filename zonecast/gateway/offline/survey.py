@@ -8,6 +8,7 @@ from typing import NamedTuple
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
+from zonecast.gateway.offline.controllable import describe_control
 from zonecast.readings import Channel, Event, Liveness, Reading, Rejected
 from zonecast.signals import SETPOINTS, Signal
 
@@ -95,7 +96,7 @@ async def survey_devices(
     from zonecast.devices.router import Router
     from zonecast.gateway.links.links import probe_links
 
-    router = Router(points)
+    router = Router(points, written=points)
     so_far = _HeardSoFar()
     failures = await probe_links(
         settings,
@@ -127,6 +128,7 @@ async def survey_devices(
         ),
         *_listed("Refused", [f"{topic}: {cause}" for topic, cause in so_far.refused.items()]),
         *describe_zones(settings, points, router.channels),
+        *describe_control(settings, points, router.setpoints),
         f"Heard {len(heard):,} of {_count(len(zones), 'device')}.",
         *(f"Link {link}: {cause or 'connected'}" for link, cause in failures.items()),
     ]

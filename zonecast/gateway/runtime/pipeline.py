@@ -11,7 +11,7 @@ from zonecast.config.identity import former_names, roster_of, under_new_names
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
-from zonecast.gateway.control.controller import Controller
+from zonecast.gateway.control.controller import SiteController
 from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
@@ -68,7 +68,7 @@ class Pipeline:
         publish: Callable[[Publication], None],
         on_due: Callable[[], None] = lambda: None,
         saved: Checkpoint | None = None,
-        control: Controller | None = None,
+        control: SiteController | None = None,
     ) -> None:
         self.settings = settings
         self.points = points

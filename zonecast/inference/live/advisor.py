@@ -123,11 +123,11 @@ class Advisor:
         shown_value = track.value if track.applied is None else track.applied
         return DialReading(track.value, shown_value, not (track.dial and track.dial.unseen_s))
 
-    def take_restore(self, channel: Channel, own: float) -> None:
-        """A thermostat has confirmed this own setpoint while the advisor was not listening."""
+    def set_dial(self, channel: Channel, own: float, shown_value: float) -> None:
+        """Put right what a checkpoint has said of a thermostat that zonecast writes to."""
         track = self._open_bin.track_of(channel)
-        if track.dial and track.applied is not None:
-            track.held, _ = track.dial.take_known(own, own, KnownSetpoint(own))
+        if track.dial:
+            track.held, _ = track.dial.take_known(own, shown_value, KnownSetpoint(own))
 
     def set_control_alarms(self, zone: str, raised: Collection[str], now: float) -> None:
         self._send(self._by_name[zone].set_control_alarms(raised, now))

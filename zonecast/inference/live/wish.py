@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from zonecast.config.control import ControlMode
+from zonecast.config.control import LONGEST_WAKE_UP_S
 from zonecast.inference.live.advice import Decision, Moment, deepest_caps
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.rules import Caps
 from zonecast.inference.ticks import ZoneResult
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_S, HOUR_S
-
-LONGEST_WAKE_UP_S = HOUR_S
-"""A valve that sleeps for longer could not be restored for an arrival that nobody foresaw."""
-SLEEPS_TOO_LONG = "it sleeps for over an hour, so it is set back only in a declared vacancy"
 
 
 class DialReading(NamedTuple):
@@ -31,7 +27,6 @@ class DialReading(NamedTuple):
 class Wish:
     """The advice as depths, so that each thermostat can start from its own setpoint."""
 
-    mode: ControlMode
     reason: str
     issued_bin: int
     depths: Mapping[Signal, float]
@@ -57,7 +52,7 @@ class Wish:
         return 0 if wake_up_s > LONGEST_WAKE_UP_S else max(hours, 0) * self.recovery_rates[target]
 
 
-def wish_of(mode: ControlMode, result: ZoneResult, moment: Moment, decision: Decision) -> Wish:
+def wish_of(result: ZoneResult, moment: Moment, decision: Decision) -> Wish:
     advice, own = decision.advice, (moment.own_from, moment.own_to)
     depths = {
         signal: abs(decision.recommended.get(signal, chosen) - chosen)
@@ -69,7 +64,6 @@ def wish_of(mode: ControlMode, result: ZoneResult, moment: Moment, decision: Dec
     until_s = advice.empty_windows[0].resume_at / 1000 if is_vacant else due_s
     is_graded = bool(decision.recommended) and not advice.setback_recommended
     return Wish(
-        mode,
         "likely empty for a while" if is_graded else advice.setback_reason,
         result.issued_bin,
         depths,

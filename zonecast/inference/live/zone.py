@@ -270,7 +270,7 @@ class ZoneAdvisor:
         decision = advise(result, controlled)
         self._follow_hold_offs(decision, now)
         is_off = control is ControlMode.OFF
-        self.wish = None if is_off else wish_of(control, result, controlled, decision)
+        self.wish = None if is_off else wish_of(result, controlled, decision)
         # In a dry run, the advice is still for whatever else applies it.
         is_as_published = control is ControlMode.ON or controlled is moment
         return decision if is_as_published else advise(result, moment)

@@ -1,10 +1,12 @@
 """The real Z-Wave JS server from npm, driving mock nodes on loopback."""
 
+import asyncio
 import json
 import shutil
 import subprocess
 from pathlib import Path
 
+import aiohttp
 import pytest
 
 from tests.support.broker import free_port, is_listening, wait_for
@@ -13,13 +15,16 @@ HERE = Path(__file__).parent
 SERVER = HERE / "node_modules/.bin/zwave-server"
 SECURITY_KEY = "00112233445566778899aabbccddeeff"
 THERMOSTAT, WINDOW, MOTION = 2, 3, 4
+ASLEEP = 1
 
 
 class ZwaveNetwork:
-    def __init__(self, folder):
+    """`nodes` names one of the networks in nodes.js."""
+
+    def __init__(self, folder, nodes="office"):
         if not (shutil.which("node") and SERVER.exists()):
             pytest.skip("needs node, and `npm install` in tests/support/zwave")
-        self._folder = folder
+        self._folder, self._nodes = folder, nodes
         self._radio_port, self._port = free_port(), free_port()
         self.url = f"ws://127.0.0.1:{self._port}"
         self._radio = self._server = None
@@ -33,7 +38,7 @@ class ZwaveNetwork:
         }
         (self._folder / "zwave-server.json").write_text(json.dumps(settings))
         self._radio = subprocess.Popen(
-            ["node", HERE / "network.js", str(self._radio_port)],
+            ["node", HERE / "network.js", str(self._radio_port), self._nodes],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -58,14 +63,51 @@ class ZwaveNetwork:
             self._server.terminate()
             self._server.wait()
 
-    def turn_dial(self, fahrenheit):
-        self._send(THERMOSTAT, f"43030109{fahrenheit:02x}")
+    def wait_for_interviews(self):
+        """A sleeping node is interviewed only while it is awake."""
+
+        def are_complete():
+            waiting = asyncio.run(self._not_interviewed())
+            for node in waiting:
+                if node["status"] == ASLEEP:
+                    self.wake(node["nodeId"])
+            return not waiting
+
+        wait_for(are_complete, "the interviews", timeout=120)
+
+    def thermostat(self, node):
+        """What the node itself holds and was sent, whatever the server believes."""
+        self._tell(node, "show")
+        return json.loads(self._radio.stdout.readline())
+
+    def turn_dial(self, degrees, node=THERMOSTAT):
+        self._tell(node, "turn", degrees)
+
+    def wake(self, node):
+        """It stays awake until the server sends it back to sleep."""
+        self._tell(node, "wake")
+
+    def ignore_writes(self, node, ignores=True):
+        """It still acknowledges them."""
+        self._tell(node, "ignore", int(ignores))
 
     def move(self):
-        self._send(MOTION, "7105000000ff070800")
+        self._tell(MOTION, "send", "7105000000ff070800")
 
     def open_window(self):
-        self._send(WINDOW, "7105000000ff061600")
+        self._tell(WINDOW, "send", "7105000000ff061600")
 
-    def _send(self, node, command):
-        print(node, command, file=self._radio.stdin, flush=True)
+    def _tell(self, *words):
+        print(*words, file=self._radio.stdin, flush=True)
+
+    async def _not_interviewed(self):
+        await asyncio.sleep(0.2)  # each look costs the server its whole state
+        async with aiohttp.ClientSession() as http, http.ws_connect(self.url) as server:
+            schema = (await server.receive_json())["maxSchemaVersion"]
+            start = {"command": "initialize", "messageId": "start", "schemaVersion": schema}
+            await server.send_json(start)
+            await server.send_json({"command": "start_listening", "messageId": "state"})
+            while (frame := await server.receive_json()).get("messageId") != "state":
+                pass
+        nodes = frame["result"]["state"]["nodes"]
+        return [node for node in nodes if node["interviewStage"] != "Complete"]

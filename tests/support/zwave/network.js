@@ -1,34 +1,16 @@
-// A mock Z-Wave controller with three nodes, as a serial port on a loopback TCP port.
-// Each line on standard input, "NODE HEX", makes that node send that command.
+// A mock Z-Wave controller with its nodes, as a serial port on a loopback TCP port:
+// `node network.js PORT NETWORK`. Each line on standard input is "NODE ACTION [ARGUMENT]".
 import net from "node:net";
 import readline from "node:readline";
-import { CommandClass } from "@zwave-js/cc";
 import { createAndOpenMockedZWaveSerialPort } from "@zwave-js/serial/mock";
-import { MockController, MockNode, createMockZWaveRequestFrame } from "@zwave-js/testing";
+import { MockController, MockNode } from "@zwave-js/testing";
 import {
   createDefaultMockControllerBehaviors,
   createDefaultMockNodeBehaviors,
 } from "zwave-js/Testing";
+import { CONTROLLER, NETWORKS, Thermostat, fromHex, send } from "./nodes.js";
 
-const CONTROLLER = 1;
 const START_OF_FRAME = 1;
-const [SENSOR, MODE, SETPOINT, NOTIFICATION, NAMING] = [49, 64, 67, 113, 119];
-
-const supports = (ccId, version, details) => ({ ccId, version, isSupported: true, ...details });
-const inOffice = (name) => supports(NAMING, 1, { name, location: "Office" });
-const notifies = (events) => supports(NOTIFICATION, 8, { notificationTypesAndEvents: events });
-const NODES = {
-  2: [
-    inOffice("Thermostat"),
-    supports(MODE, 2, { supportedModes: [0, 1] }),
-    supports(SETPOINT, 3, {
-      setpoints: { 1: { minValue: 40, maxValue: 90, defaultValue: 68, scale: "°F" } },
-    }),
-    supports(SENSOR, 5, { sensors: { 1: { supportedScales: [0] } }, getValue: () => 20 }),
-  ],
-  3: [inOffice("Window"), notifies({ 6: [22, 23] })],
-  4: [inOffice("Motion"), notifies({ 7: [8] })],
-};
 
 const { serial, port } = await createAndOpenMockedZWaveSerialPort();
 const controller = await MockController.create({
@@ -38,10 +20,13 @@ const controller = await MockController.create({
   serial,
 });
 controller.defineBehavior(...createDefaultMockControllerBehaviors());
-for (const [id, commandClasses] of Object.entries(NODES)) {
-  const node = await MockNode.create({ id: Number(id), controller, capabilities: { commandClasses } });
+const thermostats = {};
+for (const [id, details] of Object.entries(NETWORKS[process.argv[3]])) {
+  const capabilities = { txDelay: 2, ...details };
+  const node = await MockNode.create({ id: Number(id), controller, capabilities });
   node.defineBehavior(...createDefaultMockNodeBehaviors());
   node.state.set("ThermostatMode_mode", 1);
+  thermostats[id] = Thermostat.of(node);
   controller.addNode(node);
 }
 
@@ -70,20 +55,20 @@ net
   })
   .listen(Number(process.argv[2]), "127.0.0.1", () => console.log("listening"));
 
+const ACTIONS = {
+  send: (id, hex) => send(controller.nodes.get(Number(id)), fromHex(hex)),
+  turn: (id, value) => thermostats[id].turn(Number(value)),
+  wake: (id) => thermostats[id].wake(),
+  ignore: (id, flag) => (thermostats[id].ignores = flag === "1"),
+  show: (id) => console.log(JSON.stringify(thermostats[id])),
+};
+
 readline
   .createInterface({ input: process.stdin })
   .on("close", () => process.exit())
   .on("line", (line) => {
-    const [id, hex] = line.split(" ");
-    const [ccId, ccCommand, ...payload] = Buffer.from(hex, "hex");
-    const command = new CommandClass({
-      nodeId: CONTROLLER,
-      ccId,
-      ccCommand,
-      payload: Buffer.from(payload),
-    });
-    const frame = createMockZWaveRequestFrame(command, { ackRequested: false });
-    controller.nodes.get(Number(id)).sendToController(frame);
+    const [id, action, argument] = line.split(" ");
+    ACTIONS[action](id, argument);
   });
 
 for await (const { data } of serial.readable) {

@@ -1,0 +1,1 @@
+"""Simulated thermostats behind each MQTT stack, and a real daemon that controls them."""

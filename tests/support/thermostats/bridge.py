@@ -19,6 +19,8 @@ class Bridge:
         self.thermostats = []
         self.building = None
         self.is_up = True
+        self.unread = set()
+        """Thermostats whose last write was echoed, and which only a question will read back."""
         self._queued = defaultdict(list)
 
     def add(self, thermostat):

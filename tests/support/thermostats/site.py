@@ -85,6 +85,7 @@ class ControlledSite:
 
     def pass_time(self, seconds):
         """One leap, but for a stop at each quarter of an hour, where advice is due."""
+        self._let_read_backs_finish()
         end = self.daemon.now() + seconds
         while (self.daemon.now() // BIN_S + 1) * BIN_S <= end:
             self.daemon.tick()
@@ -98,6 +99,15 @@ class ControlledSite:
 
     def has_alarm(self, zone):
         return self.building.advice(zone).get("alarm_not_restored") is True
+
+    def _let_read_backs_finish(self):
+        """A leap would make a prompt answer a slow one. After a crash, no question may come."""
+        unread = [bridge.unread for bridge in self.building.bridges]
+        if any(unread):
+            self.reaches(lambda: not any(unread), 3)
+            for each in unread:
+                each.clear()
+            self.round_trip()
 
     @staticmethod
     def reaches(condition, seconds=PATIENCE_S):

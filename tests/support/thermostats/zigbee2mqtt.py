@@ -63,6 +63,7 @@ class Zigbee2Mqtt(Bridge):
         self._cache(thermostat, self._cached.get(thermostat, thermostat.held))
 
     def written(self, thermostat, value):
+        self.unread.add(thermostat)
         self._cache(thermostat, value)
 
     def connected(self):
@@ -100,6 +101,7 @@ class Zigbee2Mqtt(Bridge):
     def _get(self, thermostat, payload):
         if _field(thermostat) in json.loads(payload):
             self.report(thermostat)
+            self.unread.discard(thermostat)
 
 
 class Talkative(Zigbee2Mqtt):

@@ -47,7 +47,7 @@ def demo_command(arguments: Namespace) -> None:
         building = DemoBuilding(arguments.zones)
         site_file = site.write_site(Path(folder), building.table, port)
         print(f"The clock runs {arguments.speed:g} times too fast. Ctrl-C stops the demo.")
-        print("It is a winter evening. The rooms' thermostats follow zonecast's advice, and the")
+        print("It is a winter evening. zonecast controls the rooms' thermostats, and the")
         print("saving is against always-on twins. It allows for warming the rooms up again.")
         print(f"Status page: http://127.0.0.1:{port}/", flush=True)
         asyncio.run(DemoRun(site_file, building, arguments.speed).run(seconds))

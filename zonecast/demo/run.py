@@ -1,4 +1,4 @@
-"""Sends the simulated building's readings, follows the daemon's advice, and prints both."""
+"""Sends the simulated building's readings, takes the daemon's commands, and prints both."""
 
 import asyncio
 import logging
@@ -18,8 +18,8 @@ from zonecast.gateway.links.connection import MqttConnection
 from zonecast.gateway.runtime.clock import fast_clock
 from zonecast.gateway.runtime.daemon import run_daemon
 from zonecast.inference.forecast.comfort import OFF_C
-from zonecast.signals import ADVISED_KEYS, SETPOINTS, Signal
-from zonecast.simulation.traffic import messages_of, topic_of
+from zonecast.signals import SETPOINTS, Signal
+from zonecast.simulation.traffic import command_topic_of, messages_of, topic_of
 from zonecast.timebase import BIN_S, BINS_PER_HOUR, load_timezone
 
 ROWS_SHOWN = 12
@@ -42,6 +42,12 @@ class DemoRun:
         self._zones = {zone: number for number, zone in enumerate(building.table.zones)}
         self._clock = fast_clock(START_BIN * BIN_S, speed)
         self._advice: dict[str, dict[str, Any]] = {}
+        self._setpoints = {
+            command_topic_of(zone, signal): (zone, target)
+            for zone in self._zones
+            for target, signal in enumerate(SETPOINTS)
+        }
+        self._commands = 0
         self._arrived = asyncio.Event()
 
     async def run(self, seconds: float | None) -> None:
@@ -58,7 +64,7 @@ class DemoRun:
         if seconds:
             asyncio.get_running_loop().call_later(seconds, stop.set)
         async with MqttConnection(self._settings.mqtt, self._hear) as link:
-            await link.subscribe(["zonecast/#"])
+            await link.subscribe(["zonecast/#", "building/+/+/set"])
             self._link = link
             self._building.run_bin(START_BIN)
             await self._send(START_BIN, tuple(Signal), retain=True)
@@ -89,7 +95,7 @@ class DemoRun:
 
     async def _print_progress(self) -> None:
         while len(self._advice) < len(self._zones):
-            await self._next_advice()
+            await self._next_message()
         await asyncio.sleep(SETTLE_S)
         self._print_table()
         await asyncio.gather(self._walk_in(), self._print_hourly())
@@ -101,37 +107,36 @@ class DemoRun:
             self._print_table()
 
     async def _walk_in(self) -> None:
-        while not (empty := [z for z, a in self._advice.items() if a["setback_recommended"]]):
-            await self._next_advice()
-        zone, began = empty[0], time.monotonic()
+        held, own = self._building.held[:, 0], self._building.own[:, 0]
+        while not (empty := [zone for zone, at in self._zones.items() if held[at] < own[at]]):
+            await self._next_message()
+        zone, number, began = empty[0], self._zones[empty[0]], time.monotonic()
         print(f"\n{self._time(self._clock.now() * 1000)}  Someone walks into {zone}.")
         self._building.let_in(zone, int(self._clock.now() // BIN_S))
         self._link.publish(topic_of(zone, Signal.OCCUPIED), b"true")
-        while self._advice[zone]["setback_recommended"]:
-            await self._next_advice()
+        while held[number] < own[number]:
+            await self._next_message()
         took_ms = (time.monotonic() - began) * 1000
-        held = self._building.held[self._zones[zone], 0]
         print(
-            f"           Its setback was withdrawn {took_ms:.0f} ms later: {held:.1f}° again.",
+            f"           Its setback was withdrawn, and {took_ms:.0f} ms later its thermostat was "
+            f"at {held[number]:.1f}° again.",
             flush=True,
         )
 
     def _hear(self, topic: str, payload: bytes, _retained: bool) -> None:
-        if (zone := topic.rpartition("/")[2]) in self._zones:
+        if topic in self._setpoints:
+            self._obey(*self._setpoints[topic], payload)
+        elif (zone := topic.rpartition("/")[2]) in self._zones:
             self._advice[zone] = msgspec.json.decode(payload)
-            self._follow(zone)
-            self._arrived.set()
+        self._arrived.set()
 
-    def _follow(self, zone: str) -> None:
-        """As a zone's thermostat: hold what is recommended, or else the own, and report it."""
-        number = self._zones[zone]
-        held, own = self._building.held[number], self._building.own[number]
-        for target, (key, signal) in enumerate(zip(ADVISED_KEYS, SETPOINTS, strict=True)):
-            if (wanted := self._advice[zone].get(key, own[target])) != held[target]:
-                held[target] = wanted
-                self._link.publish(topic_of(zone, signal), b"%g" % wanted)
+    def _obey(self, zone: str, target: int, command: bytes) -> None:
+        """As a thermostat: take the setpoint, and report it."""
+        self._building.held[self._zones[zone], target] = float(command)
+        self._commands += 1
+        self._link.publish(topic_of(zone, SETPOINTS[target]), command)
 
-    async def _next_advice(self) -> None:
+    async def _next_message(self) -> None:
         await self._arrived.wait()
         self._arrived.clear()
 
@@ -144,13 +149,13 @@ class DemoRun:
         sensed = building.table.values[int(now // BIN_S) - building.table.first_bin]
         outdoor = sensed[0, Signal.OUTDOOR_TEMPERATURE]
         print(f"\n{self._time(now * 1000)} (simulated), {outdoor:z.0f}° outdoors")
-        print(row("zone", "people", "room", "own", "recommended", "saved", "next empty window"))
+        print(row("zone", "people", "room", "own", "thermostat", "saved", "next empty window"))
         for zone, number in list(self._zones.items())[:ROWS_SHOWN]:
             advice = self._advice[zone]
             degrees = (
                 building.temperature[number],
                 building.own[number, 0],
-                advice.get("recommended_from"),
+                building.held[number, 0],
             )
             spans = (
                 f"{self._time(window['start'])} to {self._time(window['end'])}"
@@ -169,7 +174,8 @@ class DemoRun:
             print(f"and {more} more on the status page")
         print(
             f"Simulated saving so far: {building.saving():z.0%}. Arrivals that found the room over "
-            f"{OFF_C:g}° off: {building.arrivals_off} of {building.arrivals}.",
+            f"{OFF_C:g}° off: {building.arrivals_off} of {building.arrivals}.\n"
+            f"Commands to thermostats so far: {self._commands}.",
             flush=True,
         )
 

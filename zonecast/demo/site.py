@@ -37,6 +37,7 @@ def write_site(folder: Path, building: Table, http_port: int) -> Path:
     site_file.write_text(
         f'[site]\nname = "simulated"\ntimezone = "{TIMEZONE}"\n'
         f'[mqtt]\nurl = "mqtt://127.0.0.1:{free_port()}"\n'
+        '[control]\nmode = "on"\nwrites_per_day = 1000\nwrites_per_second = 1000\n'
         f'[http]\nlisten = "127.0.0.1:{http_port}"\n',
         encoding="utf-8",
     )

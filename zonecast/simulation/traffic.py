@@ -9,7 +9,7 @@ import numpy as np
 
 from zonecast.bins import Table
 from zonecast.readings import Message
-from zonecast.signals import ANY_MOMENT, Mode, Signal
+from zonecast.signals import ANY_MOMENT, SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_S
 
 
@@ -17,13 +17,20 @@ def topic_of(zone: str, signal: Signal) -> str:
     return f"building/{zone}/{signal.key}"
 
 
+def command_topic_of(zone: str, signal: Signal) -> str:
+    return f"{topic_of(zone, signal)}/set" if signal in SETPOINTS else ""
+
+
 def write_points(table: Table, path: Path) -> None:
     sensed = np.any(~np.isnan(table.values), axis=0).tolist()
     with path.open("w", encoding="utf-8", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow(["zone", "signal", "topic"])
+        rows.writerow(["zone", "signal", "topic", "command_topic"])
         for zone, signals in zip(table.zones, sensed, strict=True):
-            rows.writerows([zone, s.key, topic_of(zone, s)] for s in Signal if signals[s])
+            given = (signal for signal in Signal if signals[signal])
+            rows.writerows(
+                [zone, s.key, topic_of(zone, s), command_topic_of(zone, s)] for s in given
+            )
 
 
 def messages_of(table: Table, first_bin: int, end_bin: int) -> Iterator[Message]:

@@ -87,3 +87,15 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, instance: maple, alarm: battery_low}
             exp_annotations: {summary: "Zones at maple with the alarm battery_low: 2."}
+
+  - name: a setback that has not ended alerts
+    interval: 5m
+    input_series:
+      - {series: 'zonecast_zone_alarm{zone="101", alarm="not_restored"}', values: 1x20}
+      - {series: 'zonecast_site_alarm{alarm="unlisted_not_restored"}', values: 1x20}
+    promql_expr_test:
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="ZonecastRoomOutOfComfort", severity="critical"}', value: 1}
+          - {labels: '{alertname="ZonecastSiteAlarm", severity="warning"}', value: 1}

@@ -18,7 +18,7 @@ services:
     tmpfs: [/tmp, /var/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 30s
+    stop_grace_period: 90s
     logging:
       driver: local   # rotates, so that logs cannot fill the disk
 

@@ -47,7 +47,7 @@ def _check_site(arguments: Namespace) -> None:
         check_bundle(load_bundle(settings.site.model))
     print(f"{arguments.config} and {settings.site.points.name} are valid.")
     if settings.thingsboard:
-        print(_usage(points))
+        print(_usage(settings, points))
     if arguments.offline:
         print(*describe_zones(settings, points), *describe_control(settings, points), sep="\n")
     else:
@@ -56,8 +56,8 @@ def _check_site(arguments: Namespace) -> None:
         asyncio.run(_try_connections(settings, points, arguments.seconds))
 
 
-def _usage(points: Sequence["Point"]) -> str:
-    from zonecast.gateway.thingsboard.usage import points_per_month
+def _usage(settings: "Settings", points: Sequence["Point"]) -> str:
+    from zonecast.gateway.thingsboard.usage import audit_points_per_month, points_per_month
     from zonecast.signals import Signal
 
     signals: dict[str, set[Signal]] = {}
@@ -68,6 +68,7 @@ def _usage(points: Sequence["Point"]) -> str:
         )
     site_wide = signals.pop("", set()) & {Signal.OUTDOOR_TEMPERATURE}
     count = points_per_month({zone: own | site_wide for zone, own in signals.items()})
+    count += audit_points_per_month(settings.control, points)
     return f"ThingsBoard will get at most about {count:,} data points a month."
 
 

@@ -82,6 +82,7 @@ class _Output(msgspec.Struct, gc=False):
     kinds: tuple[SlotKind, ...]
     value: float = nan
     measured_at: float = 0.0
+    slot: ValueSlot | None = None
 
 
 class Device(msgspec.Struct, eq=False):
@@ -300,7 +301,10 @@ class Device(msgspec.Struct, eq=False):
                 value = 1 - value
             reported = slot is not None and slot == cause
             unchanged = value == output.value or (isnan(value) and isnan(output.value))
-            if unchanged and not reported:
+            # An energy-saving setpoint may equal the setback that another was given.
+            is_replaced = self.is_written and signal in SETPOINTS and slot != output.slot
+            output.slot = slot
+            if unchanged and not (reported or is_replaced):
                 continue
             # A signal that moves to a slot with an older time must still replace its last reading.
             after_last = output.measured_at + (0 if unchanged else _JUST_AFTER_S)

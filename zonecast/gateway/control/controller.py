@@ -179,7 +179,7 @@ class SiteController:
         if hold.is_idle and was_free and hold.own == own_before:
             return False
         self._busy.add(thermostat)
-        return bool(event) or was_stale or was_free > thermostat.is_free or hold.must_ask(now)
+        return bool(event) or was_stale or was_free > thermostat.is_free or hold.must_ask
 
     def _as_known(self, reading: Reading) -> Reading:
         setpoint = self._setpoints.behind(reading.channel)

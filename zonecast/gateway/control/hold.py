@@ -21,6 +21,7 @@ ANSWER_S = 3
 """How long a write waits for a thermostat that was asked what it holds."""
 READ_BACK_S = 15
 """A device that has refused or limited a value has said so by then."""
+SLOW_ANSWER_S = 120
 
 # For how long after a write a report of its value is taken as ours, and not as a person's.
 LATE_S = 30 * 60
@@ -92,7 +93,11 @@ class _Write(msgspec.Struct, eq=False):
     until: float
     repeats_until: float = 0.0
     awaits_echo: bool = False
-    was_shown: bool = False
+    shown_as: float | None = None
+
+    @property
+    def was_shown(self) -> bool:
+        return self.shown_as is not None
 
 
 class Hold(msgspec.Struct, eq=False):
@@ -134,18 +139,21 @@ class Hold(msgspec.Struct, eq=False):
     def take_over(self, now: float) -> None:
         """It may show a setback that was not sent from here, or not since the start."""
         self.state, self.asked, self.was_moved = HoldState.RESTORING, self.own, True
-        self._writes.append(_Write(self.own, now + self._late_s))
+        if all(write.value != self.own for write in self._writes):
+            self._writes.append(_Write(self.own, now + self._late_s))
         self._ending_since = now
 
     def saved(self, now: float) -> SavedHold:
         is_free = self.state is HoldState.FREE and self.wanted is None
         values = {self.shown, self.wanted or self.own, *(write.value for write in self._writes)}
+        if all(write.was_shown for write in self._writes if write.value == self.own):
+            values.discard(self.own)
         return SavedHold(
             self.point,
             self.writable,
             self.own,
             self.shown,
-            tuple(sorted(values - {self.own})),
+            tuple(sorted(values)),
             is_free,
             self.was_moved,
             self.is_overdue(now),
@@ -190,12 +198,12 @@ class Hold(msgspec.Struct, eq=False):
         is_deeper = self.depth(value) > self.depth(self.asked)
         return None if is_deeper and self.state is HoldState.SETTING else value
 
-    def must_ask(self, now: float) -> bool:
-        """After an echo, and before a write that could undo a turn that was not heard."""
+    @property
+    def must_ask(self) -> bool:
+        """After an echo, and after a gap in which a turn or a late write may have gone unheard."""
         is_blind = self.is_stale and self._answer_by is None and not self.sleeps
-        is_needed = self.state is not HoldState.FREE or self.wanted is not None
         return self.writable.wiring.query is not None and (
-            self._must_ask or (is_blind and is_needed)
+            self._must_ask or (is_blind and not self.is_idle)
         )
 
     def was_asked(self, now: float) -> None:
@@ -215,9 +223,8 @@ class Hold(msgspec.Struct, eq=False):
         is_restore = value == self.own
         repeats_s = REPEATED_RESTORE_S if is_restore else REPEATED_SETBACK_S
         self._writes.append(_Write(value, now + self._late_s, now + repeats_s, wiring.echoes))
-        if self.shown != self.own:  # what passes for a confirmation may yet be taken back
-            until = now + READ_BACK_S + (0 if wiring.echoes else wiring.wake_up_s)
-            self._writes.append(_Write(self.shown, until, was_shown=True))
+        if self.shown != self.own:
+            self._writes.append(_Write(self.shown, self._taken_back_by, shown_as=self.shown))
         self._step(HoldEvent.RESTORE_SENT if is_restore else HoldEvent.SETBACK_SENT)
 
     def expire(self, now: float) -> None:
@@ -279,15 +286,19 @@ class Hold(msgspec.Struct, eq=False):
     def _write_behind(self, value: float) -> _Write | None:
         """The nearest, and of those one that is still owed an echo, or a showing."""
         return min(
-            (write for write in self._writes if self._may_show(write.value, value)),
+            (write for write in self._writes if self._may_show(write, value)),
             key=lambda w: (round(abs(w.value - value), 2), not w.awaits_echo, w.was_shown),
             default=None,
         )
 
-    def _may_show(self, written: float, value: float) -> bool:
-        if written == self.own:
-            return abs(value - written) <= ROUNDED_SETPOINT_C
-        return shows(written, self.own, value)
+    def _may_show(self, write: _Write, value: float) -> bool:
+        if write.shown_as is not None:
+            return not is_turn(write.shown_as, value)
+        may_keep_whole_degrees = self.writable.step is None and self.own % 1 == 0
+        if write.value != self.own and may_keep_whole_degrees:
+            return shows(write.value, self.own, value)
+        off = abs(value - write.value)
+        return off <= ROUNDED_SETPOINT_C and off <= self.depth(value)
 
     def _confirms(self, value: float, write: _Write | None, now: float) -> bool:
         if value == self.shown != self.own:  # it may have rounded a small step away
@@ -308,7 +319,7 @@ class Hold(msgspec.Struct, eq=False):
             return None
         unshown = [w for w in self._writes if w.value == self.asked and not w.was_shown]
         if unshown:
-            self._mark_shown(unshown[0])
+            self._mark_shown(unshown[0], report.value)
         if is_restore:
             self.own = self.asked = report.value
         self._step(HoldEvent.CONFIRMED)
@@ -317,14 +328,13 @@ class Hold(msgspec.Struct, eq=False):
     def _take_stray(self, write: _Write, value: float, now: float) -> None:
         if write.was_shown:
             self._writes.remove(write)
-        self._mark_shown(write)
+        self._mark_shown(write, value)
         self.shown = self.own if write.value == self.own else value
         self.was_moved = True
         if self.state is HoldState.FREE and self.asked != self.own:
             self.asked, self.attempts, self._due_at = self.own, 0, now
         # A confirmation that is taken back at once has not ended the wait for the restore.
-        is_taken_back = now - self.sent_at <= READ_BACK_S + self.writable.wiring.wake_up_s
-        if self.state is HoldState.FREE and not is_taken_back:
+        if self.state is HoldState.FREE and now > self._taken_back_by:
             self._ending_since = None
         self._step(HoldEvent.STRAYED)
         self.want(self.wanted, now)
@@ -345,12 +355,18 @@ class Hold(msgspec.Struct, eq=False):
             self.was_moved, self.attempts, self._due_at = False, 0, now
         return WriteEvent.TURNED
 
-    def _mark_shown(self, write: _Write) -> None:
-        write.was_shown, write.awaits_echo = True, False
+    def _mark_shown(self, write: _Write, value: float) -> None:
+        write.shown_as, write.awaits_echo = value, False
         write.until = min(write.until, write.repeats_until)
 
     def _step(self, event: HoldEvent) -> None:
         self.state = NEXT.get((self.state, event), self.state)
+
+    @property
+    def _taken_back_by(self) -> float:
+        """What passes for a confirmation may be a cache. A person who insists soon wins."""
+        wiring, wait_s = self.writable.wiring, SLOW_ANSWER_S if self.attempts == 1 else READ_BACK_S
+        return self.sent_at + wait_s + (0 if wiring.echoes else wiring.wake_up_s)
 
     @property
     def _late_s(self) -> float:

@@ -46,7 +46,7 @@ class CommandSender:
             network = thermostat.id.link, thermostat.hold.writable.wiring.network, thermostat.is_dry
             if urgency and (wait_s := self._pace.wait_s(network, rate, now)) > 0:
                 soonest_s = min(soonest_s, wait_s)
-            elif thermostat.hold.must_ask(now):
+            elif thermostat.hold.must_ask:
                 self._pace.take(network, RESTORE_COST, rate, now)
                 self._ask(thermostat, now)
             else:
@@ -62,10 +62,10 @@ class CommandSender:
 
     def _due(self, thermostat: Thermostat, now: float) -> _Urgency | None:
         hold = thermostat.hold
-        if hold.must_ask(now) and not hold.is_stale:  # while a sleeping valve is still awake
+        if hold.must_ask and not hold.is_stale:  # while a sleeping valve is still awake
             return _Urgency.ARRIVAL
         ending = _Urgency.ARRIVAL if thermostat.is_occupied else _Urgency.RESTORE
-        if hold.must_ask(now):
+        if hold.must_ask:
             return ending if hold.wanted is None else _Urgency.SETBACK
         value = hold.next_write(now)
         if value is None or hold.awaits_answer(now) or not thermostat.may_write:

@@ -94,7 +94,7 @@ class Thermostat(msgspec.Struct, eq=False):
         """Whether a write waits for this record, or a crash now would restore wrongly."""
         if (stored := self.on_disk) is None or stored.is_free:
             return not record.is_free
-        return stored.own != record.own or not set(record.values) <= set(stored.values)
+        return stored.own != record.own or not set(record.values) <= {*stored.values, stored.own}
 
     def is_backed_off(self, now: float) -> bool:
         return now < self._backed_off_until

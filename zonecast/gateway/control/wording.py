@@ -37,7 +37,7 @@ def site_control(site: SiteView) -> dict[str, Any]:
         "only": control.only,
         "paused_by": paused_by,
         "text": _mode_text(control),
-        "pause_text": _pause_text(paused_by),
+        "pause_text": _pause_text([*paused_by, *["the site file"] * site.settings.advice.paused]),
     }
 
 

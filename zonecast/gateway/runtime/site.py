@@ -357,6 +357,8 @@ class RunningSite:
 
     def _apply_pause(self, is_paused: bool) -> None:
         self._advisor.set_paused(is_paused, self._pipeline.now)
+        if self._uplink and self._ticks:
+            self._uplink.report("", {"site_paused": is_paused})
         self.revision += 1
 
     def _retain(self, topic: str, payload: bytes) -> Receipt | None:

@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from tests.gateway.thingsboard.log_widget import render
-from tests.gateway.web.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.broker import wait_for
+from tests.support.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.shown_site import api
 from tests.support.thingsboard import running_thingsboard
 from tests.support.thingsboard.tenant import Device

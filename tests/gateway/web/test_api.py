@@ -9,8 +9,8 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
-from tests.gateway.web.controlled_site import post
 from tests.support.broker import free_port, wait_for
+from tests.support.controlled_site import post
 from tests.support.daemon import Daemon
 from tests.support.shown_site import ODD_NAMES, ZONES, api, shown_site, write_points
 

@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.gateway.web.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.broker import wait_for
+from tests.support.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.shown_site import api
 from zonecast.cli import main
 from zonecast.gateway.state.folder import PAUSE_FILE

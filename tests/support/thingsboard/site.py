@@ -121,6 +121,12 @@ class Site:
         self.forecasts_asked.append(zone)
         return self.zone_status(zone)
 
+    def thermostats(self, zone):
+        return []
+
+    async def writes(self, zone, count):
+        return []
+
     async def explain(self, zone):
         return [f"{zone} is usually empty now"]
 

@@ -8,12 +8,9 @@ import msgspec
 from zonecast import __version__
 from zonecast.config.model import Settings
 from zonecast.inference.publication import ZONE_ALARMS
+from zonecast.signals import ADVISED_KEYS, OWN_KEYS
 from zonecast.timebase import VALID_S
 
-_SETBACK_ATTRIBUTES = (
-    "dict(value_json.empty_windows[0] if value_json.empty_windows else {}, "
-    "valid_until=value_json.valid_until, reason=value_json.setback_reason) | tojson"
-)
 # `expire_after` counts from a message's arrival, so by itself it would revive a retained one.
 _AVAILABILITY = (
     "{{ 'online' if value and value_json.valid_until / 1000 > now().timestamp() else 'offline' }}"
@@ -23,9 +20,14 @@ _AVAILABILITY = (
 def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]:
     """The topic and payload to publish, retained, for a zone whose advice is on `topic`."""
     site, device_id = settings.site.name, _device_id(topic)
+    config_topic = discovery_topic(settings.home_assistant.prefix, topic)
+    memory_topic = config_topic.removesuffix("config") + "memory"
+    entities = {
+        key: entity | {"expire_after": VALID_S}
+        for key, entity in _advice_entities(topic, memory_topic).items()
+    } | {"memory": _blueprint_memory(memory_topic)}
     components = {
-        key: {**entity, "unique_id": f"{device_id}_{key}", "expire_after": VALID_S}
-        for key, entity in _entities(topic).items()
+        key: entity | {"unique_id": f"{device_id}_{key}"} for key, entity in entities.items()
     }
     payload = {
         "device": {"identifiers": [device_id], "name": f"{site} {zone}", "model": "zonecast zone"},
@@ -35,7 +37,7 @@ def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]
         "availability_template": _AVAILABILITY,
         "components": components,
     }
-    return discovery_topic(settings.home_assistant.prefix, topic), msgspec.json.encode(payload)
+    return config_topic, msgspec.json.encode(payload)
 
 
 def discovery_topic(prefix: str, topic: str) -> str:
@@ -47,13 +49,13 @@ def _device_id(topic: str) -> str:
     return f"zonecast_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"
 
 
-def _entities(topic: str) -> dict[str, dict[str, Any]]:
+def _advice_entities(topic: str, memory_topic: str) -> dict[str, dict[str, Any]]:
     temperature = {"device_class": "temperature", "unit_of_measurement": "°C"}
     return {
         "setback": _flag("Setback", "value_json.setback_recommended")
         | {
             "json_attributes_topic": topic,
-            "json_attributes_template": _template(_SETBACK_ATTRIBUTES),
+            "json_attributes_template": _template(_setback_attributes(memory_topic)),
         },
         "recommended_from": _sensor("Recommended from", "value_json.get('recommended_from')")
         | temperature,
@@ -71,6 +73,30 @@ def _entities(topic: str) -> dict[str, dict[str, Any]]:
         "empty_until": _window_time("Empty until", "end"),
         "alarm": _flag("Alarm", " or ".join(f"value_json.get('{key}')" for key in ZONE_ALARMS))
         | {"device_class": "problem"},
+    }
+
+
+def _setback_attributes(memory_topic: str) -> str:
+    """The blueprint reads only these, since one entity's attributes all change at once."""
+    setpoints = ", ".join(f"{key}=value_json.get('{key}')" for key in (*ADVISED_KEYS, *OWN_KEYS))
+    return (
+        "dict(value_json.empty_windows[0] if value_json.empty_windows else {}, "
+        "valid_until=value_json.valid_until, reason=value_json.setback_reason, "
+        f"{setpoints}, memory_topic={memory_topic!r}) | tojson"
+    )
+
+
+def _blueprint_memory(memory_topic: str) -> dict[str, Any]:
+    """Shows the blueprint what it has retained. It is needed most once the advice has expired."""
+    return {
+        "platform": "sensor",
+        "name": "Blueprint memory",
+        "value_template": "{{ value_json.dials | length if value else 0 }}",
+        "entity_category": "diagnostic",
+        "state_topic": memory_topic,
+        "json_attributes_topic": memory_topic,
+        "json_attributes_template": "{{ value or '{}' }}",
+        "availability_template": "online",
     }
 
 

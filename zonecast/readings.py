@@ -81,6 +81,14 @@ class Liveness(msgspec.Struct, frozen=True, gc=False):
     restated: bool = False
 
 
+class ThermostatRange(msgspec.Struct, frozen=True, gc=False):
+    """Whatever applies a zone's advice says that its thermostats go no further. NaN is no limit."""
+
+    zone: str
+    lowest_c: float
+    highest_c: float
+
+
 class Rejected(msgspec.Struct, frozen=True, gc=False):
     """A payload, or one value in it, that was refused."""
 
@@ -88,7 +96,7 @@ class Rejected(msgspec.Struct, frozen=True, gc=False):
     reason: str
 
 
-Event = Reading | SetpointReport | Liveness | Rejected
+Event = Reading | SetpointReport | ThermostatRange | Liveness | Rejected
 
 
 class Message(msgspec.Struct, frozen=True, gc=False):

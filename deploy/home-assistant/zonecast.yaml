@@ -34,7 +34,7 @@ blueprint:
 #   shown      how the thermostat shows that
 #   before     `held` and `shown` as they were before it
 #   overruled  the own setpoint whose setback a hand has ended
-#   limit      the end of the thermostat's range, once the advice has passed it
+#   limit      the end of its range in °C, once the advice has passed it; zonecast then keeps to it
 mode: queued
 max: 2
 max_exceeded: silent
@@ -225,9 +225,9 @@ actions:
               {% endfor %}
               {{ all.dials }}
 
-            # What to write, what to tell the operator, and the memory after that.
+            # What to write, and the memory after that.
             plan: >-
-              {% set plan = namespace(memory={}, due=[], setbacks=[], limits=[], writes=[]) %}
+              {% set plan = namespace(memory={}, due=[], setbacks=[], writes=[]) %}
               {% for key, m in memory.items() if key not in aimed and key.split()[0] in thermostats %}
                 {% set plan.memory = dict(plan.memory, **{key: m}) %}
               {% endfor %}
@@ -244,10 +244,6 @@ actions:
                   {% set plan.due = plan.due + [dial.thermostat] %}
                   {% set plan.setbacks = plan.setbacks + [dial.thermostat] * (wanted != m.own) %}
                 {% endif %}
-                {% if m.limit and m.limit != judged[dial.key].limit %}
-                  {% set plan.limits = plan.limits + [{'thermostat': dial.thermostat, 'setting':
-                       ('lowest_c' if dial.deeper < 0 else 'highest_c') ~ ' = ' ~ m.limit}] %}
-                {% endif %}
                 {% if m.goal != m.own or m.held != m.own or m.coming or m.overruled or m.limit
                      or time - m.sent_at <= prompt_s %}
                   {% set plan.memory = dict(plan.memory, **{dial.key: m}) %}
@@ -262,7 +258,7 @@ actions:
                      'mode': its[0].mode, 'shown': its | map(attribute='shown') | list,
                      'is_setback': thermostat in plan.setbacks}] %}
               {% endfor %}
-              {{ {'memory': plan.memory, 'writes': plan.writes, 'limits': plan.limits} }}
+              {{ {'memory': plan.memory, 'writes': plan.writes} }}
 
             is_saved: "{{ is_saved and plan.memory == memory }}"
             memory: "{{ plan.memory }}"
@@ -302,17 +298,6 @@ actions:
                 target:
                   entity_id: "{{ repeat.item.thermostat }}"
                 data: "{{ repeat.item.data }}"
-
-        - repeat:
-            for_each: "{{ plan.limits }}"
-            sequence:
-              - action: persistent_notification.create
-                data:
-                  notification_id: "zonecast {{ repeat.item.thermostat }} {{ repeat.item.setting }}"
-                  title: zonecast advises more than a thermostat takes
-                  message: >-
-                    The advice is outside the range of {{ repeat.item.thermostat }}. To use all of
-                    that range, set `{{ repeat.item.setting }}` for its zone in zonecast's site file.
 
         - if: "{{ memory != {} or not is_saved or settling != [] }}"
           then:

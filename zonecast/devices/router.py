@@ -1,7 +1,7 @@
 """Which topics to subscribe to, and what reads each: bytes in, events out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import msgspec
@@ -58,6 +58,12 @@ class Router:
         weather.values = (PlainValue(WEATHER, "value", ""),)
         self._routes: dict[str, dict[str, Handler]] = defaultdict(dict)
         self._routes[WEATHER_LINK][WEATHER_TOPIC] = weather.read
+        self._other_topics: dict[str, list[str]] = defaultdict(list)
+
+    def add_readers(self, link: str, readers: Mapping[str, Handler]) -> None:
+        """For topics that are no device's, and that no row names."""
+        self._routes[link].update(readers)
+        self._other_topics[link] += readers
 
     @property
     def channels(self) -> Sequence[Channel]:
@@ -85,7 +91,7 @@ class Router:
             if any(value.channel.signal in (*ANY_MOMENT, *LAST_VALUE) for value in topic.values)
         )
         events.update(self.setpoints.topics(link))
-        return covering_filters([*self._topics[link], *events], events)
+        return covering_filters([*self._topics[link], *self._other_topics[link], *events], events)
 
     def devices_on(self, link: str, topic: str) -> set[str]:
         """The devices that a message on this topic may have spoken of."""

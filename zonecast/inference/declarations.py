@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import nan
+from math import inf, nan
 
 from zonecast.config.advice import AdviceSettings, ZoneSettings
 from zonecast.config.control import ControlMode
@@ -18,6 +18,7 @@ from zonecast.inference.rules import (
 )
 
 _UNSET = ZoneSettings()
+_NO_CAPS = Caps(inf, -inf, inf)
 
 EndedPeriods = dict[str, int]
 """The local bin at which each would have ended by itself, by its id."""
@@ -35,6 +36,7 @@ class Declarations:
         self._settings = settings
         self._rules = {zone: rules_for(settings, zone) for zone in zones}
         self._ended: dict[str, EndedPeriods] = {}
+        self._ranges: dict[str, Caps] = {}
 
     def rules(self, zone: str) -> ZoneRules:
         return self._rules[zone]
@@ -46,6 +48,11 @@ class Declarations:
         """Replace ThingsBoard's settings for a zone, and return whether its rules have changed."""
         self.remote[zone] = remote
         return zone in self._rules and self._renew(zone)
+
+    def narrow_range(self, zone: str, lowest_c: float, highest_c: float) -> bool:
+        """Keep within what its thermostats take, and return whether its rules have changed."""
+        self._ranges[zone] = self._ranges.get(zone, _NO_CAPS).within(inf, lowest_c, highest_c)
+        return self._renew(zone)
 
     def set_paused(self, is_paused: bool) -> list[str]:
         """Return the zones whose rules have changed."""
@@ -95,7 +102,13 @@ class Declarations:
 
     def _renew(self, zone: str) -> bool:
         before, rules = self._rules[zone], rules_for(self._settings, zone, self.remote.get(zone))
-        self._rules[zone] = replace(rules, paused=rules.paused or self.is_paused)
+        taken = self._ranges.get(zone, _NO_CAPS)
+        self._rules[zone] = replace(
+            rules,
+            paused=rules.paused or self.is_paused,
+            caps=rules.caps.within(*taken),
+            sleeper_caps=rules.sleeper_caps.within(*taken),
+        )
         return self._rules[zone] != before
 
 

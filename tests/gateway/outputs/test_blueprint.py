@@ -302,21 +302,13 @@ def test_a_pair_of_setpoints_moves_apart_and_a_turn_of_one_restores_the_other(st
     assert office.thermostat.writes == [16, 29, 21, 23]
 
 
-def test_advice_under_the_lowest_setpoint_is_reported_and_never_taken_for_a_turn(start):
+def test_a_setback_stops_at_the_lowest_setpoint_and_is_never_taken_for_a_turn(start):
     office = start(Thermostat({"temperature": 21}, min_temp=18))
     office.empty()
-    (message,) = wait_for(office.home.notifications, "the notification")
-    assert "`lowest_c = 18.0`" in message
-    office.cap(setback_c=2)
-    office.shows(19)
-    office.cap(setback_c=5)
-    office.let_pass(0)
-    assert office.advice["recommended_from"] < 18
-    office.cap(lowest_c=18.0)
     office.shows(18)
     office.arrive()
     office.shows(21)
-    assert office.thermostat.writes == [19, 18, 21]
+    assert office.thermostat.writes == [18, 21]
     assert office.own_setpoints_published() == {21}
 
 

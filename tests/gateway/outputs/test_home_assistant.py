@@ -15,10 +15,13 @@ import pytest
 from jinja2 import StrictUndefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from tests.support import office
 from tests.support.broker import wait_for
 from tests.support.shown_site import ZONES, shown_site
 from zonecast.config.model import Settings, SiteSettings
+from zonecast.gateway.outputs.home_assistant import blueprint_topic
 from zonecast.gateway.outputs.local_broker import LocalBroker
+from zonecast.testing import SteppedSite
 
 MANUAL = (Path(__file__).parents[3] / "docs/home-assistant.md").read_text(encoding="utf-8")
 SETTINGS = re.search(r"```toml\n(.*?)```", MANUAL, re.S)[1]
@@ -144,3 +147,17 @@ def test_the_memory_shows_what_the_blueprint_retained(config, message, count):
     memory = config["components"]["memory"]
     assert render(memory["value_template"], message) == count
     assert render(memory["json_attributes_template"], message) == message
+
+
+@pytest.mark.parametrize(("limit", "recommended"), [(18, 18), (5, 16), (30, 21), ("low", 16)])
+def test_a_limit_that_the_blueprint_has_met_can_only_narrow_the_advice(
+    tmp_path, limit, recommended
+):
+    vacant = '[advice]\nvacant = ["2026-11-01/2026-11-30"]'
+    site = SteppedSite(office.write_site(tmp_path, SETTINGS + vacant), office.at(0))
+    site.send(office.at(1), "hall/heat", "21")
+    memory = {"dials": {"climate.hall from": {"limit": limit}}}
+    topic = blueprint_topic("homeassistant", "zonecast/test/hall")
+    site.send(office.at(2), topic, json.dumps(memory))
+    site.send(office.at(3), topic, "")
+    assert site.advice("hall")["recommended_from"] == recommended

@@ -1,7 +1,7 @@
 """Home Assistant's core: `python core.py FOLDER BROKER_PORT OFFSET_FILE`, in its own environment.
 
 It loads none of the default integrations, so it talks only to that broker. Its wall clock is the
-daemon's (see `launcher.py`). For each line on stdin it prints its states and notifications as JSON.
+daemon's (see `launcher.py`). For each line on stdin it prints its states as JSON.
 """
 
 import asyncio
@@ -61,13 +61,12 @@ async def run():
     hass.http = MagicMock()
     hass.config.components.update({"http", "file_upload", "websocket_api"})
     await core_config.async_process_ha_core_config(hass, settings["homeassistant"])
-    for name in ("homeassistant", "persistent_notification", "mqtt", *settings):
+    for name in ("homeassistant", "mqtt", *settings):
         assert await setup.async_setup_component(hass, name.split()[0], settings), name
     await hass.async_start()
     while await asyncio.to_thread(sys.stdin.readline):
         states = {s.entity_id: {**s.attributes, "state": s.state} for s in hass.states.async_all()}
-        notes = [each["message"] for each in hass.data.get("persistent_notification", {}).values()]
-        print(json.dumps({"states": states, "notifications": notes}, default=str), flush=True)
+        print(json.dumps({"states": states}, default=str), flush=True)
     await hass.async_stop()
 
 

@@ -58,9 +58,6 @@ class HomeAssistant:
         """Its attributes and its `state`."""
         return self._ask()["states"].get(entity_id, {})
 
-    def notifications(self):
-        return self._ask()["notifications"]
-
     def log(self):
         return self._log.read_text()
 

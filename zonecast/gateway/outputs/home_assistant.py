@@ -1,13 +1,16 @@
 """Announces each zone's advice to Home Assistant, by its MQTT device discovery."""
 
 import hashlib
+from math import nan
 from typing import Any
 
 import msgspec
 
 from zonecast import __version__
 from zonecast.config.model import Settings
+from zonecast.devices.payloads import parse
 from zonecast.inference.publication import ZONE_ALARMS
+from zonecast.readings import Event, Message, ThermostatRange
 from zonecast.signals import ADVISED_KEYS, OWN_KEYS
 from zonecast.timebase import VALID_S
 
@@ -17,11 +20,19 @@ _AVAILABILITY = (
 )
 
 
+class _RememberedDial(msgspec.Struct):
+    limit: float | None = None
+
+
+class _Memory(msgspec.Struct):
+    dials: dict[str, _RememberedDial] = {}
+
+
 def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]:
     """The topic and payload to publish, retained, for a zone whose advice is on `topic`."""
     site, device_id = settings.site.name, _device_id(topic)
     config_topic = discovery_topic(settings.home_assistant.prefix, topic)
-    memory_topic = config_topic.removesuffix("config") + "memory"
+    memory_topic = blueprint_topic(settings.home_assistant.prefix, topic)
     entities = {
         key: entity | {"expire_after": VALID_S}
         for key, entity in _advice_entities(topic, memory_topic).items()
@@ -42,6 +53,23 @@ def announcement(settings: Settings, zone: str, topic: str) -> tuple[str, bytes]
 
 def discovery_topic(prefix: str, topic: str) -> str:
     return f"{prefix.rstrip('/')}/device/{_device_id(topic)}/config"
+
+
+def blueprint_topic(prefix: str, topic: str) -> str:
+    """Where the blueprint retains its memory."""
+    return discovery_topic(prefix, topic).removesuffix("config") + "memory"
+
+
+def ranges_in_memory(zone: str, message: Message) -> list[Event]:
+    """The limits that the blueprint has met. It cannot clamp: that would look like a turn."""
+    dials = msgspec.convert(parse(message.payload) or {}, _Memory).dials
+    return [
+        ThermostatRange(zone, dial.limit, nan)
+        if key.endswith(" from")
+        else ThermostatRange(zone, nan, dial.limit)
+        for key, dial in dials.items()
+        if dial.limit is not None
+    ]
 
 
 def _device_id(topic: str) -> str:

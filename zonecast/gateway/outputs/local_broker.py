@@ -1,12 +1,19 @@
 """What zonecast keeps, retained, on the local broker."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import msgspec
 
 from zonecast.config.model import Settings
-from zonecast.gateway.outputs.home_assistant import announcement, discovery_topic
+from zonecast.devices.dialects.base import Handler
+from zonecast.gateway.outputs.home_assistant import (
+    announcement,
+    blueprint_topic,
+    discovery_topic,
+    ranges_in_memory,
+)
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import Publication, PublicationKind, ZoneStatus
 
@@ -33,6 +40,15 @@ class LocalBroker:
     def announce(self, zone: str) -> None:
         if self._settings.home_assistant.discovery:
             self._retain(*announcement(self._settings, zone, zone_topic(self._site, zone)))
+
+
+def blueprint_readers(settings: Settings, zones: Iterable[str]) -> dict[str, Handler]:
+    """By topic, what reads Home Assistant's answers to each zone's advice."""
+    prefix, site = settings.home_assistant.prefix, settings.site.name
+    return {
+        blueprint_topic(prefix, zone_topic(site, zone)): partial(ranges_in_memory, zone)
+        for zone in (zones if settings.home_assistant.discovery else ())
+    }
 
 
 def zone_payload(status: ZoneStatus) -> bytes:

@@ -12,6 +12,7 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
 from zonecast.gateway.control.controller import SiteController
+from zonecast.gateway.outputs.local_broker import blueprint_readers
 from zonecast.gateway.runtime.clock import ClockState
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.live.advisor import Advisor
@@ -19,7 +20,17 @@ from zonecast.inference.live.listening import PresenceVerdict
 from zonecast.inference.live.saving import renamed
 from zonecast.inference.publication import Publication
 from zonecast.inference.ticks import Tick, TickResult, Values
-from zonecast.readings import LINK_TOPIC, SKIPPED, LinkNotice, Liveness, Message, Reading, Rejected
+from zonecast.readings import (
+    LINK_TOPIC,
+    MAIN_LINK,
+    SKIPPED,
+    LinkNotice,
+    Liveness,
+    Message,
+    Reading,
+    Rejected,
+    ThermostatRange,
+)
 from zonecast.signals import PRESENCE
 from zonecast.timebase import BIN_S
 
@@ -75,6 +86,7 @@ class Pipeline:
         self.zones = zones_of(points)
         self.roster = roster_of(points)
         self.router = Router(points, control.written(settings.control, points) if control else ())
+        self.router.add_readers(MAIN_LINK, blueprint_readers(settings, self.zones))
         self.traffic = Traffic()
         self.now = min(saved.advisor.saved_at, now) if saved else now
         if saved and saved.router:
@@ -124,6 +136,8 @@ class Pipeline:
                 self.advisor.set_liveness(event, now)
             elif isinstance(event, Rejected):
                 self.traffic.reject(event)
+            elif isinstance(event, ThermostatRange):
+                self.advisor.narrow_range(event, now)
         return is_unproven
 
     def advance(self, now: float) -> float:

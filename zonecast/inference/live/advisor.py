@@ -30,7 +30,7 @@ from zonecast.inference.publication import (
     shown,
 )
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
-from zonecast.readings import WEATHER_LINK, Channel, KnownSetpoint
+from zonecast.readings import WEATHER_LINK, Channel, KnownSetpoint, ThermostatRange
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
@@ -113,6 +113,10 @@ class Advisor:
         """Pause the whole site, or leave each zone to its own settings again."""
         for zone in self._declarations.set_paused(is_paused):
             self._send(self._by_name[zone].revise(now))
+
+    def narrow_range(self, limits: ThermostatRange, now: float) -> None:
+        if self._declarations.narrow_range(limits.zone, limits.lowest_c, limits.highest_c):
+            self._send(self._by_name[limits.zone].revise(now))
 
     def wishes(self) -> dict[str, Wish | None]:
         """A zone's is another object whenever its advice has been decided again."""

@@ -67,7 +67,13 @@ class SetpointReport(msgspec.Struct, frozen=True, gc=False):
     value: float
     is_echo: bool | None = None
     """Whether it is a bridge's word for a write, where a time stamp tells."""
-    may_be_cached: bool = False
+    is_restated: bool = False
+    came_along: bool = False
+    """A bridge may have added it from its cache, to a message that was sent for something else."""
+
+    @property
+    def may_be_cached(self) -> bool:
+        return self.is_restated or self.came_along
 
 
 class Liveness(msgspec.Struct, frozen=True, gc=False):

@@ -39,7 +39,10 @@ def test_a_wrong_setting_is_named(tmp_path, extra, message):
     [
         ("1,mode,a,,a/set", "row 2, column 'command_topic': only a setpoint is written"),
         ("1,heat_setpoint,a,,a/+/set", "column 'command_topic'.*wildcard"),
-        ("1,heat_setpoint,a,,a", "column 'command_topic'.*report on another topic"),
+        ("1,heat_setpoint,a,,a", "column 'command_topic': row 2 reads this topic"),
+        ("1,heat_setpoint,a,,x\n2,heat_setpoint,a,,y", "row 3.*'y' disagrees with 'x'"),
+        ('1,heat_setpoint,a,,a/set,"{""t"": {{value}}}"', "starts as JSON but is none"),
+        ("1,heat_setpoint,a,,a/set,,,50", "column 'command_lowest': no room is kept at that"),
         ("1,heat_setpoint,a,,a/set,{valeu}", "column 'command_template': it must hold {value}"),
         ("1,heat_setpoint,a,,,{value}", "column 'command_topic': it is empty"),
         ("1,,z/a,zigbee2mqtt,z/a/set", "column 'command_topic'.*dialect says how"),

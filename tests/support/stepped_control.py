@@ -78,6 +78,7 @@ class SteppedControl:
 
     def settle(self):
         for _ in range(20):
+            self.controller.sender.cannot_save = not self.can_save
             self.controller.step()
             changes = self.controller.unsaved() if self.can_save else {}
             if not (changes or self._commands):
@@ -88,7 +89,7 @@ class SteppedControl:
             for key, record in changes.items():
                 self.disk.pop(key, None)
                 self.disk |= {key: msgspec.json.encode(record)} if record else {}
-            self.controller.were_saved(changes)
+            self.controller.ledger.were_saved(changes)
         raise AssertionError("the controller does not come to rest")
 
     def advice(self, zone="office"):

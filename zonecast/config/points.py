@@ -9,6 +9,8 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from zonecast.config.units import UNITS, unit_named
 from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK
@@ -48,7 +50,7 @@ DIALECTS = {
 
 
 class Point(NamedTuple):
-    """One value or, with a dialect, what to take from one device."""
+    """One value or, with a dialect, what to take from one device. Control stores it by position."""
 
     zone: str
     signal: Signal | None
@@ -214,18 +216,36 @@ def _command(
         raise _CellError(first, "a device's dialect says how to write it; leave this empty")
     if not (row["dialect"] or topic):
         raise _CellError("command_topic", f"it is empty, and {first} needs it")
-    if topic and (not row["topic"] or topic == row["topic"]):
-        cause = "the thermostat must report on another topic, or no write could be confirmed"
-        raise _CellError("command_topic", cause)
+    if not row["topic"]:
+        raise _CellError("topic", "it is empty, so no write could be confirmed")
     if topic:
         _check_topic("command_topic", topic)
-    if template and (VALUE_PLACE not in template or len(template) > MAX_TOPIC_CHARACTERS):
+    if template:
+        _check_template(template)
+    numbers = {key: _number(key, given[key]) for key in _COMMAND_RANGES if key in given}
+    _check_range(numbers, "" if row["dialect"] else unit_named(row["unit"]) or "C")
+    return given | numbers
+
+
+def _check_template(template: str) -> None:
+    if VALUE_PLACE not in template or len(template) > MAX_TOPIC_CHARACTERS:
         cause = f"it must hold {VALUE_PLACE}, in at most {MAX_TOPIC_CHARACTERS} characters"
         raise _CellError("command_template", cause)
-    numbers = {key: _number(key, given[key]) for key in _COMMAND_RANGES if key in given}
+    if template.startswith("{") and not template.startswith(VALUE_PLACE):
+        try:
+            msgspec.json.decode(template.replace(VALUE_PLACE, "20"))
+        except msgspec.DecodeError:
+            cause = 'it starts as JSON but is none; write it like {"target": {value}}'
+            raise _CellError("command_template", cause) from None
+
+
+def _check_range(numbers: Mapping[str, float], unit: str) -> None:
+    """A device's row has no `unit` here: the device says which it is written in."""
     if numbers.get("command_lowest", -inf) >= numbers.get("command_highest", inf):
         raise _CellError("command_highest", "it must be above command_lowest")
-    return given | numbers
+    for column in ("command_lowest", "command_highest"):
+        if unit and column in numbers and not -20 <= UNITS[unit].convert(numbers[column]) < 46:
+            raise _CellError(column, f"no room is kept at that, in this row's unit ({unit})")
 
 
 def _number(column: str, text: str) -> float:
@@ -318,6 +338,7 @@ def _link(text: str, dialect: str, settings: "Settings | None") -> str:
 def _check_agreement(sheet: Sheet, rows: Mapping[Point, int]) -> None:
     """Refuse a row that says one thing where an earlier row says another."""
     said: dict[tuple[object, ...], tuple[str, int]] = {}
+    read = {(point.link, point.topic): row for point, row in rows.items()}
     for point, row in rows.items():
         source = (point.zone, point.signal, point.link, point.topic)
         claims: list[tuple[str, object, str]] = [("zone", point.zone.casefold(), point.zone)]
@@ -328,6 +349,11 @@ def _check_agreement(sheet: Sheet, rows: Mapping[Point, int]) -> None:
         if point.command_topic:  # or a write for one room would move another's thermostat
             command = (point.link, point.command_topic, point.command_template)
             claims.append(("command_topic", command, f"{point.topic} {point.field}".strip()))
+            wiring = f"{point.command_topic} {point.command_template}".strip()
+            claims.append(("command_topic", (point.link, point.topic, point.field, ""), wiring))
+            if read_in := read.get((point.link, point.command_topic)):
+                cause = f"row {read_in} reads this topic, and would take each command for a report"
+                raise sheet.error(row, "command_topic", cause)
         if point.former_zone:
             claims.append(("former_zone", point.zone, point.former_zone))
             claims.append(("zone", (point.former_zone,), point.zone))

@@ -225,8 +225,9 @@ class Device(msgspec.Struct, eq=False):
             timing.measured_at and last.measured_at and not (timing.cached or timing.restated)
         )
         is_echo = timing.measured_at == last.measured_at if is_dated else None
-        may_be_cached = timing.restated or timing.with_other_news
-        return SetpointReport(self.setpoint_id(slot), value, is_echo, may_be_cached)
+        return SetpointReport(
+            self.setpoint_id(slot), value, is_echo, timing.restated, timing.with_other_news
+        )
 
     def _echo(self, slot: ValueSlot, number: float, last: LastReport) -> list[Event]:
         if not (self.is_written and slot.kind is SlotKind.SETPOINT and last.unit):

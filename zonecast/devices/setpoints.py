@@ -15,7 +15,6 @@ from zonecast.readings import Channel, SetpointId
 from zonecast.signals import SETPOINTS
 
 NOT_HEARD = "its setpoint has not been heard"
-SWITCHED_OFF = "it is off, and a write would switch it on"
 
 
 class ServedSetpoint(NamedTuple):
@@ -68,6 +67,17 @@ class Setpoints:
         devices = self._devices(channel.link, channel.device)
         return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
 
+    def is_listed(self, setpoint: SetpointId) -> bool:
+        """A device's row lists the setpoints of all its modes."""
+        return any(each.id == setpoint or each.point.dialect for each in self.at(*setpoint[:2]))
+
+    def is_absent(self, setpoint: SetpointId) -> bool:
+        return any(device.status == "removed" for device in self._devices(*setpoint[:2]))
+
+    def is_replaced(self, writable: Writable) -> bool:
+        identities = {device.identity for device in self._devices(*writable.id[:2])} - {""}
+        return bool(writable.identity and identities) and writable.identity not in identities
+
     def writable(self, setpoint: SetpointId, point: Point) -> Writable | None:
         """None if it has not been heard. Raises `UnwritableError` if it must not be set back."""
         if point.dialect:
@@ -85,7 +95,7 @@ class Setpoints:
             writable = served.id and self.writable(served.id, served.point)
         except UnwritableError as error:
             return str(error)
-        return (SWITCHED_OFF if writable.wiring.switches_on else "") if writable else NOT_HEARD
+        return writable.wiring.forbidden if writable else NOT_HEARD
 
     def _devices(self, link: str, address: str) -> Iterator[Device]:
         dialects = self._dialects.get(link, {}).values()
@@ -109,7 +119,9 @@ def _of_device(dialect: Dialect, device: Device, slot: ValueSlot, point: Point) 
     if lowest is not None and highest is not None and not lowest <= last.number <= highest:
         lowest = highest = None  # they are of the scale that it had before
     wiring = dialect.wiring(device, slot)
-    writable = Writable(device.setpoint_id(slot), wiring, last.unit, lowest, highest, step)
+    writable = Writable(
+        device.setpoint_id(slot), wiring, last.unit, lowest, highest, step, device.identity
+    )
     writable = writable.as_stated(point)
     if isinf(writable.wiring.wake_up_s):
         raise UnwritableError("it sleeps, and its wake-up interval is not known (see wake_up_s)")

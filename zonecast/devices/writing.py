@@ -41,8 +41,8 @@ class Wiring(msgspec.Struct, frozen=True, omit_defaults=True):
     """The bridge reports a written value at once, whether or not the device took it."""
     checks_range: bool = False
     """The bridge refuses a value that the device would otherwise replace by its limit."""
-    switches_on: bool = False
-    """The thermostat is off, and a write would change that."""
+    forbidden: str = ""
+    """Why any write, even a restore, would do harm now."""
     wake_up_s: float = 0
 
 
@@ -55,6 +55,8 @@ class Writable(msgspec.Struct, frozen=True, omit_defaults=True):
     lowest: float | None = None
     highest: float | None = None
     step: float | None = None
+    identity: str = ""
+    """Of the hardware at that address, where its controller tells."""
 
     def as_stated(self, point: Point) -> "Writable":
         """What the points list says beats what the device does."""

@@ -21,6 +21,7 @@ class SavedDial(msgspec.Struct, array_like=True, gc=False):
     recommended: list[tuple[float, float]] = []
     unanswered_since: float | None = None
     ended_at: float = 0
+    is_guess: bool = False
 
 
 class SavedHearing(msgspec.Struct, array_like=True, gc=False):

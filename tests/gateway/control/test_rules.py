@@ -339,6 +339,60 @@ def test_a_zway_thermostat_that_heats_and_cools_is_left_alone(tmp_path):
     assert "would set its mode" in site.controller.status("office")[0].note
 
 
+def test_a_dial_that_changes_to_cooling_leaves_its_heating_setback_even_with_no_writes_left(
+    tmp_path,
+):
+    rows = [row("dial"), row("dial", signal="cool_setpoint"), "office,mode,mode,,,,,,"]
+    site = SteppedControl(tmp_path, rows, f"{ON}writes_per_day = 2\n{VACANT}", dial=21)
+    site.tell("mode", "heat")
+    site.tell("mode", "cool")
+    assert site.numbers("dial") == [16, 21]
+
+
+def test_nothing_is_written_in_another_scale_than_the_thermostat_reports(tmp_path):
+    site = SteppedControl(tmp_path, [row("heat", unit="F")], heat=70)
+    site.tell("heat", 16.5)
+    site.set_present(True)
+    site.wait(600)
+    assert site.numbers() == [61]
+    assert site.advice()["alarm_not_restored"]
+
+
+def test_a_setback_that_is_reported_only_hours_later_is_still_restored(tmp_path):
+    site = SteppedControl(tmp_path, takes=lost)
+    site.set_present(True)
+    site.wait(3 * HOUR_S, 100)
+    site.takes = float
+    site.turn("heat", 16)
+    assert site.dials["heat"] == 21
+
+
+def test_an_old_setback_that_a_broker_still_retains_is_not_the_occupants(tmp_path):
+    site = SteppedControl(tmp_path)
+    site.set_present(True)
+    site.wait(HOUR_S)
+    site.tell("heat", 16, retain=True)
+    assert (site.advice()["own_from"], site.dials["heat"]) == (21, 21)
+
+
+def test_a_thermostat_under_a_new_name_keeps_its_own_setpoint(tmp_path):
+    site = SteppedControl(tmp_path, ["old", "other"], old=21, other=25)
+    points = tmp_path / "points.csv"
+    points.write_text(points.read_text().replace("old", "new"))
+    site.dials["new"] = site.dials.pop("old")
+    site.start()
+    site.set_present(True)
+    assert site.dials == {"new": 21, "other": 25}
+
+
+def test_each_zone_of_a_shared_thermostat_gets_its_alarm(tmp_path):
+    site = SteppedControl(tmp_path, [row("heat"), row("heat", "hall")])
+    site.takes = lost
+    site.set_present(True, "hall")
+    site.wait(180)
+    assert [site.advice(zone)["alarm_not_restored"] for zone in ("office", "hall")] == [True, True]
+
+
 EVENTS = st.one_of(
     st.sampled_from(["come", "go", "crash", "lose", "delay", "repeat"]),
     st.sampled_from([20.2, 21.7, 23.2]),  # off the grid of setbacks, so that they can be told

@@ -5,6 +5,8 @@ from contextlib import suppress
 from math import isnan, nan
 from typing import Any
 
+from msgspec.structs import replace
+
 from zonecast.config.points import VALUE_PLACE, Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
 from zonecast.devices.meter import EnergyMeter
@@ -55,11 +57,13 @@ class PlainValue:
 class _IndoorTemperature(PlainValue):
     """Refuses a report in the other scale, which could pass for a room at 50 °C or at -6 °C."""
 
-    __slots__ = ("_last",)
+    __slots__ = ("_last", "scale")
 
     def __init__(self, channel: Channel, field: str, unit: str) -> None:
         super().__init__(channel, field, unit or "C")
         self._last = nan
+        self.scale = self.unit
+        """That of the last report, also if it was refused for that."""
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         degrees, scale = number(raw), self.unit
@@ -67,7 +71,9 @@ class _IndoorTemperature(PlainValue):
             scale = stated
         elif (likely := likely_scale(degrees, scale, self._last)) != scale:
             plausible(UNITS[likely].convert(degrees), self.channel.signal)
+            self.scale = likely
             raise ValueError(f"{degrees:g} looks like °{likely}, but this point's unit is {scale}")
+        self.scale = scale
         if scale == "F":
             degrees = UNITS[scale].convert(degrees)
         self._last = plausible(degrees, self.channel.signal)
@@ -193,31 +199,37 @@ class PlainSetpoint:
     def __init__(self, point: Point) -> None:
         setpoint_id = SetpointId(point.link, point.topic, point.field)
         wiring = Wiring(point.command_topic, point.command_template or VALUE_PLACE)
-        self.writable = Writable(setpoint_id, wiring, point.unit or "C").as_stated(point)
+        self._writable = Writable(setpoint_id, wiring, point.unit or "C").as_stated(point)
         self._topic = PlainTopic()
         channel = Channel("", Signal.HEAT_SETPOINT if point.signal is None else point.signal, "")
         self._topic.values = (value_for(point, channel, None, ()),)
         self._last: Reading | None = None
+
+    @property
+    def writable(self) -> Writable:
+        reader, writable = self._topic.values[0], self._writable
+        if not isinstance(reader, _IndoorTemperature) or reader.scale == writable.unit:
+            return writable
+        cause = f"it reports in °{reader.scale}, but its row's unit is {writable.unit}"
+        return replace(writable, wiring=replace(writable.wiring, forbidden=cause))
 
     def read(self, message: Message) -> list[Event]:
         """What cannot be read is left to the row's other reader to report."""
         with suppress(*REFUSALS):
             for event in self._topic.read(message):
                 if isinstance(event, Reading) and not isnan(event.value):
-                    return [self._report(event)]
+                    return self._report(event)
         return []
 
-    def _report(self, reading: Reading) -> SetpointReport:
+    def _report(self, reading: Reading) -> list[Event]:
         """A new value with the last report's time is a gateway's echo."""
-        last = self._last
-        is_echo = bool(
-            last
-            and reading.measured_at
-            and reading.measured_at == last.measured_at
-            and reading.value != last.value
-        )
+        last, is_echo = self._last, False
+        if last and last.measured_at and reading.measured_at:
+            if reading.restated and reading.measured_at < last.measured_at:
+                return []
+            is_echo = reading.measured_at == last.measured_at and reading.value != last.value
         self._last = last if is_echo else reading
-        return SetpointReport(self.writable.id, reading.value, is_echo, reading.restated)
+        return [SetpointReport(self._writable.id, reading.value, is_echo, reading.restated)]
 
 
 def _at_path(payload: Any, path: str) -> Any:

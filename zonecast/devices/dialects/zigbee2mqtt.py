@@ -37,7 +37,7 @@ _FIELDS = {
 }
 _BRIDGE_TOPICS = ("/bridge/state", "/bridge/devices")
 _CAN_SET, _CAN_GET = 2, 4
-_MEASURED = (SlotKind.TEMPERATURE, SlotKind.HUMIDITY, SlotKind.BATTERY, SlotKind.POWER)
+_IN_EVERY_MESSAGE = ("linkquality", "last_seen", "elapsed")
 _DEGREES = (SlotKind.TEMPERATURE, SlotKind.SETPOINT)
 _WORDS = {
     SlotKind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
@@ -76,6 +76,7 @@ class Zigbee2Mqtt(Dialect):
         super().__init__(link, discovering)
         self._bridges = {"zigbee2mqtt"}
         """The base topics heard of. Discovery looks for devices only under these."""
+        self._digests: dict[str, int] = {}
 
     def topics(self) -> Iterator[str]:
         for address in self.devices:
@@ -175,6 +176,19 @@ class Zigbee2Mqtt(Dialect):
                     _take_limits(device, expose)
         return []
 
+    def _has_other_news(self, device: Device, document: Mapping[str, Any]) -> bool:
+        """Whether something but a setpoint has changed, which is then why the message was sent."""
+        others = [
+            (key, value)
+            for key, value in document.items()
+            if "_setpoint" not in key and key not in _IN_EVERY_MESSAGE
+        ]
+        if not others:
+            return False
+        digest = hash(repr(others))
+        before, self._digests[device.address] = self._digests.get(device.address, digest), digest
+        return digest != before
+
     def _state(self, device: Device, only_field: str, message: Message) -> list[Event]:
         if not message.payload:
             return []
@@ -185,18 +199,15 @@ class Zigbee2Mqtt(Dialect):
             raise ValueError(f"{shown(document)} is not a JSON object")
         # Every message repeats the bridge's whole cache, so only what has changed is news.
         timing = ReportTiming(
-            message.time, time_of(document, message.time), message.retain, cached=True
+            message.time,
+            time_of(document, message.time),
+            message.retain,
+            cached=True,
+            with_other_news=device.is_written and self._has_other_news(device, document),
         )
-        given = {
-            field: (slot, raw)
-            for field, slot in _fields_of(device).items()
-            if (raw := document.get(field)) is not None
-        }
-        if device.is_written and _has_other_news(device, given.values()):
-            timing = msgspec.structs.replace(timing, with_other_news=True)
         events: list[Event] = []
-        for field, (slot, raw) in given.items():
-            if not _is_away_flag(device, slot):
+        for field, slot in _fields_of(device).items():
+            if (raw := document.get(field)) is not None and not _is_away_flag(device, slot):
                 events += _take(device, field, slot, raw, timing)
         if not (message.retain or self.is_replaying(device, message.time)):
             events += device.liveness()
@@ -231,14 +242,6 @@ def _take_limits(device: Device, expose: _Expose) -> None:
             can_write=bool(expose.access & _CAN_SET),
             can_ask=bool(expose.access & _CAN_GET),
         )
-
-
-def _has_other_news(device: Device, given: Iterable[tuple[ValueSlot, Any]]) -> bool:
-    """Whether a measurement has changed, so that the setpoints may be only the bridge's cache."""
-    return any(
-        slot.kind in _MEASURED and slot in device.slots and device.slots[slot].number != raw
-        for slot, raw in given
-    )
 
 
 def _flattened(exposes: list[_Expose]) -> Iterator[_Expose]:

@@ -118,8 +118,9 @@ class Zway(Dialect):
             topic, network = f"{parent}/{leaf}/on", ""
         else:  # Edubits
             topic, query, network = f"{parent}/{leaf}/set", (f"{parent}/{leaf}/status", ""), parent
+        forbidden = "it is off, and a write through Z-Way would switch it on" if is_off else ""
         wake_up_s = _USUAL_WAKE_UP_S if has_battery else 0
-        return Wiring(topic, query=query, network=network, switches_on=is_off, wake_up_s=wake_up_s)
+        return Wiring(topic, query=query, network=network, forbidden=forbidden, wake_up_s=wake_up_s)
 
     def place(self, device: Device, gateways: Collection[str]) -> DevicePlace:
         parent = device.address.rpartition("/")[0]

@@ -62,9 +62,9 @@ class ControlDriver:
         monotonic: Callable[[], float] = time.monotonic,
         speed: float = 1.0,
         on_entry: Callable[[AuditEntry], None] = lambda entry: None,
-        is_from_backup: bool = False,
+        is_behind: bool = False,
     ) -> None:
-        self.cannot_save = False
+        """The state `is_behind` if it comes from a backup, or has lost something."""
         self._store, self._thread = ControlStore(state_dir), ThreadPoolExecutor(1, "control")
         self._on_entry = on_entry
         self._entries: list[AuditEntry] = []
@@ -72,17 +72,22 @@ class ControlDriver:
         self._saving: asyncio.Task[None] | None = None
         self._unsaved_since = inf
         saved, recent = self._load(wall_clock())
-        if is_from_backup:  # one that was free then may have been set back since
-            saved = [record for record in saved if not record.is_free]
         # Devices answer no sooner under a clock that runs fast.
         clock = RisingClock(lambda: wall_clock() / speed, lambda: monotonic() / speed).now
         self.controller = SiteController(saved, send, self._log, clock, wall_clock, self.wake)
-        for entry in recent:
-            if entry.event in _WRITES:
-                device = entry.link, entry.device, entry.event is WriteEvent.WOULD_SEND
-                self.controller.sender.budget.spend(
-                    device, min(entry.time / 1000 - wall_clock(), 0)
-                )
+        for thermostat in list(self.controller.ledger) if is_behind else ():
+            if thermostat.is_free:  # it may have been set back since
+                self.controller.ledger.drop(thermostat)
+        # A thermostat of several zones has an entry in each.
+        for entry in {
+            (e.time, e.device, e.signal): e for e in recent if e.event in _WRITES
+        }.values():
+            device = entry.link, entry.device, entry.event is WriteEvent.WOULD_SEND
+            self.controller.sender.budget.spend(device, min(entry.time / 1000 - wall_clock(), 0))
+
+    @property
+    def cannot_save(self) -> bool:
+        return self.controller.sender.cannot_save
 
     def wake(self) -> None:
         self._woken.set()
@@ -124,7 +129,7 @@ class ControlDriver:
         stored: list[AuditEntry] = []
         with suppress(*_STORAGE_ERRORS, TimeoutError):
             reading = self._on_disk(self._store.entries_of, zone, count)
-            stored = list(_decoded(await asyncio.wait_for(reading, 1), AuditEntry))
+            stored = list(decoded(await asyncio.wait_for(reading, 1), AuditEntry))
         return [*(entry for entry in unsaved if entry not in stored), *stored][:count]
 
     async def close(self) -> None:
@@ -140,7 +145,7 @@ class ControlDriver:
         except (sqlite3.Error, OSError) as error:
             # Going on could put a setback on record as an own setpoint.
             raise ZonecastError(f"cannot read which thermostats are set back: {error}") from None
-        return list(_decoded(holds, SavedHold)), list(_decoded(entries, AuditEntry))
+        return list(decoded(holds, SavedHold)), list(decoded(entries, AuditEntry))
 
     def _log(self, entry: AuditEntry) -> None:
         name = "setpoint_written" if entry.event is WriteEvent.SENT else "setpoint_event"
@@ -159,7 +164,7 @@ class ControlDriver:
         if not (changes or self._entries):
             return
         self._unsaved_since = min(self._unsaved_since, now)
-        is_urgent = self.controller.is_urgent(changes) and not self.cannot_save
+        is_urgent = self.controller.ledger.is_urgent(changes) and not self.cannot_save
         if is_urgent or now - self._unsaved_since >= SAVE_AFTER_S:
             self._saving = supervised(self._save(), "control.save")
 
@@ -175,11 +180,11 @@ class ControlDriver:
         except _STORAGE_ERRORS as error:
             if not self.cannot_save:
                 log.error("control_not_saved", cause=str(error), effect="nothing is set back")
-            self.cannot_save = True
+            self.controller.sender.cannot_save = True
         else:
-            self.cannot_save = False
+            self.controller.sender.cannot_save = False
             del self._entries[: len(entries)]
-            self.controller.were_saved(changes)
+            self.controller.ledger.were_saved(changes)
         self._unsaved_since = inf
         self.wake()
 
@@ -187,7 +192,9 @@ class ControlDriver:
         return asyncio.get_running_loop().run_in_executor(self._thread, partial(work, *arguments))
 
 
-def _decoded(records: Iterable[bytes], kind: type[T]) -> Iterator[T]:
+def decoded(records: Iterable[bytes], kind: type[T]) -> Iterator[T]:
     for record in records:
-        with suppress(ValueError, TypeError):
+        try:
             yield msgspec.json.decode(record, type=kind)
+        except (ValueError, TypeError):
+            log.error("control_record_damaged", kind=kind.__name__)

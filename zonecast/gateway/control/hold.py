@@ -27,8 +27,10 @@ SLOW_ANSWER_S = 120
 LATE_S = 30 * 60
 REPEATED_SETBACK_S = 20 * 60
 REPEATED_RESTORE_S = 30
-KEY_PRESS_C = 1
+KEY_PRESS_C, KEY_PRESS_S = 1, 30
 """Someone who steps through values passes ours on the way."""
+PAST_SETBACKS = 4
+"""So many are remembered, in case a broker comes back with an old retained value."""
 
 
 class HoldState(Enum):
@@ -80,12 +82,18 @@ class SavedHold(msgspec.Struct, frozen=True):
     own: float
     shown: float
     values: tuple[float, ...]
-    """Those that it may come to show, since they were written or are about to be."""
+    """Those that it may come to show, once for each write that is unconfirmed or about to go."""
+    repeats: tuple[float, ...]
+    """Setbacks that it has shown lately."""
     is_free: bool
     was_moved: bool
     is_overdue: bool
     is_queued: bool
     """It sleeps, and its restore has been sent."""
+
+    @property
+    def expected(self) -> set[float]:
+        return {*self.values, *self.repeats}
 
 
 class _Write(msgspec.Struct, eq=False):
@@ -125,13 +133,16 @@ class Hold(msgspec.Struct, eq=False):
     _read_back_by: float = -inf
     _ending_since: float | None = None
     _must_ask: bool = False
+    _turned_at: float = -inf
+    _past_setbacks: list[float] = []
 
     @classmethod
     def loaded(cls, saved: SavedHold, now: float) -> Self:
         hold = cls(saved.point, saved.writable, saved.own, saved.shown)
         hold._writes = [_Write(value, now + hold._late_s) for value in saved.values]
+        hold._writes += (_Write(v, now + REPEATED_SETBACK_S, shown_as=v) for v in saved.repeats)
         if not saved.is_free:
-            hold.take_over(now - saved.is_overdue * hold._overdue_s)
+            hold.take_over(now - hold._overdue_s if saved.is_overdue else now)
             hold.was_moved = saved.was_moved
         hold.lose_touch()
         return hold
@@ -139,21 +150,23 @@ class Hold(msgspec.Struct, eq=False):
     def take_over(self, now: float) -> None:
         """It may show a setback that was not sent from here, or not since the start."""
         self.state, self.asked, self.was_moved = HoldState.RESTORING, self.own, True
-        if all(write.value != self.own for write in self._writes):
-            self._writes.append(_Write(self.own, now + self._late_s))
+        self._writes.append(_Write(self.own, now + self._late_s))
         self._ending_since = now
 
     def saved(self, now: float) -> SavedHold:
         is_free = self.state is HoldState.FREE and self.wanted is None
-        values = {self.shown, self.wanted or self.own, *(write.value for write in self._writes)}
-        if all(write.was_shown for write in self._writes if write.value == self.own):
-            values.discard(self.own)
+        values = [write.value for write in self._writes if not write.was_shown]
+        if self.wanted is not None and self.wanted not in values and not self._is_held_as_wanted:
+            values.append(self.wanted)
+        repeats = {self.shown, self.asked if self.state is HoldState.HELD else self.own}
+        repeats.update(write.shown_as for write in self._writes if write.shown_as is not None)
         return SavedHold(
             self.point,
             self.writable,
             self.own,
             self.shown,
             tuple(sorted(values)),
+            tuple(sorted(repeats - {self.own})),
             is_free,
             self.was_moved,
             self.is_overdue(now),
@@ -163,6 +176,15 @@ class Hold(msgspec.Struct, eq=False):
     @property
     def is_idle(self) -> bool:
         return self.state is HoldState.FREE and self.wanted is None and not self._writes
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing can fall due until it reports, or something else is wanted."""
+        return self.is_idle or (self._is_held_as_wanted and not (self._writes or self.must_ask))
+
+    @property
+    def _is_held_as_wanted(self) -> bool:
+        return self.state is HoldState.HELD and self.wanted == self.asked
 
     @property
     def sleeps(self) -> bool:
@@ -193,6 +215,8 @@ class Hold(msgspec.Struct, eq=False):
         value = self.own if self.wanted is None else self.wanted
         if self.state is HoldState.FREE:
             return self.wanted
+        if (value - self.own) * (self.asked - self.own) < 0:  # from heating to cooling, or back
+            return self.own
         if value == self.asked:
             return value if self.state in _WAITING and now >= self._due_at else None
         is_deeper = self.depth(value) > self.depth(self.asked)
@@ -230,8 +254,10 @@ class Hold(msgspec.Struct, eq=False):
     def expire(self, now: float) -> None:
         if not self.is_stale:
             self._writes = [write for write in self._writes if now < write.until]
-        if self._is_unanswered(now) and not self.was_moved:  # the restore was only a precaution
+        is_precaution = self.state is HoldState.RESTORING and not self.was_moved
+        if is_precaution and self._is_unanswered(now):
             self._step(HoldEvent.NEVER_MOVED)
+            self.lose_touch()  # so that a setback is still known, if it reports one after all
 
     def has_refused(self, now: float) -> bool:
         is_wanted = self.state is HoldState.SETTING and self.wanted is not None
@@ -254,7 +280,7 @@ class Hold(msgspec.Struct, eq=False):
     # What it reports.
 
     def hear(self, report: SetpointReport, now: float) -> WriteEvent | None:
-        value, write = report.value, self._write_behind(report.value)
+        value, write = report.value, self._write_behind(report.value, now)
         if self._is_hearsay(report, write):
             if write and not report.may_be_cached:
                 write.awaits_echo, self._must_ask = False, True
@@ -264,13 +290,17 @@ class Hold(msgspec.Struct, eq=False):
         self.is_stale &= report.may_be_cached
         if self.state in _WAITING and self._confirms(value, write, now):
             return self._take_confirmation(report)
-        if not is_turn(self.shown, value):
-            if self.state is HoldState.FREE:
-                self.own = self.shown = value
+        if self.state is HoldState.FREE and not is_turn(self.shown, value):
+            self.own = self.shown = value
             return None
-        if write is None:
+        if self.state is not HoldState.FREE and abs(value - self.shown) <= ROUNDED_SETPOINT_C:
+            return None  # a change of its scale moves a value by as much
+        if write:
+            self._take_stray(write, value, now)
+        elif report.is_restated and value in self._past_setbacks:
+            self._write_again(now)
+        else:
             return self._take_turn(report, now)
-        self._take_stray(write, value, now)
         return None
 
     def _is_hearsay(self, report: SetpointReport, write: _Write | None) -> bool:
@@ -283,10 +313,12 @@ class Hold(msgspec.Struct, eq=False):
             write.awaits_echo and not is_turn(write.value, report.value)
         )
 
-    def _write_behind(self, value: float) -> _Write | None:
+    def _write_behind(self, value: float, now: float) -> _Write | None:
         """The nearest, and of those one that is still owed an echo, or a showing."""
+        is_stepping = now - self._turned_at <= KEY_PRESS_S and self.depth(value) <= KEY_PRESS_C
+        candidates = (write for write in self._writes if not (is_stepping and write.was_shown))
         return min(
-            (write for write in self._writes if self._may_show(write, value)),
+            (write for write in candidates if self._may_show(write, value)),
             key=lambda w: (round(abs(w.value - value), 2), not w.awaits_echo, w.was_shown),
             default=None,
         )
@@ -322,6 +354,8 @@ class Hold(msgspec.Struct, eq=False):
             self._mark_shown(unshown[0], report.value)
         if is_restore:
             self.own = self.asked = report.value
+        else:
+            self._past_setbacks = [*self._past_setbacks, report.value][-PAST_SETBACKS:]
         self._step(HoldEvent.CONFIRMED)
         return WriteEvent.CONFIRMED
 
@@ -344,16 +378,19 @@ class Hold(msgspec.Struct, eq=False):
         is_uncertain = is_undone and report.may_be_cached and self.state is not HoldState.FREE
         self.own = self.shown = report.value
         self.wanted, self.was_moved, self._ending_since = None, False, None
-        self._writes = [
-            write
-            for write in self._writes
-            if not (write.was_shown and abs(write.value - self.own) <= KEY_PRESS_C)
-        ]
+        self._turned_at = now
         self._step(HoldEvent.TURNED)
         if is_uncertain:
-            self.take_over(now)
-            self.was_moved, self.attempts, self._due_at = False, 0, now
+            self._write_again(now)
         return WriteEvent.TURNED
+
+    def _write_again(self, now: float) -> None:
+        """A report may be out of date. Rather than believe it, make sure of the device."""
+        if self.state is HoldState.FREE:
+            self.take_over(now)
+            self.was_moved = False
+        self._step(HoldEvent.STRAYED)
+        self.attempts, self._due_at = 0, now
 
     def _mark_shown(self, write: _Write, value: float) -> None:
         write.shown_as, write.awaits_echo = value, False

@@ -6,22 +6,21 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-import msgspec
-
 from zonecast.config.control import ControlSettings
 from zonecast.config.model import Settings
 from zonecast.devices.router import Router
 from zonecast.errors import ZonecastError
-from zonecast.gateway.control.driver import ControlDriver
+from zonecast.gateway.control.driver import ControlDriver, decoded
 from zonecast.gateway.control.hold import SavedHold
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.state.control_store import holds_beside_daemon
-from zonecast.gateway.state.folder import exclusively, finish_replacing
+from zonecast.gateway.state.folder import exclusively, finish_replacing, has_daemon
 from zonecast.gateway.state.maintenance import storage_errors
 from zonecast.gateway.state.pause import set_paused
 from zonecast.readings import LINK_TOPIC, Message
 
 LONGEST_S = 600
+FIRST_WAIT_S = 3
 LOOK_EVERY_S = 0.2
 
 
@@ -41,13 +40,19 @@ async def release(settings: Settings, patience_s: float) -> Release:
     state_dir = settings.site.state_dir
     if not state_dir.exists():
         return Release(0, [])
+    deadline = time.monotonic() + patience_s
     with storage_errors(settings), ExitStack() as held:
-        try:
-            held.enter_context(exclusively(state_dir, "daemon"))
-        except ZonecastError:
-            return await _through_the_daemon(settings, patience_s)
-        finish_replacing(state_dir)
-        return await _alone(settings, patience_s)
+        while not has_daemon(state_dir):
+            try:
+                held.enter_context(exclusively(state_dir, "daemon", "try again in a moment"))
+            except ZonecastError:  # another command has the state for now
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(LOOK_EVERY_S)
+            else:
+                finish_replacing(state_dir)
+                return await _alone(settings, patience_s)
+        return await _through_the_daemon(settings, patience_s)
 
 
 async def _through_the_daemon(settings: Settings, patience_s: float) -> Release:
@@ -81,8 +86,13 @@ async def _alone(settings: Settings, patience_s: float) -> Release:
     links = Links(settings, router, deliver, time.time, only=needed)
     running = asyncio.create_task(links.run(), name="links")
     try:
-        await links.wait_until_up(asyncio.get_running_loop().time() + patience_s / 4)
-        await driver.restore_all("zonecast release", patience_s, LONGEST_S)
+        began = asyncio.get_running_loop().time()
+        for wait_s in (min(patience_s, FIRST_WAIT_S), patience_s):  # no link keeps the rest waiting
+            await links.wait_until_up(began + wait_s)
+            is_last = needed <= controller.sender.links_up
+            await driver.restore_all("zonecast release", patience_s, LONGEST_S)
+            if is_last:
+                break
         unreached = frozenset(needed - controller.sender.links_up)
         await links.flush()
     finally:
@@ -90,10 +100,9 @@ async def _alone(settings: Settings, patience_s: float) -> Release:
         with suppress(asyncio.CancelledError):
             await running
         await driver.close()
-    left = _set_back(holds_beside_daemon(settings.site.state_dir))
+    left = [each.hold.saved(0) for each in controller.unrestored()]
     return Release(found, left, unreached=unreached)
 
 
 def _set_back(records: Iterable[bytes]) -> list[SavedHold]:
-    saved = (msgspec.json.decode(record, type=SavedHold) for record in records)
-    return [each for each in saved if not each.is_free]
+    return [each for each in decoded(records, SavedHold) if not each.is_free]

@@ -7,7 +7,7 @@ from math import inf
 from zonecast.config.control import ControlSettings
 from zonecast.devices.writing import Command
 from zonecast.gateway.control.audit import WriteEvent
-from zonecast.gateway.control.hold import HoldState
+from zonecast.gateway.control.hold import Hold, HoldState
 from zonecast.gateway.control.thermostat import Thermostat
 from zonecast.gateway.control.thrift import RESTORE_COST, NetworkPace, WriteBudget
 
@@ -31,16 +31,18 @@ class CommandSender:
     ) -> None:
         self.settings = ControlSettings()
         self.links_up: set[str] = set()
+        self.cannot_save = False
         self.budget = WriteBudget()
         self._pace = NetworkPace()
         self._send, self._record = send, record
 
     def send_due(self, thermostats: Iterable[Thermostat], now: float) -> float:
         """Return how long until one that had to wait for its network may go."""
-        reachable = (each for each in thermostats if each.id.link in self.links_up)
-        due = [
-            (urgency, each) for each in reachable if (urgency := self._due(each, now)) is not None
-        ]
+        due = []
+        for thermostat in (each for each in thermostats if each.id.link in self.links_up):
+            self._limit_setback(thermostat, now)
+            if (urgency := self._urgency(thermostat, now)) is not None:
+                due.append((urgency, thermostat))
         rate, soonest_s = self.settings.writes_per_second, inf
         for urgency, thermostat in sorted(due, key=lambda pair: pair[0]):
             network = thermostat.id.link, thermostat.hold.writable.wiring.network, thermostat.is_dry
@@ -60,7 +62,20 @@ class CommandSender:
         """Whether there is no room for a setback and its restore."""
         return self.budget.spent(thermostat.device, now) + 2 > self.settings.writes_per_day
 
-    def _due(self, thermostat: Thermostat, now: float) -> _Urgency | None:
+    def _limit_setback(self, thermostat: Thermostat, now: float) -> None:
+        """One that cannot be sent stays as it is, unless it is too deep for that: then it ends."""
+        hold = thermostat.hold
+        if hold.wanted is None or hold.next_write(now) != hold.wanted:
+            return
+        if self.is_spent(thermostat, now):
+            may_stay = hold.state is HoldState.HELD and not _is_recovery(hold)
+            thermostat.reason = SPENT
+            hold.want(hold.asked if may_stay else None, now)
+        elif self.cannot_save and _is_recovery(hold) and not thermostat.is_on_disk(hold.wanted):
+            thermostat.reason = "the disk takes no more"
+            hold.want(None, now)
+
+    def _urgency(self, thermostat: Thermostat, now: float) -> _Urgency | None:
         hold = thermostat.hold
         if hold.must_ask and not hold.is_stale:  # while a sleeping valve is still awake
             return _Urgency.ARRIVAL
@@ -72,17 +87,9 @@ class CommandSender:
             return None
         if value == hold.own:
             return ending
-        is_recovery = hold.state is not HoldState.FREE and hold.depth(value) < hold.depth(
-            hold.asked
-        )
-        if self.is_spent(thermostat, now):
-            stays = hold.state is HoldState.HELD and not is_recovery
-            thermostat.reason = SPENT
-            hold.want(hold.asked if stays else None, now)
-            return self._due(thermostat, now)
         if not thermostat.is_on_disk(value):
             return None
-        return _Urgency.RECOVERY if is_recovery else _Urgency.SETBACK
+        return _Urgency.RECOVERY if _is_recovery(hold) else _Urgency.SETBACK
 
     def _ask(self, thermostat: Thermostat, now: float) -> None:
         thermostat.hold.was_asked(now)
@@ -91,7 +98,8 @@ class CommandSender:
 
     def _write(self, thermostat: Thermostat, now: float) -> None:
         hold = thermostat.hold
-        value = hold.own if hold.wanted is None else hold.wanted
+        value = hold.next_write(now)
+        assert value is not None, "it is due"
         self.budget.spend(thermostat.device, now)
         hold.was_sent(value, now)
         if thermostat.is_dry:
@@ -101,3 +109,8 @@ class CommandSender:
         self._record(
             thermostat, WriteEvent.WOULD_SEND if thermostat.is_dry else WriteEvent.SENT, value
         )
+
+
+def _is_recovery(hold: Hold) -> bool:
+    is_shallower = hold.depth(hold.wanted or hold.own) < hold.depth(hold.asked)
+    return is_shallower and hold.state is not HoldState.FREE

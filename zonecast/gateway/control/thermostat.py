@@ -26,6 +26,7 @@ CONTESTED = "something else keeps changing it"
 class ZoneRequest(NamedTuple):
     """What one zone asks of a setpoint."""
 
+    zone: str
     signal: Signal
     wish: Wish | None
     why_none: str = ""
@@ -39,7 +40,11 @@ class Thermostat(msgspec.Struct, eq=False):
     is_proven: bool = True
     """Its own setpoint has been heard since the start, or is on record."""
     is_listed: bool = False
+    is_absent: bool = False
+    """Its controller says that it is not in the network."""
+    zones: tuple[str, ...] = ()
     is_occupied: bool = False
+    is_overdue: bool = False
     reason: str = ""
     """For the next write."""
     obstacle: str = ""
@@ -57,6 +62,10 @@ class Thermostat(msgspec.Struct, eq=False):
         return self.hold.writable.id
 
     @property
+    def address(self) -> tuple[str, str]:
+        return self.id[:2]
+
+    @property
     def device(self) -> tuple[str, str, bool]:
         return self.id.link, self.id.address, self.is_dry
 
@@ -64,7 +73,7 @@ class Thermostat(msgspec.Struct, eq=False):
     def may_write(self) -> bool:
         """One that is not listed may be in other hands by now, so its restores come to an end."""
         has_attempts = self.is_listed or self.hold.attempts < len(RETRY_AFTER_S)
-        return has_attempts and not self.hold.writable.wiring.switches_on
+        return has_attempts and not (self.is_absent or self.hold.writable.wiring.forbidden)
 
     @property
     def is_free(self) -> bool:
@@ -78,7 +87,7 @@ class Thermostat(msgspec.Struct, eq=False):
         saved = self.on_disk
         if self.is_dry or saved is None:
             return self.is_dry
-        return not saved.is_free and saved.own == self.hold.own and setback in saved.values
+        return not saved.is_free and saved.own == self.hold.own and setback in saved.expected
 
     def unsaved(self, now: float) -> SavedHold | None:
         """Its record, if the disk should have that and does not."""
@@ -86,15 +95,15 @@ class Thermostat(msgspec.Struct, eq=False):
             return None
         record, stored = self.hold.saved(now), self.on_disk
         # Values that are no longer expected are not worth a write to an SD card by themselves.
-        if stored and not self.hold.is_idle and set(record.values) < set(stored.values):
-            record = msgspec.structs.replace(record, values=stored.values)
+        if stored and not self.hold.is_idle and record.expected < stored.expected:
+            record = msgspec.structs.replace(record, values=stored.values, repeats=stored.repeats)
         return None if record == stored else record
 
     def is_urgent(self, record: SavedHold) -> bool:
         """Whether a write waits for this record, or a crash now would restore wrongly."""
         if (stored := self.on_disk) is None or stored.is_free:
             return not record.is_free
-        return stored.own != record.own or not set(record.values) <= {*stored.values, stored.own}
+        return stored.own != record.own or not record.expected <= {*stored.expected, stored.own}
 
     def is_backed_off(self, now: float) -> bool:
         return now < self._backed_off_until
@@ -104,15 +113,18 @@ class Thermostat(msgspec.Struct, eq=False):
         restraints = {CONTESTED: self.is_backed_off(now), NOT_TAKEN: now < self._rests_until}
         return self.obstacle or next((text for text, holds in restraints.items() if holds), "")
 
-    def follow(self, requests: Sequence[ZoneRequest], now: float) -> None:
+    def follow(self, requests: Sequence[ZoneRequest], ending: str, now: float) -> None:
         """Of several zones' setbacks it takes the shallowest."""
-        in_use = [r for r in requests if r.wish is None or r.signal in r.wish.depths] or requests
+        # A zone may list one dial for both heating and cooling, of which its mode uses one.
+        used = [r for r in requests if r.wish and r.signal in r.wish.depths]
+        in_use = [r for r in requests if r in used or all(r.zone != each.zone for each in used)]
         wishes = [request.wish for request in in_use if request.wish]
         self.is_occupied = any(wish.is_occupied for wish in wishes)
         if wishes and self._first_tick is None:
             self._first_tick = wishes[0].issued_bin
         self.is_left_over &= all(wish.issued_bin == self._first_tick for wish in wishes)
         refusals = (
+            ending,
             "" if requests else "it is no longer in use",
             *(request.why_none for request in in_use),
             "it serves for heating and for cooling" if len({r.signal for r in in_use}) > 1 else "",

@@ -19,7 +19,7 @@ from zonecast.config.site import check_secrets
 from zonecast.errors import InputError
 from zonecast.gateway.runtime.clock import Clock
 from zonecast.gateway.runtime.site import RunningSite
-from zonecast.gateway.state.folder import exclusively, finish_replacing
+from zonecast.gateway.state.folder import as_daemon, finish_replacing
 from zonecast.gateway.supervision import log_bugs_of
 
 LOOK_EVERY_S = 1.0
@@ -39,7 +39,7 @@ async def run_daemon(load: Load, clock: Clock, stop: asyncio.Event | None = None
     check_secrets(settings)
     # While a tick computes in its thread, a message must not wait Python's default 5 ms a turn.
     sys.setswitchinterval(0.0005)
-    with exclusively(settings.site.state_dir, "daemon"):
+    with as_daemon(settings.site.state_dir):
         finish_replacing(settings.site.state_dir)
         await Daemon(RunningSite(settings, points, clock), load, stop or asyncio.Event()).run()
 

@@ -88,7 +88,7 @@ class RunningSite:
             clock.monotonic,
             clock.speed,
             self._report_write,
-            is_from_backup=self._disk.checkpoint_has_gap,
+            is_behind=self._disk.checkpoint_has_gap,
         )
         controller = self._control.controller
         self._pipeline = Pipeline(

@@ -323,6 +323,8 @@ def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
             for older in ready.glob(f"{path.name.removesuffix('.behind')}*"):
                 older.unlink()
                 kept.append(path)
+    if (state_dir / STATE_FILE).exists():  # a pause may have been lifted since, too
+        (ready / PAUSE_FILE).unlink(missing_ok=True)
     if (state_dir / CONTROL_FILE).exists():  # only this one knows what is set back now
         for older in ready.glob(f"{CONTROL_FILE}*"):
             older.unlink()

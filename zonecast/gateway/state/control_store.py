@@ -1,10 +1,13 @@
 """`control.db`: what it takes to restore each thermostat, and the audit log. It blocks."""
 
+import os
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import structlog
 
@@ -67,7 +70,16 @@ class ControlStore:
         self._database = None
 
     def _read(self, query: str, *values: object) -> list[tuple[bytes]]:
-        return self._opened().execute(query, values).fetchall() if self._path.exists() else []
+        if not self._path.exists():
+            return []
+        if os.access(self._path.parent, os.W_OK):
+            return self._opened().execute(query, values).fetchall()
+        # A worn SD card turns read-only, and SQLite cannot read its journal in place then.
+        with TemporaryDirectory() as folder:
+            for path in self._path.parent.glob(f"{CONTROL_FILE}*"):
+                shutil.copyfile(path, Path(folder, path.name))
+            with closing(ControlStore(Path(folder))) as copy:
+                return copy._read(query, *values)
 
     def _opened(self) -> sqlite3.Connection:
         if self._database is None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from zonecast.errors import ZonecastError
-from zonecast.files import sync
+from zonecast.files import opened_descriptor, sync
 
 STATE_FILE = "state.db"
 OUTBOX_FILE = "outbox.db"
@@ -71,7 +71,7 @@ _USUAL_FIX = "stop it, or give this site a state_dir of its own"
 def exclusively(state_dir: Path, job: str, fix: str = _USUAL_FIX) -> Iterator[None]:
     """The kernel releases the lock when its holder dies, so none is ever left behind."""
     state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor = os.open(state_dir / f"{job}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(state_dir / f"{job}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -82,3 +82,20 @@ def exclusively(state_dir: Path, job: str, fix: str = _USUAL_FIX) -> Iterator[No
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def as_daemon(state_dir: Path) -> Iterator[None]:
+    """Commands take the daemon's lock too, so the daemon itself also locks the folder."""
+    with exclusively(state_dir, "daemon"), opened_descriptor(state_dir) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def has_daemon(state_dir: Path) -> bool:
+    with opened_descriptor(state_dir) as descriptor:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False

@@ -125,7 +125,9 @@ class Advisor:
     def dial(self, channel: Channel) -> DialReading:
         track = self._open_bin.track_of(channel)
         shown_value = track.value if track.applied is None else track.applied
-        return DialReading(track.value, shown_value, not (track.dial and track.dial.unseen_s))
+        assert track.dial, "it is a setpoint's"
+        is_guess = track.dial.is_guess and track.applied is not None
+        return DialReading(track.value, shown_value, not track.dial.unseen_s, is_guess)
 
     def set_dial(self, channel: Channel, own: float, shown_value: float) -> None:
         """Put right what a checkpoint has said of a thermostat that zonecast writes to."""

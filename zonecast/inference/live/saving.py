@@ -130,6 +130,7 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
             [(value, seconds(until)) for value, until in dial.recommended.until.items()],
             dial.recommended.unanswered_since,
             seconds(dial.ended_at),
+            dial.is_guess,
         )
     if sensor := track.sensor:
         motion_at = seconds(sensor.motion_at)
@@ -172,7 +173,7 @@ def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: 
         dial.phase, dial.applied = Phase(old.dial.phase), old.dial.applied
         dial.requested, dial.echo_until = old.dial.requested, old.dial.echo_until
         dial.unseen_s, dial.doubted = old.dial.unseen_s, old.dial.doubted
-        dial.ended_at = old.dial.ended_at
+        dial.ended_at, dial.is_guess = old.dial.ended_at, old.dial.is_guess
         dial.recommended = Recommended(dict(old.dial.recommended), old.dial.unanswered_since)
     if (sensor := track.sensor) and old.sensor:
         sensor.latches |= old.sensor.latches

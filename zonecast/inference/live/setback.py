@@ -24,7 +24,7 @@ PROMPT_ECHO_S = 60
 IGNORED_AFTER_S = DAY_S
 """A thermostat that has shown no recommended setpoint for this long is not being given them."""
 
-OVERDUE_AFTER_S = 5 * 60
+OTHERS_RESTORE_S = 5 * 60
 """How long someone else's automation may take to end a setback."""
 RESTORED_AFTER = BINS_PER_HOUR
 """Bins with someone there, after which any automation has restored the own setpoint."""
@@ -152,11 +152,13 @@ class Dial(msgspec.Struct, eq=False):
     last_own: LastOwn = msgspec.field(default_factory=LastOwn)
     ended_at: float = 0.0
     """When the advice last stopped asking for a setback."""
+    is_guess: bool = False
+    """It showed a setback at its first report, and so was given its zone's own setpoint."""
     is_known: bool = False
     """zonecast writes to it, and so watches its restores too."""
 
     def is_overdue(self, now: float) -> bool:
-        is_late = self.phase is Phase.RESTORING and now - self.ended_at >= OVERDUE_AFTER_S
+        is_late = self.phase is Phase.RESTORING and now - self.ended_at >= OTHERS_RESTORE_S
         return is_late and not self.is_known
 
     def follow(
@@ -196,7 +198,7 @@ class Dial(msgspec.Struct, eq=False):
 
     def take_known(self, own: float, shown: float, known: KnownSetpoint) -> tuple[float, bool]:
         """The same, where nothing has to be guessed."""
-        self.doubted, self.unseen_s, self.is_known = None, 0.0, True
+        self.doubted, self.unseen_s, self.is_guess, self.is_known = None, 0.0, False, True
         if shown != known.own:
             return self._show_setback(known.own, shown)
         turned = known.is_turn or is_turn(own, shown)
@@ -237,7 +239,7 @@ class Dial(msgspec.Struct, eq=False):
             self.recommended.expect_no_more(now)
         turned = is_turn(own, shown)
         self._step(Trigger.TURNED if turned else Trigger.OWN_SHOWN)
-        self.applied = None
+        self.applied, self.is_guess = None, False
         return shown, turned
 
     def _take_after_lapse(
@@ -251,6 +253,7 @@ class Dial(msgspec.Struct, eq=False):
         unseen_s, self.unseen_s = self.unseen_s, 0.0
         is_deepest = any(shows(each, known, shown) for each in last_own.deepest_setbacks(known))
         if is_deepest or self._is_echo(known, shown, now):
+            self.is_guess = isnan(own) or self.is_guess
             return self._show_setback(known, shown)
         # Given time, the dial may have been turned further than it was then set back.
         may_be_setback = last_own.is_on_setback_side(known, shown) or (

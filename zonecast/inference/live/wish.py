@@ -21,6 +21,8 @@ class DialReading(NamedTuple):
     shown: float
     is_witnessed: bool
     """It has reported since the start."""
+    is_guess: bool
+    """`own` is its zone's, and it has never shown that itself."""
 
 
 @dataclass(frozen=True, slots=True)

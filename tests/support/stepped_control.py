@@ -12,7 +12,7 @@ from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.readings import LINK_TOPIC
 from zonecast.testing import SteppedSite
 
-HEADER = "zone,signal,topic,unit,command_topic,command_step,command_lowest,wake_up_s,dialect"
+HEADER = "zone,signal,topic,unit,command_topic,command_step,command_lowest,wake_up_s,dialect,link"
 VACANT = '[advice]\nvacant = ["2026-11-01/2026-11-30"]\n'
 ON = '[control]\nmode = "on"\n'
 

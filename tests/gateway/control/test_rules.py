@@ -158,6 +158,16 @@ def test_a_turn_to_half_a_degree_from_a_confirmed_setback_is_a_turn(tmp_path):
     assert site.numbers() == [19.5, 24]
 
 
+def test_a_restart_does_not_lengthen_the_time_in_which_a_setback_may_be_repeated(tmp_path):
+    site = SteppedControl(tmp_path)
+    site.wait(1000)
+    site.set_present(True)
+    site.start()
+    site.wait(300)
+    site.turn("heat", 16)
+    assert site.numbers() == [16, 21]
+
+
 def test_it_backs_off_from_another_controller_and_says_so(tmp_path, history):
     site = SteppedControl(tmp_path, settings=ON, history=history)
     for _ in range(8 * 12):

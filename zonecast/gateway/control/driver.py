@@ -38,12 +38,12 @@ log = structlog.get_logger()
 
 
 class RisingClock:
-    """Seconds that pass with the faster of two clocks, since the site's may stand still."""
+    """Starts with the first clock, and goes on with the fastest: the site's may stand still."""
 
     def __init__(self, *clocks: Callable[[], float]) -> None:
         self._clocks = clocks
         self._last = [clock() for clock in clocks]
-        self._now = 0.0
+        self._now = self._last[0]
 
     def now(self) -> float:
         before, self._last = self._last, [clock() for clock in self._clocks]
@@ -83,7 +83,9 @@ class ControlDriver:
             (e.time, e.device, e.signal): e for e in recent if e.event in _WRITES
         }.values():
             device = entry.link, entry.device, entry.event is WriteEvent.WOULD_SEND
-            self.controller.sender.budget.spend(device, min(entry.time / 1000 - wall_clock(), 0))
+            self.controller.sender.budget.spend(
+                device, clock() - max(wall_clock() - entry.time / 1000, 0)
+            )
 
     @property
     def cannot_save(self) -> bool:

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 from math import inf, nan
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -74,6 +74,14 @@ NEXT = {
 _WAITING = (HoldState.SETTING, HoldState.RESTORING)
 
 
+class SavedWrite(NamedTuple):
+    """A value that a thermostat may come to show, since it was written or is about to be."""
+
+    value: float
+    until: float | None = None
+    was_shown: bool = False
+
+
 class SavedHold(msgspec.Struct, frozen=True):
     """All that a restore takes, with no points list. It is stored: a new field needs a default."""
 
@@ -81,10 +89,7 @@ class SavedHold(msgspec.Struct, frozen=True):
     writable: Writable
     own: float
     shown: float
-    values: tuple[float, ...]
-    """Those that it may come to show, once for each write that is unconfirmed or about to go."""
-    repeats: tuple[float, ...]
-    """Setbacks that it has shown lately."""
+    writes: tuple[SavedWrite, ...]
     is_free: bool
     was_moved: bool
     is_overdue: bool
@@ -93,7 +98,7 @@ class SavedHold(msgspec.Struct, frozen=True):
 
     @property
     def expected(self) -> set[float]:
-        return {*self.values, *self.repeats}
+        return {write.value for write in self.writes}
 
 
 class _Write(msgspec.Struct, eq=False):
@@ -133,14 +138,18 @@ class Hold(msgspec.Struct, eq=False):
     _read_back_by: float = -inf
     _ending_since: float | None = None
     _must_ask: bool = False
+    _is_unheard: bool = False
     _turned_at: float = -inf
     _past_setbacks: list[float] = []
 
     @classmethod
     def loaded(cls, saved: SavedHold, now: float) -> Self:
         hold = cls(saved.point, saved.writable, saved.own, saved.shown)
-        hold._writes = [_Write(value, now + hold._late_s) for value in saved.values]
-        hold._writes += (_Write(v, now + REPEATED_SETBACK_S, shown_as=v) for v in saved.repeats)
+        latest = now + hold._late_s  # the clock may have gone back
+        hold._writes = [
+            _Write(value, min(until or latest, latest), shown_as=value if was_shown else None)
+            for value, until, was_shown in saved.writes
+        ]
         if not saved.is_free:
             hold.take_over(now - hold._overdue_s if saved.is_overdue else now)
             hold.was_moved = saved.was_moved
@@ -155,18 +164,15 @@ class Hold(msgspec.Struct, eq=False):
 
     def saved(self, now: float) -> SavedHold:
         is_free = self.state is HoldState.FREE and self.wanted is None
-        values = [write.value for write in self._writes if not write.was_shown]
-        if self.wanted is not None and self.wanted not in values and not self._is_held_as_wanted:
-            values.append(self.wanted)
-        repeats = {self.shown, self.asked if self.state is HoldState.HELD else self.own}
-        repeats.update(write.shown_as for write in self._writes if write.shown_as is not None)
+        writes = [SavedWrite(w.shown_as or w.value, w.until, w.was_shown) for w in self._writes]
+        if self.wanted is not None and not self._is_held_as_wanted:
+            writes.append(SavedWrite(self.wanted))
         return SavedHold(
             self.point,
             self.writable,
             self.own,
             self.shown,
-            tuple(sorted(values)),
-            tuple(sorted(repeats - {self.own})),
+            tuple(writes),
             is_free,
             self.was_moved,
             self.is_overdue(now),
@@ -252,8 +258,12 @@ class Hold(msgspec.Struct, eq=False):
         self._step(HoldEvent.RESTORE_SENT if is_restore else HoldEvent.SETBACK_SENT)
 
     def expire(self, now: float) -> None:
-        if not self.is_stale:
-            self._writes = [write for write in self._writes if now < write.until]
+        """A write that may have taken effect unheard stays expected until the next report."""
+        self._writes = [
+            write
+            for write in self._writes
+            if now < write.until or (self._is_unheard and not write.was_shown)
+        ]
         is_precaution = self.state is HoldState.RESTORING and not self.was_moved
         if is_precaution and self._is_unanswered(now):
             self._step(HoldEvent.NEVER_MOVED)
@@ -268,7 +278,7 @@ class Hold(msgspec.Struct, eq=False):
 
     def lose_touch(self) -> None:
         """A bridge that comes back may start with its cache, which holds what it was sent."""
-        self.is_stale, self._answer_by = True, None
+        self.is_stale, self._is_unheard, self._answer_by = True, True, None
         for write in self._writes:
             write.awaits_echo = self.writable.wiring.echoes and not write.was_shown
 
@@ -287,7 +297,7 @@ class Hold(msgspec.Struct, eq=False):
                 self._read_back_by = now + READ_BACK_S
             self.was_moved |= self.state is not HoldState.FREE and is_turn(value, self.own)
             return None
-        self.is_stale &= report.may_be_cached
+        self.is_stale, self._is_unheard = self.is_stale and report.may_be_cached, False
         if self.state in _WAITING and self._confirms(value, write, now):
             return self._take_confirmation(report)
         if self.state is HoldState.FREE and not is_turn(self.shown, value):

@@ -95,15 +95,19 @@ class Thermostat(msgspec.Struct, eq=False):
             return None
         record, stored = self.hold.saved(now), self.on_disk
         # Values that are no longer expected are not worth a write to an SD card by themselves.
-        if stored and not self.hold.is_idle and record.expected < stored.expected:
-            record = msgspec.structs.replace(record, values=stored.values, repeats=stored.repeats)
+        if stored and not self.hold.is_idle and set(record.writes) < set(stored.writes):
+            record = msgspec.structs.replace(record, writes=stored.writes)
         return None if record == stored else record
 
     def is_urgent(self, record: SavedHold) -> bool:
         """Whether a write waits for this record, or a crash now would restore wrongly."""
         if (stored := self.on_disk) is None or stored.is_free:
             return not record.is_free
-        return stored.own != record.own or not record.expected <= {*stored.expected, stored.own}
+        return stored.own != record.own or not record.expected <= {
+            *stored.expected,
+            stored.own,
+            stored.shown,
+        }
 
     def is_backed_off(self, now: float) -> bool:
         return now < self._backed_off_until

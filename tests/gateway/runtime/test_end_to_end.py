@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -247,5 +248,6 @@ def test_the_demo_shows_advice_and_a_withdrawal():
     assert demo.returncode == 0
     for part in ("simulated", "http://127.0.0.1:", "next empty window", "office-1", "withdrawn"):
         assert part in shown
-    for part in ("room", "own", "recommended", "Simulated saving so far", "found the room over"):
+    for part in ("room", "own", "thermostat", "Simulated saving so far", "found the room over"):
         assert part in shown
+    assert re.search(r"Commands to thermostats so far: [1-9]", shown)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from zonecast.config.control import ControlSettings
@@ -84,24 +84,28 @@ async def _alone(settings: Settings, patience_s: float) -> Release:
     controller.follow_site(settings.control, router.setpoints)
     needed = {each.id.link for each in controller.unrestored()}
     links = Links(settings, router, deliver, time.time, only=needed)
-    running = asyncio.create_task(links.run(), name="links")
     try:
-        began = asyncio.get_running_loop().time()
-        for wait_s in (min(patience_s, FIRST_WAIT_S), patience_s):  # no link keeps the rest waiting
-            await links.wait_until_up(began + wait_s)
-            is_last = needed <= controller.sender.links_up
-            await driver.restore_all("zonecast release", patience_s, LONGEST_S)
-            if is_last:
-                break
-        unreached = frozenset(needed - controller.sender.links_up)
-        await links.flush()
+        async with asyncio.TaskGroup() as tasks:
+            running = tasks.create_task(links.run(), name="links")
+            await _restore(driver, links, patience_s)
+            unreached = frozenset(needed - controller.sender.links_up)
+            running.cancel()
     finally:
-        running.cancel()
-        with suppress(asyncio.CancelledError):
-            await running
         await driver.close()
     left = [each.hold.saved(0) for each in controller.unrestored()]
     return Release(found, left, unreached=unreached)
+
+
+async def _restore(driver: ControlDriver, links: Links, patience_s: float) -> None:
+    """A link that is slow to come up does not keep the others waiting."""
+    began = asyncio.get_running_loop().time()
+    for wait_s in (min(patience_s, FIRST_WAIT_S), patience_s):
+        await links.wait_until_up(began + wait_s)
+        are_all_up = all(links.states().values())
+        await driver.restore_all("zonecast release", patience_s, LONGEST_S)
+        if are_all_up:
+            break
+    await links.flush()
 
 
 def _set_back(records: Iterable[bytes]) -> list[SavedHold]:

@@ -18,7 +18,7 @@ from zonecast.inference.expiry import Silence
 from zonecast.inference.live.setback import Phase, Recommended
 from zonecast.inference.live.tracks import Track, TrackedDevice
 from zonecast.inference.presence.sensors import Contact, Hearing
-from zonecast.signals import Signal
+from zonecast.signals import TEMPERATURES, Signal
 from zonecast.timebase import BIN_S
 
 _KEY_ENDS = {Signal.HEAT_SETPOINT.key: "from", Signal.COOL_SETPOINT.key: "to"}
@@ -105,16 +105,20 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
     mean = track.area / track.known_s if track.known_s else 0.0
     age = None if isinf(track.measured_at) else now - track.measured_at
     seconds: Callable[[float], float] = float if exact else int
+    known_s = track.known_s
     if not exact:
+        age = None if age is None else int(age) + 1  # a later reading must not seem out of order
+    # The thermal model reads slopes, and a hundredth of a degree can move a recovery.
+    if not (exact or track.signal in TEMPERATURES):
         mean = round(mean, 2) or mean  # a moment of presence must not round to none
-        age = None if age is None else int(age) + 1  # nor a later reading seem out of order
+        known_s = round(known_s)
     saved = SavedTrack(
         zone,
         track.signal.key,
         track.held,
         not isnan(track.value),
         mean,
-        track.known_s if exact else round(track.known_s),
+        known_s,
         age,
         seconds(track.set_at),
         track.seen,

@@ -11,8 +11,10 @@ LOWEST_TESTS = tests/config tests/devices tests/released tests/gateway/offline \
 demo: $(VENV)/.demo
 	$(BIN)/zonecast demo
 
+# Tests start hundreds of processes, which must not each compile the source, and wait for them.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(TEST_FLAGS)
+	$(BIN)/python -m compileall -q zonecast
+	$(BIN)/pytest -n 3 $(TEST_FLAGS)
 
 # A quick subset, with each dependency at the lowest version that pyproject.toml allows.
 lowest: build/lowest/.installed

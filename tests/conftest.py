@@ -7,6 +7,8 @@ import pytest
 import structlog
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.support.learned"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from tests.support import office
 from tests.support.stepped_control import ON, VACANT, SteppedControl, row
-from zonecast.api import read_history
 from zonecast.readings import LINK_TOPIC
 
 HOUR_S = 3600
@@ -20,9 +19,9 @@ def lost(_):
     return None
 
 
-@pytest.fixture(scope="module")
-def history(tmp_path_factory):
-    return read_history(office.write_history(tmp_path_factory.mktemp("history")), "UTC")
+@pytest.fixture
+def history(tmp_path, learn_each_history_once):
+    return office.write_history(tmp_path)
 
 
 def test_nothing_is_written_by_default(tmp_path):

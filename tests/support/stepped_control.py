@@ -7,7 +7,7 @@ import msgspec
 
 from tests.support import office
 from zonecast.gateway.control.controller import SiteController
-from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.readings import LINK_TOPIC
 from zonecast.testing import SteppedSite

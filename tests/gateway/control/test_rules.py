@@ -167,6 +167,13 @@ def test_a_restart_does_not_lengthen_the_time_in_which_a_setback_may_be_repeated
     assert site.numbers() == [16, 21]
 
 
+def test_a_lost_setback_does_not_keep_back_a_deeper_one(tmp_path):
+    site = SteppedControl(tmp_path, settings=f"{ON}{VACANT}", takes=lost)
+    hold = next(iter(site.controller.ledger)).hold
+    hold.want(15, site.now)
+    assert (hold.next_write(site.now + 5), hold.next_write(site.now + 10)) == (None, 15)
+
+
 def test_it_backs_off_from_another_controller_and_says_so(tmp_path, history):
     site = SteppedControl(tmp_path, settings=ON, history=history)
     for _ in range(8 * 12):

@@ -12,8 +12,9 @@ from zonecast.devices.setpoints import ServedSetpoint, Setpoints
 from zonecast.devices.writing import Command
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus, WriteEvent
 from zonecast.gateway.control.following import ZoneFollower
-from zonecast.gateway.control.hold import Hold, SavedHold
+from zonecast.gateway.control.hold import Hold
 from zonecast.gateway.control.ledger import Address, Changes, ThermostatLedger
+from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.control.sender import SPENT, CommandSender
 from zonecast.gateway.control.thermostat import CONTESTED, Thermostat
 from zonecast.inference.live.advisor import Advisor

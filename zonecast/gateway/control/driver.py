@@ -18,7 +18,7 @@ from zonecast.devices.writing import Command
 from zonecast.errors import ZonecastError
 from zonecast.gateway.control.audit import AuditEntry, WriteEvent
 from zonecast.gateway.control.controller import SiteController
-from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.state.control_store import ControlStore
 from zonecast.gateway.supervision import supervised
 from zonecast.timebase import DAY_S

@@ -1,14 +1,15 @@
 """One setpoint of one thermostat: what to send next, and whose doing each report is."""
 
-from enum import Enum, auto
 from math import inf, nan
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 
 from zonecast.config.points import Point
 from zonecast.devices.writing import Writable
 from zonecast.gateway.control.audit import WriteEvent
+from zonecast.gateway.control.record import SavedHold, SavedWrite
+from zonecast.gateway.control.states import NEXT, HoldEvent, HoldState
 from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, shows
 from zonecast.inference.presence.evidence import is_turn
 from zonecast.readings import SetpointReport
@@ -32,73 +33,7 @@ KEY_PRESS_C, KEY_PRESS_S = 1, 30
 PAST_SETBACKS = 4
 """So many are remembered, in case a broker comes back with an old retained value."""
 
-
-class HoldState(Enum):
-    """Where a thermostat stands. The values are shown."""
-
-    FREE = "at its own setpoint"
-    SETTING = "setback sent"
-    HELD = "set back"
-    RESTORING = "restore sent"
-
-
-class HoldEvent(Enum):
-    """What moves a thermostat from one state to the next."""
-
-    SETBACK_SENT = auto()
-    RESTORE_SENT = auto()
-    CONFIRMED = auto()
-    STRAYED = auto()
-    """An earlier write of ours has taken effect, late or again."""
-    TURNED = auto()
-    NEVER_MOVED = auto()
-
-
-# FREE is reached only by the device's own word, or if it never showed any sign of a setback.
-# A pair that is not listed leaves the state as it is.
-NEXT = {
-    (HoldState.FREE, HoldEvent.SETBACK_SENT): HoldState.SETTING,
-    (HoldState.FREE, HoldEvent.STRAYED): HoldState.RESTORING,
-    (HoldState.SETTING, HoldEvent.CONFIRMED): HoldState.HELD,
-    (HoldState.SETTING, HoldEvent.RESTORE_SENT): HoldState.RESTORING,
-    (HoldState.SETTING, HoldEvent.TURNED): HoldState.FREE,
-    (HoldState.HELD, HoldEvent.SETBACK_SENT): HoldState.SETTING,
-    (HoldState.HELD, HoldEvent.RESTORE_SENT): HoldState.RESTORING,
-    (HoldState.HELD, HoldEvent.STRAYED): HoldState.SETTING,
-    (HoldState.HELD, HoldEvent.TURNED): HoldState.FREE,
-    (HoldState.RESTORING, HoldEvent.SETBACK_SENT): HoldState.SETTING,
-    (HoldState.RESTORING, HoldEvent.CONFIRMED): HoldState.FREE,
-    (HoldState.RESTORING, HoldEvent.TURNED): HoldState.FREE,
-    (HoldState.RESTORING, HoldEvent.NEVER_MOVED): HoldState.FREE,
-}
 _WAITING = (HoldState.SETTING, HoldState.RESTORING)
-
-
-class SavedWrite(NamedTuple):
-    """A value that a thermostat may come to show, since it was written or is about to be."""
-
-    value: float
-    until: float | None = None
-    was_shown: bool = False
-
-
-class SavedHold(msgspec.Struct, frozen=True):
-    """All that a restore takes, with no points list. It is stored: a new field needs a default."""
-
-    point: Point
-    writable: Writable
-    own: float
-    shown: float
-    writes: tuple[SavedWrite, ...]
-    is_free: bool
-    was_moved: bool
-    is_overdue: bool
-    is_queued: bool
-    """It sleeps, and its restore has been sent."""
-
-    @property
-    def expected(self) -> set[float]:
-        return {write.value for write in self.writes}
 
 
 class _Write(msgspec.Struct, eq=False):
@@ -226,7 +161,8 @@ class Hold(msgspec.Struct, eq=False):
         if value == self.asked:
             return value if self.state in _WAITING and now >= self._due_at else None
         is_deeper = self.depth(value) > self.depth(self.asked)
-        return None if is_deeper and self.state is HoldState.SETTING else value
+        is_on_its_way = self.state is HoldState.SETTING and now < self._due_at
+        return None if is_deeper and is_on_its_way else value
 
     @property
     def must_ask(self) -> bool:

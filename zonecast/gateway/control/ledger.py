@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.control.thermostat import Thermostat
 from zonecast.readings import SetpointId
 

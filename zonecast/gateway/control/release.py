@@ -11,7 +11,7 @@ from zonecast.config.model import Settings
 from zonecast.devices.router import Router
 from zonecast.errors import ZonecastError
 from zonecast.gateway.control.driver import ControlDriver, decoded
-from zonecast.gateway.control.hold import SavedHold
+from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.state.control_store import holds_beside_daemon
 from zonecast.gateway.state.folder import exclusively, finish_replacing, has_daemon

@@ -7,7 +7,8 @@ from math import inf
 from zonecast.config.control import ControlSettings
 from zonecast.devices.writing import Command
 from zonecast.gateway.control.audit import WriteEvent
-from zonecast.gateway.control.hold import Hold, HoldState
+from zonecast.gateway.control.hold import Hold
+from zonecast.gateway.control.states import HoldState
 from zonecast.gateway.control.thermostat import Thermostat
 from zonecast.gateway.control.thrift import RESTORE_COST, NetworkPace, WriteBudget
 

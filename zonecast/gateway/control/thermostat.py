@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from zonecast.gateway.control.hold import RETRY_AFTER_S, Hold, HoldState, SavedHold
+from zonecast.gateway.control.hold import RETRY_AFTER_S, Hold
+from zonecast.gateway.control.record import SavedHold
+from zonecast.gateway.control.states import HoldState
 from zonecast.inference.live.wish import Wish
 from zonecast.readings import SetpointId, SetpointReport
 from zonecast.signals import Signal

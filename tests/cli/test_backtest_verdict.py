@@ -7,11 +7,11 @@ from tests.support.forecasting import FIRST_BIN, UTC, at, office_hours, table_of
 from zonecast.api import backtest
 from zonecast.cli import main
 from zonecast.history import write_history
+from zonecast.html.charts import calendar_chart
 from zonecast.training.backtest.listings import zones_over_limits
 from zonecast.training.backtest.summary import BacktestSummary
 from zonecast.training.backtest.text import as_text
 from zonecast.training.backtest.verdict import verdict
-from zonecast.training.html.charts import calendar_chart
 
 DAYS = 12
 

@@ -5,6 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from zonecast.bins import ratio
+from zonecast.html.charts import Axis, calendar_chart, dot_chart, line_chart
+from zonecast.html.page import (
+    Html,
+    details,
+    element,
+    grid,
+    heading,
+    page,
+    paragraph,
+    table,
+)
 from zonecast.inference.calendar import FULL_FORECAST_EVERY
 from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.rules import ZoneRules
@@ -32,17 +43,6 @@ from zonecast.training.backtest.verdict import (
     SAVING,
     assumptions,
     verdict,
-)
-from zonecast.training.html.charts import Axis, calendar_chart, dot_chart, line_chart
-from zonecast.training.html.page import (
-    Html,
-    details,
-    element,
-    grid,
-    heading,
-    page,
-    paragraph,
-    table,
 )
 
 MOST_ZONES_DRAWN = 500

@@ -8,11 +8,11 @@ import msgspec
 
 from zonecast.bins import History, Table
 from zonecast.errors import InputError
+from zonecast.html.page import element, page, paragraph
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import Bundle
 from zonecast.signals import SETPOINTS, Signal
-from zonecast.training.html.page import element, page, paragraph
 from zonecast.training.progress import progress_bar
 from zonecast.training.studies import occupancy_report, setpoint_report
 from zonecast.training.studies.occupancy_models import available_models, midnights, split_by_days

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from zonecast.training.backtest.listings import Listing
-from zonecast.training.html.page import (
+from zonecast.html.page import (
     Html,
-    embedded_plot,
     heading,
     paragraph,
 )
+from zonecast.training.backtest.listings import Listing
 from zonecast.training.studies.occupancy_models import MAX_FORECASTS, hybrid_members
 from zonecast.training.studies.occupancy_study import (
     CONFLICT_LIMIT,
@@ -22,7 +21,13 @@ from zonecast.training.studies.occupancy_study import (
     Doubles,
     OccupancyStudy,
 )
-from zonecast.training.studies.report_parts import cell, listing_section, new_figure, split_listing
+from zonecast.training.studies.report_parts import (
+    cell,
+    embedded_plot,
+    listing_section,
+    new_figure,
+    split_listing,
+)
 
 RULE = (
     "Each zone's day is forecast once, at midnight. The study's rule recommends windows of an hour "

@@ -1,18 +1,20 @@
 """What both studies' parts of the report share."""
 
+import base64
+import io
 import math
 from collections.abc import Mapping
 from typing import Any, SupportsFloat
 
 from matplotlib.figure import Figure
 
-from zonecast.training.backtest.listings import Listing, format_figure
-from zonecast.training.html.page import (
+from zonecast.html.page import (
     Html,
     element,
     heading,
     table,
 )
+from zonecast.training.backtest.listings import Listing, format_figure
 from zonecast.training.studies.split import SplitBuilding
 
 
@@ -41,3 +43,13 @@ def split_listing(buildings: Mapping[str, SplitBuilding]) -> Listing:
     ]
     header = ["history", "zones", "training", "validation", "test"]
     return Listing("The split: 70%, 15% and 15% of the time that holds data", header, rows)
+
+
+def embedded_plot(plot: Figure, caption: str) -> Html:
+    """Embed a matplotlib figure."""
+    image = io.BytesIO()
+    plot.savefig(image, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
+    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    return element(
+        "figure", element("img", src=source, alt=caption), element("figcaption", caption)
+    )

@@ -8,20 +8,25 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from zonecast.bins import Floats, Ints, ratio
+from zonecast.html.page import (
+    Html,
+    heading,
+    paragraph,
+)
 from zonecast.inference.forecast.studies.setpoints import CLOCK, FEATURES, MEASURED, MLP, TREES
 from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_HOUR
 from zonecast.training.backtest.listings import LEAD_NAMES, Listing
 from zonecast.training.backtest.summary import TARGETS
-from zonecast.training.html.page import (
-    Html,
-    embedded_plot,
-    heading,
-    paragraph,
-)
 from zonecast.training.studies.fitted import FittedGraph
 from zonecast.training.studies.own_forecasts import LEADS
-from zonecast.training.studies.report_parts import cell, listing_section, new_figure, split_listing
+from zonecast.training.studies.report_parts import (
+    cell,
+    embedded_plot,
+    listing_section,
+    new_figure,
+    split_listing,
+)
 from zonecast.training.studies.setpoint_models import (
     MAX_ROWS,
     OUTLIER_DEVIATIONS,

@@ -1,14 +1,8 @@
 """Parts of a self-contained HTML report. Plain strings are escaped; `Html` is markup."""
 
-import base64
 import html
-import io
 from collections.abc import Iterable, Sequence
 from importlib import resources
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Html(str):
@@ -62,13 +56,3 @@ def grid(*parts: str) -> Html:
 
 def details(summary: str, *parts: str) -> Html:
     return element("details", element("summary", summary), *parts)
-
-
-def embedded_plot(plot: "Figure", caption: str) -> Html:
-    """Embed a matplotlib figure."""
-    image = io.BytesIO()
-    plot.savefig(image, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
-    source = "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
-    return element(
-        "figure", element("img", src=source, alt=caption), element("figcaption", caption)
-    )

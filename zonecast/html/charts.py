@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from zonecast.html.page import Html, element
 from zonecast.inference.calendar import Span, date_of
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
-from zonecast.training.html.page import Html, element
 
 Values = NDArray[Any]
 
@@ -31,14 +31,14 @@ class Axis:
     def up_to(cls, values: Iterable[Values]) -> "Axis":
         """An axis from zero, with round ticks, that holds the values."""
         most = max(np.nanmax(series, initial=0.01) for series in values)
-        step = _round_step(most)
+        step = round_step(most)
         return cls([step * n for n in range(int(np.ceil(most / step)) + 1)])
 
     @classmethod
     def around(cls, values: Values, style: str, title: str = "") -> "Axis":
         """An axis that holds zero and the values, with ticks at least a hundredth apart."""
         least, most = min(values.min(), 0), max(values.max(), 0.01)
-        step = max(_round_step(most - least), 0.01)
+        step = max(round_step(most - least), 0.01)
         steps = range(int(np.floor(least / step)), int(np.ceil(most / step)) + 1)
         return cls([step * n for n in steps], style, title)
 
@@ -46,28 +46,28 @@ class Axis:
         return np.interp(values, (self.ticks[0], self.ticks[-1]), (start, end)).round(1)
 
 
-def _round_step(extent: float) -> float:
+def round_step(extent: float) -> float:
     decade = 10.0 ** np.floor(np.log10(extent / 5))
     return float(next(decade * size for size in (1, 2, 5, 10) if 5 * decade * size >= extent))
 
 
 def _frame(x: Axis, y: Axis) -> list[Html]:
-    parts = [_label(x.title, sum(_ACROSS) / 2, _HEIGHT - 4)]
-    parts += [_label(format(at, x.style), x.place(at, *_ACROSS), _UP[0] + 16) for at in x.ticks]
+    parts = [label(x.title, sum(_ACROSS) / 2, _HEIGHT - 4)]
+    parts += [label(format(at, x.style), x.place(at, *_ACROSS), _UP[0] + 16) for at in x.ticks]
     for tick in y.ticks:
         level = y.place(tick, *_UP)
         parts.append(element("path", d=f"M{_LEFT} {level}H{_ACROSS[1]}", class_="rule"))
-        parts.append(_label(format(tick, y.style), _LEFT - 6, level + 4, "end"))
+        parts.append(label(format(tick, y.style), _LEFT - 6, level + 4, "end"))
     return parts
 
 
-def _series_colours(names: Iterable[str]) -> dict[str, str]:
+def series_colours(names: Iterable[str]) -> dict[str, str]:
     return {name: f"var(--series{number})" for number, name in enumerate(names)}
 
 
 def dot_chart(caption: str, x: Axis, y: Axis, dots: Mapping[str, tuple[float, float]]) -> Html:
     """The first dot is the subject. Later ones are larger rings, so that none hides another."""
-    parts, colours = _frame(x, y), _series_colours(dots)
+    parts, colours = _frame(x, y), series_colours(dots)
     for number, (name, (across, up)) in enumerate(dots.items()):
         dot = element(
             "circle",
@@ -79,14 +79,14 @@ def dot_chart(caption: str, x: Axis, y: Axis, dots: Mapping[str, tuple[float, fl
             style=f"color:{colours[name]}" + ("" if number else ";fill:currentColor"),
         )
         parts.append(dot)
-    return _figure(caption, colours, _WIDTH, _HEIGHT, parts)
+    return figure(caption, colours, _WIDTH, _HEIGHT, parts)
 
 
 def line_chart(
     caption: str, x: Axis, y: Axis, lines: Mapping[str, tuple[Values, Values]], dots: bool = False
 ) -> Html:
     """The first line is the subject: it lies on top, and gets the dots."""
-    parts, colours = _frame(x, y), _series_colours(lines)
+    parts, colours = _frame(x, y), series_colours(lines)
     for number, (name, (xs, ys)) in reversed(list(enumerate(lines.items()))):
         known = ~np.isnan(ys)
         points = list(zip(x.place(xs[known], *_ACROSS), y.place(ys[known], *_UP), strict=True))
@@ -95,7 +95,7 @@ def line_chart(
         if dots and number == 0:
             marks += [element("circle", cx=left, cy=top, r=3.5) for left, top in points]
         parts.append(element("g", *marks, style=f"color:{colours[name]}", fill="currentColor"))
-    return _figure(caption, colours, _WIDTH, _HEIGHT, parts)
+    return figure(caption, colours, _WIDTH, _HEIGHT, parts)
 
 
 def calendar_chart(caption: str, span: Span, kinds: Values, colours: Mapping[str, str]) -> Html:
@@ -124,20 +124,20 @@ def calendar_chart(caption: str, span: Span, kinds: Values, colours: Mapping[str
     )
     dates, slots = Axis([-0.5, days - 0.5]), Axis([0, BINS_PER_DAY])
     labels = [
-        _label(f"{date_of(first_day + n):%a %d %b}", dates.place(n, *across), height - 3)
+        label(f"{date_of(first_day + n):%a %d %b}", dates.place(n, *across), height - 3)
         for n in range(0, days - days // 30, 7 * (days // 63 + 1) if days > 21 else 3)
     ] + [
-        _label(f"{hour:02}:00", _LEFT - 6, slots.place(hour * BINS_PER_HOUR, *down) + 4, "end")
+        label(f"{hour:02}:00", _LEFT - 6, slots.place(hour * BINS_PER_HOUR, *down) + 4, "end")
         for hour in range(0, 24, 6)
     ]
-    return element("div", _figure(caption, colours, width, height, [plot, *labels]), class_="wide")
+    return element("div", figure(caption, colours, width, height, [plot, *labels]), class_="wide")
 
 
-def _label(text: str, x: float, y: float, anchor: str = "middle") -> Html:
+def label(text: str, x: float, y: float, anchor: str = "middle") -> Html:
     return element("text", text, x=f"{x:g}", y=f"{y:g}", text_anchor=anchor)
 
 
-def _figure(
+def figure(
     caption: str, colours: Mapping[str, str], width: int, height: int, parts: Iterable[Html]
 ) -> Html:
     keys = (

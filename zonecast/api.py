@@ -11,9 +11,9 @@ from zonecast.errors import InputError, check_types, file_errors, suggestion
 from zonecast.files import AnyPath, path_text
 from zonecast.history import BinnedHistory
 from zonecast.history import read_history as read_source
-from zonecast.history.options import DateOrder, Sampling, check_encoding, parse_day
+from zonecast.history.options import DateOrder, Sampling, check_encoding
 from zonecast.signals import SIGNALS
-from zonecast.timebase import BIN_S, load_timezone
+from zonecast.timebase import BIN_S, load_timezone, parse_day
 from zonecast.training.backtest.run import BacktestJob
 
 __all__ = ["BuildingHistory", "TimeSeries", "backtest", "read_history"]

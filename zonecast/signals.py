@@ -21,6 +21,8 @@ class Signal(IntEnum):
     OCCUPIED = 12
     POWER = 13
     BATTERY = 14
+    HVAC_POWER = 15
+    SITE_HVAC_POWER = 16
 
     @property
     def key(self) -> str:
@@ -51,6 +53,15 @@ BIN_COLUMNS = (*SIGNAL_KEYS, *SETBACK_KEYS)
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)
 PRESENCE = (Signal.MOTION, Signal.OCCUPIED)
+POWERS = (Signal.POWER, Signal.HVAC_POWER, Signal.SITE_HVAC_POWER)
+"""A zone's meters of one of these add up."""
+
+FROM_THE_SITE = {
+    Signal.OUTDOOR_TEMPERATURE: Signal.OUTDOOR_TEMPERATURE,
+    Signal.HVAC_POWER: Signal.SITE_HVAC_POWER,
+    Signal.SITE_HVAC_POWER: Signal.SITE_HVAC_POWER,
+}
+"""What a sensor with no zone may measure, and the signal under which each zone's bins hold it."""
 
 LEAST_SETBACK_C = 0.1
 """A smaller difference from the own setpoint is rounding."""
@@ -73,7 +84,7 @@ PLAUSIBLE: dict[Signal, tuple[float, float]] = {
     Signal.DOOR_OPEN: (0, 1),
     Signal.MOTION: (0, 1),
     Signal.OCCUPIED: (0, 1),
-    Signal.POWER: (0, 10_000),
+    **dict.fromkeys(POWERS, (0, 10_000)),
     Signal.BATTERY: (0, 100),
 }
 """Inclusive bounds in zonecast's units: °C, %, ppm, kW, and 0 to 1 for states and shares."""

@@ -37,6 +37,13 @@ def load_timezone(name: str) -> ZoneInfo:
         return ZoneInfo.from_file(file, key=key)
 
 
+def parse_day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{text!r} is not a date; write it as 2026-01-31") from None
+
+
 def parse_time(text: str, timezone: str) -> float:
     """Read an ISO 8601 date or time as Unix seconds. With no offset it is local time."""
     try:

@@ -1,6 +1,7 @@
 """Runs the advice in closed loop on the independent EnergyPlus bench. All of it is simulated.
 
-`python -m tests.accuracy.energy` prints the tables of docs/saving.md, and draws its chart.
+`python -m tests.accuracy.energy` prints the tables of docs/saving.md and docs/report.md, and
+draws the chart.
 """
 
 import hashlib
@@ -59,6 +60,8 @@ CONTROLLERS = {
     "zonecast, limit 0.02": ["--advice", "discomfort_limit = 0.02"],
     "zonecast, on or off": [],
 }
+METERED = {"metered": ["--metered"], "metered, 1 °C": ["--metered", "--advice", "setback_c = 1"]}
+"""zonecast with a meter in each room, which only its report reads."""
 
 
 def is_shown(scenario, controller):
@@ -73,7 +76,7 @@ def people(name):
 
 
 def run(scenario, controller):
-    """The bench's totals. They are kept for as long as the source and the tools stay the same."""
+    """The bench's totals, with zonecast's `report`, kept until source or tools change."""
     if not (ROOT / "build/energyplus/.installed").exists():
         pytest.skip("needs EnergyPlus: run `make energyplus`, on x86-64")
     table, timezone, country = people(scenario.people)
@@ -88,21 +91,31 @@ def run(scenario, controller):
     else:
         tool = shared("tools/zonecast_controller.py")
         script = Path(__file__).with_name("on_or_off.py") if "on or off" in controller else tool
-        options = ["--timezone", timezone, "--country", country, *CONTROLLERS[controller]]
-        command += ["--controller", shlex.join([sys.executable, str(script), *options])]
+        options = [
+            "--timezone",
+            timezone,
+            "--country",
+            country,
+            *(CONTROLLERS | METERED)[controller],
+        ]
         package = Path(zonecast.__file__).parent
         inputs += [tool, script, *sorted([*package.rglob("*.py"), *package.rglob("*.onnx")])]
     digest = hashlib.sha256(repr((scenario, controller)).encode())
     for path in inputs:
         digest.update(path.read_bytes())
     kept = RESULTS / f"{digest.hexdigest()[:16]}.json"
+    report = kept.with_suffix(".report")
+    if controller not in BASELINES:
+        words = [sys.executable, str(script), *options, "--report", str(report)]
+        command += ["--controller", shlex.join(words)]
     if not kept.exists():
+        RESULTS.mkdir(parents=True, exist_ok=True)
         paths = os.pathsep.join([str(ROOT), str(shared("tools"))])
         environment = os.environ | {"PYTHONPATH": paths, "PYTHONDONTWRITEBYTECODE": "1"}
         totals = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
-        RESULTS.mkdir(parents=True, exist_ok=True)
         kept.write_bytes(totals)
-    return json.loads(kept.read_bytes())
+    own_account = {"report": json.loads(report.read_bytes())} if report.exists() else {}
+    return json.loads(kept.read_bytes()) | own_account
 
 
 def run_all(scenarios, controllers):
@@ -126,6 +139,12 @@ def cell(scenario, controller):
     totals = run(scenario, controller)
     hours, off = totals["kelvin_hours_per_zone"], totals["arrivals_off_share"]
     return f"{100 * saving(scenario, controller):.1f} / {hours:.0f} / {100 * off:.1f}"
+
+
+def estimate(scenario, controller):
+    report = run(scenario, controller)["report"]
+    ends = (100 * report[key] for key in ("saving_share", "saving_low", "saving_high"))
+    return "{:.1f} / {:.1f} ({:.1f}–{:.1f})".format(100 * saving(scenario, controller), *ends)
 
 
 def draw(path, controllers):
@@ -162,6 +181,9 @@ def main():
     run_all(OTHERS, ["zonecast", "always-on", *rivals])
     rows = [[str(each), *(cell(each, name) for name in ["zonecast", *rivals])] for each in OTHERS]
     print_table(["scenario", "zonecast", *rivals], rows)
+    run_all(MAIN, METERED)
+    rows = [[name, *(estimate(each, name) for each in MAIN)] for name in [*METERED, "zonecast"]]
+    print_table(["true / estimated", *map(str, MAIN)], rows)
 
 
 if __name__ == "__main__":

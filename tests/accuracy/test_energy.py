@@ -6,6 +6,7 @@ from tests.accuracy.energy import (
     BASELINES,
     CONTROLLERS,
     MAIN,
+    METERED,
     OTHERS,
     run,
     run_all,
@@ -21,7 +22,7 @@ RIVAL = "timer with a sensor"
 @pytest.fixture(scope="module", autouse=True)
 def side_by_side():
     run(MAIN[0], "always-on")  # a skip must not come from another thread
-    run_all(MAIN, [*CONTROLLERS, *BASELINES])
+    run_all(MAIN, [*CONTROLLERS, *METERED, *BASELINES])
 
 
 def for_each_scenario(*bounds):
@@ -56,6 +57,20 @@ def test_a_stricter_limit_is_kept_and_still_saves(scenario):
     assert run(scenario, "zonecast, limit 0.02")["arrivals_off_share"] <= 0.025
     if scenario.weather == "Chicago":
         assert share_of_oracle(scenario, "zonecast, limit 0.02") >= 0.7
+
+
+@pytest.mark.parametrize("controller", METERED)
+@pytest.mark.parametrize("scenario", MAIN, ids=str)
+def test_with_meters_the_report_is_near_the_true_saving(scenario, controller):
+    report, truth = run(scenario, controller)["report"], saving(scenario, controller)
+    assert report["saving_share"] == pytest.approx(truth, abs=0.03)
+    assert report["saving_low"] <= truth <= report["saving_high"] <= report["saving_low"] + 0.12
+
+
+@pytest.mark.parametrize("scenario", MAIN, ids=str)
+def test_with_no_meter_the_report_errs_low(scenario):
+    error = run(scenario, "zonecast")["report"]["saving_share"] - saving(scenario, "zonecast")
+    assert -0.06 <= error <= 0.02
 
 
 def test_an_on_or_off_program_stays_safe_and_saves_more_than_under_the_first_release():

@@ -279,3 +279,15 @@ def test_nine_zway_controllers_with_the_same_ids_give_each_zone_its_own(discover
         advice = published[f"zonecast/test/{zone}"]
         assert {signal: advice[signal] for signal in levels if signal in advice} == values
         assert advice["predicted_from"] == pytest.approx(values["heat_setpoint"], abs=0.3)
+
+
+def test_the_floor_is_filled_in_where_a_name_tells_it(tmp_path, discover):
+    places = ["floor_2/kitchen", "3rd floor lab", "Flat 1204", "basement/store", "Room 12"]
+    discover("--recording", record(tmp_path, [(f"{place}/temp", 21) for place in places]))
+    assert dict(rows(tmp_path, "zone", "group")) == {
+        "kitchen": "Floor 2",
+        "3rd floor lab": "Floor 3",
+        "Flat 1204": "Floor 12",
+        "store": "Basement",
+        "Room 12": "",
+    }

@@ -22,7 +22,8 @@ def test_any_building_has_plausible_readings(zone_count, start, bins, seed):
     calendar = Calendar("America/Halifax", "CA")
     building = simulate_building(zone_count, calendar, FIRST_BIN + start, bins, seed)
     assert len(set(building.zones)) == zone_count
-    assert building.signals == set(Signal) - {Signal.DOOR_OPEN, Signal.MOTION, Signal.BATTERY}
+    lacking = {"door_open", "motion", "battery", "hvac_power", "site_hvac_power"}
+    assert {signal.key for signal in set(Signal) - building.signals} == lacking
     for signal in building.signals:
         least, most = PLAUSIBLE[signal]
         values = building.values[..., signal]

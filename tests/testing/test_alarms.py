@@ -53,3 +53,20 @@ def test_a_listed_device_that_is_never_heard_is_silent_too(play):
     assert not result.advice("office", at(23 * 60))["alarm_device_silent"]
     assert result.advice("office")["alarm_device_silent"]
     assert not result.advice("hall")["alarm_device_silent"]
+
+
+@pytest.mark.parametrize(("outdoors", "raised"), [(-12, True), (19, False)])
+def test_a_window_left_open_on_a_heater_that_keeps_up_is_an_alarm(play, outdoors, raised):
+    steps = [(0, "outdoors", outdoors), (14, "office/window", True), (17, "office/window", False)]
+    result = play([*resting(), *steps, (60, "office/window", True)], until=120, days=0)
+    seen = [result.advice("office", at(m))["alarm_window_open"] for m in (30, 105, 120)]
+    assert seen == [False, False, raised]
+
+
+def test_hours_of_damp_are_an_alarm_and_a_shower_is_not(play):
+    points = POINTS + "office,humidity,office/humidity,,\n"
+    changes = (0, 95), (45, 50), (60, 92), (435, 75), (465, 60)
+    steps = [(minute, "office/humidity", value) for minute, value in changes]
+    result = play([*resting(), *steps], until=480, days=0, points=points)
+    seen = [result.advice("office", at(m))["alarm_damp"] for m in (45, 405, 420, 465, 480)]
+    assert seen == [False, False, True, True, False]

@@ -21,6 +21,7 @@ COMMANDS = {
     "pause": ("control", "restore every thermostat, and advise no setback until `resume`"),
     "resume": ("control", "lift a pause"),
     "release": ("control", "restore every thermostat that zonecast has set back"),
+    "report": ("report", "say what a period saved, and where the building wastes heat"),
     "dashboard": ("dashboard", "write a dashboard to import into ThingsBoard"),
     "record": ("recordings", "record the site's traffic"),
     "replay": ("recordings", "run a recording and write what would be published"),

@@ -58,15 +58,17 @@ def _check_site(arguments: Namespace) -> None:
 
 def _usage(settings: "Settings", points: Sequence["Point"]) -> str:
     from zonecast.gateway.thingsboard.usage import audit_points_per_month, points_per_month
-    from zonecast.signals import Signal
+    from zonecast.signals import FROM_THE_SITE, Signal
 
     signals: dict[str, set[Signal]] = {}
     for point in points:
         # A row that takes a whole device may give anything.
         signals.setdefault(point.zone, set()).update(
-            Signal if point.signal is None else [point.signal]
+            set(Signal) - {Signal.HVAC_POWER, Signal.SITE_HVAC_POWER}
+            if point.signal is None
+            else [point.signal]
         )
-    site_wide = signals.pop("", set()) & {Signal.OUTDOOR_TEMPERATURE}
+    site_wide = {FROM_THE_SITE[s] for s in signals.pop("", ()) if s in FROM_THE_SITE}
     count = points_per_month({zone: own | site_wide for zone, own in signals.items()})
     count += audit_points_per_month(settings.control, points)
     return f"ThingsBoard will get at most about {count:,} data points a month."

@@ -59,7 +59,7 @@ def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
     add("--zone", metavar="NAME", help="the zone of a file with no zone column")
     add("--sheet", metavar="NAME", help="the sheet of a workbook with several tables")
     add("--encoding", type=_encoding, help="of a CSV file that is not UTF-8, such as cp1252")
-    add("--since", type=_day, metavar="DATE", help="only from this day on, as in 2026-01-31")
+    add("--since", type=day, metavar="DATE", help="only from this day on, as in 2026-01-31")
     add("--ca-file", type=Path, metavar="FILE", help="the CA of ThingsBoard's certificate")
     add("--allow-plaintext", action="store_true", help="log in to ThingsBoard over http://")
 
@@ -88,8 +88,8 @@ def open_history(
     return history
 
 
-def _day(text: str) -> date:
-    from zonecast.history.options import parse_day
+def day(text: str) -> date:
+    from zonecast.timebase import parse_day
 
     try:
         return parse_day(text)

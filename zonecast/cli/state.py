@@ -52,7 +52,7 @@ def import_command(arguments: Namespace) -> None:
             now_bin,
             lambda stage, bins, count: tqdm(bins, stage, count, unit=" bins", disable=None),
         )
-        _say_left_out(learning.store.records.damaged())
+        say_left_out(learning.store.records.damaged())
     if history.end_bin > now_bin + 1:
         print(
             "zonecast: left out the times that are still in the future by this machine's clock",
@@ -95,7 +95,7 @@ def export_command(arguments: Namespace) -> None:
         rows = write_history(
             StoredHistory(store, chosen, first_bin, end_bin), arguments.out, timezone
         )
-        _say_left_out(store.records.damaged())
+        say_left_out(store.records.damaged())
     print(f"Wrote {rows:,} rows to {arguments.out}.")
 
 
@@ -110,7 +110,7 @@ def backup_command(arguments: Namespace) -> None:
 
     configure_logs()
     report = back_up(arguments.config, arguments.folder)
-    _say_left_out(report.damaged)
+    say_left_out(report.damaged)
     print(
         f"Copied the site to {arguments.folder} and verified it. `zonecast restore` puts it back."
     )
@@ -141,7 +141,7 @@ def _say_to_put_back(names: list[str]) -> None:
         print("The backup holds no secrets. On a new card, put these back:", *names, sep="\n  ")
 
 
-def _say_left_out(damaged: "set[DamagedRecord]") -> None:
+def say_left_out(damaged: "set[DamagedRecord]") -> None:
     if damaged:
         named = ", ".join(map(str, sorted(damaged)[:_DAMAGED_NAMED]))
         more = f", and {len(damaged) - _DAMAGED_NAMED:,} more" * (len(damaged) > _DAMAGED_NAMED)
@@ -180,7 +180,7 @@ def forget_command(arguments: Namespace) -> None:
         now = present_time(learning.store, time.time())
         before = min(before, now)
         bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
-        _say_left_out(learning.store.records.damaged())
+        say_left_out(learning.store.records.damaged())
         names = names_used(learning, points, zone, int(now * 1000))
     queued = sum(
         forget_zone(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)

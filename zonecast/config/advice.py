@@ -4,6 +4,7 @@ from functools import partial
 
 from pydantic import Field
 
+from zonecast.config.report import heat_loss_field
 from zonecast.config.section import Section
 from zonecast.config.values import (
     DateRanges,
@@ -37,6 +38,9 @@ class AdviceSettings(Section):
     nobody_sleeps: Flag = Field(
         default=False,
         description="Allows the deeper setbacks, and night-time ones with only motion sensors.",
+    )
+    open_window_setback: Flag = Field(
+        default=False, description="Set a zone back while a window is left open, whoever is there."
     )
     comfortable: DateRanges = Field(default=(), description="Local dates with no setback.")
     vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
@@ -74,8 +78,14 @@ class ZoneSettings(Section):
     nobody_sleeps: OptionalFlag = Field(
         default=None, description="In place of advice.nobody_sleeps."
     )
+    open_window_setback: OptionalFlag = Field(
+        default=None, description="In place of advice.open_window_setback."
+    )
     comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
     vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
+    heat_loss_w_per_k: OptionalNumber = heat_loss_field(
+        default=None, description="In place of report.heat_loss_w_per_k."
+    )
     setback_c: OptionalNumber = _depth(default=None, description="In place of advice.setback_c.")
     lowest_c: OptionalNumber = _lowest(default=None, description="In place of advice.lowest_c.")
     highest_c: OptionalNumber = _highest(default=None, description="In place of advice.highest_c.")

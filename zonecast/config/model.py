@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, model_validator
 
 from zonecast.config.advice import AdviceSettings, ZoneSettings
 from zonecast.config.control import ControlSettings
+from zonecast.config.report import ReportSettings
 from zonecast.config.section import Section
 from zonecast.config.values import (
     AS_CHOICE,
@@ -52,7 +53,7 @@ class SiteSettings(Section):
         default=None, description="A bundle from `zonecast train`, in place of the base bundle."
     )
     temperature_unit: Annotated[Literal["C", "F"], AS_CHOICE] = Field(
-        default="C", description="For the status page and `explain`. All else is in °C."
+        default="C", description="For the status page, the report and `explain`. All else is in °C."
     )
     retention_days: WholeNumber = Field(
         default=400, ge=35, le=3660, description="How many days of closed bins are kept."
@@ -288,6 +289,7 @@ class Settings(Section):
     )
     http: HttpSettings = Field(default_factory=HttpSettings)
     home_assistant: HomeAssistantSettings = Field(default_factory=HomeAssistantSettings)
+    report: ReportSettings = Field(default_factory=ReportSettings)
     devices: DeviceSettings = Field(default_factory=DeviceSettings)
     advice: AdviceSettings = Field(default_factory=AdviceSettings)
     control: ControlSettings = Field(default_factory=ControlSettings)

@@ -14,7 +14,7 @@ import msgspec
 from zonecast.config.units import UNITS, unit_named
 from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK
-from zonecast.signals import SETPOINTS, SIGNALS, Signal
+from zonecast.signals import FROM_THE_SITE, SETPOINTS, SIGNALS, Signal
 from zonecast.tables import Sheet, column_key, open_table
 
 if TYPE_CHECKING:
@@ -75,6 +75,8 @@ class Point(NamedTuple):
     command_highest: float | None = None
     """These three are in the unit that the thermostat is written in."""
     wake_up_s: float | None = None
+    group: str = ""
+    """The floor, or other part of the building, that the zone is in."""
 
 
 COLUMNS = Point._fields
@@ -88,7 +90,7 @@ _COMMAND_COLUMNS = ("command_topic", "command_template", *_COMMAND_RANGES)
 _A_SLIP = 0.85
 """How like a command's column another must be to be refused. `comment` is somewhat like them."""
 _OF_THE_SITE = {
-    Signal.OUTDOOR_TEMPERATURE,
+    *FROM_THE_SITE,
     Signal.HUMIDITY,
     Signal.CO2,
     Signal.POWER,
@@ -151,6 +153,11 @@ def devices_by_zone(points: Iterable[Point]) -> dict[str, set[str]]:
     return sources
 
 
+def groups_of(points: Iterable[Point]) -> dict[str, str]:
+    """Return the group of each zone that has one. The first of its rows to name one decides."""
+    return {p.zone: p.group for p in reversed(list(points)) if p.zone and p.group}
+
+
 def renames(points: Iterable[Point]) -> dict[str, str]:
     """Return the former name of each renamed zone."""
     return {p.zone: p.former_zone for p in points if p.former_zone and p.former_zone != p.zone}
@@ -160,7 +167,7 @@ def _check_header(sheet: Sheet) -> None:
     absent = [column for column in COLUMNS if column not in sheet.columns]
     for written, key in zip(sheet.header, sheet.columns, strict=True):
         # Columns of the operator's own are welcome, unless they look like a slip.
-        hint = suggestion(key, set(absent) - {"name", *_COMMAND_COLUMNS})
+        hint = suggestion(key, set(absent) - {"name", "group", *_COMMAND_COLUMNS})
         hint = suggestion(key, set(absent) & set(_COMMAND_COLUMNS), _A_SLIP) or hint
         if key not in COLUMNS and hint:
             raise sheet.error(sheet.header_row, written, f"there is no such column{hint}")

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from zonecast.signals import ANY_MOMENT, TEMPERATURES, Signal
+from zonecast.signals import ANY_MOMENT, POWERS, TEMPERATURES, Signal
 
 INVERTED = "inverted"
 """The unit of a state whose true means closed, or nobody."""
@@ -35,11 +35,11 @@ UNITS = {
     "K": Unit(TEMPERATURES, "kelvin", zero=273.15),
     "%": Unit((Signal.HUMIDITY, Signal.BATTERY, *_RUNNING), "percent pct rh %rh rh%"),
     "ppm": Unit((Signal.CO2,)),
-    "W": Unit((Signal.POWER,), "watt watts", 0.001),
-    "kW": Unit((Signal.POWER,), "kilowatt kilowatts"),
-    "Btu/h": Unit((Signal.POWER,), "btuh btu/hr", 0.000_293_071),
-    "Wh": Unit((Signal.POWER,), factor=0.001),
-    "kWh": Unit((Signal.POWER,)),
+    "W": Unit(POWERS, "watt watts", 0.001),
+    "kW": Unit(POWERS, "kilowatt kilowatts"),
+    "Btu/h": Unit(POWERS, "btuh btu/hr", 0.000_293_071),
+    "Wh": Unit(POWERS, factor=0.001),
+    "kWh": Unit(POWERS),
     "bool": Unit((*ANY_MOMENT, *_RUNNING), "boolean"),
     INVERTED: Unit((*ANY_MOMENT, *_RUNNING), "invert"),
 }

@@ -17,7 +17,7 @@ from zonecast.devices.slots import (
     ValueSlot,
     mode_when_on,
 )
-from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Signal
+from zonecast.signals import ANY_MOMENT, POWERS, PRESENCE, SETPOINTS, Signal
 
 Choice = tuple[ValueSlot | None, float]
 NOTHING: Choice = (None, nan)
@@ -57,7 +57,7 @@ _CONTACT_WORDS = {"door", "doors", "window", "windows", "contact"}
 
 def sources(signal: Signal, wanted: Collection[Signal]) -> tuple[SlotKind, ...]:
     """The kinds of value that bear on a signal, best first, given all that a device is to give."""
-    kinds = _SOURCES[signal]
+    kinds = _SOURCES[Signal.POWER if signal in POWERS else signal]
     if (usual := _STANDS_IN_FOR.get(signal)) is not None and usual not in wanted:
         kinds += _SOURCES[usual]
     rivals = OPENINGS if signal in PRESENCE else PRESENCE

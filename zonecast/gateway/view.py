@@ -1,6 +1,7 @@
 """The running site, as the status page and ThingsBoard's downlink see it."""
 
 from collections.abc import Collection, Mapping
+from datetime import date
 from typing import NamedTuple, Protocol
 
 from zonecast.bins import Table
@@ -27,6 +28,15 @@ class Counters(NamedTuple):
     """Closed bins that the disk did not take in time."""
     damaged: int = 0
     """Stored records and files that were found damaged."""
+
+
+class ReportRequest(NamedTuple):
+    """A report's first and last local dates, its form, and the links to put above a page."""
+
+    since: date
+    until: date
+    suffix: str
+    links: Mapping[str, str]
 
 
 class SiteView(Protocol):
@@ -70,6 +80,12 @@ class SiteView(Protocol):
     async def last_day(self, zone: str) -> LastDay: ...
 
     async def explain(self, zone: str) -> list[str]: ...
+
+    async def report(self, request: ReportRequest) -> bytes:
+        """Raises `InputError` for a wrong period, and `ZonecastError` if none can be made now."""
+
+    def want_headlines(self) -> None:
+        """Have `site_values` hold the report's `HEADLINES`, from a moment later on."""
 
     def thermostats(self, zone: str) -> list[ThermostatStatus]:
         """Empty unless the zone is under control, or in a dry run."""

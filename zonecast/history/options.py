@@ -25,6 +25,8 @@ class ReadOptions:
     sheet: str | None = None
     encoding: str = "utf-8-sig"
     since: date | None = None
+    with_setbacks: bool = False
+    """Also read what an export says was applied and advised. Nothing is learned from that."""
 
     silent_after_s: float | None = None
     motion_limit_s: float = 6 * 3600
@@ -33,13 +35,6 @@ class ReadOptions:
     allow_plaintext: bool = False
     show_progress: bool = True
     """Of a download, on standard error."""
-
-
-def parse_day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{text!r} is not a date; write it as 2026-01-31") from None
 
 
 def check_encoding(name: str) -> None:

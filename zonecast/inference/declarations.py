@@ -139,6 +139,8 @@ def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None)
         sleeper_caps=caps(DEFAULT_SLEEPER_CAPS),
         severe_cold_c=max(in_file("severe_cold_c"), from_afar("severe_cold_c")),
         nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
+        open_window_setback=bool(in_file("open_window_setback"))
+        and remote.open_window_setback is not False,
         paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
         periods=(
             *_periods(site, PeriodSource.SITE_FILE),

@@ -91,6 +91,7 @@ ZONE_ALARMS = {
     "alarm_window_open": "A window is open while heating or cooling",
     "alarm_too_cold": "The room is too cold",
     "alarm_too_hot": "The room is too hot",
+    "alarm_damp": "The room is damp",
     "alarm_setpoint_not_reached": "The setpoint is not being reached",
     NOT_RESTORED: "A setback that should have ended is still in force",
     CONTROL_CONFLICT: "Something else keeps changing a thermostat, so zonecast leaves it",
@@ -105,6 +106,11 @@ SITE_ALARMS = {
 }
 SCORE_DAYS = (7, 28)
 """Scorecard keys are a figure's name and a period, such as `conflict_7d`."""
+HEADLINES = (
+    *("saving_share", "saving_low", "saving_high", "saving_kwh", "saving_money", "saving_co2_kg"),
+    *("could_have_saved_share", "findings"),
+)
+"""The figures of the report on the longer of those periods that the site publishes likewise."""
 
 
 class PublicationKind(IntEnum):

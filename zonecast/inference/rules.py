@@ -107,6 +107,7 @@ class ZoneRules:
     sleeper_caps: Caps = DEFAULT_SLEEPER_CAPS
     """In place of `caps` where someone sleeps or may, unless the zone is declared vacant."""
     severe_cold_c: float = -15
+    open_window_setback: bool = False
     control: ControlMode = ControlMode.OFF
 
     def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:

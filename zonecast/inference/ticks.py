@@ -119,6 +119,8 @@ class AdviceInForce:
     flags: Values
     set_back: Collection[Signal]
     """The setpoints for which a setback is recommended."""
+    has_open_window: bool = False
+    """Any such setback is for a window that was left open."""
 
 
 def _series(rows: Floats, decimals: int) -> list[list[float] | None]:

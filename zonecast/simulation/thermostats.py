@@ -28,6 +28,9 @@ HOME_ROUTINES = {
 WORK_ROUTINES = {"none": 0.2, "opening hours": 0.6, "follows presence": 0.2}
 """The share of zones with each kind of programme."""
 
+_MAY_BE_MISSING = [s for s in Signal if s not in SETPOINTS and s <= Signal.BATTERY]
+"""Each takes a random draw, so a later signal would change what the base bundle is trained on."""
+
 
 def simulate_setpoints(
     span: Span, routines: Mapping[str, float], present: Flags, outdoor: Floats, rng: Generator
@@ -225,7 +228,7 @@ def as_logged(building: Table, seed: int) -> Table:
             if rng.random() < 0.7:
                 setpoints = _group_means(setpoints, hour - hour[0])
         zone[:, SETPOINTS] = setpoints
-        zone[:, [s for s in Signal if s not in SETPOINTS and rng.random() < 0.5]] = np.nan
+        zone[:, [s for s in _MAY_BE_MISSING if rng.random() < 0.5]] = np.nan
         for _ in range(rng.poisson(rng.choice([0.01, 0.1]) * len(zone) / BINS_PER_DAY)):
             start = rng.integers(len(zone))
             zone[start : start + 1 + int(rng.lognormal(2.8, 1.7))] = np.nan

@@ -24,7 +24,9 @@ from zonecast.inference.publication import Publication
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import BASE_BUNDLE, load_bundle
 from zonecast.readings import MAIN_LINK, Message
-from zonecast.testing.figures import PeriodFigures
+from zonecast.report.subject import ReportSubject
+from zonecast.report.summary import PeriodReport
+from zonecast.report.tally import PeriodTally
 from zonecast.timebase import DAY_S, parse_time
 
 if TYPE_CHECKING:
@@ -61,7 +63,7 @@ class SteppedSite:
         self._advisor = self._pipeline.advisor
         self.zones = self._pipeline.zones
         self._forecaster = new_forecaster(settings, self.zones, bundle)
-        self._figures = PeriodFigures(self.zones)
+        self._tally = PeriodTally(ReportSubject.of_site(settings, points, self.zones))
         self._local_broker = LocalBroker(settings, self._retain)
         for zone in self.zones:
             self._local_broker.announce(zone)
@@ -109,8 +111,8 @@ class SteppedSite:
         return msgspec.json.decode(zone_payload(self._advisor.status(zone)), type=dict[str, Any])
 
     def report(self) -> dict[str, Any]:
-        """Figures for the site, and under `zones` for each, over the bins closed since `start`."""
-        return self._figures.as_dict()
+        """What `zonecast report --json` would say of the bins closed since `start`."""
+        return PeriodReport.of(self._tally).figures
 
     def _seconds(self, time: Time | float) -> float:
         return seconds_of(time, self._settings.site.timezone)
@@ -140,8 +142,7 @@ class SteppedSite:
         while tick := self._pipeline.next_tick():
             result = self._forecaster.run_tick(tick)
             if tick.closed:
-                closed = self._forecaster.as_working(tick.closed)
-                self._figures.add(closed, self._forecaster.occupied)
+                self._tally.add(tick.closed.number, tick.closed.columns())
             for _ in self._pipeline.publish_tick(result, self._gateway_values):
                 pass
 

@@ -43,7 +43,7 @@ def read_named(store, number, columns):
 
 
 def test_a_new_signal_or_another_order_moves_no_stored_value(tmp_path, monkeypatch):
-    later = ("hvac_power", *reversed(SIGNAL_KEYS), *BIN_COLUMNS[-4:])
+    later = ("lux", *reversed(SIGNAL_KEYS), *BIN_COLUMNS[-4:])
     with Store(tmp_path) as store:
         write_named(store, 1, BIN_COLUMNS)
     monkeypatch.setattr(store_module, "BIN_COLUMNS", later)

@@ -31,11 +31,16 @@ def site(tmp_path_factory):
         uplink = f'[thingsboard]\nurl = "{tb.url}"\ntoken = "{tb.token}"'
         with Daemon(folder, broker.url, uplink, office.EVENING.timestamp()) as daemon:
             tb.clock = daemon.now
-            daemon.command("import", office.write_history(folder, 15))
+            history = office.write_history(folder, 15)
+            header, *rows = history.read_text().splitlines()
+            rows = [f"{header},outdoor_temperature", *(f"{row},5" for row in rows)]
+            history.write_text("\n".join(rows))  # a saving cannot be told without it
+            daemon.command("import", history)
             daemon.start()
             for topic, value in (office.AT_REST | MORE_VALUES).items():
                 devices.publish(topic, json.dumps(value))
             wait_for(lambda: daemon.metric("messages_received_total") >= 8, "the readings")
+            wait_for(lambda: "site_findings{" in daemon.get("/metrics")[1], "the headlines")
             due = [daemon.tick() for _ in range(2)][-1] * 1000
             wait_for(lambda: max(tb.gateway.series.get("zones", [0])) >= due, "the tick")
             wait_for(lambda: not daemon.metric("outbox_pending"), "delivery")

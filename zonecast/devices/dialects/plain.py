@@ -30,7 +30,7 @@ from zonecast.devices.slots import (
 from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
 from zonecast.devices.writing import Wiring, Writable
 from zonecast.readings import Channel, Event, Message, Reading, Rejected, SetpointId, SetpointReport
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import POWERS, SETPOINTS, Mode, Signal
 
 _ABSENT = object()
 _NO_FIELDS: dict[str, Any] = {}
@@ -150,7 +150,7 @@ def value_for(
     if signal in STATES:
         # Zigbee2MQTT's `contact` is true while the window is closed.
         return _State(channel, field, unit or (INVERTED if field == "contact" else ""))
-    if signal is Signal.POWER and not unit:
+    if signal in POWERS and not unit:
         unit = _ZWAVE_UNITS.get(kind, "")
     if unit in ENERGY_UNITS:
         return PlainEnergy(channel, field, unit)

@@ -19,6 +19,16 @@ _NOT_A_PLACE = re.compile(
 )
 _ZWAY_DEFAULT_TITLE = re.compile(r"\(#?[0-9.]+\)$")
 """Such as 'Danfoss Thermostat Heat (5.0)', which names a maker and no place."""
+_FLOOR_WORDS = r"(?:floor|level|storey)"
+_FLOOR = re.compile(
+    rf"\b(?:(?P<before>\d{{1,3}})(?:st|nd|rd|th) {_FLOOR_WORDS}"
+    rf"|{_FLOOR_WORDS} ?(?P<after>\d{{1,3}})"
+    r"|(?P<named>(?:ground|first|second|third|top) floor|basement|attic|upstairs|downstairs))\b",
+    re.IGNORECASE,
+)
+_ROOM_NUMBER = re.compile(
+    r"(?:room|office|flat|apartment|apt|unit|suite) ?(\d{1,2})\.?\d\d", re.IGNORECASE
+)
 _OUTDOORS = re.compile(r"outdoors?|outside|exterior|garden|weather( station)?", re.IGNORECASE)
 
 
@@ -53,6 +63,9 @@ class FoundDevice:
         node = leaf.rpartition("_")[2]
         return f"{self.network()} {f'node {node}' if node.isdecimal() else leaf}".strip()
 
+    def group(self) -> str:
+        return guess_group(self.zone, self.location, self.name, self.address) if self.zone else ""
+
     def as_json(self) -> dict[str, object]:
         return {
             "device": self.address,
@@ -86,6 +99,16 @@ def guess_zone(location: str, name: str) -> str:
     name = "" if _ZWAY_DEFAULT_TITLE.search(name) else name
     place = location or _NOT_A_PLACE.sub("", name.replace("_", " "))
     return one_line(place.replace("/", " ")).strip(" -.,:#")
+
+
+def guess_group(*names: str) -> str:
+    """The floor that a name states, or else that of a number such as 'Flat 304'. Or empty."""
+    texts = [re.sub(r"[\s_/-]+", " ", name) for name in names]
+    if stated := next(filter(None, map(_FLOOR.search, texts)), None):
+        number = stated["before"] or stated["after"]
+        return f"Floor {int(number)}" if number else stated["named"].capitalize()
+    numbered = next(filter(None, map(_ROOM_NUMBER.fullmatch, texts)), None)
+    return f"Floor {int(numbered[1])}" if numbered else ""
 
 
 def one_line(text: str) -> str:

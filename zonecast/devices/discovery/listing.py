@@ -14,6 +14,7 @@ from zonecast.config.points import (
     DIALECTS,
     MAX_TOPIC_CHARACTERS,
     Point,
+    groups_of,
     read_points,
 )
 from zonecast.devices.discovery.found import FoundDevice, one_line
@@ -25,6 +26,8 @@ from zonecast.signals import Signal
 from zonecast.tables import clean_cell, column_key, escape_cell, open_table
 
 _HEADER = ("zone", "signal", "topic", "field", "unit", "dialect", "link", "name")
+_COLUMNS = (*_HEADER, "group")
+"""One that is not in the header is added when a row needs it."""
 
 
 @dataclass
@@ -84,6 +87,7 @@ def _additions(
             if device.zone and (zone := zone_of.get(_key(point.link, point.topic))):
                 zones[device.zone.casefold()] = zone
     takes_all = {_key(point.link, point.topic) for point in listed if point.signal is None}
+    groups = groups_of(listed)
     taken = offered | {_signal_key(point) for point in listed}
 
     def is_new(point: Point) -> bool:
@@ -108,7 +112,9 @@ def _additions(
         guess = zones.setdefault(device.zone.casefold(), device.zone)
         for point in new:
             zone = zone_of.get(_key(point.link, point.topic), guess)
-            additions.points.append(point._replace(zone=zone))
+            additions.points.append(
+                point._replace(zone=zone, group=groups.get(zone) or device.group())
+            )
     return additions
 
 
@@ -126,7 +132,7 @@ def _rows(points: Sequence[Point]) -> Iterator[dict[str, str]]:
     for point, keys in signals.items():
         if point.zone and point.dialect and DIALECTS[point.dialect].only_changes:
             keys.append(ANY_SIGNAL)
-        cells = {column: getattr(point, column) for column in _HEADER}
+        cells = {column: getattr(point, column) for column in _COLUMNS}
         cells |= {
             "signal": " ".join(keys),
             "link": "" if point.link == MAIN_LINK else point.link,
@@ -145,11 +151,12 @@ def _write(path: Path, exists: bool, added: list[dict[str, str]]) -> None:
                 raise InputError(f"{path}: rows can be added only to plain CSV; save it as that")
             preamble, header, separator = sheet.preamble, list(sheet.header), sheet.separator
             rows = [cells for _, cells in sheet.rows()]
-            header += [c for c in _HEADER if c not in sheet.columns and any(r[c] for r in added)]
         if path.read_bytes().startswith(codecs.BOM_UTF8):
             encoding = "utf-8-sig"
         shutil.copy(path, path.with_name(f"{path.name}.bak"))
     columns = [column_key(name) for name in header]
+    lacking = [c for c in _COLUMNS if c not in columns and any(row[c] for row in added)]
+    header, columns = header + lacking, columns + lacking
     rows = [cells + [""] * (len(header) - len(cells)) for cells in rows]
     rows += ([cells.get(column, "") for column in columns] for cells in added)
     path.touch()  # so that a new list gets the usual permissions, and the daemon's user can read it

@@ -11,7 +11,7 @@ from zonecast.devices.payloads import REFUSALS, SURELY_FAHRENHEIT_FROM, number, 
 from zonecast.devices.router import Router
 from zonecast.devices.words import folded
 from zonecast.readings import Message, Reading
-from zonecast.signals import SIGNALS, TEMPERATURES, Signal
+from zonecast.signals import POWERS, SIGNALS, TEMPERATURES, Signal
 
 _SIGNALS = {folded(key): signal for key, signal in SIGNALS.items()} | {
     word: signal
@@ -89,7 +89,7 @@ def _unit(signal: Signal, raw: object, stated: object) -> str:
     with suppress(*REFUSALS):
         if signal in TEMPERATURES:
             return "F" if number(raw) >= SURELY_FAHRENHEIT_FROM else "C"
-        if signal is Signal.POWER:
+        if signal in POWERS:
             return "W" if number(raw) >= _WATTS_FROM else "kW"
     return ""
 

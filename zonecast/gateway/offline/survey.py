@@ -10,7 +10,7 @@ from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
 from zonecast.gateway.offline.controllable import describe_control
 from zonecast.readings import Channel, Event, Liveness, Reading, Rejected
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import FROM_THE_SITE, SETPOINTS, Signal
 
 
 class DeviceSurvey(NamedTuple):
@@ -41,9 +41,7 @@ def describe_zones(
     outdoors = any(Signal.OUTDOOR_TEMPERATURE in given for given in signals.values())
     if not (outdoors or settings.weather.open_meteo):
         lines.append("No outdoor temperature: forecasts go on without it.")
-    if unused := sorted(
-        s.key for s in signals[""] if s is not None and s is not Signal.OUTDOOR_TEMPERATURE
-    ):
+    if unused := sorted(s.key for s in signals[""] if s is not None and s not in FROM_THE_SITE):
         lines.append(f"Rows with no zone feed no zone's advice: {', '.join(unused)}.")
     return lines
 

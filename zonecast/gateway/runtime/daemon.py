@@ -26,7 +26,7 @@ LOOK_EVERY_S = 1.0
 POLL_EVERY_S = 5.0
 SAVE_EVERY_S = 50.0
 HUNG_AFTER_S = 1800
-RELOADED_SECTIONS = ("advice", "control", "zones", "devices", "home_assistant")
+RELOADED_SECTIONS = ("advice", "control", "zones", "devices", "home_assistant", "report")
 
 Load = Callable[[], tuple[Settings, tuple[Point, ...]]]
 
@@ -97,6 +97,7 @@ class Daemon:
             # These two wait for the disk, which ticks must not.
             tasks.create_task(self._keep_stored(), name="disk")
             tasks.create_task(self._reload_when_wanted(), name="reload")
+            tasks.create_task(self._keep_headlines(), name="headlines")
             while True:
                 self._round_done.set()
                 await self._site.wait_for_work(LOOK_EVERY_S)
@@ -114,6 +115,11 @@ class Daemon:
             if now - self._last_poll >= POLL_EVERY_S:
                 self._last_poll = now
                 await site.follow_commands()
+
+    async def _keep_headlines(self) -> None:
+        while True:
+            await self._site.renew_headlines()
+            await asyncio.sleep(POLL_EVERY_S)
 
     async def _reload_when_wanted(self) -> None:
         while await self._reload_wanted.wait():

@@ -22,9 +22,10 @@ from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
 from zonecast.gateway.runtime.continuity import ZoneContinuity
 from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.pipeline import Pipeline
+from zonecast.gateway.runtime.reports import SiteReports
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
-from zonecast.gateway.view import Counters
+from zonecast.gateway.view import Counters, ReportRequest
 from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.publication import (
     DeviceStatus,
@@ -66,6 +67,8 @@ class RunningSite:
         self._set_bundle(*self._models.active())
         self._workers = Workers(settings, points)
         self._disk, self._forecasts = self._workers.disk, self._workers.forecast
+        self._reports = SiteReports(lambda: (self.settings, self._pipeline.points))
+        self._reports.has_readers = bool(settings.thingsboard)
         self._turn, self._saving = asyncio.Lock(), asyncio.Lock()
         self._woken = asyncio.Event()
         self._ticks = 0
@@ -185,6 +188,10 @@ class RunningSite:
             log.info("learning_reloaded")
             await self._load_again()
 
+    async def renew_headlines(self) -> None:
+        if self._ticks and self._clock.state is ClockState.SOUND:
+            await self._reports.renew_headlines(self.now())
+
     def needs_saving(self) -> bool:
         has_changed = self._has_unsaved_tick or self.has_unsaved_setback()
         return has_changed or self._continuity.needs_saving()
@@ -211,6 +218,7 @@ class RunningSite:
         self._stopped = True
 
     async def close(self) -> None:
+        self._reports.close()
         await self._control.close()
         await self.save(is_last=True)
         if self._uplink:
@@ -286,6 +294,12 @@ class RunningSite:
                 if advice := self._advisor.advice_in_force(zone):
                     return await self._workers.compute(self._forecasts.explain, advice)
         return [NO_FORECAST_YET]
+
+    async def report(self, request: ReportRequest) -> bytes:
+        return await self._reports.render(request)
+
+    def want_headlines(self) -> None:
+        self._reports.has_readers = True
 
     def thermostats(self, zone: str) -> list[ThermostatStatus]:
         return self._control.controller.status(zone)
@@ -418,6 +432,7 @@ class RunningSite:
 
     async def _end_load(self, load: PendingLoad) -> None:
         await load
+        self._reports.forget_headlines()
         if (first_bin := self._continuity.first_telling_bin()) is not None:
             end_bin = self._advisor.open_bin
             seen = self._workers.on_disk(self._disk.last_presence, first_bin, end_bin)
@@ -487,4 +502,5 @@ class RunningSite:
             "alarm_unlisted_not_restored": self._control.controller.has_unlisted_overdue(),
             "site_paused": bool(self._pause.sources),
             "model_version": self.bundle.version,
+            **self._reports.headlines,
         }

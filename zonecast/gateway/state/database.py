@@ -80,8 +80,13 @@ def open_checked(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connect
     return database
 
 
-def connect(path: Path | str) -> sqlite3.Connection:
-    database = sqlite3.connect(path, timeout=10, check_same_thread=False)
+def open_read_only(path: Path, _: Sequence[Migration]) -> sqlite3.Connection:
+    """For a reader beside the daemon, which has created and upgraded the file."""
+    return connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+
+def connect(path: Path | str, *, uri: bool = False) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=10, check_same_thread=False, uri=uri)
     database.text_factory = lambda text: text.decode(errors="replace")  # a checksum finds that
     return database
 

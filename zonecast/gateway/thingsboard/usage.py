@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Set
 
 from zonecast.config.control import ControlMode, ControlSettings
 from zonecast.config.points import Point
-from zonecast.inference.publication import SCORE_DAYS, SITE_ALARMS, ZONE_ALARMS
+from zonecast.inference.publication import HEADLINES, SCORE_DAYS, SITE_ALARMS, ZONE_ALARMS
 from zonecast.signals import PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import BINS_PER_DAY
 
@@ -23,7 +23,7 @@ _ENTRIES_PER_WRITE = {ControlMode.OFF: 0, ControlMode.DRY_RUN: 1, ControlMode.ON
 def points_per_month(signals_by_zone: Mapping[str, Set[Signal]]) -> int:
     """For a month of 31 days."""
     zones = sum(map(_zone_day, signals_by_zone.values()))
-    site = len(SITE_ALARMS) + _SITE_KEYS + _OCCUPANCY_SCORES + _SETPOINT_SCORES
+    site = len(SITE_ALARMS) + _SITE_KEYS + len(HEADLINES) + _OCCUPANCY_SCORES + _SETPOINT_SCORES
     return DAYS_PER_MONTH * (zones + site * BINS_PER_DAY)
 
 

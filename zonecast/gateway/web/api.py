@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from zonecast.errors import ZonecastError, suggestion
 from zonecast.gateway.control.wording import site_control, zone_control
 from zonecast.gateway.view import SiteView
 from zonecast.gateway.web.actions import ACTIONS
+from zonecast.gateway.web.report import REPORT_PATH, serve_report
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS, ZoneStatus
 from zonecast.readings import MAIN_LINK
 
@@ -54,6 +56,7 @@ class Routes:
             web.get("/api/site", self._summary),
             web.get("/api/zones", self._zones),
             web.get("/api/zones/{zone:.*}", self._zones),
+            web.get(REPORT_PATH, partial(serve_report, self._site)),
             web.post(ACTIONS_PATH + "{name}", self._act),
         ]
 

@@ -14,6 +14,7 @@ from zonecast.config.control import ControlMode
 from zonecast.gateway.view import SiteView
 from zonecast.inference.publication import (
     BASELINE,
+    HEADLINES,
     SCORE_DAYS,
     SITE_ALARMS,
     SOURCE_KEYS,
@@ -37,6 +38,7 @@ class _One(Collector):
 async def render_metrics(site: SiteView) -> bytes:
     """One family at a time, which holds neither the event loop nor much memory."""
     parts = [generate_latest(_PROCESS)]
+    site.want_headlines()
     values, zones = site.site_values(), site.zone_figures()
     groups = _daemon(site), _control(site), _alarms(values, zones), _scorecard(values, zones)
     for families in groups:
@@ -101,6 +103,11 @@ def _scorecard(site: Values, zones: Mapping[str, Values]) -> Iterator[Metric]:
     for figure in dict.fromkeys(key.rpartition("_")[0] for key in site if key.endswith(endings)):
         keys = {f"{figure}_{days}d": str(days) for days in SCORE_DAYS}
         of_site = (([days], site[key]) for key, days in keys.items() if key in site)
+        if figure in HEADLINES:
+            yield _gauges(
+                f"site_{figure}", "From the report; savings are estimates", ["days"], of_site
+            )
+            continue
         yield _gauges(f"site_{figure}", "From the live scorecard", ["days"], of_site)
         of_zones = (
             ([zone, days], values[key])

@@ -31,6 +31,7 @@ ANSWER_S = 60
 """For making an answer, and again for sending it."""
 STOP_S = 0.05
 
+_CSP = "Content-Security-Policy"
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -39,7 +40,7 @@ _POLICY = (
 _HEADERS = {
     "Cache-Control": "no-store",
     "Connection": "close",
-    "Content-Security-Policy": _POLICY,
+    _CSP: _POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
     "Server": "zonecast",  # in place of aiohttp's, which gives versions
@@ -234,7 +235,7 @@ class _Connection(web.RequestHandler):
         """Every answer passes here, also those that no middleware sees."""
         if self.connected:
             self._abort_after(ANSWER_S)
-        resp.headers.update(_HEADERS)
+        resp.headers.update(_HEADERS | {_CSP: resp.headers.get(_CSP, _POLICY)})
         resp.force_close()
         return await super().finish_response(request, resp, start_time)
 

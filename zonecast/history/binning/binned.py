@@ -16,7 +16,16 @@ from zonecast.history.read.catalogue import SITE, HistorySeries
 from zonecast.history.read.collector import SampleCollector, some_of
 from zonecast.inference.calendar import date_of
 from zonecast.inference.presence.evidence import was_watched
-from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, TEMPERATURES, Signal
+from zonecast.signals import (
+    ANY_MOMENT,
+    BIN_COLUMNS,
+    FROM_THE_SITE,
+    LAST_VALUE,
+    POWERS,
+    PRESENCE,
+    TEMPERATURES,
+    Signal,
+)
 from zonecast.timebase import BIN_S, BINS_PER_DAY, DAY_S
 
 MOST_ZONES = 10_000
@@ -29,7 +38,7 @@ _UNITS = {
     **dict.fromkeys(TEMPERATURES, " °C"),
     **dict.fromkeys([Signal.HUMIDITY, Signal.BATTERY], " %"),
     Signal.CO2: " ppm",
-    Signal.POWER: " kW",
+    **dict.fromkeys(POWERS, " kW"),
 }
 
 
@@ -57,7 +66,7 @@ class BinnedHistory:
             raise InputError(
                 f"{collector.source} names over {MOST_ZONES:,} zones; check that column"
             )
-        self.signals = frozenset(one.signal for one in filled)
+        self.signals = frozenset(map(_held_as, filled))
         self._days = self._without_outliers()
 
         signals = np.array([one.signal for one in series])
@@ -65,6 +74,8 @@ class BinnedHistory:
         self._pattern = pattern = ReportingPattern(
             signals, least, self._samples(), options.sampling
         )
+        # A setback is written for each bin that it is in force, however few those are.
+        pattern.steps[[one.column != one.signal for one in series]] = BIN_S
         self._check_conflicts(signals)
         bins = pattern.bins()
         self.first_bin, self.end_bin = bins.start, bins.stop
@@ -82,9 +93,11 @@ class BinnedHistory:
             newest = samples.take(last_of_each(samples.series))
             first = max(days.start * BINS_PER_DAY, self.first_bin)
             end = min(days.stop * BINS_PER_DAY, self.end_bin)
-            values = self._binner.close(samples, range(first, end))
+            values, setbacks = np.split(
+                self._binner.close(samples, range(first, end)), [len(Signal)], 2
+            )
             if not np.isnan(values).all():
-                yield Block(first, values)
+                yield Block(first, values, setbacks if setbacks.size else None)
 
     def describe(self) -> str:
         """Say what was read, for the operator to check."""
@@ -104,7 +117,7 @@ class BinnedHistory:
         )
 
     def _describe_signal(self, signal: Signal) -> str:
-        chosen = [n for n, one in enumerate(self._series) if one.signal is signal and one.zones]
+        chosen = [n for n, one in enumerate(self._series) if one.zones and _held_as(one) is signal]
         zones = {zone for number in chosen for zone in self._series[number].zones}
         where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
         least, most = (
@@ -172,6 +185,13 @@ class BinnedHistory:
         yield range(start, self._days.stop)
 
 
+def _held_as(series: HistorySeries) -> Signal:
+    """The signal under which a zone's bins hold a series."""
+    return (
+        FROM_THE_SITE.get(series.signal, series.signal) if SITE in series.zones else series.signal
+    )
+
+
 class _Binner:
     """Turns samples into closed bins."""
 
@@ -188,27 +208,30 @@ class _Binner:
         self._last_value = np.isin(signals, LAST_VALUE)
         self._presence = np.isin(signals, PRESENCE)
         numbers = {zone: number for number, zone in enumerate([*zones, SITE])}
-        pairs: dict[Signal, list[tuple[int, int]]] = {}
+        pairs: dict[tuple[Signal, int], list[tuple[int, int]]] = {}
         for number, one in enumerate(series):
             for zone in one.zones:
-                pairs.setdefault(one.signal, []).append((numbers[zone], number))
-        self._pairs = {signal: np.array(sorted(some)).T for signal, some in pairs.items()}
+                pairs.setdefault((one.signal, one.column), []).append((numbers[zone], number))
+        self._pairs = {key: np.array(sorted(some)).T for key, some in pairs.items()}
+        has_setbacks = any(signal != column for signal, column in pairs)
+        self._width = len(BIN_COLUMNS if has_setbacks else Signal)
 
     def close(self, samples: Samples, bins: range) -> Floats:
-        """Return [bin, zone, signal], from the bins' samples and each series' last before them."""
+        """Return [bin, zone, column], from the bins' samples and each series' last before them."""
         by_series = unknown(len(self._holds), len(bins))
         firsts = np.unique(samples.keys[::_SAMPLES_PER_FILL] >> TIME_BITS)
         cuts = np.searchsorted(samples.keys, firsts << TIME_BITS).tolist()
         for start, stop in pairwise([*cuts, len(samples.keys)]):
             self._fill(by_series, samples.take(slice(start, stop)), bins)
-        values = unknown(len(bins), self._zone_count + 1, len(Signal))
+        values = unknown(len(bins), self._zone_count + 1, self._width)
         numbers = np.array(bins)
-        for signal, (zones, series) in self._pairs.items():
+        for (signal, column), (zones, series) in self._pairs.items():
             present, starts = np.unique(zones, return_index=True)
             installed = (self._installed[series] <= numbers) & (numbers <= self._removed[series])
-            values[:, present, signal] = _combine(signal, by_series[series], installed, starts).T
-        outdoor = values[..., Signal.OUTDOOR_TEMPERATURE]
-        np.copyto(outdoor, outdoor[:, -1:].copy(), where=np.isnan(outdoor))
+            values[:, present, column] = _combine(signal, by_series[series], installed, starts).T
+        for measured, held in FROM_THE_SITE.items():
+            of_zones = values[:, :-1, held]
+            np.copyto(of_zones, values[:, -1:, measured].copy(), where=np.isnan(of_zones))
         return values[:, :-1]
 
     def _fill(self, by_series: Floats, samples: Samples, bins: range) -> None:
@@ -262,6 +285,6 @@ def _combine(signal: Signal, values: Floats, installed: Flags, starts: Ints) -> 
         known = np.add.reduceat(~np.isnan(values), starts, dtype=np.float32)
         combined = np.add.reduceat(np.nan_to_num(values), starts)
         combined[known == 0] = np.nan
-        if signal is not Signal.POWER:
+        if signal not in POWERS:
             combined /= known
     return combined

@@ -10,7 +10,15 @@ from zonecast.config.points import Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.cells import unit_of
-from zonecast.signals import SIGNALS, TEMPERATURES, Signal
+from zonecast.signals import (
+    BIN_COLUMNS,
+    FROM_THE_SITE,
+    SETBACK_KEYS,
+    SETPOINTS,
+    SIGNALS,
+    TEMPERATURES,
+    Signal,
+)
 from zonecast.tables import column_key
 
 SITE = ""
@@ -78,6 +86,8 @@ class HistorySeries:
     unit: str
     """That of its first values; empty where nobody stated one."""
     zones: list[str]
+    column: int
+    """Its place in `BIN_COLUMNS`: its signal's, unless it is a setback."""
 
 
 class SeriesCatalogue:
@@ -89,10 +99,11 @@ class SeriesCatalogue:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._points = points
         self._unit = options.unit or ""
+        self._setback_keys = SETBACK_KEYS if options.with_setbacks else ()
         self._by_device: dict[str, list[Point]] = defaultdict(list)
         self._by_key: dict[tuple[str, str], list[Point]] = defaultdict(list)
         for point in points or ():
-            if not point.zone and point.signal is not Signal.OUTDOOR_TEMPERATURE:
+            if not point.zone and point.signal not in FROM_THE_SITE:
                 continue  # no zone's bins take it
             if point.history_device:
                 self._by_device[point.history_device.casefold()].append(point)
@@ -129,8 +140,10 @@ class SeriesCatalogue:
             names = (device.casefold(), column_key(origin.key), signal, *sorted(set(zones)))
             if names not in self._numbers:
                 self._numbers[names] = len(self.series)
+                is_setback = origin.key in self._setback_keys
+                column = BIN_COLUMNS.index(origin.key) if is_setback else signal
                 self.series.append(
-                    HistorySeries(device, origin.key, signal, unit, sorted(set(zones)))
+                    HistorySeries(device, origin.key, signal, unit, sorted(set(zones)), column)
                 )
             fed.append((self._numbers[names], unit))
         return fed
@@ -143,6 +156,8 @@ class SeriesCatalogue:
     def _targets(self, origin: SeriesOrigin) -> list[tuple[str, Signal, str]]:
         """Return each zone and signal that an origin feeds, and the points list's unit for it."""
         zone, key = self._zone(origin.zone), column_key(origin.key)
+        if zone and origin.key in self._setback_keys:
+            return [(zone, SETPOINTS[SETBACK_KEYS.index(origin.key) % len(SETPOINTS)], "C")]
         of_device = self._by_device.get(origin.device.casefold(), [])
         by_key = [p for p in of_device if p.history_key and column_key(p.history_key) == key]
         if not by_key and zone is not None:

@@ -19,7 +19,15 @@ from zonecast.history.read.catalogue import (
     SeriesOrigin,
 )
 from zonecast.history.read.cells import BLANK, UNAVAILABLE
-from zonecast.signals import PLAUSIBLE, SIGNALS, TEMPERATURES, Signal, celsius
+from zonecast.signals import (
+    FROM_THE_SITE,
+    PLAUSIBLE,
+    POWERS,
+    SIGNALS,
+    TEMPERATURES,
+    Signal,
+    celsius,
+)
 
 Place = Callable[[int], str]
 """Says where the value at an index came from, and quotes it."""
@@ -104,7 +112,7 @@ def _other_unit_range(signal: Signal, unit: str) -> tuple[float, float]:
         return 45, 130
     if signal in TEMPERATURES and signal is not Signal.OUTDOOR_TEMPERATURE:
         return celsius(5), celsius(33)
-    if signal is Signal.POWER and not unit:
+    if signal in POWERS and not unit:
         return 300, 100_000
     return (0, 1) if signal is Signal.HUMIDITY else (0, 0)
 
@@ -112,8 +120,9 @@ def _other_unit_range(signal: Signal, unit: str) -> tuple[float, float]:
 def _advice(series: HistorySeries) -> str:
     if series.signal is Signal.HUMIDITY:
         return "looks like a fraction; give humidity as a number from 0 to 100"
-    if series.signal is Signal.POWER:
-        return "looks like W, but is read as kW; name it 'power (W)' or 'power (kW)'"
+    if series.signal in POWERS:
+        key = series.signal.key
+        return f"looks like W, but is read as kW; name it '{key} (W)' or '{key} (kW)'"
     read, likely = ("F", "C") if series.unit == "F" else ("C", "F")
     return (
         f"looks like °{likely}, but is read as °{read}; pass --unit {likely}, "
@@ -149,9 +158,7 @@ class SampleCollector:
             raise InputError(f"{self.source} has over {MOST_SERIES:,} pairs of device and key")
         for number, _ in fed:
             one = self.catalogue.series[number]
-            self._zoneless[number] = (
-                one.zones == [SITE] and one.signal != Signal.OUTDOOR_TEMPERATURE
-            )
+            self._zoneless[number] = one.zones == [SITE] and one.signal not in FROM_THE_SITE
         if fed:
             self._devices[origin.device] = self._keys[origin.key] = True
         elif not self.catalogue.knows(origin.device, origin.zone):
@@ -166,7 +173,7 @@ class SampleCollector:
         values = np.where(times < self.since, BLANK, values)
         good = self.statistics.add(signal, unit, series, values, place)
         if (zoneless := good & self._zoneless[series]).any():
-            cause = "has no zone; only outdoor_temperature can be the whole site's"
+            cause = "has no zone; only outdoor_temperature and hvac_power can be the whole site's"
             raise InputError(f"{self.source}, {place(int(zoneless.argmax()))} {cause}")
         low, high = PLAUSIBLE[signal]
         kept = np.where(good, values.clip(low, high), np.nan)

@@ -81,7 +81,9 @@ class Explainer:
         if not setbacks:
             return
         yield f"The setpoints to hold now are {' and '.join(setbacks)}."
-        if not (advice.setback_recommended and advice.empty_windows[0].source == "declared"):
+        if zone.has_open_window:
+            yield "That is because a window has been left open. Shutting it ends the setback."
+        elif not (advice.setback_recommended and advice.empty_windows[0].source == "declared"):
             due = (result.issued_bin + result.plan.due_step) * BIN_MS
             yield (
                 f"From there the room can be comfortable in time for someone who may come from "

@@ -6,13 +6,13 @@ from math import isnan
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
-from zonecast.inference.forecast.alarms import BINS_TO_RAISE, Alarms
+from zonecast.inference.forecast.alarms import BIN_ALARMS, Alarms
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.publication import BASELINE, MODEL, SCORE_DAYS, SOURCE_KEYS
 from zonecast.inference.ticks import Values
 from zonecast.signals import ANY_MOMENT, APPLIED_KEYS, SIGNAL_KEYS, Mode
 
-_FLAG_KEYS = (*BINS_TO_RAISE, "alarm_sensor_stuck", *SOURCE_KEYS.values())
+_FLAG_KEYS = (*BIN_ALARMS, "alarm_sensor_stuck", *SOURCE_KEYS.values())
 _READING_KEYS = (*SIGNAL_KEYS, *APPLIED_KEYS)
 """Not what was advised: under the bin's start, it would contradict the advice issued then."""
 _STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)

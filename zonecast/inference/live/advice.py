@@ -82,6 +82,8 @@ class Moment:
     """An empty window's setback has a wait of its own, since it also ends in due course."""
     stage: Stage
     """Where the advice before this stood."""
+    has_open_window: bool = False
+    """One has been left open, and the zone is to be set back for that."""
 
     @property
     def ways(self) -> tuple[bool, bool]:
@@ -108,6 +110,7 @@ class Decision:
     """Those of the recommended setpoints that are setbacks."""
     is_due: bool
     """Some setback stands, or would but for the hold-off."""
+    has_open_window: bool = False
 
     @property
     def is_window_due(self) -> bool:
@@ -169,16 +172,24 @@ def advise(result: ZoneResult, moment: Moment) -> Decision:
     )
     is_due = is_window_due or bool(due)
     return Decision(
-        advice, stage, abstention, moment.disturbance, obstacle, restraint, recommended, is_due
+        advice,
+        stage,
+        abstention,
+        moment.disturbance,
+        obstacle,
+        restraint,
+        recommended,
+        is_due,
+        moment.has_open_window,
     )
 
 
 def _graded_setbacks(
     result: ZoneResult, moment: Moment, is_window_due: bool
 ) -> dict[Signal, float]:
-    """The tick's plan, or a declared vacancy's full depth, from the own setpoints as they are."""
+    """The tick's plan, or the full depth in a vacancy or for an open window, from the own ones."""
     now_step = _now_step(result, moment)
-    if is_window_due and _holds_at(moment.vacant, now_step):
+    if moment.has_open_window or (is_window_due and _holds_at(moment.vacant, now_step)):
         down = up = inf
     elif moment.abstention or moment.disturbance or _holds_at(moment.comfortable, now_step):
         return {}

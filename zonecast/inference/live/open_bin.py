@@ -11,7 +11,7 @@ from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, Dial, Setback
 from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
 from zonecast.inference.presence.sensors import PresenceSensor, Sensed
 from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Liveness, Reading, Rejected
-from zonecast.signals import PRESENCE, SETPOINTS, Signal
+from zonecast.signals import FROM_THE_SITE, PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import BIN_S
 
 SITE = -1
@@ -131,11 +131,12 @@ class OpenBin:
         closed = ClosedBin.blank(self.number, self._zone_count)
         self.number += 1
         end = self.number * BIN_S
-        outdoors = self._close_zone(SITE, end)[Signal.OUTDOOR_TEMPERATURE]
+        of_site = self._close_zone(SITE, end)
         for zone in range(self._zone_count):
             values = self._close_zone(zone, end)
-            if isnan(values[Signal.OUTDOOR_TEMPERATURE]):
-                values[Signal.OUTDOOR_TEMPERATURE] = outdoors
+            for measured, held in FROM_THE_SITE.items():
+                if isnan(values[held]):
+                    values[held] = of_site[measured]
             closed.values[zone] = values
             for target, signal in enumerate(SETPOINTS):
                 known = [each for each in self._tracks_of(zone, signal) if not isnan(each.value)]
@@ -162,6 +163,11 @@ class OpenBin:
         if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
             return self.current(SITE, signal)
         return value
+
+    def window_open_since(self, zone: int) -> float:
+        """When the one that has been open longest was opened. Never, if none is known to be."""
+        tracks = self._tracks_of(zone, Signal.WINDOW_OPEN)
+        return min((track.set_at for track in tracks if track.value == 1), default=inf)
 
     def own_setpoint(self, zone: int, setpoint: Signal) -> float:
         """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""

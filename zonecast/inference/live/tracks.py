@@ -15,7 +15,7 @@ from zonecast.inference.presence.evidence import (
 )
 from zonecast.inference.presence.sensors import PresenceSensor
 from zonecast.readings import NEWS_S, Reading
-from zonecast.signals import ANY_MOMENT, LAST_VALUE, PRESENCE, Signal
+from zonecast.signals import ANY_MOMENT, LAST_VALUE, POWERS, PRESENCE, Signal
 
 EVENTFUL = frozenset((*ANY_MOMENT, *LAST_VALUE))
 """Signals whose readings can change advice between ticks."""
@@ -30,6 +30,7 @@ class Change(Enum):
     ARRIVAL = auto()
     DIAL = auto()
     DOOR = auto()
+    WINDOW_SHUT = auto()
     CO2 = auto()
     """The zone's has passed its ceiling."""
     SENSING = auto()
@@ -162,6 +163,8 @@ class Track(msgspec.Struct, eq=False):
         self.held, self.set_at = reading.value, now
         if self.signal is Signal.MODE:
             return Change.SENSING
+        if self.signal is Signal.WINDOW_OPEN and reading.value == 0:
+            return Change.WINDOW_SHUT
         opened = is_news and reading.value == 1 and self.signal in ANY_MOMENT
         self.seen |= opened
         return Change.DOOR if opened and self.signal is Signal.DOOR_OPEN else None
@@ -222,4 +225,4 @@ def combine(signal: Signal, values: list[float]) -> float:
         return known[0]
     if signal is Signal.BATTERY:
         return min(known)
-    return sum(known) if signal is Signal.POWER else sum(known) / len(known)
+    return sum(known) if signal in POWERS else sum(known) / len(known)

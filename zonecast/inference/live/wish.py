@@ -65,8 +65,9 @@ def wish_of(result: ZoneResult, moment: Moment, decision: Decision) -> Wish:
     due_s = (result.issued_bin + result.plan.due_step) * BIN_S
     until_s = advice.empty_windows[0].resume_at / 1000 if is_vacant else due_s
     is_graded = bool(decision.recommended) and not advice.setback_recommended
+    graded_reason = "a window is open" if moment.has_open_window else "likely empty for a while"
     return Wish(
-        "likely empty for a while" if is_graded else advice.setback_reason,
+        graded_reason if is_graded else advice.setback_reason,
         result.issued_bin,
         depths,
         deepest_caps(result, moment.caps),

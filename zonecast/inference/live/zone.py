@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, replace
-from math import inf, isnan
+from math import ceil, inf, isnan
 
 import numpy as np
 
@@ -42,6 +42,8 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS, VALID_S
 
 UNSEEN_CHOICE_HOLDS = 2 * BINS_PER_HOUR
 """Bins for which zonecast leaves a dial alone that was turned by someone whom no sensor sees."""
+AIRING_S = 10 * 60
+"""A window that is open for longer has been left open."""
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
@@ -66,7 +68,7 @@ class ZoneAdvisor:
         self.wish: Wish | None = None
         """None unless the zone is under control, or in a dry run."""
         self._control_alarms: Collection[str] = ()
-        self._choice_holds_until = 0
+        self._choice_holds_until = self._window_overruled_at = 0
         self.doubts_clock = False
         self._setback = setback
         self._open_bin = open_bin
@@ -115,8 +117,10 @@ class ZoneAdvisor:
         """Take in an event, and return new advice if the event changes it."""
         if change is Change.TEMPERATURE:
             return self.revise(now) if self._judge_temperatures() else None
+        if change is Change.WINDOW_SHUT:
+            return self.revise(now) if self._rules.open_window_setback else None
         hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
-        self._follow_choice(change, hand)
+        self._follow_choice(change, hand, now)
         if change is Change.SENSING or hand is Hand.PROGRAMME:
             return self.revise(now)
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
@@ -173,6 +177,7 @@ class ZoneAdvisor:
             decision.disturbance is Disturbance.CO2,
             self.flags,
             decision.recommended.keys(),
+            decision.has_open_window,
         )
 
     def inherit_advice(self, earlier: "ZoneAdvisor") -> None:
@@ -203,6 +208,7 @@ class ZoneAdvisor:
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
             vacancy_waits_until=self._vacancy_waits_until,
             choice_holds_until=self._choice_holds_until,
+            window_overruled_at=self._window_overruled_at,
         )
 
     def load(self, saved: SavedZone) -> None:
@@ -222,6 +228,7 @@ class ZoneAdvisor:
         in_a_day = self._open_bin.number + BINS_PER_DAY
         self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
         self._choice_holds_until = min(saved.choice_holds_until, in_a_day)
+        self._window_overruled_at = min(saved.window_overruled_at, latest)
 
     @property
     def _rules(self) -> ZoneRules:
@@ -264,6 +271,7 @@ class ZoneAdvisor:
             is_held_off=self._hold_off.holds(now),
             is_window_held_off=self._window_hold_off.holds(now),
             stage=self._setback.stage,
+            has_open_window=self._has_open_window(now),
         )
         control = self._rules.control
         controlled = moment if control is ControlMode.OFF else self._under_control(moment)
@@ -275,6 +283,17 @@ class ZoneAdvisor:
         is_as_published = control is ControlMode.ON or controlled is moment
         return decision if is_as_published else advise(result, moment)
 
+    def _has_open_window(self, now: float) -> bool:
+        """It needs no presence sensor. Whoever turns the dial wins until the window is shut."""
+        rules = self._rules
+        if not rules.open_window_setback or self._abstention_in_any_case():
+            return False
+        comfortable = rules.periods_of(PeriodKind.COMFORTABLE)
+        if any(period.start <= self._local_bin < period.end for period in comfortable):
+            return False
+        opened_at = self._open_bin.window_open_since(self.number)
+        return self._window_overruled_at <= opened_at <= now - AIRING_S
+
     def _under_control(self, moment: Moment) -> Moment:
         """zonecast knows each thermostat's own setpoint, and waits for whoever has turned one."""
         if moment.no_value is Obstacle.THERMOSTATS_DISAGREE:
@@ -284,11 +303,12 @@ class ZoneAdvisor:
             moment = replace(moment, disturbance=moment.disturbance or Disturbance.DIAL)
         return moment
 
-    def _follow_choice(self, change: Change, hand: Hand) -> None:
+    def _follow_choice(self, change: Change, hand: Hand, now: float) -> None:
         """Once a sensor has seen the person, it can also tell when they have left."""
         if change is Change.ARRIVAL:
             self._choice_holds_until = 0
         elif change is Change.DIAL and hand is not Hand.PROGRAMME:
+            self._window_overruled_at = ceil(now)
             is_seen = sees_someone(self._open_bin.presence(self.number))
             self._choice_holds_until = 0 if is_seen else self._open_bin.number + UNSEEN_CHOICE_HOLDS
 
@@ -389,13 +409,19 @@ class ZoneAdvisor:
             self._open_bin.mark_dials_unsaved(self.number)
         return values
 
-    def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
+    def _abstention_in_any_case(self) -> Abstention:
+        """Whatever the zone's sensors say."""
         if self.doubts_clock:
             return Abstention.CLOCK_IN_DOUBT
         if self._rules.paused:
             return Abstention.PAUSED
         if self.name in self._declarations.unheard:
             return Abstention.SETTINGS_UNHEARD
+        return Abstention.NONE
+
+    def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
+        if abstention := self._abstention_in_any_case():
+            return abstention
         if result.abstention is Abstention.NO_PRESENCE_SENSOR:
             return result.abstention
         return doubt_about(sensors, now) or result.abstention

@@ -104,6 +104,8 @@ def _building(widgets: WidgetBuilder) -> Rows:
         only_fresh(column("zones_abstaining", "Abstaining")),
         only_fresh(column("zones_in_alarm", "In alarm")),
         column(first_alarm, "Site alarms", "alarms(entity) || 'None'", "alarms"),
+        column("saving_share_28d", "Energy saved, estimate", "percent(value)"),
+        column("findings_28d", "Findings"),
         *_setbacks(widgets),
         column("model_version", "Model"),
         *hidden([*other_alarms, "settings_error"]),

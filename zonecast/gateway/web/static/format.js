@@ -69,6 +69,7 @@ export function setpoints(from, to) {
   return temperature(from ?? to);
 }
 
+const kilowatts = (value) => `${number(value, 2)} kW`;
 const MODES = ["off", "heat", "cool", "auto", "fan", "dry"];
 const READINGS = {
   temperature,
@@ -78,7 +79,9 @@ const READINGS = {
   humidity: (value) => percent(value / 100),
   battery: (value) => percent(value / 100),
   co2: (value) => `${number(value)} ppm`,
-  power: (value) => `${number(value, 2)} kW`,
+  power: kilowatts,
+  hvac_power: kilowatts,
+  site_hvac_power: kilowatts,
   mode: (value) => MODES[value],
 };
 

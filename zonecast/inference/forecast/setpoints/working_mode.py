@@ -31,6 +31,11 @@ class WorkingMode(ZoneState):
     def __init__(self, zone_count: int) -> None:
         self.leaning, self.crossed_bins = (np.zeros(zone_count, np.float32) for _ in range(2))
 
+    @property
+    def has_idle_setpoints(self) -> bool:
+        """Whether crossed setpoints have lately shown one, in any zone."""
+        return bool((self.crossed_bins > _MORE_THAN_ONCE).any())
+
     def observe(self, closed: ClosedBin, mode: Floats) -> None:
         """`mode` is the last that each zone reported."""
         values = closed.values.T

@@ -1,0 +1,109 @@
+"""Makes the daemon's reports in a thread of their own, so that no tick or message waits for one."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
+from math import inf
+from typing import TYPE_CHECKING, TypeVar
+
+import structlog
+
+from zonecast.config.model import Settings
+from zonecast.config.points import Point, zones_of
+from zonecast.errors import ZonecastError
+from zonecast.gateway.state.database import open_read_only
+from zonecast.gateway.state.store import Store
+from zonecast.gateway.view import ReportRequest
+from zonecast.inference.publication import SCORE_DAYS
+from zonecast.inference.ticks import Values
+from zonecast.timebase import HOUR_S, load_timezone
+
+if TYPE_CHECKING:
+    from zonecast.gateway.reporting import StoredPeriods
+
+T = TypeVar("T")
+
+MOST_WAITING = 3
+LONGEST_S = 50
+"""For a report that someone waits for, whose connection is cut soon after."""
+HEADLINES_EVERY_S = 6 * HOUR_S
+_USE_THE_COMMAND = "ask for a shorter period, or run `zonecast report`"
+
+log = structlog.get_logger()
+
+
+class SiteReports:
+    """Owns the report thread and the headline figures. It loads no report code until asked."""
+
+    def __init__(self, site_files: Callable[[], tuple[Settings, Sequence[Point]]]) -> None:
+        self.headlines: Values = {}
+        self.has_readers = False
+        """Whether ThingsBoard or Prometheus takes the headlines."""
+        self._site_files = site_files
+        self._thread = ThreadPoolExecutor(1, "report")
+        self._waiting = 0
+        self._renewed_at = -inf
+        self._is_closed = False
+
+    async def render(self, request: ReportRequest) -> bytes:
+        def rendered(past: "StoredPeriods") -> bytes:
+            from zonecast.report.layout.formats import render
+
+            return render(past.report(request.since, request.until), request.suffix, request.links)
+
+        if self._waiting >= MOST_WAITING:
+            raise ZonecastError("other reports are being made; try again in a minute")
+        return await self._make(rendered, LONGEST_S)
+
+    async def renew_headlines(self, now: float) -> None:
+        """If they are due. A state that cannot be read leaves none, and has an alarm of its own."""
+        if not self.has_readers or abs(now - self._renewed_at) < HEADLINES_EVERY_S:
+            return
+        self._renewed_at, days = now, SCORE_DAYS[-1]
+        today = datetime.fromtimestamp(
+            now, load_timezone(self._site_files()[0].site.timezone)
+        ).date()
+        since = today - timedelta(days - 1)
+        try:
+            figures = await self._make(lambda past: past.headlines(since, today), inf)
+        except ZonecastError as error:
+            figures = {}
+            log.warning("report_failed", cause=str(error))
+        except Exception:  # a report's fault must not stop the advice
+            figures = {}
+            log.exception("report_failed")
+        self.headlines = {f"{key}_{days}d": value for key, value in figures.items()}
+
+    def forget_headlines(self) -> None:
+        """The stored bins or the settings have changed under them."""
+        self._renewed_at = -inf
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _make(self, make: Callable[["StoredPeriods"], T], seconds: float) -> T:
+        (settings, points), deadline = self._site_files(), time.monotonic() + seconds
+
+        def check_time() -> None:
+            if self._is_closed or time.monotonic() > deadline:
+                raise ZonecastError(f"the report took too long; {_USE_THE_COMMAND}")
+
+        def work() -> T:
+            from zonecast.gateway.reporting import StoredPeriods
+            from zonecast.report.subject import ReportSubject
+
+            subject = ReportSubject.of_site(settings, points, zones_of(points))
+            with Store(settings.site.state_dir, open_read_only) as store:
+                return make(StoredPeriods(store, subject, check_time))
+
+        self._waiting += 1
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work))
+        except (sqlite3.Error, OSError) as error:
+            raise ZonecastError(f"the stored history cannot be read: {error}") from None
+        finally:
+            self._waiting -= 1

@@ -29,6 +29,13 @@ def test_meters_give_a_share_and_kwh_whose_ranges_hold_the_truth(seed, depth):
     assert of_zones == pytest.approx(report["saving_kwh"], abs=0.1)
 
 
+def test_days_from_before_any_advice_do_not_dilute_the_share():
+    flats, share, _ = flats_and_truth()
+    for key in ("applied_from", "recommended_from"):
+        flats.columns[key][days(0, 10)] = np.nan
+    assert flats.report()["saving_share"] == pytest.approx(share, rel=0.3)
+
+
 def test_a_site_meter_is_counted_once():
     flats, _, kwh = flats_and_truth()
     total = flats.columns.pop("hvac_power").sum(axis=1, keepdims=True)

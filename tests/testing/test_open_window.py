@@ -53,3 +53,12 @@ def test_a_cold_room_or_a_lost_contact_ends_it_at_once(held, step):
 def test_whoever_turns_the_dial_wins_until_the_window_is_opened_again(held):
     steps = [(31, "heat", 18), (37, "heat", 22.5), (125, "window", False), (130, "window", True)]
     assert held(steps, [37, 120, 150]) == [22.5, 22.5, 19.5]
+
+
+def test_a_contact_that_stays_open_keeps_nobody_set_back_for_over_half_a_day(held):
+    assert held([], [12 * 60, 13 * 60]) == [18, 21]
+
+
+def test_a_turn_of_the_dial_outlasts_a_dropout_of_the_contact(held):
+    steps = [(35, "heat", 22.5), (40, "window", "unavailable"), (42, "window", True)]
+    assert held(steps, [120]) == [22.5]

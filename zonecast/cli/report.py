@@ -68,7 +68,8 @@ def _of_file(arguments: Namespace) -> "PeriodReport":
 
     points = load_points(arguments.points) if arguments.points else ()
     name = Path(arguments.history).name
-    subject = ReportSubject(name, Calendar(arguments.timezone), (), points)
+    unit = "F" if arguments.unit == "F" else "C"
+    subject = ReportSubject(name, Calendar(arguments.timezone), (), points, temperature_unit=unit)
     return _of_history(arguments, _with_prices(subject, arguments))
 
 

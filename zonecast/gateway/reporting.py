@@ -35,9 +35,12 @@ class StoredPeriods:
         """Nobody waits for these, so they are made a few zones at a time, in little memory."""
         count = len(self.subject.zones)
         totals = DailyTotals(range(day_of(since), day_of(until) + 1), count)
+        knows_setbacks = False
         for zones in chunks(count, max(count // _PASSES + 1, _FEW_ZONES)):
-            totals.take(self._tally(since, until, zones).by_day(), zones)
-        report = PeriodReport(self.subject, totals)
+            tally = self._tally(since, until, zones)
+            totals.take(tally.by_day(), zones)
+            knows_setbacks |= tally.knows_setbacks
+        report = PeriodReport(self.subject, totals, knows_setbacks=knows_setbacks)
         figures = report.site | (
             {"findings": len(report.findings)} if report.has_enough_data else {}
         )

@@ -93,7 +93,7 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     is_advised: bool = False
     graded_hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
     choice_holds_until: int = 0
-    window_overruled_at: int = 0
+    is_window_overruled: bool = False
 
 
 class SavedSession(msgspec.Struct, array_like=True):

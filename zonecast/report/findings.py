@@ -35,6 +35,8 @@ USUAL_C, LEAST_NEIGHBOURS = 21, 3
 """With fewer neighbours, a zone is compared with a usual room."""
 VERY_COLD_C, HEALTHY_C = 13, 18
 QUIET_DAYS = 7
+LONG_WEEKEND_HOURS = 72
+"""People who go away turn the heating down."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +182,7 @@ def _too_cold(days: _Days, scale: Scale) -> Iterator[Finding]:
     for zone, marked in _zones_with(is_cold, 1):
         time = hours[marked, zone].sum()
         mean = degrees[marked, zone].sum() / time
-        if time <= 24 and mean >= VERY_COLD_C:
+        if time <= LONG_WEEKEND_HOURS and mean >= VERY_COLD_C:
             continue
         verb = "Set under" if np.isnan(days.room[marked, zone]).all() else "Under"
         evidence = (
@@ -234,7 +236,8 @@ def _damp(days: _Days, scale: Scale) -> Iterator[Finding]:
 def _probably_vacant(days: _Days, scale: Scale) -> Iterator[Finding]:
     signs, turns = days.totals[Total.SIGNS_OF_LIFE], days.totals[Total.TURNS]
     is_watched = days.totals[Total.WATCHED_HOURS] >= HALF_A_DAY
-    is_mild = days.outdoors + NEEDS_HEAT_C > days.setpoint
+    needs_no_heat = np.isnan(days.outdoors) & (days.room > days.setpoint + 2)
+    is_mild = (days.outdoors + NEEDS_HEAT_C > days.setpoint) | needs_no_heat
     is_hot = days.outdoors + USUAL_GAINS_C > days.cool_setpoint
     spare_heat = (days.setpoint - DEFAULT_CAPS.lowest_c) * ~is_mild
     spare_cold = (DEFAULT_CAPS.highest_c - days.cool_setpoint) * is_hot

@@ -27,7 +27,7 @@ Figures = dict[str, Any]
 
 NO_SETBACKS_KNOWN = "the history does not say what zonecast applied"
 TOO_LITTLE_DATA = f"there are under {LEAST_HOURS // 24} days of data"
-NO_THERMOSTAT = f"there are under {LEAST_HOURS // 24} days with a known setpoint"
+NO_THERMOSTAT = f"there are under {LEAST_HOURS // 24} days with a known setpoint to advise on"
 NO_WEATHER = f"there are under {LEAST_HOURS // 24} days with the outdoor temperature and a setpoint"
 TOO_MILD = "the weather asked for next to no heating or cooling"
 
@@ -57,7 +57,8 @@ class PeriodReport:
 
     @classmethod
     def of(cls, tally: PeriodTally) -> Self:
-        return cls(tally.subject, tally.totals(), tally.alarms, tally.knows_setbacks)
+        totals = tally.totals()  # first, since it takes in the last day
+        return cls(tally.subject, totals, tally.alarms, tally.knows_setbacks)
 
     @property
     def has_enough_data(self) -> bool:
@@ -150,8 +151,8 @@ class PeriodReport:
         most = self._sums[:, zones].max(axis=1)
         reasons = {
             TOO_LITTLE_DATA: most[Total.HOURS] < LEAST_HOURS,
-            NO_SETBACKS_KNOWN: not self.knows_setbacks,
             NO_THERMOSTAT: most[SetbackSum.BINS] < LEAST_HOURS * BINS_PER_HOUR,
+            NO_SETBACKS_KNOWN: not self.knows_setbacks,
             NO_WEATHER: most[Total.BALANCE_HOURS] < LEAST_HOURS,
         }
         return next((reason for reason, holds in reasons.items() if holds), TOO_MILD)

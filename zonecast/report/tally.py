@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, History
 from zonecast.errors import InputError
-from zonecast.inference.calendar import day_of
+from zonecast.inference.calendar import date_of, day_of
 from zonecast.inference.forecast.alarms import SHORT_C, VERY_DAMP
 from zonecast.inference.forecast.comfort import OFF_C, TOWARDS_COMFORT
 from zonecast.inference.forecast.policy.damp import DAMP
+from zonecast.inference.forecast.setback_scores import SetbackSum
 from zonecast.inference.publication import NOT_RESTORED
 from zonecast.report.balance import USUAL_GAINS_C, HeatBalance
 from zonecast.report.days import DayBins, DayReader, hours, value_hours
@@ -25,6 +26,8 @@ COLD_C = 15
 """A room is too cold under this, which is below the deepest setback that zonecast gives unasked."""
 _USUAL_GAP_C = 10
 """From a setpoint to the outdoors, for ranking open windows where that is not known."""
+MOST_BLANK_ZONE_DAYS = 400_000
+_OF_THE_SAVING = [SetbackSum.BINS, *range(Total.BALANCE_HOURS, Total.JUDGED_HOURS)]
 _TOO_LONG = f"a report covers at most {MOST_DAYS:,} days; give a later since or an earlier until"
 
 
@@ -38,13 +41,17 @@ class PeriodTally:
         check_period(since, until)
         self.subject = subject
         self.alarms = AlarmLog(subject.room_limits())
-        self.knows_setbacks = True
-        """False for a history that does not say what zonecast did."""
+        self._first_advised_day: int | None = None
         count = len(subject.zones)
         self._first_day, self._last_day = (day_of(d) if d else None for d in (since, until))
         self._reader = DayReader(count, subject.calendar)
         self._balance, self._people = HeatBalance(count), PeopleTally(count, subject.calendar)
         self._by_day: dict[int, NDArray[np.float32]] = {}
+
+    @property
+    def knows_setbacks(self) -> bool:
+        """False for a history, imported or not, that does not say what zonecast did."""
+        return self._first_advised_day is not None
 
     def add(self, number: int, columns: NDArray[np.float32]) -> None:
         """`columns` is [zone, `BIN_COLUMNS`], as far as it has them."""
@@ -55,7 +62,6 @@ class PeriodTally:
 
     def add_history(self, history: History) -> None:
         for block in history.blocks():
-            self.knows_setbacks = block.setbacks is not None
             for number, columns in enumerate(block.columns(), block.first_bin):
                 self.add(number, columns)
 
@@ -72,11 +78,22 @@ class PeriodTally:
         days = range(min(known), max(known) + 1) if known else range(0)
         if len(days) > MOST_DAYS:
             raise InputError(_TOO_LONG)
+        if (blank := len(days) - len(by_day)) * len(self.subject.zones) > MOST_BLANK_ZONE_DAYS:
+            first = f", which begins on {date_of(min(by_day))}" if by_day else ""
+            raise InputError(
+                f"{blank:,} days of the period have no data{first}; give a shorter one"
+            )
         totals = DailyTotals(days, len(self.subject.zones))
         totals.take(by_day)
         return totals
 
     def _take(self, bins: DayBins) -> None:
+        if not (
+            self.knows_setbacks or np.isnan(np.fmax(bins.rows.advised, bins.rows.applied)).all()
+        ):
+            self._first_advised_day = bins.day
+            for earlier in (sums for day, sums in self._by_day.items() if day < bins.day):
+                earlier[_OF_THE_SAVING] = 0  # imported days must not dilute it
         raised = self.alarms.follow(bins)
         sums = _climate(bins) | _faults(bins, raised)
         sums |= self._balance.sums(bins) | self._people.sums(bins)

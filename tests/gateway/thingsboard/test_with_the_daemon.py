@@ -151,6 +151,10 @@ def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path)
     wait_for(lambda: tb.gateway.latest("model_version") == before, "the old model")
 
 
+NEED_MORE = {"setpoint_write", "saving_share_28d"}
+"""The first needs control to be on, and the second three days of advice."""
+
+
 def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
     site.tb.do(site.tb.set_shared, "test office", {"paused": "maybe"})
     site.tb.do(site.tb.set_shared, "gateway", {"paused": "maybe"})
@@ -168,7 +172,7 @@ def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
         keys = widget["config"]["datasources"][0]["dataKeys"]
         used = {key["name"] for key in keys if key["type"] == "timeseries"}
         device = site.tb.gateway if alias == "Gateways" else site.office
-        assert used - device.series.keys() <= {"setpoint_write"}  # control is off here
+        assert used - device.series.keys() <= NEED_MORE
     (only_gateways,) = dashboard["configuration"]["filters"].values()
     key = only_gateways["keyFilters"][0]["key"]["key"]
     assert [d for d in site.tb.devices.values() if key in d.series] == [site.tb.gateway]

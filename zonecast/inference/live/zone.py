@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, replace
-from math import ceil, inf, isnan
+from math import inf, isnan
 
 import numpy as np
 
@@ -38,12 +38,14 @@ from zonecast.inference.publication import (
 from zonecast.inference.rules import Abstention, Caps, Period, PeriodKind, ZoneRules, covered
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
 from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, HOUR_S, STEPS, VALID_S
 
 UNSEEN_CHOICE_HOLDS = 2 * BINS_PER_HOUR
 """Bins for which zonecast leaves a dial alone that was turned by someone whom no sensor sees."""
 AIRING_S = 10 * 60
 """A window that is open for longer has been left open."""
+LONGEST_OPEN_S = 12 * HOUR_S
+"""After this, the contact may as well have died or fallen off, with someone living there."""
 
 _DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
 
@@ -68,7 +70,7 @@ class ZoneAdvisor:
         self.wish: Wish | None = None
         """None unless the zone is under control, or in a dry run."""
         self._control_alarms: Collection[str] = ()
-        self._choice_holds_until = self._window_overruled_at = 0
+        self._choice_holds_until, self._is_window_overruled = 0, False
         self.doubts_clock = False
         self._setback = setback
         self._open_bin = open_bin
@@ -118,9 +120,10 @@ class ZoneAdvisor:
         if change is Change.TEMPERATURE:
             return self.revise(now) if self._judge_temperatures() else None
         if change is Change.WINDOW_SHUT:
+            self._is_window_overruled &= self._is_a_window_open
             return self.revise(now) if self._rules.open_window_setback else None
         hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
-        self._follow_choice(change, hand, now)
+        self._follow_choice(change, hand)
         if change is Change.SENSING or hand is Hand.PROGRAMME:
             return self.revise(now)
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
@@ -208,7 +211,7 @@ class ZoneAdvisor:
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
             vacancy_waits_until=self._vacancy_waits_until,
             choice_holds_until=self._choice_holds_until,
-            window_overruled_at=self._window_overruled_at,
+            is_window_overruled=self._is_window_overruled,
         )
 
     def load(self, saved: SavedZone) -> None:
@@ -228,7 +231,7 @@ class ZoneAdvisor:
         in_a_day = self._open_bin.number + BINS_PER_DAY
         self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
         self._choice_holds_until = min(saved.choice_holds_until, in_a_day)
-        self._window_overruled_at = min(saved.window_overruled_at, latest)
+        self._is_window_overruled = saved.is_window_overruled
 
     @property
     def _rules(self) -> ZoneRules:
@@ -291,8 +294,12 @@ class ZoneAdvisor:
         comfortable = rules.periods_of(PeriodKind.COMFORTABLE)
         if any(period.start <= self._local_bin < period.end for period in comfortable):
             return False
-        opened_at = self._open_bin.window_open_since(self.number)
-        return self._window_overruled_at <= opened_at <= now - AIRING_S
+        open_s = now - self._open_bin.window_open_since(self.number)
+        return AIRING_S <= open_s < LONGEST_OPEN_S and not self._is_window_overruled
+
+    @property
+    def _is_a_window_open(self) -> bool:
+        return self._open_bin.window_open_since(self.number) < inf
 
     def _under_control(self, moment: Moment) -> Moment:
         """zonecast knows each thermostat's own setpoint, and waits for whoever has turned one."""
@@ -303,12 +310,12 @@ class ZoneAdvisor:
             moment = replace(moment, disturbance=moment.disturbance or Disturbance.DIAL)
         return moment
 
-    def _follow_choice(self, change: Change, hand: Hand, now: float) -> None:
+    def _follow_choice(self, change: Change, hand: Hand) -> None:
         """Once a sensor has seen the person, it can also tell when they have left."""
         if change is Change.ARRIVAL:
             self._choice_holds_until = 0
         elif change is Change.DIAL and hand is not Hand.PROGRAMME:
-            self._window_overruled_at = ceil(now)
+            self._is_window_overruled |= self._is_a_window_open
             is_seen = sees_someone(self._open_bin.presence(self.number))
             self._choice_holds_until = 0 if is_seen else self._open_bin.number + UNSEEN_CHOICE_HOLDS
 

@@ -83,7 +83,7 @@ def _amounts(figures: Figures, name: str) -> Iterator[tuple[str, str, str]]:
     for key, unit in (("kwh", "kWh"), ("money", figures["currency"]), ("co2_kg", "kg of CO₂")):
         amount, low, high = (figures[f"{name}_{key}{end}"] for end in ("", "_low", "_high"))
         if amount is not None:
-            yield roughly(amount), unit or "in money", f"{roughly(low)} to {roughly(high)}"
+            yield roughly(amount), unit or "at the tariff", f"{roughly(low)} to {roughly(high)}"
 
 
 def _share_range(figures: Figures, name: str) -> str:
@@ -190,7 +190,7 @@ def _comfort(report: PeriodReport) -> Iterator[tuple[str, str, str]]:
     yield (
         f"{times:,}",
         "alarm" if times == 1 else "alarms",
-        f"{duration(hours)} in all" if times else "",
+        f"{duration(hours)}, summed over zones" if times else "",
     )
 
 

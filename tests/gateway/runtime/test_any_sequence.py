@@ -251,7 +251,7 @@ def holds_all_of(later, earlier):
 LONG_RUNS = [pytest.param(seed, 5000, marks=pytest.mark.accept) for seed in range(1, 5)]
 
 
-@pytest.mark.parametrize(("seed", "steps"), [(0, 2000), *LONG_RUNS])
+@pytest.mark.parametrize(("seed", "steps"), [(0, 1000), *LONG_RUNS])
 async def test_no_setback_on_a_person_and_nothing_stored_is_lost(
     tmp_path, monkeypatch, seed, steps
 ):

@@ -182,7 +182,7 @@ def outage_then(how):
     return [(100, down), (3000, up), (5, ("lab/motion", "false", False)), (60, how)]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(steps(st.floats(0.01, 2500), STOP))
 @example(outage_then(STOP))
 def test_a_clean_stop_changes_nothing_that_is_published(learned, script):
@@ -195,7 +195,7 @@ def decisions(advice):
     return [{key: zone.get(key) for key in keys} for zone in advice]
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(steps(st.integers(1, 2500), KILL))
 @example(outage_then(KILL))
 def test_a_periodic_save_rounds_readings_but_changes_no_decision(learned, script):

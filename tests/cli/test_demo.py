@@ -30,9 +30,13 @@ def test_rooms_cool_under_a_setback_and_an_arrival_finds_them_off():
 def test_the_demo_shows_a_night_of_cooling_and_a_recovery_in_time():
     command = [sys.executable, "-m", "zonecast", "demo", "--port", str(free_port())]
     shown = subprocess.check_output([*command, "--seconds", "210"], text=True)
-    shop = re.findall(r"^shop-5 +(in|-) +([\d.]+)° +([\d.]+)°", shown, re.M)
-    short_by = [(people, float(own) - float(room)) for people, room, own in shop]
-    assert max(short for _, short in short_by) > 1.5
-    assert short_by[-1][0] == "in"
-    assert max(short for people, short in short_by if people == "in") <= 1
+    cooled, recovered = set(), set()
+    for zone, people, room, own in re.findall(r"^(\S+) +(in|-) +([\d.]+)° +([\d.]+)°", shown, re.M):
+        short_by = float(own) - float(room)
+        if people == "in":
+            assert short_by <= 1, zone
+            recovered |= cooled & {zone}
+        elif short_by > 1.5:
+            cooled.add(zone)
+    assert recovered
     assert int(re.findall(r"saving so far: (-?\d+)%", shown)[-1]) > 0

@@ -78,6 +78,11 @@ class Point(NamedTuple):
     group: str = ""
     """The floor, or other part of the building, that the zone is in."""
 
+    @property
+    def may_be_setpoint(self) -> bool:
+        """A row for a whole device may give one."""
+        return self.signal is None or self.signal in SETPOINTS
+
 
 COLUMNS = Point._fields
 _COMMAND_RANGES = {

@@ -27,10 +27,10 @@ REFUSALS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 """What reading a bad payload raises."""
 
 
-def parse(payload: bytes, limit: int = MAX_BYTES) -> Any:
+def parse(payload: bytes) -> Any:
     """Return the payload's JSON value, or its text if it is a bare word."""
-    if (size := len(payload)) > limit:
-        raise ValueError(f"the payload is larger than {limit:,} bytes")
+    if (size := len(payload)) > MAX_BYTES:
+        raise ValueError(f"the payload is larger than {MAX_BYTES:,} bytes")
     try:
         document = _decode(payload)
     except msgspec.DecodeError:

@@ -201,7 +201,7 @@ class Router:
         for point in points:
             if point.command_topic:
                 self.setpoints.add_command(point)
-            elif point.dialect and point.signal in (None, *SETPOINTS):
+            elif point.dialect and point.may_be_setpoint:
                 devices = self._dialect(point.link, point.dialect).devices
                 devices.setdefault(point.topic, Device(point.link, point.topic)).is_written = True
 

@@ -126,7 +126,7 @@ class _Days:
         self.has_data = totals[Total.HOURS] > 0
 
     def mean(self, total: Total) -> Numbers:
-        hours = self.totals[Total[f"{total.name}_HOURS"]]
+        hours = self.totals[total.time]
         return ratio(self.totals[total], hours * (hours >= HALF_A_DAY))
 
     def temperatures(self, zone: int, setpoints: Numbers | None = None) -> dict[str, Numbers]:

@@ -41,17 +41,13 @@ class PeriodTally:
         check_period(since, until)
         self.subject = subject
         self.alarms = AlarmLog(subject.room_limits())
-        self._first_advised_day: int | None = None
+        self.knows_setbacks = False
+        """False for a history, imported or not, that does not say what zonecast did."""
         count = len(subject.zones)
         self._first_day, self._last_day = (day_of(d) if d else None for d in (since, until))
         self._reader = DayReader(count, subject.calendar)
         self._balance, self._people = HeatBalance(count), PeopleTally(count, subject.calendar)
         self._by_day: dict[int, NDArray[np.float32]] = {}
-
-    @property
-    def knows_setbacks(self) -> bool:
-        """False for a history, imported or not, that does not say what zonecast did."""
-        return self._first_advised_day is not None
 
     def add(self, number: int, columns: NDArray[np.float32]) -> None:
         """`columns` is [zone, `BIN_COLUMNS`], as far as it has them."""
@@ -91,7 +87,7 @@ class PeriodTally:
         if not (
             self.knows_setbacks or np.isnan(np.fmax(bins.rows.advised, bins.rows.applied)).all()
         ):
-            self._first_advised_day = bins.day
+            self.knows_setbacks = True
             for earlier in (sums for day, sums in self._by_day.items() if day < bins.day):
                 earlier[_OF_THE_SAVING] = 0  # imported days must not dilute it
         raised = self.alarms.follow(bins)
@@ -111,7 +107,7 @@ def check_period(since: date | None, until: date | None) -> None:
 
 
 def _with_hours(total: Total, values: NDArray[np.float32], counted: Flags) -> Sums:
-    return {Total[f"{total.name}_HOURS"]: hours(counted), total: value_hours(values, counted)}
+    return {total.time: hours(counted), total: value_hours(values, counted)}
 
 
 def _climate(bins: DayBins) -> Sums:

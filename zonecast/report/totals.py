@@ -73,6 +73,11 @@ class Total(IntEnum):
     NOT_RESTORED_HOURS = auto()
     NOT_RESTORED = auto()
 
+    @property
+    def time(self) -> "Total":
+        """The hours over which this one is summed."""
+        return Total[f"{self.name}_HOURS"]
+
 
 Sums = dict[int, NDArray[Any]]
 """By `Total` or `SetbackSum`: what some bins add to each zone's."""

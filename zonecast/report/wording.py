@@ -61,3 +61,8 @@ def duration(hours: float) -> str:
 def long_date(day: date | str) -> str:
     when = date.fromisoformat(str(day)[:10])
     return f"{when.day} {when:%b %Y}"
+
+
+def date_range(since: str, until: str) -> str:
+    """A single day is named once."""
+    return " to ".join(dict.fromkeys(map(long_date, (since, until))))

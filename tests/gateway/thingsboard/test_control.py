@@ -13,6 +13,7 @@ from tests.support.shown_site import api
 from tests.support.thingsboard import running_thingsboard
 from tests.support.thingsboard.tenant import Device
 from zonecast.config.control import ControlSettings
+from zonecast.config.points import Point
 from zonecast.gateway.control.audit import AuditEntry, WriteEvent
 from zonecast.gateway.control.wording import entry_text
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
@@ -143,6 +144,6 @@ def test_the_audit_logs_data_points_follow_each_zones_mode(control, entries):
         ("b", "valve", Signal.HEAT_SETPOINT),
         ("", "outdoors", None),
     ]
-    points = [SimpleNamespace(zone=z, link="mqtt", topic=t, signal=s) for z, t, s in rows]
+    points = [Point(zone, signal, topic) for zone, topic, signal in rows]
     settings = ControlSettings(writes_per_day=10, **control)
     assert audit_points_per_month(settings, points) == 31 * 10 * entries

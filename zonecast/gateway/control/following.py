@@ -15,7 +15,6 @@ from zonecast.inference.live.advisor import Advisor
 from zonecast.inference.live.wish import Wish
 from zonecast.inference.presence.evidence import is_turn
 from zonecast.readings import SetpointId
-from zonecast.signals import SETPOINTS
 from zonecast.timebase import VALID_S
 
 
@@ -35,7 +34,7 @@ class ZoneFollower:
         self._unlisted = [each for each in ledger if not setpoints.is_listed(each.id)]
         self._addresses: dict[str, dict[Address, None]] = defaultdict(dict)
         for point in points:
-            if point.zone and point.topic and point.signal in (None, *SETPOINTS):
+            if point.zone and point.topic and point.may_be_setpoint:
                 self._addresses[point.zone][point.link, point.topic] = None
         self._wishes: dict[str, Wish | None] = {}
         self._valid_until: dict[str, float] = {}

@@ -8,7 +8,7 @@ from zonecast.config.control import LONGEST_WAKE_UP_S, SLEEPS_TOO_LONG, ControlM
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.writing import NO_COMMAND_TOPIC
-from zonecast.signals import PRESENCE, SETPOINTS
+from zonecast.signals import PRESENCE
 
 if TYPE_CHECKING:
     from zonecast.devices.setpoints import Setpoints
@@ -52,9 +52,7 @@ def _verdict(
         remarks.append("only in a declared vacancy, since it has no presence sensor")
     if settings.control.mode_of(zone) is not settings.control.mode:
         remarks.append("in a dry run, since control.only lacks it")
-    is_unsure = heard is None and any(
-        row.dialect for row in rows if row.signal in (None, *SETPOINTS)
-    )
+    is_unsure = heard is None and any(row.dialect for row in rows if row.may_be_setpoint)
     verdict = "can be controlled" + ", as far as the files tell" * is_unsure
     return "; ".join([verdict, *dict.fromkeys(remarks)])
 
@@ -63,7 +61,7 @@ def _thermostats(
     zone: str, rows: Sequence[Point], heard: "Setpoints | None"
 ) -> Iterator[tuple[str, float]]:
     """Each one's obstacle, if it has one, and its wake-up interval."""
-    candidates = [row for row in rows if row.signal in (None, *SETPOINTS)]
+    candidates = [row for row in rows if row.may_be_setpoint]
     if heard is None:
         for row in candidates:
             yield "" if row.dialect or row.command_topic else NO_COMMAND_TOPIC, row.wake_up_s or 0

@@ -32,7 +32,7 @@ def audit_points_per_month(control: ControlSettings, points: Iterable[Point]) ->
     devices = {
         (point.zone, point.link, point.topic)
         for point in points
-        if point.zone and point.signal in (None, *SETPOINTS)
+        if point.zone and point.may_be_setpoint
     }
     entries = sum(_ENTRIES_PER_WRITE[control.mode_of(zone)] for zone, _, _ in devices)
     return DAYS_PER_MONTH * control.writes_per_day * entries

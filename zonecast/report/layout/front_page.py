@@ -12,7 +12,7 @@ from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.report.layout.charts import bars
 from zonecast.report.summary import Figures, PeriodReport
 from zonecast.report.totals import Total
-from zonecast.report.wording import counted, duration, long_date, percent, roughly
+from zonecast.report.wording import counted, date_range, duration, long_date, percent, roughly
 
 FINDINGS_SHOWN, GAPS_NAMED, MOST_DAILY_BARS = 5, 3, 62
 BASES = {
@@ -61,10 +61,7 @@ def _scope(figures: Figures) -> str:
     period = f"{long_date(figures['since'])} to {long_date(figures['until'])}"
     covered = percent(np.floor(figures["coverage"] * 100) / 100 or figures["coverage"])
     scope = f"{period}, {zones}. There is data for {covered} of that time"
-    gaps = [
-        " to ".join(dict.fromkeys(map(long_date, gap.values())))
-        for gap in figures["gaps"][:GAPS_NAMED]
-    ]
+    gaps = [date_range(gap["since"], gap["until"]) for gap in figures["gaps"][:GAPS_NAMED]]
     if more := figures["gaps"][GAPS_NAMED:]:
         gaps.append(f"and {counted(len(more), 'more gap')}")
     return f"{scope}, and none for {', '.join(gaps)}." if gaps else f"{scope}."

@@ -14,6 +14,7 @@ from zonecast.report.summary import Figures, PeriodReport
 from zonecast.report.wording import (
     UNKNOWN,
     counted,
+    date_range,
     duration,
     long_date,
     percent,
@@ -68,7 +69,7 @@ def _findings(report: PeriodReport) -> Iterator[Html]:
         text = element(
             "div",
             heading(f"{number}. {finding_name(facts)}", 3),
-            element("p", _when(facts), class_="faint"),
+            element("p", date_range(facts["since"], facts["until"]), class_="faint"),
             paragraph(evidence_and_cost(facts, report.figures["currency"])),
             paragraph(element("b", "What to do. "), facts["action"]),
         )
@@ -78,10 +79,6 @@ def _findings(report: PeriodReport) -> Iterator[Html]:
         yield heading(f"{counted(len(rest), 'more finding')}", 3)
         rows = ([each["zone"], each["title"], each["evidence"]] for each in rest)
         yield element("div", table(["Zone", "Finding", "Evidence"], rows), class_="words")
-
-
-def _when(facts: Figures) -> str:
-    return " to ".join(dict.fromkeys(long_date(facts[key]) for key in ("since", "until")))
 
 
 def _finding_chart(report: PeriodReport, finding: Finding) -> Html:

@@ -60,6 +60,10 @@ class DiskWorker:
         self._journalled: int | None = None
         """Records saved since the last whole checkpoint; None if the journal may lack some."""
 
+    @property
+    def bins_dropped(self) -> int:
+        return self.waiting.dropped
+
     def read_checkpoint(
         self, check_router: Callable[[bytes], None] = lambda _: None
     ) -> Checkpoint | None:

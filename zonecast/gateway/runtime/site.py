@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
-import msgspec
 import structlog
 
 from zonecast.bins import Table
@@ -17,10 +16,11 @@ from zonecast.gateway.control.driver import ControlDriver
 from zonecast.gateway.control.site_pause import SitePause
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
-from zonecast.gateway.outputs.local_broker import LocalBroker
 from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
 from zonecast.gateway.runtime.continuity import ZoneContinuity
 from zonecast.gateway.runtime.forecast_worker import blank_day
+from zonecast.gateway.runtime.health import SiteHealth
+from zonecast.gateway.runtime.outputs import SiteOutputs
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.runtime.reports import SiteReports
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
@@ -37,10 +37,6 @@ from zonecast.inference.publication import (
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, LinkNotice, Message
-from zonecast.timebase import VALID_S
-
-if TYPE_CHECKING:
-    from zonecast.gateway.thingsboard.uplink import Uplink
 
 ZONES_PER_TURN = 4
 """Zones published between two looks at the links."""
@@ -55,14 +51,13 @@ log = structlog.get_logger()
 
 
 class RunningSite:
-    """Owns the pipeline, the workers, the links and the uplink. It is the `SiteView`.
+    """Owns the pipeline, the workers, the links and the outputs. It is the `SiteView`.
 
     Messages go straight through. Whatever uses the forecaster takes its turn under one lock,
     which is never held while waiting for the disk.
     """
 
     def __init__(self, settings: Settings, points: Sequence[Point], clock: Clock) -> None:
-        self.revision = 0
         self._models = ModelStore(settings)
         self._set_bundle(*self._models.active())
         self._workers = Workers(settings, points)
@@ -71,11 +66,9 @@ class RunningSite:
         self._reports.has_readers = bool(settings.thingsboard)
         self._turn, self._saving = asyncio.Lock(), asyncio.Lock()
         self._woken = asyncio.Event()
-        self._ticks = 0
-        self._last_tick_at = 0.0
         self._saved_setbacks: set[str] | None = None
         """The zones that were set back at the last save; None until this pipeline has had one."""
-        self._must_restate = self._stopped = self._has_unsaved_tick = False
+        self._stopped = self._has_unsaved_tick = False
 
         saved = self._disk.read_checkpoint(Router(()).load)
         reached = self._disk.time_reached(saved)
@@ -83,14 +76,14 @@ class RunningSite:
         self._has_a_time = asyncio.Event()
         """Until the clock or a checkpoint gives one, nothing is published or saved."""
         start = saved.advisor.saved_at if saved else max(self.now(), reached)
-        self._uplink: Uplink | None = None
+        self._outputs = SiteOutputs(settings, self._retain)
         self._control = ControlDriver(
             settings.site.state_dir,
             lambda command: self._links.send(*command),
             self._clock.now,
             clock.monotonic,
             clock.speed,
-            self._report_write,
+            self._outputs.report_write,
             is_behind=self._disk.checkpoint_has_gap,
         )
         controller = self._control.controller
@@ -112,12 +105,12 @@ class RunningSite:
             self._has_a_time.set()
         if self._clock.state is ClockState.BEHIND:
             self._advisor.issue_after(reached + UNSAVED_ADVICE_S)
-        self._local_broker = LocalBroker(settings, self._retain)
+        self._health = SiteHealth(
+            self._clock, self._disk, self._links, self._outputs, self._control
+        )
         if settings.thingsboard:
-            from zonecast.gateway.thingsboard import uplink  # many sites do without
-
-            self._uplink = uplink.Uplink(settings, self, self._models)
-            self._uplink.release_withdrawals(self._disk.withdrawn_at_ms())
+            self._outputs.open_uplink(self, self._models, self._disk.withdrawn_at_ms())
+        self._uplink = self._outputs.uplink
         self._continuity = ZoneContinuity(
             self._pipeline, saved, self._retain, self._uplink, self.now()
         )
@@ -189,7 +182,7 @@ class RunningSite:
             await self._load_again()
 
     async def renew_headlines(self) -> None:
-        if self._ticks and self._clock.state is ClockState.SOUND:
+        if self._health.ticks and self._clock.state is ClockState.SOUND:
             await self._reports.renew_headlines(self.now())
 
     def needs_saving(self) -> bool:
@@ -212,7 +205,7 @@ class RunningSite:
 
     def stop_listening(self) -> None:
         """The links are about to close, which is no reason to withdraw advice."""
-        if self._ticks:
+        if self._health.ticks:
             self._pipeline.advance(self.now())
         self._links.stop_listening()
         self._stopped = True
@@ -236,6 +229,10 @@ class RunningSite:
     def zones(self) -> tuple[str, ...]:
         return self._pipeline.zones
 
+    @property
+    def revision(self) -> int:
+        return self._outputs.revision
+
     def now(self) -> float:
         return self._clock.now()
 
@@ -252,44 +249,25 @@ class RunningSite:
         return self._advisor.zone_figures()
 
     def counters(self) -> Counters:
-        traffic, uplink = self._pipeline.traffic, self._uplink
-        return Counters(
-            traffic.received,
-            traffic.rejected,
-            self._ticks,
-            self._last_tick_at,
-            uplink.delivered if uplink else None,
-            uplink.dropped if uplink else {},
-            self._disk.waiting.dropped,
-            damaged=len(self._disk.damaged) + (uplink.files_damaged if uplink else 0),
-        )
+        return self._health.counters(self._pipeline.traffic)
 
     def links(self) -> dict[str, bool]:
-        thingsboard = {"thingsboard": self._uplink.is_up} if self._uplink else {}
-        return {**self._links.states(), **thingsboard}
+        return self._health.link_states()
 
     def outbox_pending(self) -> int | None:
         return self._uplink.pending if self._uplink else None
 
     def problems(self) -> list[str]:
-        """An uplink outage is not among them: the outbox is there for that."""
-        if self._clock.state is not ClockState.SOUND:
-            return [self._clock.state.value]
-        problems = {
-            "There is no current forecast yet.": self.now() - self._last_tick_at > VALID_S,
-            "The device broker is not connected.": not self._links.states()[MAIN_LINK],
-            "State cannot be saved. Is the disk full?": self._disk.cannot_write,
-        }
-        return [problem for problem, holds in problems.items() if holds]
+        return self._health.problems()
 
     async def last_day(self, zone: str) -> LastDay:
-        if not self._ticks:
+        if not self._health.ticks:
             return blank_day()
         async with self._turn:
             return self._forecasts.last_day(self.zones.index(zone))
 
     async def explain(self, zone: str) -> list[str]:
-        if self._ticks:
+        if self._health.ticks:
             async with self._turn:
                 if advice := self._advisor.advice_in_force(zone):
                     return await self._workers.compute(self._forecasts.explain, advice)
@@ -317,7 +295,7 @@ class RunningSite:
         self._pause.set_by_thingsboard(is_paused)
 
     async def forecast_now(self, zone: str) -> ZoneStatus:
-        if self._ticks:
+        if self._health.ticks:
             async with self._turn:
                 now = self._pipeline.advance(self.now())
                 await self._run_ticks()
@@ -351,29 +329,21 @@ class RunningSite:
         elif message.topic == LINK_TOPIC:
             link = message.link
             self._links.ask_for_presence(link, self._advisor.listening.unconfirmed(link))
-            self._must_restate |= link == MAIN_LINK and message.payload == LinkNotice.UP.value
+            if link == MAIN_LINK and message.payload == LinkNotice.UP.value:
+                self._outputs.must_restate = True
             self.wake()
 
     def _publish(self, publication: Publication) -> None:
         if publication.kind is PublicationKind.READINGS and self._clock.state is ClockState.BEHIND:
             return
-        if self._uplink:
-            self._uplink.submit([publication])
-        self._local_broker.publish(publication, self._advisor)
-        self.revision += 1
+        self._outputs.publish(publication, self._advisor)
         if self._control.controller.is_active:
             self._control.wake()
 
-    def _report_write(self, entry: AuditEntry) -> None:
-        if self._uplink:
-            self._uplink.report(entry.zone, {"setpoint_write": msgspec.to_builtins(entry)})
-        self.revision += 1
-
     def _apply_pause(self, is_paused: bool) -> None:
         self._advisor.set_paused(is_paused, self._pipeline.now)
-        if self._uplink and self._ticks:
-            self._uplink.report("", {"site_paused": is_paused})
-        self.revision += 1
+        if self._health.ticks:
+            self._outputs.report("", {"site_paused": is_paused})
 
     def _retain(self, topic: str, payload: bytes) -> Receipt | None:
         return self._links.send(MAIN_LINK, topic, payload, retain=True)
@@ -384,9 +354,7 @@ class RunningSite:
         if not self._has_a_time.is_set():
             return
         self._continuity.keep_up()
-        if self._must_restate:
-            self._must_restate = False
-            await self._restate()
+        await self._outputs.restate_if_due(self)
         pipeline = self._pipeline
         if forecast_again:
             pipeline.advance(self.now())
@@ -396,17 +364,9 @@ class RunningSite:
             for count, _ in enumerate(pipeline.publish_tick(result, self._gateway_values()), 1):
                 if count % ZONES_PER_TURN == 0:
                     await asyncio.sleep(0)
-            self._ticks += 1
-            self._last_tick_at = tick.issued_at
+            self._health.count_tick(tick.issued_at)
             self._has_unsaved_tick = True
             await self._workers.snapshot()
-
-    async def _restate(self) -> None:
-        """A broker that has restarted may have lost its retained messages."""
-        for zone in self.zones:
-            self._local_broker.announce(zone)
-            self._local_broker.show(self.zone_status(zone))
-            await asyncio.sleep(0)
 
     def _begin_save(self, *, is_last: bool) -> asyncio.Future[None]:
         """Save the devices that changed, or all of them."""
@@ -477,9 +437,9 @@ class RunningSite:
     def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:
         earlier = self._pipeline.checkpoint()
         self._pipeline = self._pipeline.successor(settings, points, now)
-        self._saved_setbacks, self._must_restate = None, True
+        self._saved_setbacks = None
         self._links.set_router(self._pipeline.router)
-        self._local_broker = LocalBroker(settings, self._retain)
+        self._outputs.follow(settings)
         self._continuity.follow(self._pipeline, earlier, now)
         if self._has_a_time.is_set():
             self._continuity.keep_up()
@@ -492,14 +452,9 @@ class RunningSite:
             log.error("base_model_in_use", cause=trouble)
 
     def _gateway_values(self) -> Values:
-        state_trouble = (
-            self._disk.cannot_write or self._control.cannot_save or bool(self._disk.damaged)
-        )
         return {
-            "alarm_clock": self._clock.state is not ClockState.SOUND,
+            **self._health.alarms(),
             "alarm_model_fallback": self._is_on_fallback,
-            "alarm_storage": state_trouble or bool(self._uplink and self._uplink.storage_trouble),
-            "alarm_unlisted_not_restored": self._control.controller.has_unlisted_overdue(),
             "site_paused": bool(self._pause.sources),
             "model_version": self.bundle.version,
             **self._reports.headlines,

@@ -58,6 +58,8 @@ class Reading(msgspec.Struct, frozen=True, gc=False):
     by_mode: bool = False
     """A setpoint that came into force through a change of mode, not through the dial."""
     known: KnownSetpoint | None = None
+    fault: str = ""
+    """With NaN from a device that still talks: what it says in place of a value, fit to show."""
 
 
 class SetpointReport(msgspec.Struct, frozen=True, gc=False):

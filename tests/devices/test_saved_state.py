@@ -49,11 +49,14 @@ def send_released_traffic(bench):
 
 
 def as_released(exported):
-    """Without the fields that have since been added at the end of each report."""
+    """Without the fields that have since been added at the end of each record."""
     saved = msgspec.msgpack.decode(exported)
     for *_, slots in saved["devices"].values():
         for _, report in slots:
             del report[8:]
+            del (report[7] or [])[4:]
+    for meter in saved["meters"].values():
+        del meter[4:]
     return msgspec.msgpack.encode(saved)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from zonecast.config.units import UNITS, unit_named
+from zonecast.config.words import check_values
 from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK
 from zonecast.signals import FROM_THE_SITE, SETPOINTS, SIGNALS, Signal
@@ -77,6 +78,8 @@ class Point(NamedTuple):
     wake_up_s: float | None = None
     group: str = ""
     """The floor, or other part of the building, that the zone is in."""
+    values: str = ""
+    """The device's own words, as `words.stated_values` reads them: `manual=heat day=heat`."""
 
     @property
     def may_be_setpoint(self) -> bool:
@@ -172,7 +175,7 @@ def _check_header(sheet: Sheet) -> None:
     absent = [column for column in COLUMNS if column not in sheet.columns]
     for written, key in zip(sheet.header, sheet.columns, strict=True):
         # Columns of the operator's own are welcome, unless they look like a slip.
-        hint = suggestion(key, set(absent) - {"name", "group", *_COMMAND_COLUMNS})
+        hint = suggestion(key, set(absent) - {"name", "group", "values", *_COMMAND_COLUMNS})
         hint = suggestion(key, set(absent) & set(_COMMAND_COLUMNS), _A_SLIP) or hint
         if key not in COLUMNS and hint:
             raise sheet.error(sheet.header_row, written, f"there is no such column{hint}")
@@ -209,10 +212,20 @@ def _points_in(cells: Mapping[str, str], settings: "Settings | None") -> Iterato
         )
     if text["history_key"] and (len(signals) > 1 or None in signals):
         raise _CellError("history_key", "a key is one signal; give it a row of its own")
+    if text["values"]:
+        _check_values(text["values"], signals)
     command = _command({column: text.pop(column) for column in _COMMAND_COLUMNS}, text, signals)
     for signal in signals:
         text["unit"] = unit if unit and signal in (None, *UNITS[unit].signals) else ""
         yield Point(signal=signal, **text, **command)
+
+
+@lru_cache(maxsize=256)
+def _check_values(text: str, signals: tuple[Signal | None, ...]) -> None:
+    try:
+        check_values(text, signals)
+    except ValueError as error:
+        raise _CellError("values", str(error)) from None
 
 
 def _command(
@@ -356,6 +369,7 @@ def _check_agreement(sheet: Sheet, rows: Mapping[Point, int]) -> None:
         claims: list[tuple[str, object, str]] = [("zone", point.zone.casefold(), point.zone)]
         if point.topic:
             claims.append(("unit", (*source, point.field), point.unit))
+            claims.append(("values", (*source, point.field), point.values))
         if point.dialect:
             claims.append(("field", source, point.field))
         if point.command_topic:  # or a write for one room would move another's thermostat

@@ -6,6 +6,8 @@ from zonecast.timebase import HOUR_S
 
 _SHORTEST_GAP_S = 60
 """Over less, a meter's last digit decides the result."""
+_LONGEST_GLITCH_S = 1800
+"""A suspect count that is only repeated shows nothing for this long."""
 _ORDINARY_KW = 25.0
 _LARGEST_JUMP_FACTOR = 3
 
@@ -22,6 +24,8 @@ class EnergyMeter(msgspec.Struct, array_like=True):
     suspect: tuple[float, float] | None = None
     last_kw: float = 0.0
     last_kwh: float = 0.0
+    before_drop: tuple[float, float] | None = None
+    """The baseline that a reset ended, in case the count comes back to it."""
 
     def count(self, kwh: float, time: float, restated: bool = False) -> float | None:
         """Return the mean kW since the last trusted count, if this count shows it.
@@ -37,12 +41,22 @@ class EnergyMeter(msgspec.Struct, array_like=True):
             self.baseline = time, kwh
         if time - (self.suspect or self.baseline)[0] < _SHORTEST_GAP_S:
             return None
+        if self.before_drop and kwh >= self.before_drop[1]:
+            # It is back in one leap, so it had not been reset.
+            if self.baseline[1] < self.before_drop[1] / 2:
+                self.baseline = self.before_drop
+            self.before_drop = None
         kw = _rate(self.baseline, time, kwh)
         if not 0 <= kw <= max(_ORDINARY_KW, _LARGEST_JUMP_FACTOR * self.last_kw):
+            has_dropped = kw < 0
             kw = _rate(self.suspect, time, kwh) if self.suspect else -1
             if kw < 0:
                 self.suspect = time, kwh
                 return None
+            if kw == 0 and self.suspect and time - self.suspect[0] < _LONGEST_GLITCH_S:
+                return None
+            if has_dropped:
+                self.before_drop = self.baseline
         self.baseline, self.suspect, self.last_kw = (time, kwh), None, kw
         return kw
 

@@ -9,7 +9,9 @@ from zonecast.config.values import is_loopback
 from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
 
 
-async def fetch(who: str, url: URL, limit: int, headers: Mapping[str, str] | None = None) -> bytes:
+async def fetch(
+    who: str, url: URL, limit: int, headers: Mapping[str, str] | None = None, redirects: int = 0
+) -> bytes:
     """Errors name `who` and never the URL, which may hold a key."""
     timeout = aiohttp.ClientTimeout(total=ANSWER_TIMEOUT_S)
     by_proxy = url.scheme == "https" and not is_loopback(url.host or "")
@@ -17,7 +19,9 @@ async def fetch(who: str, url: URL, limit: int, headers: Mapping[str, str] | Non
     try:
         async with (
             aiohttp.ClientSession(timeout=timeout, trust_env=by_proxy) as http,
-            http.get(url, headers=headers, allow_redirects=False) as response,
+            http.get(
+                url, headers=headers, allow_redirects=redirects > 0, max_redirects=redirects + 1
+            ) as response,
         ):
             if response.status != 200:
                 hint = "; check the user and password" if response.status in (401, 403) else ""

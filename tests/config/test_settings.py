@@ -12,7 +12,7 @@ from zonecast.config.advice import ZoneSettings
 from zonecast.config.settings import load_settings, parse
 from zonecast.errors import InputError
 from zonecast.inference.declarations import rules_for
-from zonecast.inference.rules import Period, PeriodKind, PeriodSource
+from zonecast.inference.periods import Period, PeriodKind, PeriodSource
 
 SERVER = '[thingsboard]\nurl = "mqtts://tb.example.com"\n'
 

@@ -1,4 +1,4 @@
-"""The site file's `[advice]`, and each zone's exceptions to it."""
+"""The site file's `[advice]`, and each group's and zone's exceptions to it."""
 
 from functools import partial
 
@@ -7,9 +7,11 @@ from pydantic import Field
 from zonecast.config.report import heat_loss_field
 from zonecast.config.section import Section
 from zonecast.config.values import (
-    DateRanges,
+    DeclaredTimes,
     Flag,
     Number,
+    OpenHours,
+    OptionalCalendar,
     OptionalFlag,
     OptionalNumber,
     OptionalShare,
@@ -42,8 +44,18 @@ class AdviceSettings(Section):
     open_window_setback: Flag = Field(
         default=False, description="Set a zone back while a window is left open, whoever is there."
     )
-    comfortable: DateRanges = Field(default=(), description="Local dates with no setback.")
-    vacant: DateRanges = Field(default=(), description="Local dates that are declared empty.")
+    open_hours: OpenHours = Field(
+        default=None, description="When zones with no presence sensor are in use each week."
+    )
+    comfortable: DeclaredTimes = Field(
+        default=(), description="Local dates, times or weekly hours with no setback."
+    )
+    vacant: DeclaredTimes = Field(
+        default=(), description="Local dates, times or weekly hours that are declared empty."
+    )
+    calendar: OptionalCalendar = Field(
+        default=None, description="An iCalendar file or URL whose events are comfortable periods."
+    )
     setback_c: OptionalNumber = _depth(
         default=None,
         description="The furthest a setback goes from the occupant's setpoint. "
@@ -62,8 +74,8 @@ class AdviceSettings(Section):
     )
 
 
-class ZoneSettings(Section):
-    """One zone's exceptions to `[advice]`. ThingsBoard's shared attributes take this form too."""
+class GroupSettings(Section):
+    """Exceptions to `[advice]` for the zones of one group of the points list."""
 
     paused: OptionalFlag = Field(default=None, description="In place of advice.paused.")
     discomfort_limit: OptionalShare = Field(
@@ -81,15 +93,22 @@ class ZoneSettings(Section):
     open_window_setback: OptionalFlag = Field(
         default=None, description="In place of advice.open_window_setback."
     )
-    comfortable: DateRanges = Field(default=(), description="Added to advice.comfortable.")
-    vacant: DateRanges = Field(default=(), description="Added to advice.vacant.")
-    heat_loss_w_per_k: OptionalNumber = heat_loss_field(
-        default=None, description="In place of report.heat_loss_w_per_k."
-    )
+    open_hours: OpenHours = Field(default=None, description="In place of advice.open_hours.")
+    comfortable: DeclaredTimes = Field(default=(), description="Added to advice.comfortable.")
+    vacant: DeclaredTimes = Field(default=(), description="Added to advice.vacant.")
+    calendar: OptionalCalendar = Field(default=None, description="Added to advice.calendar.")
     setback_c: OptionalNumber = _depth(default=None, description="In place of advice.setback_c.")
     lowest_c: OptionalNumber = _lowest(default=None, description="In place of advice.lowest_c.")
     highest_c: OptionalNumber = _highest(default=None, description="In place of advice.highest_c.")
     severe_cold_c: OptionalNumber = _severe_cold(
         default=None, description="In place of advice.severe_cold_c."
+    )
+
+
+class ZoneSettings(GroupSettings):
+    """One zone's exceptions to its group's settings and to `[advice]`."""
+
+    heat_loss_w_per_k: OptionalNumber = heat_loss_field(
+        default=None, description="In place of report.heat_loss_w_per_k."
     )
     control: Flag = Field(default=True, description="If false, [control] leaves this zone out.")

@@ -1,13 +1,15 @@
 """What a site file may hold."""
 
 import ssl
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, model_validator
 
-from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.advice import AdviceSettings, GroupSettings, ZoneSettings
+from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.control import ControlSettings
 from zonecast.config.report import ReportSettings
 from zonecast.config.section import Section
@@ -293,9 +295,13 @@ class Settings(Section):
     devices: DeviceSettings = Field(default_factory=DeviceSettings)
     advice: AdviceSettings = Field(default_factory=AdviceSettings)
     control: ControlSettings = Field(default_factory=ControlSettings)
+    groups: Annotated[dict[str, GroupSettings], BY_NAME] = Field(
+        default_factory=dict, description="Exceptions to [advice], by group of the points list."
+    )
     zones: Annotated[dict[str, ZoneSettings], BY_NAME] = Field(
         default_factory=dict, description="Exceptions to [advice], by zone name."
     )
+    _group_of: Mapping[str, str] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="after")
     def _check_link_names(self) -> Self:
@@ -325,6 +331,43 @@ class Settings(Section):
     def _device_links(self) -> list[tuple[str, Section]]:
         return [(MAIN_LINK, self.mqtt), *self.brokers.items(), *self.zwave_js.items()]
 
+    def with_groups(self, group_of: Mapping[str, str]) -> Self:
+        """A copy that knows each zone's group, which the points list gives."""
+        settings = self.model_copy()
+        settings._group_of = group_of
+        return settings
+
+    def group_of(self, zone: str) -> str | None:
+        return self._group_of.get(zone)
+
+    def zones_by_group(self) -> dict[str, list[str]]:
+        zones: dict[str, list[str]] = {}
+        for zone, group in sorted(self._group_of.items()):
+            zones.setdefault(group, []).append(zone)
+        return zones
+
+    def sections_of(self, zone: str) -> list[GroupSettings | AdviceSettings]:
+        """Those that bear on a zone's advice, with the nearest first."""
+        nearer = (self.zones.get(zone), self.groups.get(self.group_of(zone) or ""))
+        return [*filter(None, nearer), self.advice]
+
+    def advice_for(self, zone: str, key: str) -> Any:
+        """The nearest section's value, or None if none gives one."""
+        given = (getattr(section, key) for section in self.sections_of(zone))
+        return next((value for value in given if value is not None), None)
+
     def nobody_sleeps(self, zone: str) -> bool:
-        own = self.zones[zone].nobody_sleeps if zone in self.zones else None
-        return self.advice.nobody_sleeps if own is None else own
+        return bool(self.advice_for(zone, "nobody_sleeps"))
+
+    def calendars_of(self, zone: str) -> list[CalendarAddress]:
+        return list(dict.fromkeys(s.calendar for s in self.sections_of(zone) if s.calendar))
+
+    @property
+    def calendars(self) -> dict[str, CalendarAddress]:
+        """By the setting that names each, such as `zones.hall.calendar`."""
+        sections: dict[str, GroupSettings | AdviceSettings] = {
+            "advice": self.advice,
+            **{f"groups.{name}": section for name, section in self.groups.items()},
+            **{f"zones.{name}": section for name, section in self.zones.items()},
+        }
+        return {f"{place}.calendar": s.calendar for place, s in sections.items() if s.calendar}

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from zonecast.config.model import Settings
-from zonecast.config.points import Point, load_site_points, zones_of
+from zonecast.config.points import Point, groups_of, load_site_points, zones_of
 from zonecast.config.settings import load_offline_settings, load_settings
 from zonecast.errors import InputError, suggestion
 from zonecast.timebase import public_holidays
@@ -17,6 +17,13 @@ def load_site(path: Path, *, offline: bool = False) -> tuple[Settings, tuple[Poi
     if name := min(settings.zones.keys() - set(zones), default=None):
         raise InputError(
             f"{path}: zones.{name} is not a zone of the points list{suggestion(name, zones)}"
+        )
+    settings = settings.with_groups(groups_of(points))
+    groups = settings.zones_by_group()
+    if name := min(settings.groups.keys() - groups.keys(), default=None):
+        raise InputError(
+            f"{path}: groups.{name} is not in the group column of the points list"
+            + suggestion(name, groups)
         )
     if name := min(set(settings.control.only or ()) - set(zones), default=None):
         raise InputError(

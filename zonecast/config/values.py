@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,18 +15,23 @@ from pydantic import (
     Field,
     GetCoreSchemaHandler,
     GetJsonSchemaHandler,
+    PlainSerializer,
+    PlainValidator,
     SecretStr,
     ValidationInfo,
     WithJsonSchema,
 )
 from pydantic_core import CoreSchema, core_schema, from_json
 
+from zonecast.config.calendar_address import CalendarAddress, calendar_at
+from zonecast.config.times import MAX_TIMES, DeclaredTime, parse_times, parse_weekly_hours
 from zonecast.errors import InputError
 from zonecast.tables import clean_cell
 from zonecast.timebase import load_timezone
 
-MAX_DATE_RANGES = 200
 MQTT_PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
+
+_LIKE_A_URL = re.compile(r"^\w{2,}:|//|[?]|^([\w-]+[.])+[a-z]{2,}/", re.IGNORECASE)
 
 Key = tuple[str, ...]
 """A setting's place, such as `("brokers", "annex", "url")`."""
@@ -168,25 +172,17 @@ def _path(value: Any, info: ValidationInfo) -> Path:
         raise ValueError("its ~ stands for no known home folder; write the whole path") from None
 
 
-def _date_ranges(entries: Any) -> tuple[tuple[date, date], ...]:
-    """Take a date, a [first, last] pair or "first/last", each alone or in a list."""
-    if isinstance(entries, str):
-        entries = [entry for entry in entries.split(",") if entry.strip()]
-    entries = entries if isinstance(entries, list | tuple) else [entries]
-    if len(entries) > MAX_DATE_RANGES:
-        raise ValueError(f"may hold at most {MAX_DATE_RANGES} dates or ranges")
-    return tuple(map(_date_range, entries))
-
-
-def _date_range(entry: Any) -> tuple[date, date]:
-    ends = entry if isinstance(entry, list | tuple) else str(entry).split("/")
-    try:
-        days = [date.fromisoformat(str(end).strip()) for end in ends]
-    except ValueError:
-        days = []
-    if len(days) not in (1, 2) or days[0] > days[-1]:
-        raise ValueError('write dates as "2027-12-24", or "2027-12-24/2028-01-02" for a range')
-    return days[0], days[-1]
+def _calendar(value: Any, info: ValidationInfo) -> CalendarAddress | None:
+    """Whatever may be a mistyped URL is refused, since a file's name is shown in messages."""
+    if value is None or isinstance(value, CalendarAddress):
+        return value
+    if not (written := _text(value)):
+        return None
+    return (
+        calendar_at(written)
+        if _LIKE_A_URL.search(written)
+        else CalendarAddress(_path(written, info))
+    )
 
 
 def _clean_names(tables: Any) -> Any:
@@ -194,24 +190,10 @@ def _clean_names(tables: Any) -> Any:
     return with_clean_keys(tables, clean_cell) if isinstance(tables, Mapping) else tables
 
 
-_DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_RANGE = f"{_DAY}(/{_DAY})?"
-_DAY_PAIR_SCHEMA = {
-    "type": "array",
-    "items": {"type": "string", "pattern": f"^{_DAY}$"},
-    "minItems": 1,
-    "maxItems": 2,
-}
-_DATE_RANGES_SCHEMA = {
-    "anyOf": [
-        {
-            "type": "array",
-            "items": {"anyOf": [{"type": "string", "pattern": f"^{_RANGE}$"}, _DAY_PAIR_SCHEMA]},
-            "maxItems": MAX_DATE_RANGES,
-        },
-        {"type": "string", "pattern": f"^({_RANGE}(, *{_RANGE})*)?$"},
-    ]
-}
+_TIME = {"type": "string", "pattern": r"^\s*([0-9]{4}|[^/]*$|[A-Za-z])"}
+_PAIR = {"type": "array", "items": _TIME, "minItems": 1, "maxItems": 2}
+_TIMES = [{"type": "array", "items": {"anyOf": [_TIME, _PAIR]}, "maxItems": MAX_TIMES}, _TIME]
+_AS_TEXTS = PlainSerializer(lambda times: times and list(map(str, times)))
 
 AS_CHOICE = BeforeValidator(_choice)
 BY_NAME = BeforeValidator(_clean_names)
@@ -238,8 +220,21 @@ MqttUrl = Annotated[
     WithJsonSchema({"type": "string", "pattern": f"^({'|'.join(MQTT_PORTS)})://.+"}),
 ]
 """Secret, since it may hold a password."""
-DateRanges = Annotated[
-    tuple[tuple[date, date], ...],
-    BeforeValidator(_date_ranges),
-    WithJsonSchema(_DATE_RANGES_SCHEMA),
+DeclaredTimes = Annotated[
+    tuple[DeclaredTime, ...],
+    PlainValidator(parse_times),
+    _AS_TEXTS,
+    WithJsonSchema({"anyOf": _TIMES}),
+]
+OpenHours = Annotated[
+    tuple[DeclaredTime, ...] | None,
+    PlainValidator(parse_weekly_hours),
+    _AS_TEXTS,
+    WithJsonSchema({"anyOf": [*_TIMES, {"type": "null"}]}),
+]
+OptionalCalendar = Annotated[
+    CalendarAddress | None,
+    PlainValidator(_calendar),
+    PlainSerializer(lambda address: address and str(address)),
+    WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "null"}]}),
 ]

@@ -1,21 +1,18 @@
 """The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from math import inf, nan
 
-from zonecast.config.advice import AdviceSettings, ZoneSettings
+from zonecast.config.advice import AdviceSettings, GroupSettings, ZoneSettings
+from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.control import ControlMode
+from zonecast.config.identity import under_new_names
 from zonecast.config.model import Settings
-from zonecast.inference.rules import (
-    DEFAULT_CAPS,
-    DEFAULT_SLEEPER_CAPS,
-    Caps,
-    Period,
-    PeriodKind,
-    PeriodSource,
-    ZoneRules,
-)
+from zonecast.inference.periods import Booking, Bookings, Period, PeriodKind, PeriodSource
+from zonecast.inference.rules import DEFAULT_CAPS, DEFAULT_SLEEPER_CAPS, Caps, ZoneRules
+from zonecast.timebase import load_timezone
 
 _UNSET = ZoneSettings()
 _NO_CAPS = Caps(inf, -inf, inf)
@@ -33,6 +30,9 @@ class Declarations:
         """Zones whose settings from ThingsBoard may be out of date, until they are heard."""
         self.is_paused = False
         """The whole site is, by an operator or from ThingsBoard."""
+        self.operator_periods: dict[str, tuple[Period, ...]] = {}
+        self.operator_paused: set[str] = set()
+        self.bookings: dict[CalendarAddress, Bookings] = {}
         self._settings = settings
         self._rules = {zone: rules_for(settings, zone) for zone in zones}
         self._ended: dict[str, EndedPeriods] = {}
@@ -48,6 +48,37 @@ class Declarations:
         """Replace ThingsBoard's settings for a zone, and return whether its rules have changed."""
         self.remote[zone] = remote
         return zone in self._rules and self._renew(zone)
+
+    def set_operator(
+        self, periods: Mapping[str, Sequence[Period]], paused: Collection[str]
+    ) -> list[str]:
+        """Replace all that operators have declared. Return the zones whose rules have changed."""
+        before, was_paused = self.operator_periods, self.operator_paused
+        self.operator_periods = now = {zone: tuple(each) for zone, each in periods.items()}
+        self.operator_paused = set(paused)
+        touched = self.operator_paused ^ was_paused
+        touched |= {zone for zone in before | now if before.get(zone) != now.get(zone)}
+        return [zone for zone in self._rules if zone in touched and self._renew(zone)]
+
+    def set_bookings(self, calendar: CalendarAddress, events: Iterable[Booking]) -> list[str]:
+        """Replace one calendar's events. Return the zones whose rules have changed."""
+        bookings = Bookings(events, load_timezone(self._settings.site.timezone))
+        if calendar in self.bookings and self.bookings[calendar].periods == bookings.periods:
+            return []
+        self.bookings[calendar] = bookings
+        zones = (zone for zone in self._rules if calendar in self._settings.calendars_of(zone))
+        return list(filter(self._renew, zones))
+
+    def inherit(self, earlier: "Declarations", former: Mapping[str, str]) -> None:
+        """Take over what operators and calendars have declared. `former` has zones' old names."""
+        self.operator_periods = under_new_names(earlier.operator_periods, former)
+        self.operator_paused = {
+            new for new, old in former.items() if old in earlier.operator_paused
+        }
+        named = self._settings.calendars.values()
+        self.bookings = {at: each for at, each in earlier.bookings.items() if at in named}
+        for zone in self._rules:
+            self._renew(zone)
 
     def narrow_range(self, zone: str, lowest_c: float, highest_c: float) -> bool:
         """Keep within what its thermostats take, and return whether its rules have changed."""
@@ -105,7 +136,9 @@ class Declarations:
         taken = self._ranges.get(zone, _NO_CAPS)
         self._rules[zone] = replace(
             rules,
-            paused=rules.paused or self.is_paused,
+            paused=rules.paused or self.is_paused or zone in self.operator_paused,
+            periods=rules.periods + self.operator_periods.get(zone, ()),
+            bookings=tuple(filter(None, map(self.bookings.get, self._settings.calendars_of(zone)))),
             caps=rules.caps.within(*taken),
             sleeper_caps=rules.sleeper_caps.within(*taken),
         )
@@ -114,11 +147,12 @@ class Declarations:
 
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
     """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
-    site, own, remote = settings.advice, settings.zones.get(zone, _UNSET), remote or _UNSET
+    own, remote = settings.zones.get(zone, _UNSET), remote or _UNSET
+    timezone = load_timezone(settings.site.timezone)
 
     def in_file(key: str, default: float = nan) -> float:
-        given = (getattr(own, key), getattr(site, key))
-        return next((value for value in given if value is not None), default)
+        value: float | None = settings.advice_for(zone, key)
+        return default if value is None else value
 
     def from_afar(key: str) -> float:
         """`min` and `max` pass over a NaN that comes second."""
@@ -141,11 +175,14 @@ def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None)
         nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
         open_window_setback=bool(in_file("open_window_setback"))
         and remote.open_window_setback is not False,
-        paused=bool(remote.paused) or (site.paused if own.paused is None else own.paused),
+        paused=bool(remote.paused or in_file("paused")),
         periods=(
-            *_periods(site, PeriodSource.SITE_FILE),
-            *_periods(own, PeriodSource.SITE_FILE),
-            *_periods(remote, PeriodSource.THINGSBOARD),
+            *(
+                p
+                for s in settings.sections_of(zone)
+                for p in _periods(s, PeriodSource.SITE_FILE, timezone)
+            ),
+            *_periods(remote, PeriodSource.THINGSBOARD, timezone),
         ),
         control=settings.control.mode_of(zone)
         if own.control and remote.control
@@ -153,8 +190,10 @@ def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None)
     )
 
 
-def _periods(section: AdviceSettings | ZoneSettings, source: PeriodSource) -> Iterator[Period]:
-    for first, last in section.comfortable:
-        yield Period.of_dates(PeriodKind.COMFORTABLE, first, last, source)
-    for first, last in section.vacant:
-        yield Period.of_dates(PeriodKind.VACANT, first, last, source)
+def _periods(
+    section: AdviceSettings | GroupSettings, source: PeriodSource, timezone: tzinfo
+) -> Iterator[Period]:
+    for time in section.comfortable:
+        yield Period.of(PeriodKind.COMFORTABLE, time, source, timezone)
+    for time in section.vacant:
+        yield Period.of(PeriodKind.VACANT, time, source, timezone)

@@ -1,70 +1,15 @@
 """What people have decided or programmed for a zone, and why it may get no advice."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
-from enum import Enum, IntEnum
-from typing import NamedTuple, Self
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats
+from zonecast.bins import Floats
 from zonecast.config.control import ControlMode
-from zonecast.inference.calendar import Span, date_of, day_of
-from zonecast.timebase import BINS_PER_DAY
-
-
-class PeriodKind(Enum):
-    """What a period declares."""
-
-    COMFORTABLE = "comfortable"
-    VACANT = "vacant"
-
-
-class PeriodSource(Enum):
-    """Where a period was declared."""
-
-    SITE_FILE = "site file"
-    THINGSBOARD = "ThingsBoard"
-
-
-@dataclass(frozen=True, slots=True)
-class Period:
-    """A time in which a zone is declared comfortable or vacant, in bins of the local wall clock."""
-
-    kind: PeriodKind
-    start: int
-    end: int
-    source: PeriodSource = PeriodSource.SITE_FILE
-
-    @classmethod
-    def of_dates(
-        cls,
-        kind: PeriodKind,
-        first: date,
-        last: date,
-        source: PeriodSource = PeriodSource.SITE_FILE,
-    ) -> Self:
-        return cls(kind, day_of(first) * BINS_PER_DAY, (day_of(last) + 1) * BINS_PER_DAY, source)
-
-    @property
-    def id(self) -> str:
-        """It is stored. The same time, declared in two places, is one period."""
-        return f"{self.kind.value} {self.start} {self.end}"
-
-    @property
-    def dates(self) -> tuple[date, date]:
-        return date_of(self.start // BINS_PER_DAY), date_of((self.end - 1) // BINS_PER_DAY)
-
-
-def covered(periods: Iterable[Period], span: Span) -> Flags:
-    """Flag the bins of a span that lie in any of the periods."""
-    local_bin = span.local_bin
-    flags = np.zeros(len(local_bin), np.bool_)
-    for period in periods:
-        flags |= (local_bin >= period.start) & (local_bin < period.end)
-    return flags
+from zonecast.inference.periods import Bookings, Period, PeriodKind
 
 
 class Caps(NamedTuple):
@@ -109,9 +54,17 @@ class ZoneRules:
     severe_cold_c: float = -15
     open_window_setback: bool = False
     control: ControlMode = ControlMode.OFF
+    bookings: tuple[Bookings, ...] = ()
 
     def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
+        """As they were declared, and without bookings."""
         return tuple(period for period in self.periods if period.kind is kind)
+
+    def between(self, kind: PeriodKind, first: int, end: int) -> list[Period]:
+        """Each time that a period or a booking happens in these local bins, whole."""
+        booked = self.bookings if kind is PeriodKind.COMFORTABLE else ()
+        declared: tuple[Period | Bookings, ...] = (*self.periods_of(kind), *booked)
+        return [period for each in declared for period in each.between(first, end)]
 
 
 @dataclass(frozen=True, slots=True)

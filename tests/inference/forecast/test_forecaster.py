@@ -17,7 +17,8 @@ from tests.support.forecasting import (
     table_of,
 )
 from zonecast.bins import ClosedBin
-from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules
+from zonecast.inference.periods import Period, PeriodKind
+from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import Mode
 from zonecast.simulation.building import simulate_building

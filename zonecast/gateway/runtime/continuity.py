@@ -21,7 +21,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.saving import restore_values
-from zonecast.inference.rules import Period
+from zonecast.inference.periods import Period
 from zonecast.timebase import BINS_PER_DAY, VALID_S
 
 if TYPE_CHECKING:

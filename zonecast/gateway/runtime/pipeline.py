@@ -194,6 +194,7 @@ class Pipeline:
         if settings.devices != self.settings.devices:
             later.advisor.apply_limits(later.now)
         former, declarations = former_names(self.roster, later.roster), self.advisor.declarations
+        later.advisor.declarations.inherit(declarations, former)
         later.advisor.set_remote(under_new_names(declarations.remote, former), later.now)
         later.advisor.set_paused(declarations.is_paused, later.now)
         unheard = {new for new, old in former.items() if old in declarations.unheard}

@@ -8,8 +8,9 @@ from math import isnan
 from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
+from zonecast.inference.periods import PeriodKind
 from zonecast.inference.publication import ZONE_ALARMS, EmptyWindow
-from zonecast.inference.rules import Abstention, PeriodKind
+from zonecast.inference.rules import Abstention
 from zonecast.inference.ticks import AdviceInForce
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone

@@ -21,10 +21,11 @@ from zonecast.inference.forecast.published import (
 )
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
+from zonecast.inference.periods import Period, PeriodKind, covered
 from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
-from zonecast.inference.rules import Abstention, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task

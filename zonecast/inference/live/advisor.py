@@ -7,6 +7,7 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
 from zonecast.config.advice import ZoneSettings
+from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.model import Settings
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedAdvisor
@@ -18,6 +19,7 @@ from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change, TrackedDevice
 from zonecast.inference.live.wish import DialReading, Wish
 from zonecast.inference.live.zone import ZoneAdvisor
+from zonecast.inference.periods import Booking, Period
 from zonecast.inference.publication import (
     SITE_ALARMS,
     ZONE_ALARMS,
@@ -112,6 +114,20 @@ class Advisor:
     def set_paused(self, is_paused: bool, now: float) -> None:
         """Pause the whole site, or leave each zone to its own settings again."""
         for zone in self._declarations.set_paused(is_paused):
+            self._send(self._by_name[zone].revise(now))
+
+    def set_operator(
+        self, periods: Mapping[str, Sequence[Period]], paused: Collection[str], now: float
+    ) -> None:
+        """Replace all that operators have declared: each zone's periods, and the paused zones."""
+        for zone in self._declarations.set_operator(periods, paused):
+            self._send(self._by_name[zone].revise(now))
+
+    def set_bookings(
+        self, calendar: CalendarAddress, events: Iterable[Booking], now: float
+    ) -> None:
+        """Replace one calendar's events, for all the zones that follow it."""
+        for zone in self._declarations.set_bookings(calendar, events):
             self._send(self._by_name[zone].revise(now))
 
     def narrow_range(self, limits: ThermostatRange, now: float) -> None:

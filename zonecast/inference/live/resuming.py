@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from math import ceil
 
-from zonecast.inference.rules import Period
+from zonecast.inference.periods import Period
 from zonecast.inference.ticks import ZonePlan
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 

@@ -18,6 +18,7 @@ from zonecast.inference.live.resuming import bins_vacant_from
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import Wish, wish_of
+from zonecast.inference.periods import Period, PeriodKind, covered
 from zonecast.inference.presence.programme import Hand, whose_hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
@@ -35,7 +36,7 @@ from zonecast.inference.publication import (
     PublicationKind,
     ZoneStatus,
 )
-from zonecast.inference.rules import Abstention, Caps, Period, PeriodKind, ZoneRules, covered
+from zonecast.inference.rules import Abstention, Caps, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
 from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, HOUR_S, STEPS, VALID_S

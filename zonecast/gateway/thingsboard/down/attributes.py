@@ -18,7 +18,8 @@ from zonecast.gateway.state.folder import ATTRIBUTES_FILE
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
 
-KEYS = tuple(ZoneSettings.model_fields)
+KEYS = tuple(key for key in ZoneSettings.model_fields if key != "calendar")
+"""Only the site file may make the gateway read a file or call an address."""
 GATEWAY, GATEWAY_KEYS = "", ("paused",)
 """The gateway's own device goes by no zone's name, and its attributes hold for the whole site."""
 GATHER_S = 0.2

@@ -49,6 +49,7 @@ class Router:
         """The `written` rows' setpoints give a `SetpointReport`, also if `points` lacks them."""
         self._topics: dict[str, dict[str, PlainTopic]] = defaultdict(dict)
         self._dialects: dict[str, dict[str, Dialect]] = defaultdict(dict)
+        self._names: dict[tuple[str, str], str] = {}
         self.setpoints = Setpoints(self._dialects)
         live = [point for point in points if point.topic]
         self._add_devices(point for point in live if point.dialect)
@@ -74,6 +75,13 @@ class Router:
     def devices(self) -> Iterator[Device]:
         for _, dialect in self._each_dialect():
             yield from dialect.devices.values()
+
+    def name_of(self, link: str, device: str) -> str:
+        """Its name in the points list, or else its own, or else its address."""
+        known = (dialect.devices.get(device) for dialect in self._dialects[link].values())
+        return self._names.get((link, device)) or next(
+            (d.name for d in known if d and d.name), device
+        )
 
     def subscriptions(self, link: str) -> list[str]:
         """Filters that deliver each wanted message once."""
@@ -173,6 +181,8 @@ class Router:
         by_device = defaultdict(list)
         for point in points:
             by_device[point.link, point.dialect, point.topic].append(point)
+            if point.name:
+                self._names.setdefault((point.link, point.topic), point.name)
         for (link, dialect, address), own in by_device.items():
             self._dialect(link, dialect).devices[address] = Device(link, address, tuple(own))
 
@@ -192,6 +202,8 @@ class Router:
             if channel in taken:
                 channel = channel._replace(device=f"{point.topic} {point.field}".strip())
             taken.add(channel)
+            if point.name:
+                self._names.setdefault((point.link, channel.device), point.name)
             if point.signal in SETPOINTS:
                 self.setpoints.add_row(channel, point)
             topic = self._topics[point.link].setdefault(point.topic, PlainTopic())

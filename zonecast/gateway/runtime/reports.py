@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 from math import inf
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
 
@@ -58,24 +58,29 @@ class SiteReports:
             raise ZonecastError("other reports are being made; try again in a minute")
         return await self._make(rendered, LONGEST_S)
 
-    async def renew_headlines(self, now: float) -> None:
-        """If they are due. A state that cannot be read leaves none, and has an alarm of its own."""
+    async def renew_headlines(self, now: float) -> dict[str, dict[str, Any]]:
+        """If they are due, and return what each of ThingsBoard's devices is to get.
+
+        A state that cannot be read leaves none, and has an alarm of its own.
+        """
         if not self.has_readers or abs(now - self._renewed_at) < HEADLINES_EVERY_S:
-            return
+            return {}
         self._renewed_at, days = now, SCORE_DAYS[-1]
         today = datetime.fromtimestamp(
             now, load_timezone(self._site_files()[0].site.timezone)
         ).date()
         since = today - timedelta(days - 1)
         try:
-            figures = await self._make(lambda past: past.headlines(since, today), inf)
+            made = await self._make(lambda past: past.headlines(since, today), inf)
         except ZonecastError as error:
-            figures = {}
             log.warning("report_failed", cause=str(error))
         except Exception:  # a report's fault must not stop the advice
-            figures = {}
             log.exception("report_failed")
-        self.headlines = {f"{key}_{days}d": value for key, value in figures.items()}
+        else:
+            self.headlines = made.site
+            return made.by_device
+        self.headlines = {}
+        return {}
 
     def forget_headlines(self) -> None:
         """The stored bins or the settings have changed under them."""

@@ -182,17 +182,12 @@ class RunningSite:
             await self._load_again()
 
     async def renew_headlines(self) -> None:
-<<<<<<< ours
         if self._health.ticks and self._clock.state is ClockState.SOUND:
-            await self._reports.renew_headlines(self.now())
-=======
-        if self._ticks and self._clock.state is ClockState.SOUND:
             by_device = await self._reports.renew_headlines(self.now())
             if self._uplink:
                 for zone in ("", *self.zones):
                     if values := by_device.get(zone):
                         self._uplink.report(zone, values)
->>>>>>> theirs
 
     def needs_saving(self) -> bool:
         has_changed = self._has_unsaved_tick or self.has_unsaved_setback()

@@ -34,6 +34,8 @@ class EmptyWindow(msgspec.Struct, frozen=True, gc=False):
     """The share of the window in which someone is expected."""
     overlap_kwh: Value
     """The usual metered load during the window. It is not a saving."""
+    open_ended: bool = False
+    """It outlasts the forecast, so `end` and `resume_at` are only the earliest that they can be."""
 
 
 class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
@@ -84,10 +86,14 @@ SOURCE_KEYS = {"occupancy": "occupancy_source", "setpoint": "setpoint_source"}
 MODEL, BASELINE = "model", "baseline"
 """The values of `SOURCE_KEYS`."""
 NOT_RESTORED, CONTROL_CONFLICT = "alarm_not_restored", "alarm_control_conflict"
+DEVICE_SILENT, LOW_BATTERY = "alarm_device_silent", "alarm_battery_low"
+SENSOR_STUCK = "alarm_sensor_stuck"
+BATTERY_LOW, BATTERY_REPLACED = 15, 25
+"""The charges, in %, at which that alarm is raised and cleared."""
 ZONE_ALARMS = {
-    "alarm_device_silent": "A device is silent or dead",
-    "alarm_battery_low": "A battery is low",
-    "alarm_sensor_stuck": "The presence sensor is stuck or covered",
+    DEVICE_SILENT: "A device is silent, dead or gives no reading",
+    LOW_BATTERY: "A battery is low",
+    SENSOR_STUCK: "The presence sensor is stuck or covered",
     "alarm_window_open": "A window is open while heating or cooling",
     "alarm_too_cold": "The room is too cold",
     "alarm_too_hot": "The room is too hot",
@@ -159,7 +165,24 @@ class DeviceStatus(msgspec.Struct, frozen=True):
     """"ok", "not heard yet", "silent", "dead", "controller down" or "link down"."""
     last_heard: int | None
     values: dict[str, Value]
-    """By signal name."""
+    """By signal name. A setpoint is the occupant's own."""
+    applied: dict[str, float] = {}
+    """By signal name, the setbacks that it shows in place of those."""
+    alarms: list[str] = []
+    """Those of `ZONE_ALARMS` that it is a cause of."""
+    faults: dict[str, str] = {}
+    """By signal name, what is wrong with the last report."""
+
+
+class ZoneNow(msgspec.Struct, frozen=True):
+    """What a zone's devices say at this moment. Published readings are a closed bin's."""
+
+    temperature: Value
+    own: list[Value]
+    applied: list[Value]
+    """Heating and cooling: the occupant's setpoints, and those that the thermostats show."""
+    in_trouble: list[DeviceStatus]
+    """The devices that cause an alarm, or that cannot be reached."""
 
 
 class LastDay(msgspec.Struct, frozen=True):

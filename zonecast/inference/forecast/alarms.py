@@ -7,11 +7,11 @@ import numpy as np
 from zonecast.bins import ClosedBin, Flags, Floats, Ints
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.policy.damp import DAMP
+from zonecast.inference.publication import BATTERY_LOW, BATTERY_REPLACED
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.signals import SETPOINTS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
-BATTERY_LOW, BATTERY_REPLACED = 15, 25
 PAST_LIMIT_C, BACK_NEAR_LIMIT_C = 2, 1
 COLDEST_CHOICE_C, HOTTEST_CHOICE_C = 15, 31
 SHORT_C, NEARLY_THERE_C = 1.5, 0.5

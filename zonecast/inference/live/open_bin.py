@@ -40,6 +40,8 @@ class OpenBin:
         """By link: the end of its last long outage."""
         self.gap_ended: dict[str, float] = {}
         """By link: the end of its last gap of any length, for devices that are yet to be heard."""
+        self.on_site_trouble: Callable[[float], None] = lambda now: None
+        """Called when a link, a controller or a site-wide sensor may have failed or recovered."""
         self._setbacks = setbacks
         self._zone_count = len(setbacks)
         self._zone_numbers = {zone: number for number, zone in enumerate(setbacks)} | {"": SITE}
@@ -78,12 +80,12 @@ class OpenBin:
             track.held = reading.value
             track.put(now, reading.value)
         else:
-            track.held = reading.value
+            track.held, track.fault = reading.value, reading.fault
             self.refresh([device], now)
         if reading.value > track.ceiling:
             self._check_co2(track.zone, track.ceiling, now)
-        elif reading.value < track.lowest or reading.value > track.highest:
-            self._on_change(track.zone, Change.TEMPERATURE, now)
+        elif not track.lowest <= reading.value <= track.highest:
+            self._take_outlier(track, reading, now)
         return None
 
     def set_co2_ceiling(self, zone: int, ppm: float) -> None:
@@ -139,10 +141,8 @@ class OpenBin:
                     values[held] = of_site[measured]
             closed.values[zone] = values
             for target, signal in enumerate(SETPOINTS):
-                known = [each for each in self._tracks_of(zone, signal) if not isnan(each.value)]
-                if any(each.applied is not None for each in known):
-                    shown = [each.value if each.applied is None else each.applied for each in known]
-                    closed.applied[zone, target] = combine(signal, shown)
+                if (applied := self.applied(zone, signal)) is not None:
+                    closed.applied[zone, target] = applied
         self._expire(end)
         return closed
 
@@ -163,6 +163,13 @@ class OpenBin:
         if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
             return self.current(SITE, signal)
         return value
+
+    def applied(self, zone: int, setpoint: Signal) -> float | None:
+        """What the zone's thermostats show, if any of them shows a setback."""
+        known = [each for each in self._tracks_of(zone, setpoint) if not isnan(each.value)]
+        if all(each.applied is None for each in known):
+            return None
+        return combine(setpoint, [t.value if t.applied is None else t.applied for t in known])
 
     def window_open_since(self, zone: int) -> float:
         """When the one that has been open longest was opened. Never, if none is known to be."""
@@ -210,7 +217,9 @@ class OpenBin:
         if device.controller or device.link in self.down_since:
             return False
         if device.dead or device.silence:
-            return device.dead or device.silent
+            # After a long outage, each gets until the next tick to speak.
+            has_had_time = self.blind_until.get(device.link, -inf) < self.number * BIN_S
+            return device.dead or (device.silent and has_had_time)
         unheard = Silence(self._listening_since, self._listening_since)
         limit_s = min(self._expiry.holds_for(unheard, track.signal) for track in device.tracks)
         return self.number * BIN_S - self._listening_since > limit_s
@@ -239,6 +248,7 @@ class OpenBin:
         for key, record in newest.items():
             if device := self.devices.get(key):
                 load_device(device, record, self._zone_numbers, now)
+                self._judge_condition(device)
         for zone in range(self._zone_count):
             self._sort_modes(zone)
 
@@ -259,6 +269,8 @@ class OpenBin:
                 track.dial = (
                     Dial() if zone == SITE else self._setbacks[channel.zone].add_dial(signal)
                 )
+            elif signal is Signal.BATTERY:
+                track.judge_battery()
             group.append(track)
             device.tracks.append(track)
             if mild := self._mild.get((zone, signal)):
@@ -276,7 +288,9 @@ class OpenBin:
 
     def _take_event(self, track: Track, reading: Reading, now: float, is_news: bool) -> None:
         change = track.take(reading, now, is_news)
-        if is_news and not track.device.doubted and isnan(track.value) == isnan(track.held):
+        track.fault = reading.fault
+        is_sound = not (track.device.doubted or track.fault)
+        if is_news and is_sound and isnan(track.value) == isnan(track.held):
             track.put(now, track.held)
             changed: Iterable[int] = ()
         else:
@@ -286,8 +300,14 @@ class OpenBin:
         # First, so that a sensor that returns with an arrival never shows the zone as empty.
         if change and track.zone != SITE:
             self._on_change(track.zone, change, now)
-        for zone in sorted(changed):
-            self._on_change(zone, Change.SENSING, now)
+        self._report(changed, now)
+
+    def _take_outlier(self, track: Track, reading: Reading, now: float) -> None:
+        if track.signal is Signal.BATTERY or isnan(reading.value):
+            track.fault = reading.fault
+            self.refresh([track.device], now)
+        else:
+            self._on_change(track.zone, Change.TEMPERATURE, now)
 
     def _check_co2(self, zone: int, ceiling: float, now: float) -> None:
         if self.current(zone, Signal.CO2) > ceiling:
@@ -303,16 +323,23 @@ class OpenBin:
         for device in devices:
             device.unsaved = True
             changed |= self._put_in_force(device, now)
+        self._report(changed, now)
+
+    def _report(self, changed: Iterable[int], now: float) -> None:
         for zone in sorted(changed):
-            self._on_change(zone, Change.SENSING, now)
+            if zone == SITE:
+                self.on_site_trouble(now)
+            else:
+                self._on_change(zone, Change.SENSING, now)
 
     def _put_in_force(self, device: TrackedDevice, now: float) -> set[int]:
         """Put in force those of a device's values that can be trusted.
 
-        Return the zones in which an `EVENTFUL` value became known or unknown.
+        Return the zones in which an alarm may change, or an `EVENTFUL` value became known or
+        unknown. `SITE` is among them if one of its alarms may.
         """
         if (silence := device.silence) is None:
-            return set()
+            return self._judge_condition(device)
         reachable = not (device.dead or device.controller or device.link in self.down_since)
         quiet_s = now - silence.last_heard
         expired = {
@@ -327,13 +354,28 @@ class OpenBin:
         device.doubted = device.silent or not reachable
         changed = set()
         for track in device.tracks:
+            device.doubted |= bool(track.fault) or (track.zone == SITE and isnan(track.held))
             value = track.held if reachable and track.signal not in expired else nan
             if isnan(value) != isnan(track.value):
                 device.unsaved = True
-                if track.signal in EVENTFUL:
+                if track.signal in EVENTFUL or track.zone == SITE:
                     changed.add(track.zone)
             track.put(now, value)
-        return changed - {SITE}
+        return changed | self._judge_condition(device)
+
+    def _judge_condition(self, device: TrackedDevice) -> set[int]:
+        """Return the zones, and `SITE`, whose alarms may change with this device's."""
+        for track in device.tracks:
+            if track.signal is Signal.BATTERY:
+                track.judge_battery()
+        is_cut_off = bool(device.controller) or device.link in self.down_since
+        faults = (track.is_low or bool(track.fault) for track in device.tracks)
+        before = device.condition
+        device.condition = (is_cut_off, device.silence is None, device.dead, device.silent, *faults)
+        if device.condition == before:
+            return set()
+        zones = {track.zone for track in device.tracks}
+        return zones if before[0] == is_cut_off else zones | {SITE}
 
     def _close_zone(self, zone: int, end: float) -> list[float]:
         values = [nan] * len(Signal)

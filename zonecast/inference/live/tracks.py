@@ -1,7 +1,7 @@
 """A device, and the track that each of its signals leaves through the open bin."""
 
 from enum import Enum, auto
-from math import inf, isinf, isnan, nan
+from math import inf, isinf, isnan, nan, nextafter
 
 import msgspec
 
@@ -14,6 +14,7 @@ from zonecast.inference.presence.evidence import (
     was_watched,
 )
 from zonecast.inference.presence.sensors import PresenceSensor
+from zonecast.inference.publication import BATTERY_LOW, BATTERY_REPLACED
 from zonecast.readings import NEWS_S, Reading
 from zonecast.signals import ANY_MOMENT, LAST_VALUE, POWERS, PRESENCE, Signal
 
@@ -22,6 +23,8 @@ EVENTFUL = frozenset((*ANY_MOMENT, *LAST_VALUE))
 
 SAME_TIME_S = 2
 """A checkpoint rounds a time stamp by less than this."""
+_STILL_LOW = -inf, nextafter(BATTERY_REPLACED, 0)
+_STILL_CHARGED = nextafter(BATTERY_LOW, inf), inf
 
 
 class Change(Enum):
@@ -34,7 +37,8 @@ class Change(Enum):
     CO2 = auto()
     """The zone's has passed its ceiling."""
     SENSING = auto()
-    """A value became known or unknown, or a setting changed with nobody's hand in it."""
+    """A value became known or unknown, a device failed or recovered, or a setting changed with
+    nobody's hand in it."""
     TEMPERATURE = auto()
     """One may have passed its limit."""
 
@@ -54,6 +58,8 @@ class TrackedDevice(msgspec.Struct, eq=False):
     doubted: bool = True
     """Some of its values are out of force, so its next message must restore them."""
     unsaved: bool = False
+    condition: tuple[bool, ...] = (False,)
+    """What its alarms were last judged by. The first says that it cannot be reached."""
 
     def hear(self, time: float, unchanged: "Track | None" = None) -> None:
         """`unchanged` is the track whose held value the device has just sent again."""
@@ -109,7 +115,11 @@ class Track(msgspec.Struct, eq=False):
     sensor: PresenceSensor | None = None
     lowest: float = -inf
     highest: float = inf
-    """A temperature between these two cannot end a setback."""
+    """A reading between these two cannot end a setback, nor raise or clear an alarm."""
+    fault: str = ""
+    """Why its last report was no reading."""
+    is_low: bool = False
+    """It is a battery's, which needs replacing."""
 
     @property
     def applied(self) -> float | None:
@@ -120,6 +130,13 @@ class Track(msgspec.Struct, eq=False):
     def repeats_unprompted(self) -> bool:
         """Someone who keeps moving makes any sensor repeat itself, and a restore is a change."""
         return self.applied is None and not shows_someone(self.signal, self.held)
+
+    def judge_battery(self) -> None:
+        """An unknown charge changes nothing."""
+        self.is_low = self.held <= BATTERY_LOW or (
+            self.is_low and not self.held >= BATTERY_REPLACED
+        )
+        self.lowest, self.highest = _STILL_LOW if self.is_low else _STILL_CHARGED
 
     def put(self, now: float, value: float) -> None:
         if not isnan(self.value):

@@ -18,6 +18,8 @@ class Influence:
     """A phrase with the real numbers, such as "empty for the last 3 h"."""
     effect: float
     """In the forecast's own unit: probability or °C."""
+    celsius: float | None = None
+    """A temperature that fills the `{}` of `inputs`, in whichever unit the reader uses."""
 
 
 class ForecastMethod(ZoneState, ABC):

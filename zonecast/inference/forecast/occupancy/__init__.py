@@ -70,7 +70,7 @@ class OccupancyMethod(ForecastMethod):
             for phrase, without in ablations(self.habits, evidence, zone, steps)
         ]
         uncorrected = float(chance_of(self._log_odds(evidence)[0, steps, 0]).mean())
-        phrase = f"how past forecasts turned out here, which corrects the model's {uncorrected:.0%}"
+        phrase = "how earlier forecasts for this zone turned out"
         influences.append(Influence(phrase, actual - uncorrected))
         return sorted(influences, key=lambda influence: -abs(influence.effect))
 

@@ -60,6 +60,8 @@ class SavedTrack(msgspec.Struct, array_like=True, gc=False, omit_defaults=True):
     seen: bool = False
     dial: SavedDial | None = None
     sensor: SavedSensor | None = None
+    fault: str = ""
+    is_low: bool = False
 
 
 class SavedDevice(msgspec.Struct, array_like=True, gc=False):

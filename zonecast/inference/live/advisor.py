@@ -1,7 +1,7 @@
 """Readings and tick results in, publications out: the part of the core that a message touches."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from math import inf, isnan
+from math import inf
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.expiry import Expiry
+from zonecast.inference.live import device_health
 from zonecast.inference.live.listening import Listening
 from zonecast.inference.live.open_bin import SITE, OpenBin
 from zonecast.inference.live.setback import Setback
-from zonecast.inference.live.tracks import Change, TrackedDevice
+from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import DialReading, Wish
 from zonecast.inference.live.zone import ZoneAdvisor
 from zonecast.inference.periods import Booking, Period
@@ -28,11 +29,11 @@ from zonecast.inference.publication import (
     Publication,
     PublicationKind,
     Value,
+    ZoneNow,
     ZoneStatus,
-    shown,
 )
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult, Values
-from zonecast.readings import WEATHER_LINK, Channel, KnownSetpoint, ThermostatRange
+from zonecast.readings import Channel, KnownSetpoint, ThermostatRange
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
@@ -64,6 +65,8 @@ class Advisor:
         self._scores: Values | None = None
         self._issued_ms = 0
         """The time of the site's own last values."""
+        self._site_published: Values = {}
+        self._open_bin.on_site_trouble = self._revise_site_alarms
         # Bound once, since every message goes through one of them.
         self.add_reading = self._open_bin.add
         self.set_liveness = self._open_bin.set_liveness
@@ -189,7 +192,7 @@ class Advisor:
                 start_ms = result.readings_bin * BIN_MS
                 self._publish(Publication(zone.name, PublicationKind.READINGS, start_ms, readings))
             yield
-        values = self.site_values(gateway_values)
+        values = self._site_published = self.site_values(gateway_values)
         self._issued_ms = max(self._issued_ms, int(result.issued_at * 1000))
         self._publish(Publication("", PublicationKind.ADVICE, self._issued_ms, values))
 
@@ -216,15 +219,11 @@ class Advisor:
     def site_values(self, gateway_values: Values) -> Values:
         """`gateway_values` are what only the gateway knows, such as the state of its disk."""
         advice = [zone.advice for zone in self._zones if zone.advice]
-        controller_down = any(device.controller for device in self._open_bin.devices.values())
-        site_wide = self._open_bin.devices_in(SITE)
-        links_down = self._open_bin.down_since.keys() - {WEATHER_LINK}
         return {
             **dict.fromkeys(SITE_ALARMS, False),
             **gateway_values,
             **(self._scores or {}),
-            "alarm_controller_down": controller_down or bool(links_down),
-            "alarm_site_sensor_silent": any(map(self._is_site_sensor_silent, site_wide)),
+            **device_health.site_device_alarms(self._open_bin),
             "zones": len(self._zones),
             "zones_set_back": len(self.zones_set_back()),
             "zones_abstaining": sum(bool(each.abstain_reason) for each in advice),
@@ -232,21 +231,11 @@ class Advisor:
         }
 
     def devices(self, zone: str) -> list[DeviceStatus]:
-        number = self._by_name[zone].number
-        return [
-            DeviceStatus(
-                device.name,
-                device.link,
-                self._state_of(device),
-                int(device.silence.last_heard * 1000) if device.silence else None,
-                {
-                    track.signal.key: shown(track.value)
-                    for track in device.tracks
-                    if track.zone == number
-                },
-            )
-            for device in self._open_bin.devices_in(number)
-        ]
+        return device_health.device_statuses(self._open_bin, self._by_name[zone].number)
+
+    def zone_now(self, zone: str) -> ZoneNow:
+        """An empty `zone` gives the site-wide sensors'."""
+        return device_health.zone_now(self._open_bin, self._by_name[zone].number if zone else SITE)
 
     def save(self, now: float, *, changed_only: bool, exact: bool) -> SavedAdvisor:
         return SavedAdvisor(
@@ -297,25 +286,18 @@ class Advisor:
         for each in self._zones if zone == SITE else [self._zones[zone]]:
             self._send(each.notice(change, now))
 
-    def _is_site_sensor_silent(self, device: TrackedDevice) -> bool:
-        """The weather's link raises no alarm of its own, so its silence counts while it is down."""
-        has_no_value = device.silence is not None and all(isnan(t.held) for t in device.tracks)
-        is_weather_old = device.link == WEATHER_LINK and device.silent
-        return self._open_bin.is_lost(device) or has_no_value or is_weather_old
+    def _revise_site_alarms(self, now: float) -> None:
+        if not (before := self._site_published):
+            return
+        alarms = device_health.site_device_alarms(self._open_bin)
+        if changed := {key: flag for key, flag in alarms.items() if before[key] != flag}:
+            self._site_published = before | changed
+            self._issued_ms = max(self._issued_ms + 1, int(now * 1000))
+            self._publish(Publication("", PublicationKind.ADVICE, self._issued_ms, changed))
 
     def _send(self, publication: Publication | None) -> None:
         if publication:
             self._publish(publication)
-
-    def _state_of(self, device: TrackedDevice) -> str:
-        states = {
-            "link down": device.link in self._open_bin.down_since,
-            "controller down": device.controller,
-            "dead": device.dead,
-            "not heard yet": device.silence is None,
-            "silent": device.silent,
-        }
-        return next((state for state, holds in states.items() if holds), "ok")
 
 
 def _recommended(advice: Advice | None, at_ms: int) -> tuple[Value, Value]:

@@ -122,6 +122,8 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
         age,
         seconds(track.set_at),
         track.seen,
+        fault=track.fault,
+        is_low=track.is_low,
     )
     if dial := track.dial:
         saved.dial = SavedDial(
@@ -169,6 +171,7 @@ def _load_hearing(old: SavedHearing, saved_at: float) -> Hearing:
 
 def _load_track(track: Track, old: SavedTrack, saved_at: float, *, in_same_bin: bool) -> None:
     track.held, track.set_at = old.held, min(old.set_at, saved_at)
+    track.fault, track.is_low = old.fault, old.is_low
     track.value = old.held if old.in_force else nan
     track.measured_at = -inf if old.measured_ago is None else saved_at - old.measured_ago
     if in_same_bin:

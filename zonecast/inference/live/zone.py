@@ -12,6 +12,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
+from zonecast.inference.live.device_health import device_alarms
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff, room_range
 from zonecast.inference.live.resuming import bins_vacant_from
@@ -145,6 +146,7 @@ class ZoneAdvisor:
         decision = self._decide(self._result, now)
         # Between ticks, an alarm about someone else's automation can only end.
         alarms = self._setback_alarms(now if self.flags.get(NOT_RESTORED) else -inf)
+        alarms |= self._device_alarms(self._result)
         changed = {key: flag for key, flag in alarms.items() if self.flags.get(key) != flag}
         if decision.acts_like(before) and not changed:
             return None
@@ -447,9 +449,4 @@ class ZoneAdvisor:
         }
 
     def _device_alarms(self, result: ZoneResult) -> Values:
-        open_bin = self._open_bin
-        is_stuck = any(each.sensor.stuck for each in open_bin.presence(self.number))
-        return {
-            "alarm_device_silent": any(map(open_bin.is_lost, open_bin.devices_in(self.number))),
-            "alarm_sensor_stuck": result.flags["alarm_sensor_stuck"] or is_stuck,
-        }
+        return device_alarms(self._open_bin, self.number, result.flags)

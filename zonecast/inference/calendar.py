@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -41,17 +41,22 @@ class Calendar:
         self.country = country
         self._pages: dict[int, Ints] = {}
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str, str | None]]:
+        return type(self), (self.timezone.key, self.country)  # a loaded time zone cannot be pickled
+
     def span(self, first_bin: int, count: int) -> Span:
         page, start = divmod(first_bin, _PAGE)
-        pages = [self._page(page + n) for n in range((start + max(count, 1) - 1) // _PAGE + 1)]
-        facts = pages[0] if len(pages) == 1 else np.concatenate(pages, axis=1)
-        day, slot, weekday, holiday = facts[:, start : start + count]
-        return Span(day, slot, weekday, holiday != 0)
+        facts = self._page(page)
+        if start + count > _PAGE:
+            last = (first_bin + count - 1) // _PAGE
+            facts = np.concatenate([self._page(n) for n in range(page, last + 1)], axis=1)
+        bins = slice(start, start + count)
+        return Span(facts[0, bins], facts[1, bins], facts[2, bins], facts[3, bins] != 0)
 
     def day_and_slot(self, bin_number: int) -> tuple[int, int]:
         page, at = divmod(bin_number, _PAGE)
         facts = self._page(page)
-        return int(facts[0, at]), int(facts[1, at])
+        return facts.item(0, at), facts.item(1, at)
 
     def local_bin(self, bin_number: int) -> int:
         """Bins since 1970-01-01 00:00 on the wall clock."""

@@ -35,7 +35,7 @@ def _redacted(table: Mapping[str, Any], place: Key, removed: list[str]) -> dict[
         key = (*place, plain_key(written))
         if isinstance(value, dict):
             kept[written] = _redacted(value, key, removed)
-        elif key[-1] in _SECRET_KEYS or key == ("thingsboard", "client_id"):
+        elif _is_secret(key, value):
             removed.append(".".join(key))
         elif key[-1] == "url":
             kept[written] = _bare_url(str(value))
@@ -44,6 +44,11 @@ def _redacted(table: Mapping[str, Any], place: Key, removed: list[str]) -> dict[
         else:
             kept[written] = value
     return kept
+
+
+def _is_secret(key: Key, value: Any) -> bool:
+    is_calendar_url = key[-1] == "calendar" and "://" in str(value)
+    return is_calendar_url or key[-1] in _SECRET_KEYS or key == ("thingsboard", "client_id")
 
 
 def _bare_url(url: str) -> str:

@@ -1,0 +1,1 @@
+"""Room bookings, from iCalendar files and URLs."""

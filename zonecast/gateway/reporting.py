@@ -18,7 +18,7 @@ from zonecast.report.totals import DailyTotals
 from zonecast.timebase import BINS_PER_DAY
 
 _PASSES, _FEW_ZONES = 5, 64
-_OF_A_FINDING = ("title", "evidence", "action", "kind", "until")
+_OF_A_FINDING = ("title", "evidence", "action", "kind", "until", "weight")
 
 
 @dataclass(frozen=True, slots=True)

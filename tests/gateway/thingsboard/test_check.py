@@ -1,6 +1,7 @@
 """What `zonecast check` learns about ThingsBoard."""
 
 import json
+import math
 
 import pytest
 
@@ -55,12 +56,15 @@ def test_the_monthly_points_are_a_little_over_what_a_day_of_traffic_gives(tmp_pa
         main(["replay", str(recording), "-c", site, "--history", str(history), "--out", str(out)])
         == 0
     )
-    points = 0
+    texts = []
     for line in map(json.loads, out.read_text().splitlines()):
         if line["topic"].startswith("v1/"):
             message = json.loads(line["payload"])
             (entries,) = message.values() if isinstance(message, dict) else [message]
-            points += sum(len(entry["values"]) for entry in entries)
+            values = [value for entry in entries for value in entry["values"].values()]
+            texts += [json.dumps(value, separators=(",", ":")) for value in values]
+    stored = sum(math.ceil(len(text) / 512) for text in texts)
+    assert stored > len(texts)
     assert main(["check", "-c", site, "--offline"]) == 0
     said = capsys.readouterr().out.partition(" data points")[0].split()[-1]
-    assert 1 <= int(said.replace(",", "")) / (31 * points) < 1.25
+    assert 1 <= int(said.replace(",", "")) / (31 * stored) < 1.25

@@ -6,18 +6,17 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from tests.gateway.thingsboard.log_widget import render
 from tests.support.broker import wait_for
 from tests.support.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.shown_site import api
 from tests.support.thingsboard import running_thingsboard
+from tests.support.thingsboard.dashboard import render
 from tests.support.thingsboard.tenant import Device
 from zonecast.config.control import ControlSettings
 from zonecast.config.points import Point
 from zonecast.gateway.control.audit import AuditEntry, WriteEvent
 from zonecast.gateway.control.wording import entry_text
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
-from zonecast.gateway.thingsboard.dashboard.widgets import id_of
 from zonecast.gateway.thingsboard.usage import audit_points_per_month
 from zonecast.signals import Signal
 
@@ -46,15 +45,19 @@ def paused_by(site):
     return api(site.daemon, "/api/site")["control"]["paused_by"]
 
 
-def shown(name, devices, now_s=0, unit="C"):
-    widget = build_dashboard("test", unit)["configuration"]["widgets"][id_of(name)]
-    return render(widget, devices, now_s * 1000)
+def shown_pause(site):
+    widgets = render(build_dashboard(), [], [site.tb.gateway], site.daemon.now())
+    return widgets["Gateways", "Sites"][0]["Paused"]
+
+
+def audit_log(alias, device, unit="C"):
+    return render(build_dashboard("test", unit), [device])[alias, "Audit log"]
 
 
 def test_the_writes_arrive_and_the_dashboard_and_explain_show_them(site):
     facts = [(each["event"], each["value"], each["own"]) for each in writes(site, "office")]
     assert facts == [("sent", 16, 21), ("confirmed", 16, 21)]
-    (last,) = shown("Zones Audit log", [site.tb.devices["test hall"]])
+    (last,) = audit_log("Zones", site.tb.devices["test hall"])
     assert f"{ODD_DEVICE}, heating: Would send a setback" in html.unescape(last["Last entry"])
     assert not any(mark in last["Last entry"] for mark in ("<img", "{{"))
     call = site.tb.do(site.tb.call, "test office", "explain")
@@ -74,8 +77,8 @@ def test_the_dashboard_words_every_entry_as_the_daemon_does(unit):
         for value, why in [(27.78, "forecast empty"), (21.11, "")]
     ]
     series = {"setpoint_write": dict(enumerate(msgspec.to_builtins(entries)))}
-    cells = shown("Zone Audit log", [Device("hall", series=series)], unit=unit)["What happened"]
-    assert [html.unescape(cell) for _, cell in cells] == [
+    cells = audit_log("Zone", Device("hall", series=series), unit)
+    assert [html.unescape(cell) for cell in cells] == [
         f"valve, cooling: {entry_text(entry, unit)}" for entry in entries
     ]
 
@@ -103,12 +106,12 @@ def test_a_zone_can_be_left_out_and_is_then_restored(site):
 
 def test_the_gateways_pause_restores_outlasts_a_restart_and_lifts_only_itself(site):
     tb, daemon, devices = site.tb, site.daemon, site.devices
-    assert shown("Gateways Gateways", [tb.gateway], daemon.now())[0]["Paused"] == "No"
+    assert shown_pause(site) == "No"
     tb.do(tb.set_shared, "gateway", {"paused": True})
     devices.wait_for_office(21)
     daemon.tick()
     wait_for(lambda: tb.gateway.latest("site_paused"), "the news of the pause")
-    assert shown("Gateways Gateways", [tb.gateway], daemon.now())[0]["Paused"] == "<b>Paused</b>"
+    assert shown_pause(site) == "<b>Paused</b>"
     assert post(daemon, "resume")[1]["site"]["control"]["paused_by"] == ["ThingsBoard"]
 
     tb.do(tb.stop)

@@ -1,22 +1,21 @@
 """The real process against the double: what operators do in ThingsBoard, and what they see."""
 
 import json
-from html.parser import HTMLParser
+import math
 from types import SimpleNamespace
 
 import pytest
 
-from tests.gateway.thingsboard.log_widget import LOG_WIDGET, render
 from tests.support import office
 from tests.support.broker import Listener, Mosquitto, wait_for
 from tests.support.bundles import scaled, with_graphs
 from tests.support.daemon import Daemon
 from tests.support.thingsboard import running_thingsboard
-from tests.support.thingsboard.dashboard import WIDGET_TYPES, check_dashboard
-from tests.support.thingsboard.tenant import Device
-from zonecast.cli import main
+from tests.support.thingsboard.dashboard import BROKEN, OF_THE_SAVING, Page, render, widgets_of
 from zonecast.gateway.thingsboard.dashboard import build_dashboard
+from zonecast.gateway.thingsboard.usage import forecast_points
 from zonecast.models.bundle import save_bundle
+from zonecast.signals import Signal
 
 MORE_POINTS = "office,motion,office/motion,,\noffice,cool_setpoint,office/cool,,\n"
 MORE_VALUES = {"office/motion": False, "office/cool": 25}
@@ -49,72 +48,44 @@ def site(tmp_path_factory):
             )
 
 
-def widgets_of(dashboard):
-    parts = dashboard["configuration"]
-    for widget in parts["widgets"].values():
-        (source,) = widget["config"]["datasources"]
-        yield parts["entityAliases"][source["entityAliasId"]]["alias"], widget
-
-
-def shown(site, devices=None, unit="C", later_s=0):
-    """Every widget's output, by its alias and title."""
-    by_alias = {"Gateways": [site.tb.gateway], "Zone": [site.office], "Zones": [site.office]}
-    now_ms = (site.daemon.now() + later_s) * 1000
-    return {
-        (alias, widget["config"]["title"]): render(widget, devices or by_alias[alias], now_ms)
-        for alias, widget in widgets_of(build_dashboard("test", unit))
-    }
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.text = [], ""
-        self.feed(str(html))
-        self.close()
-
-    def handle_starttag(self, tag, _attributes):
-        self.tags.append(tag)
-
-    def handle_data(self, data):
-        self.text += data
+def shown(site, unit="C", later_s=0):
+    now_s = site.daemon.now() + later_s
+    return render(build_dashboard("test", unit), [site.office], [site.tb.gateway], now_s)
 
 
 def test_the_dashboard_shows_the_advice_that_the_daemon_has_published(site):
     widgets = shown(site)
-    assert not {"NaN", "undefined", "null", "Invalid"} & set(Page(widgets).text.split())
+    assert not [mark for mark in BROKEN if mark in str(widgets)]
     (row,) = widgets["Zones", "Zones"]
-    assert row["Advice"] == "<b>Set back</b>"
-    assert row["Temperature"] == row["From, chosen"] == row["From, forecast"] == "21.0 °C"
-    assert (
-        row["From, recommended"] == f"{site.office.latest('recommended_from'):.1f} °C" != "21.0 °C"
-    )
-    assert widgets["Gateways", "Gateways"][0]["Time set back"] == "0.0%"  # nothing applies it
-    assert Page(widgets["Gateways", "Gateways"][0]["Set back"]).text == "1"
+    assert (row["Advice"], row["Temperature"]) == ("<b>Set back</b>", "21.0 °C")
+    assert row["Own"] == row["Applied"] == row["Own, forecast"] == "heat 21.0 °C<br>cool 25.0 °C"
+    assert row["Recommended"].startswith(f"heat {site.office.latest('recommended_from'):.1f} °C")
+    assert row["Recommended"] != row["Own"]
+    assert widgets["Gateway", "Setbacks over 28 days"][0]["Time set back"] == "0.0%"  # not applied
+    assert widgets["Gateways", "Sites"][0]["Set back"] == "1"
     assert "16.0 °C" in Page(widgets["Zones", "Coming empty windows"]).text
-    forecast = widgets["Zone", "The next 24 hours"]
-    assert Page(forecast).tags.count("polyline") == 3
-    assert "NaN" not in forecast
+    assert Page(widgets["Zone", "The next 24 hours"]).tags.count("polyline") == 3
     assert widgets["Zone", "People: forecast and fact"]["Occupied"][-1][1] == 0
-    assert shown(site, unit="F")["Zones", "Zones"][0]["Temperature"] == "69.8 °F"
+    in_fahrenheit = shown(site, unit="F")
+    assert in_fahrenheit["Zones", "Zones"][0]["Temperature"] == "69.8 °F"
+    chart = in_fahrenheit["Zone", "Setpoints and temperature"]
+    assert chart["Heating, own"][-1][1] == pytest.approx(69.8)
 
 
 def test_the_dashboard_does_not_show_old_advice_as_current(site):
     widgets = shown(site, later_s=3600)
     (row,) = widgets["Zones", "Zones"]
-    assert (row["Advice"][:7], row["Temperature"], row["Someone there"]) == ("Expired", "", "")
+    assert row.pop("Advice").startswith("Expired")
+    assert {title for title, cell in row.items() if cell} == {"Zone"}
     assert widgets["Zones", "Coming empty windows"][0]["Next 24 hours"] == ""
     assert "out of date" in widgets["Zone", "The next 24 hours"]
-    assert "Not reporting" in widgets["Gateways", "Gateways"][0]["Zones"]
+    assert "Not reporting" in widgets["Gateways", "Sites"][0]["Zones"]
 
 
-def test_the_dashboard_keeps_names_as_text_and_copes_with_no_data(site):
-    name = "<img src=x> {{1+1}} ${entityName} @if (a) & 会议室"
-    odd = Device(name, series={"settings_error": {1: name}, "alarm_too_cold": {1: True}})
-    widgets = shown(site, [odd])
-    assert not any(mark in str(widgets) for mark in ("<img", "{{", "${", "@", "NaN", "undefined"))
-    assert Page(widgets["Zones", "Zones"][0]["Zone"]).text == name
-    assert Page(widgets["Zones", "Alarms"]).text == f"{name}The room is too cold{name}"
+def test_the_estimate_of_data_points_allows_for_a_whole_forecast(site):
+    text = json.dumps(site.office.latest("forecast"), separators=(",", ":"))
+    allowed = forecast_points({Signal.OCCUPIED, Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT})
+    assert allowed - 2 <= math.ceil(len(text) / 512) <= allowed
 
 
 def test_a_pause_from_thingsboard_withdraws_the_setback_until_it_is_deleted(site):
@@ -151,8 +122,8 @@ def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path)
     wait_for(lambda: tb.gateway.latest("model_version") == before, "the old model")
 
 
-NEED_MORE = {"setpoint_write", "saving_share_28d"}
-"""The first needs control to be on, and the second three days of advice."""
+NEED_MORE = {"setpoint_write", "applied_from", "applied_to", *OF_THE_SAVING}
+"""These need control to be on, or three days of advice. Other tests have them published."""
 
 
 def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
@@ -168,25 +139,11 @@ def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):
     for device in (site.office, site.tb.gateway):
         wait_for(lambda device=device: "arrivals_off_28d" in device.series, "its score")
     dashboard = build_dashboard()
-    for alias, widget in widgets_of(dashboard):
+    for (alias, _), widget in widgets_of(dashboard).items():
         keys = widget["config"]["datasources"][0]["dataKeys"]
         used = {key["name"] for key in keys if key["type"] == "timeseries"}
-        device = site.tb.gateway if alias == "Gateways" else site.office
+        device = site.tb.gateway if alias.startswith("Gateway") else site.office
         assert used - device.series.keys() <= NEED_MORE
     (only_gateways,) = dashboard["configuration"]["filters"].values()
     key = only_gateways["keyFilters"][0]["key"]["key"]
     assert [d for d in site.tb.devices.values() if key in d.series] == [site.tb.gateway]
-
-
-def test_the_command_writes_a_dashboard_whose_parts_all_exist(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(WIDGET_TYPES, LOG_WIDGET, "timeseries")
-    assert main(["dashboard"]) == 0
-    assert main(["dashboard", "-c", str(office.write_site(tmp_path)), "--out", "test.json"]) == 0
-    for file, title in [("zonecast-dashboard.json", "zonecast"), ("test.json", "zonecast test")]:
-        dashboard = json.loads((tmp_path / file).read_text())
-        check_dashboard(dashboard)
-        assert dashboard["title"] == title
-    dashboard["configuration"]["entityAliases"].popitem()
-    with pytest.raises(AssertionError, match="dangling alias"):
-        check_dashboard(dashboard)

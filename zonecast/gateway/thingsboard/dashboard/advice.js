@@ -1,7 +1,8 @@
 // The own setpoints are the last closed bin's, so they lag behind a turn of the dial.
 function isEased(zone) {
   const below = (low, high) => known(low) && known(high) && high - low >= 0.1;
-  const differs = below(zone.recommended_from, zone.heat_setpoint) || below(zone.cool_setpoint, zone.recommended_to);
+  const differs =
+    below(fresh(zone.recommended_from), fresh(zone.heat_setpoint)) || below(fresh(zone.cool_setpoint), fresh(zone.recommended_to));
   return differs && !["someone is there", "the dial was turned"].includes(zone.setback_reason);
 }
 
@@ -18,7 +19,7 @@ function windows(zone) {
   const lines = coming.map((each) => {
     const setbacks = [each.setback_from, each.setback_to].filter(known).map(degrees).join(" to ");
     const notes = [each.source === "declared" && "declared", each.worthwhile ? setbacks : "too short to be worthwhile"];
-    return text([`${when(each.start)} – ${when(each.end)}`, ...notes].filter(Boolean).join(", "));
+    return text([each.open_ended ? `From ${when(each.start)} on` : `${when(each.start)} – ${when(each.end)}`, ...notes].filter(Boolean).join(", "));
   });
-  return lines.join("<br>") || "None";
+  return lines.join("<br>") || "No empty window";
 }

@@ -4,7 +4,8 @@ function alarms(entity) {
 }
 
 function alarmList(zones) {
-  const troubled = zones.filter(alarms).sort((a, b) => a.entityName.localeCompare(b.entityName));
-  const rows = troubled.map((zone) => `<tr><td>${text(zone.entityName)}</td><td>${alarms(zone)}</td></tr>`);
-  return card(rows.length ? `<table><tbody>${rows.join("")}</tbody></table>` : "<p>No zone has an alarm.</p>");
+  // The device of a former zone keeps its last alarms for ever.
+  const current = zones.filter((zone) => !["zone removed", "zone renamed"].includes(zone.setback_reason));
+  const troubled = current.filter(alarms).sort((a, b) => a.entityName.localeCompare(b.entityName));
+  return troubled.length ? table(troubled.map((zone) => [text(zone.entityName), alarms(zone)])) : paragraphs("No zone has an alarm.");
 }

@@ -1,7 +1,7 @@
 function forecastChart(zone) {
-  const forecast = json(zone.forecast);
+  const forecast = json(zone.forecast?.value);
   const series = ["p_occupied", "from", "to"].filter((name) => forecast && forecast[name]);
-  if (!series.length) return card("<p>No forecast yet.</p>");
+  if (!series.length) return paragraphs("No forecast yet.");
 
   const [left, width, height, gap] = [56, 880, 110, 34];
   const stepMs = forecast.step_s * 1000;
@@ -50,8 +50,8 @@ function forecastChart(zone) {
     const ms = forecast.t0 + step * stepMs;
     parts.push(label(x(ms), bottom + 18, "start", when(ms)));
   }
-  const minutes = Math.round((Date.now() - zone["forecast|ts"]) / 60000);
-  const age = `Issued ${when(zone["forecast|ts"])}${minutes > 20 ? `, ${minutes} minutes ago: out of date` : ""}`;
+  const minutes = Math.round((Date.now() - zone.forecast.time) / 60000);
+  const age = `Issued ${when(zone.forecast.time)}${minutes > 20 ? `, ${minutes} minutes ago: out of date` : ""}`;
   const size = `0 0 ${left + width + 10} ${bottom + 26}`;
-  return card(`<svg viewBox="${size}" width="100%" role="img" aria-label="Forecast">${parts.join("")}</svg><p>${text(age)}</p>`);
+  return `<svg viewBox="${size}" width="100%" role="img" aria-label="Forecast">${parts.join("")}</svg><p>${text(age)}</p>`;
 }

@@ -1,17 +1,15 @@
-"""Four of ThingsBoard's stock widgets, and the data keys that they show."""
+"""Five of ThingsBoard's stock widgets, and the data keys that they show."""
 
 import json
 import uuid
 from collections.abc import Iterable, Sequence
 from importlib import resources
-from typing import Any
+from typing import Any, Literal
 
 from zonecast.gateway.control.wording import ENTRY_WORDS, SETPOINT_NAMES
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
 
 Json = dict[str, Any]
-STALE_AFTER_MS = 35 * 60 * 1000
-"""A reading carries its bin's start, so a fresh one is up to 30 minutes old."""
 
 
 def id_of(name: str) -> str:
@@ -25,21 +23,35 @@ def key(name: str, **more: Any) -> Json:
     return {"name": name, "type": kind, "label": name, "settings": {}, **more}
 
 
-def hidden(names: Iterable[str]) -> list[Json]:
+def keys(*names: str, are_dated: bool = False) -> list[Json]:
+    return [dated(key(name)) if are_dated else key(name) for name in names]
+
+
+def dated(plain: Json) -> Json:
+    """Scripts get its time too: ThingsBoard keeps a key's latest value for ever."""
+    return plain | {"usePostProcessing": True, "postFuncBody": "return { time, value };"}
+
+
+def hidden(plain: Iterable[Json]) -> list[Json]:
     """Columns that only other columns' scripts read."""
     unseen = {"defaultColumnVisibility": "hidden", "columnSelectionToDisplay": "disabled"}
-    return [key(name, settings=unseen) for name in names]
+    return [each | {"settings": unseen} for each in plain]
 
 
-def only_fresh(column: Json) -> Json:
-    """ThingsBoard keeps a key's latest value for ever, also when its sensor has long been dead."""
-    body = f"return Date.now() - time < {STALE_AFTER_MS} ? value : '';"
-    return column | {"usePostProcessing": True, "postFuncBody": body}
-
-
-def curve(name: str, title: str, colour: str, *, forecast: bool = False) -> Json:
-    line = {"step": True, "stepType": "end", "lineType": "dashed" if forecast else "solid"}
+def curve(
+    name: str, title: str, colour: str, style: Literal["solid", "dashed", "points"] = "solid"
+) -> Json:
+    """Points suit a key that is sent only now and then: a line would bridge the gaps."""
+    line: Json = {"step": True, "stepType": "end", "lineType": style}
+    if style == "points":
+        line = {"showLine": False, "showPoints": True, "pointShape": "circle", "pointSize": 6}
     return key(name, label=title, color=colour, settings={"lineSettings": line})
+
+
+def field(name: str, title: str, kind: str = "string") -> Json:
+    """A form's input for one shared attribute. Emptying it deletes the attribute."""
+    settings = {"dataKeyType": "shared", "dataKeyValueType": kind, "isEditable": "editable"}
+    return key(name, type="attribute", label=title, settings=settings | {"required": False})
 
 
 class WidgetBuilder:
@@ -58,8 +70,11 @@ class WidgetBuilder:
         return key(name, settings=settings)
 
     def table(self, title: str, alias: str, columns: list[Json], opens: str = "") -> Json:
-        """`opens` is the dashboard state that a click on a row goes to."""
+        """`opens` is the dashboard state that a click on a row goes to, in a list of many."""
         settings = {
+            "entitiesTitle": title,  # it replaces the widget's own
+            "enableSearch": bool(opens),
+            "displayPagination": bool(opens),
             "displayEntityName": False,
             "displayEntityType": False,
             "defaultSortOrder": "name",
@@ -74,34 +89,53 @@ class WidgetBuilder:
 
     def log(self, title: str, alias: str, column: Json) -> Json:
         """Each value of one key in the dashboard's time window, newest first."""
-        keys = [column | {"label": column["settings"]["customTitle"]}]  # its heading, here
+        headed = [column | {"label": column["settings"]["customTitle"]}]  # its heading, here
         settings = {"showTimestamp": True, "displayPagination": True, "defaultPageSize": 10}
-        widget = _widget("cards.timeseries_table", "timeseries", title, alias, keys, settings)
+        widget = _widget("cards.timeseries_table", "timeseries", title, alias, headed, settings)
         widget["config"]["useDashboardTimewindow"] = True
         return widget
 
-    def card(self, title: str, alias: str, names: Iterable[str], shown: str, *scripts: str) -> Json:
-        """`shown` is a JavaScript expression of `data`, and of `zone`, its first entity."""
+    def card(self, title: str, alias: str, read: list[Json], shown: str, *scripts: str) -> Json:
+        """`shown` is a JavaScript expression of `data`, and of `entity`, the first of those."""
+        result = f"card(((entity) => {shown})(data[0] || {{}}))"
         settings = {
             "useMarkdownTextFunction": True,
-            "markdownTextFunction": self._script(f"((zone) => {shown})(data[0] || {{}})", scripts),
+            "markdownTextFunction": self._script(result, scripts),
             "applyDefaultMarkdownStyle": False,
-            "markdownCss": "td { padding: 4px 16px 4px 0; vertical-align: top; }",
+            "markdownCss": "td, th { padding: 4px 16px 4px 0; text-align: left; "
+            "vertical-align: top; }",
         }
-        keys = [key(name) for name in names]
-        return _widget("cards.markdown_card", "latest", title, alias, keys, settings)
+        return _widget("cards.markdown_card", "latest", title, alias, read, settings)
 
     def chart(self, title: str, alias: str, curves: list[Json], *, is_temperature: bool) -> Json:
         if is_temperature:
             body, units, decimals = self._script("inUnit(value)", ()), f"°{self._unit}", 1
         else:
             body, units, decimals = "return value * 100;", "%", 0
-        scaled = {"usePostProcessing": True, "postFuncBody": body}
-        keys = [curve | scaled | {"units": units, "decimals": decimals} for curve in curves]
-        settings = {"legendConfig": {"position": "bottom", "showAvg": False}}
-        widget = _widget("time_series_chart", "timeseries", title, alias, keys, settings)
-        widget["config"] |= {"useDashboardTimewindow": True, "units": units, "decimals": decimals}
+        shown = {"units": units, "decimals": decimals}
+        scaled = [
+            each | shown | {"usePostProcessing": True, "postFuncBody": body} for each in curves
+        ]
+        settings = {
+            # The chart assumes a legend, but gets the data for one only if this says so.
+            "showLegend": True,
+            "legendConfig": {"position": "bottom", "showAvg": False},
+            "yAxes": {"default": shown if is_temperature else shown | {"min": 0, "max": 100}},
+        }
+        widget = _widget("time_series_chart", "timeseries", title, alias, scaled, settings)
+        widget["config"] |= shown | {"useDashboardTimewindow": True}
         return widget
+
+    def form(self, title: str, alias: str, fields: list[Json]) -> Json:
+        """Its Save button writes the fields that were changed, and no others."""
+        settings = {
+            "showActionButtons": True,
+            "updateAllValues": False,
+            "showResultMessage": True,
+            "fieldsAlignment": "column",
+        }
+        name = "input_widgets.update_multiple_attributes"
+        return _widget(name, "latest", title, alias, fields, settings)
 
     def _script(self, result: str, scripts: Sequence[str]) -> str:
         constants = [f"const UNIT = {json.dumps(self._unit)};"]
@@ -112,11 +146,17 @@ class WidgetBuilder:
             constants.append(f"const SETPOINT_NAMES = {json.dumps(SETPOINT_NAMES)};")
         folder = resources.files(__package__)
         sources = [(folder / f"{name}.js").read_text("utf-8") for name in ("helpers", *scripts)]
-        return "\n".join([*constants, *sources, f"return {result};"])
+        # After an exception a table would show the raw value, and trust it as HTML.
+        guarded = f"try {{ return {result}; }} catch (error) {{ return 'Unreadable'; }}"
+        return "\n".join([*constants, *sources, guarded])
 
 
-def _widget(name: str, kind: str, title: str, alias: str, keys: list[Json], settings: Json) -> Json:
-    source = {"type": "entity", "entityAliasId": id_of(alias), "dataKeys": keys}
+def _widget(name: str, kind: str, title: str, alias: str, read: list[Json], settings: Json) -> Json:
+    """Of the keys with one label, the first counts."""
+    by_label: dict[str, Json] = {}
+    for each in read:
+        by_label.setdefault(each["label"], each)
+    source = {"type": "entity", "entityAliasId": id_of(alias), "dataKeys": [*by_label.values()]}
     return {
         "id": id_of(f"{alias} {title}"),
         "typeFullFqn": f"system.{name}",

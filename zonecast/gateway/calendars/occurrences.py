@@ -35,7 +35,7 @@ Series = list[tuple[int, Any]]
 
 def bookings_in(outline: Outline, start: datetime, end: datetime) -> list[EventTime]:
     """`start` is in the site's time zone, which whole days and times without a zone are read in."""
-    icalendar.timezone.tzp.use_zoneinfo()  # also forgets the time zones that another calendar has defined
+    icalendar.timezone.tzp.use_zoneinfo()  # forgets the time zones of the calendar before
     with _bounded("its time zones or headings cannot be read", LONGEST_PARSE_S):
         calendars = icalendar.Calendar.from_ical(outline.text, multiple=True)
     lines = iter(outline.event_lines)

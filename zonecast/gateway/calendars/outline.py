@@ -14,9 +14,10 @@ _FOLDED_LINE = re.compile(r"^.*(?:\n[ \t].*)*", re.MULTILINE)
 _FOLD = re.compile(r"\n[ \t]")
 _ABOUT_TIME = re.compile(
     r"(BEGIN|END|METHOD|CALSCALE|X-WR-TIMEZONE|TZID|TZOFFSETFROM|TZOFFSETTO|UID|SEQUENCE|STATUS"
-    r"|DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|RECURRENCE-ID)\s*[;:]",
+    r"|DTSTART|DTEND|DURATION|RRULE|RDATE|EXDATE|RECURRENCE-ID)(?![\w-])(.*)",
     re.IGNORECASE,
 )
+_FREE_TEXT = ("UID", "TZID", "X-WR-TIMEZONE")
 _PARTS = re.compile(r"\n(?=BEGIN:VEVENT|END:VCALENDAR)")
 
 
@@ -41,16 +42,16 @@ def outline_of(content: bytes) -> Outline:
     number = 1
     for match in _FOLDED_LINE.finditer(text):
         line = _FOLD.sub("", match[0]).strip()
-        if about := _ABOUT_TIME.match(line):
-            name, rest = about[1].upper(), line[about.end() :].strip()
+        if about := _ABOUT_TIME.fullmatch(line):
+            name, (parameters, colon, value) = about[1].upper(), about[2].rpartition(":")
+            if not colon:
+                raise InputError(f"line {number}: {name} needs a colon before its value")
+            if name not in _FREE_TEXT:
+                value = value.upper().replace(" ", "")  # Exchange has written "BYDAY=MO, TU"
             if name in ("BEGIN", "END"):
-                rest = rest.upper()
-                nesting.follow(name, rest, number)
-            elif name == "RRULE":
-                rest = rest.upper().replace(" ", "")  # Exchange has written "BYDAY=MO, TU"
-            has_value = bool(rest.rpartition(":")[2])
-            if has_value and (nesting.open or name == "END"):
-                kept.append(f"{name}{about[0][-1]}{rest}")
+                nesting.follow(name, value, number)
+            if value and (nesting.open or name == "END"):
+                kept.append(f"{name}{parameters.strip()}:{value.strip()}")
         number += match[0].count("\n") + 1
     if nesting.open:
         part, number = nesting.open[-1]

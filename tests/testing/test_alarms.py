@@ -6,7 +6,6 @@ from tests.support.office import POINTS, at, link, resting
 @pytest.mark.parametrize(
     ("alarm", "topic", "raising", "between", "clearing"),
     [
-        ("alarm_battery_low", "office/battery", 10, 20, 90),
         ("alarm_too_cold", "office/temperature", 15, 16.5, 18),
         ("alarm_too_hot", "office/temperature", 31, 29.5, 27),
         ("alarm_setpoint_not_reached", "office/temperature", 19, 20, 20.8),
@@ -19,6 +18,14 @@ def test_an_alarm_holds_until_its_cause_is_clearly_gone(
     result = play([*resting(), *steps], until=360, days=0)
     seen = [result.advice("office", at(minute))[alarm] for minute in (15, 300, 330, 360)]
     assert seen == [False, True, True, False]
+
+
+def test_a_low_battery_is_an_alarm_at_once_and_until_it_is_replaced(play):
+    charges = (1, 90), (2, 15), (3, 24), (20, 25), (21, 16)
+    steps = [(minute, "office/battery", charge) for minute, charge in charges]
+    result = play([*resting(), *steps], until=30, days=0)
+    seen = [result.advice("office", at(m))["alarm_battery_low"] for m in (1, 2, 15, 20, 30)]
+    assert seen == [False, True, True, False, False]
 
 
 def test_an_open_window_is_an_alarm_only_while_heating(play):

@@ -57,6 +57,23 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         values = msgspec.structs.asdict(self)
         return {key: value for key, value in values.items() if value is not None}
 
+    def plain_reason(self, *, is_set_back: bool, has_open_window: bool) -> str:
+        """Why the zone is or is not set back. `setback_reason` is about a window's alone."""
+        if is_set_back and has_open_window:
+            return "a window was left open"
+        if is_set_back and not self.setback_recommended:
+            return "probably empty for a while yet"
+        return _PLAIN_REASONS.get(self.setback_reason, self.setback_reason)
+
+
+_PLAIN_REASONS = {
+    "forecast empty": "expected to stay empty",
+    "no empty window now": "not sure to stay empty",
+    "recovering before the window ends": "getting ready for when it is needed",
+    "window too short to be worth it": "empty too briefly to be worth it",
+    "too little history": "still learning when it is used",
+}
+
 
 class Forecast(msgspec.Struct, frozen=True, gc=False, omit_defaults=True, rename={"from_": "from"}):
     """A zone's published forecast: 96 steps from `t0`. A series that the zone lacks is left out."""
@@ -87,14 +104,14 @@ MODEL, BASELINE = "model", "baseline"
 """The values of `SOURCE_KEYS`."""
 NOT_RESTORED, CONTROL_CONFLICT = "alarm_not_restored", "alarm_control_conflict"
 DEVICE_SILENT, LOW_BATTERY = "alarm_device_silent", "alarm_battery_low"
-SENSOR_STUCK = "alarm_sensor_stuck"
+SENSOR_STUCK, WINDOW_OPEN = "alarm_sensor_stuck", "alarm_window_open"
 BATTERY_LOW, BATTERY_REPLACED = 15, 25
 """The charges, in %, at which that alarm is raised and cleared."""
 ZONE_ALARMS = {
     DEVICE_SILENT: "A device is silent, dead or gives no reading",
     LOW_BATTERY: "A battery is low",
     SENSOR_STUCK: "The presence sensor is stuck or covered",
-    "alarm_window_open": "A window is open while heating or cooling",
+    WINDOW_OPEN: "A window is open while heating or cooling",
     "alarm_too_cold": "The room is too cold",
     "alarm_too_hot": "The room is too hot",
     "alarm_damp": "The room is damp",
@@ -103,6 +120,7 @@ ZONE_ALARMS = {
     CONTROL_CONFLICT: "Something else keeps changing a thermostat, so zonecast leaves it",
 }
 SITE_ALARMS = {
+    "alarm_calendar": "A calendar cannot be read, so bookings may be out of date",
     "alarm_clock": "The clock has jumped, or is behind the stored data",
     "alarm_controller_down": "A controller or broker is not answering",
     "alarm_model_fallback": "The site's model does not fit, so the base model is in use",
@@ -110,6 +128,7 @@ SITE_ALARMS = {
     "alarm_unlisted_not_restored": "A thermostat that has left the points list is still set back",
     "alarm_storage": "State cannot be saved, or some of it was found damaged",
 }
+CANNOT_SAVE = "State cannot be saved. Is the disk full?"
 SCORE_DAYS = (7, 28)
 """Scorecard keys are a figure's name and a period, such as `conflict_7d`."""
 HEADLINES = (
@@ -154,6 +173,8 @@ class ZoneStatus(msgspec.Struct, frozen=True):
     `occupancy_source` and `setpoint_source`, each "model" or "baseline"."""
     is_set_back: bool = False
     """Whether a setback is recommended, in a window or by the recommended setpoints alone."""
+    has_open_window: bool = False
+    """Any such setback is for a window that was left open."""
 
 
 class DeviceStatus(msgspec.Struct, frozen=True):

@@ -9,6 +9,7 @@ from zonecast.inference.publication import (
     DEVICE_SILENT,
     LOW_BATTERY,
     SENSOR_STUCK,
+    WINDOW_OPEN,
     DeviceStatus,
     ZoneNow,
     shown,
@@ -19,7 +20,7 @@ from zonecast.signals import SETPOINTS, Signal
 
 
 def device_alarms(open_bin: OpenBin, zone: int, of_tick: Values) -> Values:
-    """`of_tick` are the last tick's flags: only closed bins show some sensors to be stuck."""
+    """`of_tick` are the last tick's flags, since some alarms take closed bins to raise."""
     raised = {
         alarm for device in open_bin.devices_in(zone) for alarm in _alarms(open_bin, device, zone)
     }
@@ -27,6 +28,7 @@ def device_alarms(open_bin: OpenBin, zone: int, of_tick: Values) -> Values:
         DEVICE_SILENT: DEVICE_SILENT in raised,
         LOW_BATTERY: LOW_BATTERY in raised,
         SENSOR_STUCK: SENSOR_STUCK in raised or of_tick[SENSOR_STUCK],
+        WINDOW_OPEN: of_tick[WINDOW_OPEN] and open_bin.current(zone, Signal.WINDOW_OPEN) != 0,
     }
 
 

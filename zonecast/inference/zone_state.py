@@ -13,6 +13,7 @@ from zonecast.bins import Ints
 Arrays = Mapping[str, NDArray[Any]]
 
 ZONES_AT_ONCE = 128
+_EVERY_ZONE = slice(None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,10 +75,16 @@ class ZoneState:
             else:
                 for zone, row in kept:  # one by one, so that no second copy is made
                     current[zone] = found[row]
+            place.owner.drop_caches()
         return lacking
+
+    def drop_caches(self) -> None:
+        """Forget what was worked out from stored values, since a load has changed them."""
 
     def of_zones(self, zones: slice) -> Self:
         """A state of some zones that shares their arrays: a change in place changes both."""
+        if zones == _EVERY_ZONE:
+            return self
         part = copy.copy(self)
         for attribute, value in vars(self).items():
             if isinstance(value, ZoneState):
@@ -113,4 +120,6 @@ class ZoneState:
 
 def chunks(zone_count: int, size: int = ZONES_AT_ONCE) -> Iterator[slice]:
     """A few zones at a time, so that temporary arrays stay small on a large site."""
+    if 0 < zone_count <= size:
+        return iter([_EVERY_ZONE])
     return (slice(first, first + size) for first in range(0, zone_count, size))

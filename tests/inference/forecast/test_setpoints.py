@@ -9,6 +9,7 @@ from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle, office_ho
 from zonecast.bins import Table, unknown
 from zonecast.inference.calendar import Calendar, day_of
 from zonecast.inference.forecast.setpoints import SetpointMethod
+from zonecast.inference.forecast.setpoints.history import SetpointHistory
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
@@ -218,3 +219,17 @@ def test_any_plausible_readings_give_a_plausible_forecast_inside_its_interval(bi
         least, most = PLAUSIBLE[signal]
         value, low, high = forecast[~np.isnan(values[:, signal]), target].transpose(1, 0, 2)
         assert ((least <= low) & (low <= value) & (value <= high) & (high <= most)).all()
+
+
+@pytest.mark.parametrize("change_of_clocks", ["2026-03-08", "2026-11-01"])
+def test_the_medians_that_are_kept_are_those_of_a_history_that_was_just_loaded(change_of_clocks):
+    calendar, random = Calendar("America/Halifax"), np.random.default_rng(0)
+    first = int(np.datetime64(change_of_clocks, "s").astype(int)) // 900 - at(4)
+    history, series = SetpointHistory(1, calendar), np.arange(2)
+    for number in range(first, first + at(6)):
+        if random.random() < 0.9:
+            history.observe(number, random.uniform(15, 25, (1, len(Signal))).astype(np.float32))
+        if random.random() < 0.3:
+            loaded = SetpointHistory(1, calendar)
+            loaded.load(history.export(), np.arange(1))
+            assert (history.snapshot(series).profile == loaded.snapshot(series).profile).all()

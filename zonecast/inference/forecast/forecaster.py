@@ -73,6 +73,7 @@ class Forecaster(ZoneState):
         check_bundle(bundle)
         self._calendar, self._plans = calendar, plans
         self._outlook: Outlook | None = None
+        self._working = ClosedBin.blank(0, zone_count)
         self.last_bin = 0
         self.seen = np.zeros((zone_count, len(Signal)), np.bool_)
         self.mode = unknown(zone_count)
@@ -117,6 +118,11 @@ class Forecaster(ZoneState):
     def occupied(self) -> Floats:
         """Each zone's occupancy in the last bin, with held motion and without stuck sensors."""
         return self.scorecard.occupied
+
+    @property
+    def working(self) -> ClosedBin:
+        """The bin just learned, with modes that leave out any setpoint that is known to be idle."""
+        return self._working
 
     @property
     def outlook(self) -> Outlook | None:
@@ -169,9 +175,11 @@ class Forecaster(ZoneState):
         self.seen |= known
         np.copyto(self.mode, values[:, Signal.MODE], where=known[:, Signal.MODE])
         self.working_mode.observe(closed, self.mode)
+        mode = np.where(self.sensed[:, Signal.MODE], self.mode, values[:, Signal.MODE])
+        self._working = self.working_mode.stated_in(closed, mode)
         sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
         # Scores go by the sensor alone, or a veto would excuse the very bins that it costs.
-        self.scorecard.observe(working := self.as_working(closed), sensed)
+        self.scorecard.observe(self._working, sensed)
         values = values.copy()
         values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
         self.occupancy.observe(bin_number, values)
@@ -179,12 +187,7 @@ class Forecaster(ZoneState):
         self.policy.observe(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if self._plans:
-            self.planner.observe(working, occupied, self.policy.closed.p)
-
-    def as_working(self, closed: ClosedBin) -> ClosedBin:
-        """The bin just learned, with modes that leave out any setpoint that is known to be idle."""
-        mode = np.where(self.sensed[:, Signal.MODE], self.mode, closed.values[:, Signal.MODE])
-        return self.working_mode.stated_in(closed, mode)
+            self.planner.observe(self._working, occupied, self.policy.closed.p)
 
     def forecast(self, steps: int) -> Outlook:
         """Forecast at least `steps` bins from the end of the last; all of them on a full tick."""
@@ -246,7 +249,7 @@ class Forecaster(ZoneState):
         if closed.number > self.last_bin:
             self.learn(closed)
             limits = self.planner.room_limits(self._has_sleeper())
-            self.alarms.observe(self.as_working(closed), limits)
+            self.alarms.observe(self._working, limits)
             self.recent.observe(closed.number, closed.values, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 

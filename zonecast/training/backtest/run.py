@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from io import BufferedIOBase
 from pathlib import Path
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from zonecast.bins import ClosedBin, Floats, History, unknown
+from zonecast.bins import Floats, History, unknown
 from zonecast.config.advice import AdviceSettings
 from zonecast.errors import InputError
 from zonecast.files import check_outputs, replacing
@@ -29,6 +29,7 @@ from zonecast.training.backtest.report import backtest_report
 from zonecast.training.backtest.scores import BacktestScores
 from zonecast.training.backtest.summary import BacktestSummary
 from zonecast.training.progress import Progress, no_progress
+from zonecast.training.second_core import on_second_core
 
 MOST_ZONE_BINS = 60_000_000
 """Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""
@@ -189,15 +190,15 @@ def backtest(
     forecaster = Forecaster(len(history.zones), calendar, bundle)
     forecaster.set_rules([rules or ZoneRules()] * len(history.zones))
     scores = BacktestScores(history, calendar, scored_from)
-    for values, outlook in ticks(history, forecaster, calendar):
-        scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
-        if loop:
-            scored = outlook.issued_bin > forecaster.scorecard.scored_from[:, 0]
-            working = forecaster.as_working(ClosedBin.unadvised(forecaster.last_bin, values))
-            loop.step(working.values, forecaster.occupied, outlook, scored)
-        if on_outlook:
-            on_outlook(outlook)
-        progress((outlook.issued_bin - history.first_bin) / scores.bins)
+    with on_second_core(loop.step) if loop else nullcontext() as step_loop:
+        for values, outlook in ticks(history, forecaster, calendar):
+            scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
+            if step_loop:
+                scored = outlook.issued_bin > forecaster.scorecard.scored_from[:, 0]
+                step_loop(forecaster.working.values, forecaster.occupied, outlook, scored)
+            if on_outlook:
+                on_outlook(outlook)
+            progress((outlook.issued_bin - history.first_bin) / scores.bins)
     scores.finish()
     return scores
 

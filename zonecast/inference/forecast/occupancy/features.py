@@ -10,6 +10,7 @@ from zonecast.inference.calendar import Calendar, DayFacts
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.inference.forecast.occupancy.odds import chance_of, logit, unpack
 from zonecast.inference.forecast.occupancy.profiles import CHANGES, CURVES, DAY_FEATURES, USUAL
+from zonecast.inference.forecast.rows import side_by_side
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 _GROUPS = Habits([1], Calendar("UTC")).features()
@@ -58,7 +59,8 @@ class Evidence(NamedTuple):
         """`FEATURES` as [zone, step, feature]."""
         zone_count, _, steps = self.curves.shape
         changes, lead = chance_of(self.curves[:, CHANGES]), _LEAD[:steps]
-        parts = (
+        return side_by_side(
+            (zone_count, steps),
             self.curves.transpose(0, 2, 1),
             logit(self._chain(changes))[..., None],
             np.log(changes.cumsum(axis=2)).transpose(0, 2, 1),
@@ -69,11 +71,6 @@ class Evidence(NamedTuple):
             self.days[:, :1, _AT_ISSUE],
             self.zone[:, None],
         )
-        rows, end = np.empty((zone_count, steps, len(FEATURES)), np.float32), 0
-        for part in parts:
-            start, end = end, end + part.shape[-1]
-            rows[..., start:end] = part
-        return rows
 
     def _chain(self, changes: Floats) -> Floats:
         """Run a two-state Markov chain from the present state through the zone's own rates."""

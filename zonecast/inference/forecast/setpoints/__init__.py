@@ -10,12 +10,12 @@ from zonecast.inference.forecast.setpoints.features import FEATURES
 from zonecast.inference.forecast.setpoints.history import SetpointHistory
 from zonecast.inference.forecast.setpoints.horizon import horizon_after
 from zonecast.inference.forecast.setpoints.intervals import IntervalCalibration
-from zonecast.inference.forecast.setpoints.vote import quantiles, score_candidates
-from zonecast.inference.zone_state import stored
+from zonecast.inference.forecast.setpoints.vote import elect
+from zonecast.inference.zone_state import chunks, stored
 from zonecast.models.bundle import Model
 from zonecast.timebase import STEPS
 
-SERIES_AT_ONCE = 8
+SERIES_AT_ONCE = 32
 """Bounds the memory that a forecast takes, whatever the site's size."""
 
 
@@ -44,11 +44,11 @@ class SetpointMethod(ForecastMethod):
         computed = np.arange(STEPS if full else steps)
         horizon = horizon_after(self._calendar, self.history.last_bin)
         forecast = unknown(self._zone_count, 2, 3, len(computed))
-        for start in range(0, len(live), SERIES_AT_ONCE):
-            series = live[start : start + SERIES_AT_ONCE]
+        for part in chunks(len(live), SERIES_AT_ONCE):
+            series = live[part]
             snapshot = self.history.snapshot(series)
             shares = self.intervals.shares(series, computed)
-            changes = quantiles(*score_candidates(self._model, snapshot, horizon, computed), shares)
+            changes = elect(self._model, snapshot, horizon, computed, shares)
             forecast[np.divmod(series, 2)] = snapshot.setpoints(changes)
         if full:
             self.intervals.record_forecast(forecast)

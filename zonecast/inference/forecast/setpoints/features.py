@@ -6,16 +6,20 @@ setpoint moves over a lag, and *stays* is how often the held level has lasted th
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
+from zonecast.inference.forecast.rows import side_by_side
 from zonecast.inference.forecast.setpoints.history import (
     RECENT_DAYS,
     SAME_C,
     AlignedDays,
     SeriesSnapshot,
+    count_of,
+    to_degrees,
 )
 from zonecast.inference.forecast.setpoints.horizon import AGES, Horizon
 from zonecast.inference.ticks import COOL, HEAT
@@ -92,6 +96,9 @@ _fading = np.exp(-np.arange(BINS_PER_DAY)[:, None] / BINS_PER_HOUR / list(_FADIN
 _AHEAD = np.where(_fading > 1e-6, _fading / _fading.sum(axis=0), 0).astype(np.float32)
 _BEHIND = _AHEAD[::-1].copy()
 _WHOLE_DAY = _AHEAD[:, -1:].copy()
+_LAG_HOURS = [bins // BINS_PER_HOUR for bins in _LAGS.values()]
+_OTHER_MODE = np.array([Mode.COOL, Mode.HEAT], np.float32)
+_BY_AGE = np.column_stack([np.log(AGES) - 1.5, AGES == 1, AGES % 7 == 0])
 
 
 def describe(
@@ -100,26 +107,27 @@ def describe(
     """Give `SERIES_FEATURES`, [series, feature], and `DAY_FEATURES`, [series, age, feature]."""
     before, after, profile = aligned.before, aligned.after, aligned.profile[:, None]
     latest, then = aligned.latest, before[..., -1:]
-    gaps, oddities = np.abs(before - latest), np.abs(after - profile)
-    gap, unlike = _size(gaps @ _BEHIND), _share(gaps > SAME_C, _BEHIND)
-    oddness = _size(oddities @ _AHEAD)
+    off_profile = after - profile
+    gaps, oddities = np.abs(before - latest), np.abs(off_profile)
+    gap, unlike = _size(_weighted(gaps, _BEHIND)), _share(gaps > SAME_C, _BEHIND)
+    oddness = _size(_weighted(oddities, _AHEAD))
     known_before = _share(aligned.known_before, _WHOLE_DAY)
     known_after = _share(aligned.known_after, _WHOLE_DAY)
-    by_age = np.column_stack([np.log(AGES) - 1.5, AGES == 1, AGES % 7 == 0, horizon.other_kind_now])
     days = _join(
         gap,
         unlike,
-        _size(np.abs(before - then - latest) @ _BEHIND),
+        _size(_weighted(np.abs(before - then - latest), _BEHIND)),
         oddness,
         _signed(then),
-        _signed((after - profile) @ _WHOLE_DAY),
+        _signed(off_profile @ _WHOLE_DAY),
         _share(oddities > SAME_C, _WHOLE_DAY),
         _share(np.abs(after) <= SAME_C, _WHOLE_DAY),
         _size(np.abs(after - latest) @ _WHOLE_DAY),
         _size(np.abs(after - then) @ _WHOLE_DAY),
         known_before,
         known_after,
-        np.broadcast_to(by_age, (len(gap), *by_age.shape)),
+        _BY_AGE,
+        horizon.other_kind_now[:, None],
     )
 
     trust = known_before[..., 0] / np.sqrt(AGES, dtype=np.float32)
@@ -150,7 +158,7 @@ def describe(
         known_after.mean(axis=1),
         np.log1p(snapshot.silence[:, None]) / 3,
         snapshot.target[:, None] == COOL,
-        np.tile(_time(horizon), (len(gap), 1)),
+        _time(horizon),
         2 * snapshot.keeps_holidays[:, None] * horizon.holiday,
         _readings(snapshot),
     )
@@ -162,39 +170,46 @@ def _persistence(snapshot: SeriesSnapshot) -> tuple[Floats, Floats, Floats]:
     count = len(snapshot.held)
     # Hourly samples tell as much, at a quarter of the cost.
     hourly = np.s_[:, -RECENT_DAYS:, BINS_PER_HOUR - 1 :: BINS_PER_HOUR]
-    values = snapshot.days[hourly].reshape(count, -1)
+    values = to_degrees(snapshot.days[hourly]).reshape(count, -1)
     known = snapshot.known[hourly].reshape(count, -1)
-    earlier = np.arange(values.shape[1]) - np.array([*_LAGS.values()])[:, None] // BINS_PER_HOUR
-    pairs = (known[:, None] & known[:, earlier] & (earlier >= 0)).astype(np.float32)
-    started = values[:, earlier]
+    started, pairs = _lagged(values), known[:, None] & _lagged(known)
     moves = np.abs(values[:, None] - started) * pairs
-    at_held = pairs * (np.abs(started) <= SAME_C)
-    stays = ((at_held * (moves <= SAME_C)).sum(axis=2) + 0.5) / (at_held.sum(axis=2) + 1)
+    at_held = pairs & (np.abs(started) <= SAME_C)
+    one = np.float32(1)
+    stays = (count_of(at_held & (moves <= SAME_C)) + one / 2) / (count_of(at_held) + one)
     drift, recent_drift = (
-        _size(moves[..., -hours:].sum(axis=2) / (pairs[..., -hours:].sum(axis=2) + 1))
+        _size(moves[..., -hours:].sum(axis=2) / (count_of(pairs[..., -hours:]) + one))
         for hours in (values.shape[1], 72)
     )
     return drift, recent_drift, 2 * stays - 1
 
 
-def _time(horizon: Horizon) -> list[float]:
+def _lagged(hourly: NDArray[Any]) -> NDArray[Any]:
+    """[series, lag, hour]: the samples so much earlier, and 0 before the first."""
+    lagged = np.zeros((len(hourly), len(_LAG_HOURS), hourly.shape[1]), hourly.dtype)
+    for position, hours in enumerate(_LAG_HOURS):
+        lagged[:, position, hours:] = hourly[:, :-hours]
+    return lagged
+
+
+def _time(horizon: Horizon) -> Floats:
     angles = (horizon.hour_angle, horizon.weekday_angle)
     waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
-    return [*waves, *horizon.off, *horizon.holiday]
+    return np.array([*waves, *horizon.off, *horizon.holiday], np.float32)
 
 
 def _readings(snapshot: SeriesSnapshot) -> Floats:
-    reading, heats = snapshot.readings.T, snapshot.target == HEAT
+    reading, heats, sign = snapshot.readings.T, snapshot.target == HEAT, snapshot.sign
     indoor, outdoor = reading[Signal.TEMPERATURE], reading[Signal.OUTDOOR_TEMPERATURE]
     mode = reading[Signal.MODE]
     columns = [
-        np.tanh(snapshot.sign * (indoor - 22) / 5),
+        np.tanh(sign * (indoor - 22) / 5),
         np.tanh((reading[Signal.HUMIDITY] - 45) / 25),
-        np.tanh(snapshot.sign * (outdoor - 15) / 20),
-        np.tanh(snapshot.sign * (indoor - outdoor) / 20),
-        np.tanh((snapshot.sign * indoor - snapshot.held) / 3),
+        np.tanh(sign * (outdoor - 15) / 20),
+        np.tanh(sign * (indoor - outdoor) / 20),
+        np.tanh((sign * indoor - snapshot.held) / 3),
         np.where(heats, reading[Signal.HEATING], reading[Signal.COOLING]),
-        (mode == Mode.OFF) | (mode == np.where(heats, Mode.COOL, Mode.HEAT)),
+        (mode == Mode.OFF.value) | (mode == _OTHER_MODE[snapshot.target]),
         reading[Signal.WINDOW_OPEN],
         reading[Signal.DOOR_OPEN],
         2 * reading[Signal.OCCUPIED] - 1,
@@ -213,8 +228,13 @@ def _signed(degrees: Floats) -> Floats:
 
 
 def _share(flags: Flags, weights: Floats) -> Floats:
-    return flags.astype(np.float32) @ weights
+    return _weighted(flags.astype(np.float32), weights)
 
 
-def _join(*parts: ArrayLike) -> Floats:
-    return np.concatenate(parts, axis=-1, dtype=np.float32)
+def _weighted(slots: Floats, weights: Floats) -> Floats:
+    """`slots @ weights` as one product, where numpy would make one for each series."""
+    return (slots.reshape(-1, BINS_PER_DAY) @ weights).reshape(*slots.shape[:-1], -1)
+
+
+def _join(first: NDArray[Any], *others: NDArray[Any]) -> Floats:
+    return side_by_side(first.shape[:-1], first, *others)

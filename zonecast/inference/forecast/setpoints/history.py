@@ -5,6 +5,7 @@ so that in every series lower means less energy and one model serves both.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,14 @@ RECENT_DAYS = 15
 
 SIGNS = np.array([1, -1], np.float32)
 UNITS_PER_DEGREE = 100
+_SAME_UNITS = round(SAME_C * UNITS_PER_DEGREE)
+_PAST_ALL = np.int16(20_000)
+"""Added to what is unknown, so that it sorts last."""
+_MEDIAN, _LEVELS = np.array([0.5]), np.array([0.02, 0.5, 0.98])
 _PLAUSIBLE = np.array([PLAUSIBLE[signal] for signal in SETPOINTS], np.float32)
+
+Units = NDArray[np.int16]
+"""Hundredths of a degree."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +44,12 @@ class SeriesSnapshot:
 
     held: Floats
     """[series]: the last known setpoint, signed."""
-    days: Floats
-    """[series, day, slot]: signed °C from `held`, 0 where unknown. Oldest first; ends now."""
+    days: Units
+    """[series, day, slot]: signed, from `held`, 0 where unknown. Oldest first; ends now."""
     known: Flags
     """[series, day, slot]"""
+    profile: Units
+    """[series, slot]: the median of the `days` that vote."""
     silence: Ints
     """[series]: bins since the last report."""
     keeps_holidays: Floats
@@ -64,9 +74,9 @@ class SetpointHistory(ZoneState):
     """Each series' last four weeks, and its zone's last readings."""
 
     last_bin: int = stored("last_bin")
-    ring: NDArray[np.int16] = stored("ring")
+    ring: Units = stored("ring")
     """Signed setpoints in hundredths of a degree, placed by `_clock`; 0 where unknown."""
-    held: NDArray[np.int16] = stored("held")
+    held: Units = stored("held")
     reported_bin: Ints = stored("reported_bin")
     keeps_holidays: Floats = stored("keeps_holidays")
     readings: Floats = stored("readings", SIGNAL_KEYS)
@@ -79,11 +89,15 @@ class SetpointHistory(ZoneState):
         self.reported_bin = np.full((zone_count, 2), -LENGTH, np.int64)
         self.keeps_holidays = np.zeros((zone_count, 2), np.float32)
         self.readings = unknown(zone_count, len(Signal))
+        self._medians = np.zeros((zone_count, 2, BINS_PER_DAY), np.int16)
+        self._medians_clock = 0
 
     def observe(self, bin_number: int, values: Floats) -> None:
         last_clock, clock = self._clock(self.last_bin), self._clock(bin_number)
         if clock > last_clock + 1:
             self.ring[..., skipped_positions(last_clock, clock, LENGTH)] = 0
+        elif clock <= last_clock:
+            self.drop_caches()
         self.ring[..., clock % LENGTH] = units = to_units(values[:, SETPOINTS] * SIGNS)
         reported = units != 0
         np.copyto(self.held, units, where=reported)
@@ -94,23 +108,38 @@ class SetpointHistory(ZoneState):
         if slot == BINS_PER_DAY - 1 and self._calendar.is_holiday(day):
             self._learn_from_holiday(day)
 
+    def drop_caches(self) -> None:
+        self._medians_clock = 0
+
     def live_series(self) -> Ints:
         return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
 
     def snapshot(self, series: Ints) -> SeriesSnapshot:
         zone, target = np.divmod(series, 2)
-        ring = np.roll(self.ring[zone, target], -1 - self._clock(self.last_bin), axis=1)
-        ring = ring.reshape(len(series), DAYS, BINS_PER_DAY)
+        clock = self._clock(self.last_bin)
+        self._update_medians(clock)
+        ring = _ending_at(clock, self.ring[zone, target]).reshape(len(series), DAYS, BINS_PER_DAY)
+        medians = _ending_at(clock, self._medians[zone, target])
         held, known = self.held[zone, target], ring != 0
         return SeriesSnapshot(
             held=to_degrees(held),
-            days=to_degrees((ring - held[:, None, None]) * known),
+            days=(ring - held[:, None, None]) * known,
             known=known,
+            profile=(medians - held[:, None]) * (medians != 0),
             silence=self.last_bin - self.reported_bin[zone, target],
             keeps_holidays=self.keeps_holidays[zone, target],
             readings=self.readings[zone],
             target=target,
         )
+
+    def _update_medians(self, clock: int) -> None:
+        """Each bin changes only the median of its own time of day."""
+        for stale in range(max(self._medians_clock, clock - BINS_PER_DAY) + 1, clock + 1):
+            voting = self.ring.take((stale - (AGES - 1) * BINS_PER_DAY) % LENGTH, axis=2)
+            voting = voting.reshape(-1, len(AGES))
+            medians = _quantiles(voting, voting != 0, _MEDIAN)
+            self._medians[..., stale % BINS_PER_DAY] = medians.reshape(-1, 2)
+        self._medians_clock = clock
 
     def _learn_from_holiday(self, day: int) -> None:
         """Kept apart from the ring, since holidays can lie months apart."""
@@ -132,8 +161,13 @@ class SetpointHistory(ZoneState):
         return day * BINS_PER_DAY + slot
 
 
-def to_units(degrees: Floats) -> NDArray[np.int16]:
-    """Hundredths of a degree. Unknown becomes 0, which no plausible setpoint is."""
+def _ending_at(clock: int, rings: Units) -> Units:
+    oldest = (clock + 1) % rings.shape[1]
+    return np.concatenate([rings[:, oldest:], rings[:, :oldest]], axis=1)
+
+
+def to_units(degrees: Floats) -> Units:
+    """Unknown becomes 0, which no plausible setpoint is."""
     return np.where(np.isnan(degrees), 0, np.rint(degrees * UNITS_PER_DEGREE)).astype(np.int16)
 
 
@@ -141,8 +175,7 @@ def to_degrees(units: NDArray[np.integer]) -> Floats:
     return units.astype(np.float32) * np.float32(1 / UNITS_PER_DEGREE)
 
 
-@dataclass(frozen=True, slots=True)
-class AlignedDays:
+class AlignedDays(NamedTuple):
     """Some series' earlier days, lined up with the present time of day.
 
     Temperatures are signed °C from the held setpoint. Gaps are filled from `profile`.
@@ -164,39 +197,46 @@ class AlignedDays:
     """[series]: the setpoint before the last change."""
     last_change: Ints
     """[series]: bins since that setpoint was last seen."""
-    held_for: Ints
+    held_for: NDArray[np.uint16]
     """[series]: how many of those bins are known."""
+
+    def of(self, series: slice) -> "AlignedDays":
+        return AlignedDays._make(field[series] for field in self)
 
 
 def align_days(snapshot: SeriesSnapshot) -> AlignedDays:
     count = len(snapshot.held)
-    known_after = snapshot.known[:, -AGES]
-    by_slot = snapshot.days[:, -AGES].transpose(0, 2, 1)
-    profile = _quantiles(by_slot, known_after.transpose(0, 2, 1), [0.5])[..., 0]
-    days = np.where(snapshot.known, snapshot.days, profile[:, None])
-
-    newest_first = days[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
-    known = snapshot.known[:, -RECENT_DAYS:].reshape(count, -1)[:, ::-1]
-    differs = (np.abs(newest_first) > SAME_C) & known
-    differs[:, -1] = True
-    last_change = differs.argmax(axis=1)
+    days = snapshot.days + ~snapshot.known * snapshot.profile[:, None]
+    recent = snapshot.days[:, -RECENT_DAYS:].reshape(count, -1)
+    known = snapshot.known[:, -RECENT_DAYS:].reshape(count, -1)
+    differs = np.abs(recent) > _SAME_UNITS
+    differs[:, 0] = True
+    last_change = differs[:, ::-1].argmax(axis=1)
+    bins_ago = np.arange(known.shape[1] - 1, -1, -1, dtype=np.int16)
     return AlignedDays(
-        latest=days[:, -1:],
-        before=days[:, -AGES - 1],
-        after=days[:, -AGES],
-        known_before=snapshot.known[:, -AGES - 1],
-        known_after=known_after,
-        profile=profile,
-        levels=_quantiles(newest_first, known, [0.02, 0.5, 0.98]),
-        previous=snapshot.days.reshape(count, -1)[np.arange(count), -1 - last_change],
+        latest=to_degrees(days[:, -1:]),
+        before=to_degrees(days.take(-AGES - 1, axis=1)),
+        after=to_degrees(days.take(-AGES, axis=1)),
+        known_before=snapshot.known.take(-AGES - 1, axis=1),
+        known_after=snapshot.known.take(-AGES, axis=1),
+        profile=to_degrees(snapshot.profile),
+        levels=to_degrees(_quantiles(recent, known, _LEVELS)),
+        previous=to_degrees(recent[np.arange(count), -1 - last_change]),
         last_change=last_change,
-        held_for=(known & (np.arange(known.shape[1]) < last_change[:, None])).sum(axis=1),
+        held_for=count_of(known & (bins_ago < last_change.astype(np.int16)[:, None])),
     )
 
 
-def _quantiles(values: Floats, known: Flags, shares: list[float]) -> Floats:
-    """Along the last axis, and 0 where nothing is known. `np.nanquantile` is far slower."""
-    ordered = np.sort(np.where(known, values, np.float32(np.inf)))
-    count = known.sum(axis=-1, keepdims=True)
-    picked = np.take_along_axis(ordered, (count * shares).astype(np.int64), axis=-1)
-    return np.where(count > 0, picked, np.float32(0))
+def count_of(flags: Flags) -> NDArray[np.uint16]:
+    """Along the last axis. A plain sum would first widen every flag to eight bytes."""
+    counts: NDArray[np.uint16] = flags.view(np.uint8).sum(axis=-1, dtype=np.uint16)
+    return counts
+
+
+def _quantiles(rows: Units, known: Flags, shares: NDArray[np.float64]) -> NDArray[np.int32]:
+    """[row, share], and 0 where nothing is known. `np.nanquantile` is far slower."""
+    ordered = (rows + ~known * _PAST_ALL).astype(np.int32)  # few processors sort 16 bits quickly
+    ordered.sort()
+    count = count_of(known)[:, None]
+    picked = ordered[np.arange(len(rows))[:, None], (count * shares).astype(np.int64)]
+    return np.asarray(picked * (count > 0))

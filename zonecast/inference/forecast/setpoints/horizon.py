@@ -1,11 +1,14 @@
 """What the calendar says about one forecast's steps. It is the same for every zone."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
-from zonecast.inference.calendar import SATURDAY, Calendar
+from zonecast.inference.calendar import SATURDAY, Calendar, date_of
+from zonecast.inference.forecast.rows import side_by_side
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 AGES = np.array([*range(1, 15), 21, 28])
@@ -16,6 +19,8 @@ _BY_LEAD = np.stack(
     [np.interp(np.arange(STEPS) + 1, _KNOTS, peak) for peak in np.eye(len(_KNOTS))], axis=1
 )
 CURVES = len(_KNOTS) + 2
+_ANGLE = 2 * np.pi * np.arange(BINS_PER_DAY) / BINS_PER_DAY
+_BY_SLOT = np.column_stack([np.sin(_ANGLE), np.cos(_ANGLE)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,22 +45,33 @@ class Horizon:
 
 def horizon_after(calendar: Calendar, last_bin: int) -> Horizon:
     span = calendar.span(last_bin, STEPS + 1)
-    today = int(span.day[0])
-    days = np.arange(today - AGES[-1], today + 3)
-    holidays = [calendar.is_holiday(day) for day in days.tolist()]
-    weekend = (days - today + span.weekday[0]) % 7 >= SATURDAY
-    off = weekend | holidays
-    day = span.day - days[0]
-    other_kind = off[day, None] != off[day[:, None] - AGES]
-    clock = span.day * BINS_PER_DAY + span.slot
-    angle = 2 * np.pi * span.slot / BINS_PER_DAY
+    days = _days_from(calendar, int(span.day[0]))
+    later, clock = span.day[1:] - span.day[0], span.local_bin
     return Horizon(
         slots=np.maximum(clock[1:] - clock[0] - 1, 0) % BINS_PER_DAY,
-        curves=np.column_stack([_BY_LEAD, np.sin(angle[1:]), np.cos(angle[1:])]).astype(np.float32),
-        other_kind=np.column_stack([off[day[1:]] != off[day[0]], other_kind[1:]]),
-        other_kind_now=other_kind[0],
-        hour_angle=angle[0],
+        curves=side_by_side((STEPS,), _BY_LEAD, _BY_SLOT.take(span.slot[1:], axis=0)),
+        other_kind=days.other_kind.take(later, axis=0),
+        other_kind_now=days.other_kind[0, 1:],
+        hour_angle=_ANGLE[span.slot[0]],
         weekday_angle=2 * np.pi * span.weekday[0] / 7,
-        off=off[day[0] : day[0] + 2],
-        holiday=(off & ~weekend)[day[0] : day[0] + 2],
+        off=days.off[:2],
+        holiday=days.holiday[:2],
     )
+
+
+class _Days(NamedTuple):
+    """`Horizon`'s facts for today and the two days after it."""
+
+    off: Flags
+    holiday: Flags
+    other_kind: Flags
+
+
+@lru_cache(maxsize=1)
+def _days_from(calendar: Calendar, today: int) -> _Days:
+    days = range(today - AGES[-1], today + 3)
+    weekend = np.array([date_of(day).weekday() >= SATURDAY for day in days])
+    off = weekend | [calendar.is_holiday(day) for day in days]
+    coming = np.arange(AGES[-1], len(days))
+    compared = np.column_stack([np.full_like(coming, AGES[-1]), coming[:, None] - AGES])
+    return _Days(off[coming], (off & ~weekend)[coming], off[coming, None] != off[compared])

@@ -15,6 +15,7 @@ PACE_IF_HELD, PACE_OTHERWISE = 0.06, 0.001
 """The share by which one bin's temperature moves a leaning. The first turns it in three hours."""
 _FADE = 0.5 ** (1 / BINS_PER_DAY)
 _MORE_THAN_ONCE = 1.5
+_HEAT, _COOL, _AUTO = np.array([Mode.HEAT, Mode.COOL, Mode.AUTO], np.float32)
 
 
 class WorkingMode(ZoneState):
@@ -61,17 +62,19 @@ class WorkingMode(ZoneState):
         A thermostat that is off gets the side that it would work on.
         """
         has_idle: Flags = (own[:, 0] > own[:, 1]) | (self.crossed_bins > _MORE_THAN_ONCE)
-        side = np.where(self.leaning < 0, np.float32(Mode.COOL), np.float32(Mode.HEAT))
+        if not has_idle.any():
+            return mode
+        side = np.where(self.leaning < 0, _COOL, _HEAT)
         return np.where(has_idle & (_stated_side(mode) == 0), side, mode)
 
     def stated_in(self, closed: ClosedBin, mode: Floats) -> ClosedBin:
         """The bin with the mode that each thermostat works in, for whatever judges its room."""
         values = closed.values.copy()
-        either_way = np.isnan(mode) | (mode == Mode.AUTO)
+        either_way = np.isnan(mode) | (mode == _AUTO)
         values[:, Signal.MODE] = np.where(either_way, self.of(mode, values[:, SETPOINTS]), mode)
         return replace(closed, values=values)
 
 
 def _stated_side(mode: Floats) -> Floats:
-    side: Floats = (mode == Mode.HEAT).astype(np.float32) - (mode == Mode.COOL)
+    side: Floats = (mode == _HEAT).astype(np.float32) - (mode == _COOL)
     return side

@@ -3,7 +3,7 @@ rule_files: [alerts.yaml]
 evaluation_interval: 5m
 
 tests:
-  - name: a healthy site with a short outage and an erased zone raises nothing
+  - name: a healthy site with a short outage, an erased zone and muted alarms raises nothing
     interval: 5m
     input_series:
       - {series: 'up{job="zonecast"}', values: 1x20 0 1x130}
@@ -16,6 +16,12 @@ tests:
       - {series: zonecast_outbox_delivered_total, values: 0+10x150}
       - {series: 'zonecast_outbox_dropped_total{reason="forgotten"}', values: _x20 9+1x130}
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 0x150}
+      - {series: 'zonecast_site_alarm{alarm="clock"}', values: 1x150}
+      - {series: 'zonecast_site_alarm_muted{alarm="clock"}', values: 1x150}
+      - {series: 'zonecast_zone_alarm{zone="101", alarm="too_cold"}', values: 1x150}
+      - {series: 'zonecast_zone_alarm_muted{zone="101", alarm="too_cold"}', values: 1x150}
+      - {series: 'zonecast_zone_alarm{zone="101", alarm="damp"}', values: 1x150}
+      - {series: 'zonecast_zone_alarm_muted{zone="101", alarm="damp"}', values: 1x150}
       - {series: 'zonecast_site_arrivals_off{days="7"}', values: 0.05x150}
       - {series: 'zonecast_site_setback_share{days="7"}', values: 0.5x150}
       - {series: 'zonecast_site_conflict{days="7"}', values: 0.02x150}
@@ -41,6 +47,9 @@ tests:
       - {series: 'zonecast_site_alarm{alarm="storage"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="too_cold"}', values: 1x150}
       - {series: 'zonecast_zone_alarm{zone="101", alarm="battery_low"}', values: 1x150}
+      - {series: 'zonecast_site_alarm_muted{alarm="storage"}', values: 0x150}
+      - {series: 'zonecast_zone_alarm_muted{zone="101", alarm="too_cold"}', values: 0x150}
+      - {series: 'zonecast_zone_alarm_muted{zone="101", alarm="battery_low"}', values: 0x150}
       - {series: 'zonecast_site_arrivals_off{days="7"}', values: 0.2x150}
       - {series: 'zonecast_site_setback_share{days="7"}', values: 0.5x150}
       - {series: 'zonecast_site_conflict{days="7"}', values: 0.05x150}

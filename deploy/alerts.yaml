@@ -63,21 +63,25 @@ groups:
           summary: "{{ $labels.instance }} has dropped messages for ThingsBoard: {{ $labels.reason }}."
 
       - alert: ZonecastSiteAlarm
-        expr: zonecast_site_alarm == 1
+        expr: zonecast_site_alarm == 1 unless zonecast_site_alarm_muted == 1
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has the alarm {{ $labels.alarm }}."
 
       - alert: ZonecastRoomOutOfComfort
-        expr: zonecast_zone_alarm{alarm=~"too_cold|too_hot|not_restored"} == 1
+        expr: >
+          zonecast_zone_alarm{alarm=~"too_cold|too_hot|not_restored"} == 1
+          unless zonecast_zone_alarm_muted == 1
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: Zone {{ $labels.zone }} at {{ $labels.instance }} has the alarm {{ $labels.alarm }}.
 
       - alert: ZonecastZonesNeedAVisit
-        expr: count without (zone) (zonecast_zone_alarm{alarm!~"too_cold|too_hot|not_restored"})
+        expr: >
+          count without (zone) (zonecast_zone_alarm{alarm!~"too_cold|too_hot|not_restored"}
+          unless zonecast_zone_alarm_muted == 1)
         for: 1h
         labels: {severity: info}
         annotations:

@@ -37,6 +37,10 @@ def load_timezone(name: str) -> ZoneInfo:
         return ZoneInfo.from_file(file, key=key)
 
 
+def local_date(time: float, timezone: str) -> date:
+    return datetime.fromtimestamp(time, load_timezone(timezone)).date()
+
+
 def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text)

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Mapping
 from datetime import date
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from zonecast.bins import Table
 from zonecast.config.advice import ZoneSettings
 from zonecast.config.model import Settings
+from zonecast.gateway.actions.live import SiteActions
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
-from zonecast.inference.publication import DeviceStatus, LastDay, ZoneStatus
+from zonecast.inference.publication import DeviceStatus, LastDay, Value, ZoneNow, ZoneStatus
+from zonecast.inference.rules import ZoneRules
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 
@@ -61,6 +63,13 @@ class SiteView(Protocol):
 
     def devices(self, zone: str) -> list[DeviceStatus]: ...
 
+    def zone_now(self, zone: str) -> ZoneNow:
+        """An empty `zone` gives the site-wide sensors'."""
+
+    def zone_rules(self, zone: str) -> ZoneRules: ...
+
+    def device_name(self, link: str, device: str) -> str: ...
+
     def site_values(self) -> Values:
         """What is published for the site: `SITE_ALARMS`, its scorecard and counts of zones."""
 
@@ -79,7 +88,13 @@ class SiteView(Protocol):
 
     async def last_day(self, zone: str) -> LastDay: ...
 
+    async def expected_temperatures(self, zone: str) -> list[Value]:
+        """At the end of each step of the zone's forecast, as far as they can be told."""
+
     async def explain(self, zone: str) -> list[str]: ...
+
+    def findings(self, zone: str) -> list[dict[str, Any]]:
+        """Those of the report behind the headlines, worst first."""
 
     async def report(self, request: ReportRequest) -> bytes:
         """Raises `InputError` for a wrong period, and `ZonecastError` if none can be made now."""
@@ -93,11 +108,11 @@ class SiteView(Protocol):
     async def writes(self, zone: str, count: int) -> list[AuditEntry]:
         """The end of the zone's audit log, newest first."""
 
-    def paused_by(self) -> list[str]:
-        """Who has paused the whole site: "an operator", "ThingsBoard", both or neither."""
+    @property
+    def actions(self) -> SiteActions: ...
 
-    async def set_paused(self, is_paused: bool) -> None:
-        """An operator's pause. It holds at once, and raises `OSError` if it could not be stored."""
+    def muted(self, zone: str) -> Mapping[str, int]:
+        """Until when each alarm is, raised or not. An empty `zone` gives the site's own."""
 
     def set_remote_pause(self, is_paused: bool) -> None:
         """ThingsBoard's pause. Lifting it lifts no other."""

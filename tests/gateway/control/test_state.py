@@ -46,7 +46,7 @@ def test_a_full_disk_lets_a_setback_end_and_none_begin(tmp_path):
         _, unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
         daemon.command("pause")
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1, unlimited))
-        daemon.command("resume")
+        assert "not stored yet" in daemon.command("resume", check=False).stderr
         wait_for(lambda: daemon.metric('site_alarm{alarm="storage"}'), "the alarm")
         daemon.tick()
         assert devices.latest("office/heat") == 21

@@ -112,7 +112,7 @@ def test_the_gateways_pause_restores_outlasts_a_restart_and_lifts_only_itself(si
     daemon.tick()
     wait_for(lambda: tb.gateway.latest("site_paused"), "the news of the pause")
     assert shown_pause(site) == "<b>Paused</b>"
-    assert post(daemon, "resume")[1]["site"]["control"]["paused_by"] == ["ThingsBoard"]
+    assert post(daemon, "resume")[1]["notes"][0].startswith("ThingsBoard still pauses")
 
     tb.do(tb.stop)
     reports = len(devices.on("office/heat"))
@@ -123,10 +123,8 @@ def test_the_gateways_pause_restores_outlasts_a_restart_and_lifts_only_itself(si
     assert api(daemon, "/api/zones/office")["abstain_reason"] == "advice is paused"
     tb.do(tb.start)
 
-    assert post(daemon, "pause")[1]["site"]["control"]["paused_by"] == [
-        "an operator",
-        "ThingsBoard",
-    ]
+    post(daemon, "pause")
+    assert paused_by(site) == ["an operator", "ThingsBoard"]
     tb.do(tb.delete_shared, "gateway", ["paused"])
     wait_for(lambda: paused_by(site) == ["an operator"], "ThingsBoard's pause to be lifted")
     assert 16 not in devices.on("office/heat")[reports:]

@@ -11,7 +11,6 @@ from tests.support.broker import wait_for
 from tests.support.controlled_site import ODD_DEVICE, controlled_site, post
 from tests.support.shown_site import api
 from zonecast.cli import main
-from zonecast.gateway.state.folder import PAUSE_FILE
 
 PAUSED = "Paused by an operator: every setback ends, and none begins."
 SETBACK = "a setback to 60.8 °F (16 °C on the device), from its own"
@@ -57,9 +56,8 @@ def test_a_pause_restores_and_shows_in_status_and_metrics(site, daemon, capsys):
     assert daemon.metric('control_mode{mode="on"}') == 1
     assert "zonecast_site_paused 0.0" in daemon.get("/metrics")[1]
     status, answer = post(daemon, "pause", body=None)
-    assert (status, answer["site"]["control"]["paused_by"]) == (200, ["an operator"])
+    assert (status, paused_by(daemon)) == (200, ["an operator"])
     assert "warning" not in answer
-    assert (daemon.state_dir / PAUSE_FILE).exists()
     site[1].wait_for_office(21)
     assert daemon.metric("site_paused") == 1
     assert 'zonecast_site_alarm{alarm="unlisted_not_restored"} 0.0' in daemon.get("/metrics")[1]
@@ -93,7 +91,8 @@ def test_a_foreign_or_odd_request_changes_nothing(daemon, body, headers, status)
 
 def test_only_a_whole_post_to_a_known_action_acts(daemon):
     assert daemon.get("/api/actions/pause")[0] == 405
-    assert post(daemon, "control") == (404, {"ok": False, "error": "the actions are pause, resume"})
+    status, answer = post(daemon, "control")
+    assert (status, answer["error"][:29]) == (404, "the actions are pause, resume")
     with socket.create_connection(("127.0.0.1", daemon.port)) as connection:
         connection.sendall(
             b"POST /api/actions/pause HTTP/1.1\r\nHost: localhost\r\n"
@@ -107,21 +106,6 @@ def test_the_page_may_act_without_fetch_metadata_and_behind_a_proxy(daemon):
     behind_proxy = {"Origin": "https://gateway.example", "Sec-Fetch-Site": "same-origin"}
     for headers in ({"Origin": daemon.url}, behind_proxy):
         assert post(daemon, "resume", headers=headers)[0] == 200
-
-
-def test_a_pause_that_cannot_be_stored_or_removed_holds_and_says_so(site, daemon):
-    file = daemon.state_dir / PAUSE_FILE
-    file.symlink_to("missing/folder")  # unlike a folder's mode, this stops root too
-    status, answer = post(daemon, "pause")
-    assert (status, paused_by(daemon)) == (200, ["an operator"])
-    assert "could not be stored, so a restart will lift it" in answer["warning"]
-    site[1].wait_for_office(21)
-    file.unlink()
-    file.mkdir()
-    status, answer = post(daemon, "resume")
-    file.rmdir()
-    assert (status, answer["ok"]) == (500, False)
-    assert "could not be removed, so it holds" in answer["error"]
 
 
 class OtherSite(BaseHTTPRequestHandler):

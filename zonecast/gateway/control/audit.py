@@ -38,6 +38,7 @@ class AuditEntry(msgspec.Struct, frozen=True, gc=False):
 class ThermostatStatus(msgspec.Struct, frozen=True):
     """One setpoint of a zone that is under control, or in a dry run."""
 
+    link: str
     device: str
     signal: str
     state: str

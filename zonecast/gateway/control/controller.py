@@ -246,11 +246,11 @@ class SiteController:
     # What is shown.
 
     def _status(self, served: ServedSetpoint) -> ThermostatStatus:
-        device, signal = served.channel.device, served.channel.signal.key
+        named = served.channel.link, served.channel.device, served.channel.signal.key
         note = self._zones.setpoints.obstacle(served)
         if (thermostat := self.ledger.get(served.id)) is None:
             note = note or "its own setpoint is not known"
-            return ThermostatStatus(device, signal, "not controlled", None, None, note)
+            return ThermostatStatus(*named, "not controlled", None, None, note)
         hold, now = thermostat.hold, self._clock()
         note = note or thermostat.restraint(now)
         if not note and self.sender.is_spent(thermostat, now):
@@ -259,7 +259,7 @@ class SiteController:
             note = SLEEPS_TOO_LONG
         pretended = "dry run" if thermostat.is_free else "would be set back"
         state = pretended if thermostat.is_dry else hold.state.value
-        return ThermostatStatus(device, signal, state, shown(hold.own), shown(hold.shown), note)
+        return ThermostatStatus(*named, state, shown(hold.own), shown(hold.shown), note)
 
     def _record(self, thermostat: Thermostat, event: WriteEvent, value: float) -> None:
         hold, point = thermostat.hold, thermostat.hold.point

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from zonecast.gateway.links.links import Links
 from zonecast.gateway.state.control_store import holds_beside_daemon
 from zonecast.gateway.state.folder import exclusively, finish_replacing, has_daemon
 from zonecast.gateway.state.maintenance import storage_errors
-from zonecast.gateway.state.pause import set_paused
 from zonecast.readings import LINK_TOPIC, Message
 
 LONGEST_S = 600
@@ -36,7 +35,8 @@ class Release(NamedTuple):
     """Links that could not be connected."""
 
 
-async def release(settings: Settings, patience_s: float) -> Release:
+async def release(settings: Settings, patience_s: float, pause: Callable[[], object]) -> Release:
+    """A daemon that is running restores them itself, once `pause` has paused the site."""
     state_dir = settings.site.state_dir
     if not state_dir.exists():
         return Release(0, [])
@@ -52,13 +52,15 @@ async def release(settings: Settings, patience_s: float) -> Release:
             else:
                 finish_replacing(state_dir)
                 return await _alone(settings, patience_s)
-        return await _through_the_daemon(settings, patience_s)
+        return await _through_the_daemon(settings, patience_s, pause)
 
 
-async def _through_the_daemon(settings: Settings, patience_s: float) -> Release:
+async def _through_the_daemon(
+    settings: Settings, patience_s: float, pause: Callable[[], object]
+) -> Release:
     state_dir = settings.site.state_dir
     found = left = _set_back(holds_beside_daemon(state_dir))
-    set_paused(state_dir, True)
+    pause()
     progress_at = time.monotonic()
     while left and time.monotonic() - progress_at < patience_s:
         await asyncio.sleep(LOOK_EVERY_S)

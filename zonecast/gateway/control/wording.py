@@ -7,6 +7,7 @@ import msgspec
 from zonecast.config.control import ControlMode, ControlSettings
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus, WriteEvent
 from zonecast.gateway.view import SiteView
+from zonecast.report.wording import Scale
 
 LAST_ENTRIES = 20
 
@@ -31,11 +32,13 @@ SETPOINT_NAMES = {"heat_setpoint": "heating", "cool_setpoint": "cooling"}
 
 
 def site_control(site: SiteView) -> dict[str, Any]:
-    control, paused_by = site.settings.control, site.paused_by()
+    control, paused_by = site.settings.control, site.actions.paused_by
     return {
         "mode": control.mode,
         "only": control.only,
         "paused_by": paused_by,
+        "actions_in_force": len(site.actions.in_force),
+        "actions_revision": site.actions.revision,
         "text": _mode_text(control),
         "pause_text": _pause_text([*paused_by, *["the site file"] * site.settings.advice.paused]),
     }
@@ -46,8 +49,10 @@ async def zone_control(site: SiteView, zone: str) -> dict[str, list[dict[str, An
     unit, thermostats = site.settings.site.temperature_unit, site.thermostats(zone)
     entries = await site.writes(zone, LAST_ENTRIES)
     return {
-        "thermostats": [_with_text(each, thermostat_text(each, unit)) for each in thermostats],
-        "writes": [_with_text(each, entry_text(each, unit)) for each in entries],
+        "thermostats": [
+            _with_text(site, each, thermostat_text(each, unit)) for each in thermostats
+        ],
+        "writes": [_with_text(site, each, entry_text(each, unit)) for each in entries],
     }
 
 
@@ -68,9 +73,10 @@ def thermostat_text(status: ThermostatStatus, unit: str) -> str:
     return f"{text}: {status.note}" if status.note else text
 
 
-def _with_text(record: AuditEntry | ThermostatStatus, text: str) -> dict[str, Any]:
+def _with_text(site: SiteView, record: AuditEntry | ThermostatStatus, text: str) -> dict[str, Any]:
     setpoint = SETPOINT_NAMES.get(record.signal, record.signal)
-    return {**msgspec.to_builtins(record), "setpoint": setpoint, "text": text}
+    name = site.device_name(record.link, record.device)
+    return {**msgspec.to_builtins(record), "name": name, "setpoint": setpoint, "text": text}
 
 
 def _mode_text(control: ControlSettings) -> str:
@@ -91,4 +97,4 @@ def _pause_text(paused_by: list[str]) -> str:
 
 
 def _degrees(celsius: float, unit: str) -> str:
-    return f"{celsius * 1.8 + 32 if unit == 'F' else celsius:.1f} °{unit}"
+    return f"{Scale(unit).of(celsius):.1f} °{unit}"

@@ -14,7 +14,7 @@ import structlog
 
 from zonecast import __version__
 from zonecast.config.model import Settings
-from zonecast.config.points import Point
+from zonecast.config.points import Point, groups_of
 from zonecast.config.site import check_secrets
 from zonecast.errors import InputError
 from zonecast.gateway.runtime.clock import Clock
@@ -26,7 +26,7 @@ LOOK_EVERY_S = 1.0
 POLL_EVERY_S = 5.0
 SAVE_EVERY_S = 50.0
 HUNG_AFTER_S = 1800
-RELOADED_SECTIONS = ("advice", "control", "zones", "devices", "home_assistant", "report")
+RELOADED_SECTIONS = ("advice", "control", "groups", "zones", "devices", "home_assistant", "report")
 
 Load = Callable[[], tuple[Settings, tuple[Point, ...]]]
 
@@ -66,6 +66,7 @@ class Daemon:
                 work = tasks.create_task(self._work(), name="work")
                 others = [
                     tasks.create_task(site.run_uplink(), name="uplink"),
+                    tasks.create_task(site.actions.run(), name="actions"),
                     tasks.create_task(self._serve(), name="http"),
                     tasks.create_task(self._feed_watchdog(), name="watchdog"),
                 ]
@@ -92,6 +93,7 @@ class Daemon:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._site.run_links(), name="links")
             tasks.create_task(self._site.run_control(), name="control")
+            tasks.create_task(self._site.run_calendars(), name="calendars")
             await self._site.start()
             gc.freeze()  # what start-up made stays, and need not be scanned at every collection
             # These two wait for the disk, which ticks must not.
@@ -137,7 +139,7 @@ class Daemon:
             log.exception("reload_refused", effect="the old files stay in force")
             return
         sections = {key: getattr(read, key) for key in RELOADED_SECTIONS}
-        settings = self._site.settings.model_copy(update=sections)
+        settings = self._site.settings.model_copy(update=sections).with_groups(groups_of(points))
         if others := [key for key, section in read if section != getattr(settings, key)]:
             log.warning("restart_needed", sections=others)
         await self._site.reconfigure(settings, points)

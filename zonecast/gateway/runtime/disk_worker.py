@@ -24,7 +24,6 @@ from zonecast.gateway.state.waiting_bins import WaitingBins
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
-from zonecast.signals import PRESENCE
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
 SNAPSHOT_EVERY = 6 * BINS_PER_HOUR
@@ -138,15 +137,6 @@ class DiskWorker:
             self._snapshot_bin = snapshot_bin if snapshot_bin and not stale.any() else 0
             return LoadedLearning(forecaster, store.zones.forgotten_before(ids))
         return None
-
-    def last_presence(self, first_bin: int, end_bin: int) -> dict[str, int]:
-        """By zone, the last of these stored bins in which a sensor saw someone."""
-        zones, last = zones_of(self._points), {}
-        with self._guard():
-            for closed in self._opened().bins(self._zone_ids(), first_bin, end_bin):
-                seen = np.flatnonzero((closed.values[:, list(PRESENCE)] > 0).any(axis=1))
-                last.update({zones[row]: closed.number for row in seen.tolist()})
-        return last
 
     def was_changed(self) -> bool:
         """Whether an import or an erasure has replaced what was learned."""

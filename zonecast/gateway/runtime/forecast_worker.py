@@ -14,7 +14,8 @@ from zonecast.gateway.state.learning import LoadedLearning, new_forecaster, with
 from zonecast.inference.forecast.explain import Explainer
 from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.inference.forecast.outlook import RecentForecasts
-from zonecast.inference.publication import LastDay
+from zonecast.inference.forecast.thermal.expected import expected_temperatures
+from zonecast.inference.publication import LastDay, Value
 from zonecast.inference.ticks import AdviceInForce, Tick, TickResult
 from zonecast.models.bundle import Bundle
 
@@ -63,6 +64,11 @@ class ForecastWorker:
             return ["The forecast is being made again, after a reload. Ask again in a moment."]
         site = self._settings.site
         return Explainer(self._forecaster, site.timezone, site.temperature_unit).explain(advice)
+
+    def expected(self, advice: AdviceInForce, room: Value) -> list[Value]:
+        if self._forecaster.outlook is None:  # the zones may have other numbers since a reload
+            return []
+        return expected_temperatures(self._forecaster.planner, advice, room)
 
     def last_day(self, zone: int) -> LastDay:
         return self._forecaster.recent.last_day(zone)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Protocol
 
+from zonecast.gateway.actions.live import SiteActions
 from zonecast.gateway.control.driver import ControlDriver
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.runtime.clock import ClockState, SiteClock
@@ -36,6 +37,7 @@ class SiteHealth:
     links: Links
     outputs: SiteOutputs
     control: ControlDriver
+    actions: SiteActions
     ticks: int = 0
     last_tick_at: float = 0.0
 
@@ -73,7 +75,8 @@ class SiteHealth:
 
     def alarms(self) -> Values:
         disk, uplink = self.disk, self.outputs.uplink
-        state_trouble = disk.cannot_write or self.control.cannot_save or bool(disk.damaged)
+        cannot_save = disk.cannot_write or self.control.cannot_save or self.actions.cannot_save
+        state_trouble = cannot_save or bool(disk.damaged)
         return {
             "alarm_clock": self.clock.state is not ClockState.SOUND,
             "alarm_storage": state_trouble or bool(uplink and uplink.storage_trouble),

@@ -28,6 +28,7 @@ class SiteOutputs:
         self.must_restate = False
         """A broker that has restarted may have lost its retained messages."""
         self._retain = retain
+        self._is_paused = False
         self._local_broker = LocalBroker(settings, retain)
 
     def open_uplink(self, site: SiteView, models: ModelStore, withdrawn_at_ms: int) -> None:
@@ -49,6 +50,13 @@ class SiteOutputs:
         """An event, which only ThingsBoard keeps. An empty `zone` is the site."""
         if self.uplink:
             self.uplink.report(zone, values)
+        self.revision += 1
+
+    def show_pause(self, is_paused: bool, *, has_ticked: bool) -> None:
+        """Call it after any action. The first tick brings the site's values anyway."""
+        if is_paused != self._is_paused and has_ticked:
+            self.report("", {"site_paused": is_paused})
+        self._is_paused = is_paused
         self.revision += 1
 
     def report_write(self, entry: AuditEntry) -> None:

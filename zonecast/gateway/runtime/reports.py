@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime, timedelta
+from datetime import timedelta
 from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,7 +19,7 @@ from zonecast.gateway.state.store import Store
 from zonecast.gateway.view import ReportRequest
 from zonecast.inference.publication import SCORE_DAYS
 from zonecast.inference.ticks import Values
-from zonecast.timebase import HOUR_S, load_timezone
+from zonecast.timebase import HOUR_S, local_date
 
 if TYPE_CHECKING:
     from zonecast.gateway.reporting import StoredPeriods
@@ -40,8 +40,9 @@ class SiteReports:
 
     def __init__(self, site_files: Callable[[], tuple[Settings, Sequence[Point]]]) -> None:
         self.headlines: Values = {}
+        self.findings: dict[str, list[dict[str, Any]]] = {}
         self.has_readers = False
-        """Whether ThingsBoard or Prometheus takes the headlines."""
+        """Whether ThingsBoard, Prometheus or the page takes the headlines."""
         self._site_files = site_files
         self._thread = ThreadPoolExecutor(1, "report")
         self._waiting = 0
@@ -66,9 +67,7 @@ class SiteReports:
         if not self.has_readers or abs(now - self._renewed_at) < HEADLINES_EVERY_S:
             return {}
         self._renewed_at, days = now, SCORE_DAYS[-1]
-        today = datetime.fromtimestamp(
-            now, load_timezone(self._site_files()[0].site.timezone)
-        ).date()
+        today = local_date(now, self._site_files()[0].site.timezone)
         since = today - timedelta(days - 1)
         try:
             made = await self._make(lambda past: past.headlines(since, today), inf)
@@ -77,9 +76,10 @@ class SiteReports:
         except Exception:  # a report's fault must not stop the advice
             log.exception("report_failed")
         else:
-            self.headlines = made.site
+            self.headlines, key = made.site, f"finding_list_{days}d"
+            self.findings = {zone: has.get(key, []) for zone, has in made.by_device.items()}
             return made.by_device
-        self.headlines = {}
+        self.headlines, self.findings = {}, {}
         return {}
 
     def forget_headlines(self) -> None:

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import structlog
 
 from zonecast.bins import Table
 from zonecast.config.advice import ZoneSettings
+from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.model import Settings
 from zonecast.config.points import Point
 from zonecast.devices.router import Router
+from zonecast.gateway.actions.live import SiteActions
+from zonecast.gateway.calendars.follower import CalendarFollower
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
 from zonecast.gateway.control.driver import ControlDriver
-from zonecast.gateway.control.site_pause import SitePause
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
@@ -27,13 +29,17 @@ from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import Counters, ReportRequest
 from zonecast.inference.live.advisor import Advisor
+from zonecast.inference.periods import Booking
 from zonecast.inference.publication import (
     DeviceStatus,
     LastDay,
     Publication,
     PublicationKind,
+    Value,
+    ZoneNow,
     ZoneStatus,
 )
+from zonecast.inference.rules import ZoneRules
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, LinkNotice, Message
@@ -68,7 +74,7 @@ class RunningSite:
         self._woken = asyncio.Event()
         self._saved_setbacks: set[str] | None = None
         """The zones that were set back at the last save; None until this pipeline has had one."""
-        self._stopped = self._has_unsaved_tick = False
+        self._must_plan = self._stopped = self._has_unsaved_tick = False
 
         saved = self._disk.read_checkpoint(Router(()).load)
         reached = self._disk.time_reached(saved)
@@ -90,7 +96,8 @@ class RunningSite:
         self._pipeline = Pipeline(
             settings, points, start, self._publish, self.wake, saved, controller
         )
-        self._pause = SitePause(settings.site.state_dir, self._apply_pause)
+        self.actions = SiteActions(self._pipeline, self.now, self._show_actions, self._plan_again)
+        self._calendars = CalendarFollower(settings, self.now, self._set_bookings, self._plan_again)
         if self._disk.checkpoint_has_gap:
             self._advisor.doubt_presence(start, max(clock.now(), start))
         self._advisor.lose_track(abs(clock.now() - start))
@@ -106,15 +113,15 @@ class RunningSite:
         if self._clock.state is ClockState.BEHIND:
             self._advisor.issue_after(reached + UNSAVED_ADVICE_S)
         self._health = SiteHealth(
-            self._clock, self._disk, self._links, self._outputs, self._control
+            self._clock, self._disk, self._links, self._outputs, self._control, self.actions
         )
         if settings.thingsboard:
             self._outputs.open_uplink(self, self._models, self._disk.withdrawn_at_ms())
         self._uplink = self._outputs.uplink
+        self.actions.follow(self._pipeline)
         self._continuity = ZoneContinuity(
             self._pipeline, saved, self._retain, self._uplink, self.now()
         )
-        self._pause.look()
         self.set_remote_pause(bool(self._uplink and self._uplink.has_paused_site))
 
     # What the daemon calls.
@@ -124,6 +131,9 @@ class RunningSite:
 
     async def run_control(self) -> NoReturn:
         await self._control.run()
+
+    async def run_calendars(self) -> NoReturn:
+        await self._calendars.run()
 
     async def restore_thermostats(self) -> None:
         """Call it while the links still run."""
@@ -143,6 +153,7 @@ class RunningSite:
             deadline = asyncio.get_running_loop().time() + LINK_WAIT_S
             load = await self._begin_load()
         await self._links.wait_until_up(deadline)
+        await self._calendars.wait_until_known()
         await self._end_load(load)
 
     def wake(self) -> None:
@@ -157,8 +168,7 @@ class RunningSite:
         timer.cancel()
 
     async def keep_up(self) -> None:
-        """Follow the clock and an operator's pause, and run the ticks that are due."""
-        self._pause.look()
+        """Follow the clock, and run the ticks that are due."""
         if await self._follow_clock():
             await self._load_again()
         async with self._turn:
@@ -217,6 +227,7 @@ class RunningSite:
     async def close(self) -> None:
         self._reports.close()
         await self._control.close()
+        await self.actions.store()
         await self.save(is_last=True)
         if self._uplink:
             await self._uplink.close()
@@ -246,6 +257,15 @@ class RunningSite:
     def devices(self, zone: str) -> list[DeviceStatus]:
         return self._advisor.devices(zone)
 
+    def zone_now(self, zone: str) -> ZoneNow:
+        return self._advisor.zone_now(zone)
+
+    def zone_rules(self, zone: str) -> ZoneRules:
+        return self._advisor.declarations.rules(zone)
+
+    def device_name(self, link: str, device: str) -> str:
+        return self._pipeline.router.name_of(link, device)
+
     def site_values(self) -> Values:
         return self._advisor.site_values(self._gateway_values())
 
@@ -270,12 +290,23 @@ class RunningSite:
         async with self._turn:
             return self._forecasts.last_day(self.zones.index(zone))
 
+    async def expected_temperatures(self, zone: str) -> list[Value]:
+        if self._health.ticks:
+            async with self._turn:
+                if advice := self._advisor.advice_in_force(zone):
+                    room = self.zone_now(zone).temperature
+                    return await self._workers.compute(self._forecasts.expected, advice, room)
+        return []
+
     async def explain(self, zone: str) -> list[str]:
         if self._health.ticks:
             async with self._turn:
                 if advice := self._advisor.advice_in_force(zone):
                     return await self._workers.compute(self._forecasts.explain, advice)
         return [NO_FORECAST_YET]
+
+    def findings(self, zone: str) -> list[dict[str, Any]]:
+        return self._reports.findings.get(zone, [])
 
     async def report(self, request: ReportRequest) -> bytes:
         return await self._reports.render(request)
@@ -289,14 +320,11 @@ class RunningSite:
     async def writes(self, zone: str, count: int) -> list[AuditEntry]:
         return await self._control.entries_of(zone, count)
 
-    def paused_by(self) -> list[str]:
-        return self._pause.sources
-
-    async def set_paused(self, is_paused: bool) -> None:
-        await self._pause.set_by_operator(is_paused)
+    def muted(self, zone: str) -> Mapping[str, int]:
+        return self.actions.effects.muted.get(zone, {})
 
     def set_remote_pause(self, is_paused: bool) -> None:
-        self._pause.set_by_thingsboard(is_paused)
+        self.actions.set_remote_pause(is_paused)
 
     async def forecast_now(self, zone: str) -> ZoneStatus:
         if self._health.ticks:
@@ -314,7 +342,11 @@ class RunningSite:
         await self._change_bundle(bundle, "")
 
     def set_overrides(self, overrides: Mapping[str, ZoneSettings]) -> None:
+        zones = self.zones if "" in overrides else overrides
+        before = [self.zone_rules(zone).periods for zone in zones]
         self._advisor.set_remote(overrides, self._pipeline.now)
+        if before != [self.zone_rules(zone).periods for zone in zones]:
+            self._plan_again()
 
     def set_unheard(self, zones: Collection[str]) -> None:
         self._advisor.set_unheard(zones, self._pipeline.now)
@@ -344,10 +376,16 @@ class RunningSite:
         if self._control.controller.is_active:
             self._control.wake()
 
-    def _apply_pause(self, is_paused: bool) -> None:
-        self._advisor.set_paused(is_paused, self._pipeline.now)
-        if self._health.ticks:
-            self._outputs.report("", {"site_paused": is_paused})
+    def _show_actions(self) -> None:
+        self._outputs.show_pause(bool(self.actions.paused_by), has_ticked=bool(self._health.ticks))
+
+    def _set_bookings(self, address: CalendarAddress, events: Sequence[Booking]) -> None:
+        self._advisor.set_bookings(address, events, self._pipeline.now)
+
+    def _plan_again(self) -> None:
+        """Declared times have changed. The first tick sees them anyway."""
+        self._must_plan = bool(self._health.ticks)
+        self.wake()
 
     def _retain(self, topic: str, payload: bytes) -> Receipt | None:
         return self._links.send(MAIN_LINK, topic, payload, retain=True)
@@ -360,7 +398,8 @@ class RunningSite:
         self._continuity.keep_up()
         await self._outputs.restate_if_due(self)
         pipeline = self._pipeline
-        if forecast_again:
+        if self._must_plan or forecast_again:
+            self._must_plan = False
             pipeline.advance(self.now())
             pipeline.request_tick()
         while tick := pipeline.next_tick():
@@ -397,10 +436,6 @@ class RunningSite:
     async def _end_load(self, load: PendingLoad) -> None:
         await load
         self._reports.forget_headlines()
-        if (first_bin := self._continuity.first_telling_bin()) is not None:
-            end_bin = self._advisor.open_bin
-            seen = self._workers.on_disk(self._disk.last_presence, first_bin, end_bin)
-            self._continuity.end_vacancies_seen(await seen)
         async with self._turn:
             await self._workers.end_load(load)
             await self._run_ticks(forecast_again=True)
@@ -444,6 +479,8 @@ class RunningSite:
         self._saved_setbacks = None
         self._links.set_router(self._pipeline.router)
         self._outputs.follow(settings)
+        self._calendars.follow(settings)
+        self.actions.follow(self._pipeline)
         self._continuity.follow(self._pipeline, earlier, now)
         if self._has_a_time.is_set():
             self._continuity.keep_up()
@@ -459,7 +496,8 @@ class RunningSite:
         return {
             **self._health.alarms(),
             "alarm_model_fallback": self._is_on_fallback,
-            "site_paused": bool(self._pause.sources),
+            "site_paused": bool(self.actions.paused_by),
             "model_version": self.bundle.version,
+            **self._calendars.values(),
             **self._reports.headlines,
         }

@@ -22,6 +22,7 @@ from zonecast.config.section import Section
 from zonecast.config.settings import load_settings, overriding_variables
 from zonecast.errors import InputError, ZonecastError
 from zonecast.files import ReservedFile, remove, scratch_folder, sync
+from zonecast.gateway.actions.file import ActionFile, merged_with_backup
 from zonecast.gateway.state.damage.manifest import (
     MANIFEST,
     SITE_FOLDER,
@@ -44,6 +45,7 @@ from zonecast.gateway.state.database import (
     open_checked,
 )
 from zonecast.gateway.state.folder import (
+    ACTIONS_FILE,
     ATTRIBUTES_FILE,
     CONTROL_FILE,
     JSON_FILES,
@@ -240,6 +242,8 @@ def _copy_site(
     copy.write_text(text, encoding="utf-8")
     listed = [listing_of(draft, copy)]
     left_out = _paths_named(settings, _SECRET_FILES)
+    # A calendar holds the titles of meetings.
+    left_out |= {setting: at.path for setting, at in settings.calendars.items() if at.path}
     for setting, path in _public_paths(settings).items():
         is_certificate = setting.endswith("_file")
         if not path.exists() or (is_certificate and b"PRIVATE KEY" in path.read_bytes()):
@@ -317,6 +321,7 @@ def _stage_state(folder: Path, manifest: BackupManifest | None, ready: Path) -> 
 def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
     """What was declared since the backup, such as a pause, must outlast the restore."""
     kept, lacking = [], _attributes_in(ready) - _attributes_in(state_dir)
+    actions = merged_with_backup(state_dir, ready)
     for path in (path for pattern in JSON_FILES for path in state_dir.glob(pattern)):
         with suppress(msgspec.DecodeError, UnicodeError):
             msgspec.json.decode(path.read_bytes())
@@ -331,7 +336,9 @@ def _keep_declarations(state_dir: Path, ready: Path) -> list[Path]:
     if lacking and state_dir / ATTRIBUTES_FILE in kept:
         # Either they were removed since, or a daemon began this file anew and never heard them.
         ReservedFile(ready / ATTRIBUTES_FILE).mark_behind()
-    return kept
+    if actions and not ActionFile(ready).store(actions):
+        raise ZonecastError(f"{state_dir}: nothing was restored: the disk refuses {ACTIONS_FILE}")
+    return [path for path in kept if not (actions and path.name.startswith(ACTIONS_FILE))]
 
 
 def _attributes_in(folder: Path) -> set[tuple[str, str]]:

@@ -13,6 +13,7 @@ from zonecast.files import opened_descriptor, sync
 STATE_FILE = "state.db"
 OUTBOX_FILE = "outbox.db"
 CONTROL_FILE = "control.db"
+ACTIONS_FILE = "actions.json"
 PAUSE_FILE = "paused"
 ATTRIBUTES_FILE = "thingsboard.json"
 MODELS_FOLDER = "models"
@@ -37,6 +38,13 @@ def replace_state(state_dir: Path, ready: Path) -> Path | None:
 
 def is_being_replaced(state_dir: Path) -> bool:
     return (state_dir / _INCOMING).exists()
+
+
+def finish_restore(state_dir: Path) -> None:
+    """For a command, which does not hold the daemon's lock."""
+    if is_being_replaced(state_dir):
+        with exclusively(state_dir, "daemon", "wait until the restore has finished"):
+            finish_replacing(state_dir)
 
 
 def finish_replacing(state_dir: Path) -> Path | None:

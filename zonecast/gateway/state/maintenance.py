@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 
@@ -18,12 +17,7 @@ from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.state.codec import DamagedRecordError
 from zonecast.gateway.state.damage.repair import open_beside_daemon, open_salvaged, salvage_outbox
 from zonecast.gateway.state.database import copies_before_upgrades, stored_format
-from zonecast.gateway.state.folder import (
-    STATE_FILE,
-    exclusively,
-    finish_replacing,
-    is_being_replaced,
-)
+from zonecast.gateway.state.folder import STATE_FILE, exclusively, finish_restore
 from zonecast.gateway.state.learning import StoredLearning, history_bins
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.model_store import ModelStore
@@ -34,14 +28,8 @@ from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 
-def _finish_restore(state_dir: Path) -> None:
-    if is_being_replaced(state_dir):
-        with exclusively(state_dir, "daemon", "wait until the restore has finished"):
-            finish_replacing(state_dir)
-
-
 def require_state(settings: Settings) -> None:
-    _finish_restore(settings.site.state_dir)
+    finish_restore(settings.site.state_dir)
     if not (settings.site.state_dir / STATE_FILE).exists():
         raise InputError(f"{settings.site.state_dir}: holds no state yet; run or import first")
 
@@ -57,7 +45,7 @@ def storage_errors(settings: Settings) -> Iterator[None]:
 @contextmanager
 def opened_store(settings: Settings) -> Iterator[Store]:
     state_dir = settings.site.state_dir
-    _finish_restore(state_dir)
+    finish_restore(state_dir)
     with storage_errors(settings):
         if 0 < stored_format(state_dir / STATE_FILE) < len(MIGRATIONS):
             # A daemon of the release before would go on writing its own format.

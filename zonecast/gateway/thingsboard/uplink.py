@@ -195,7 +195,7 @@ class Uplink:
             self._session.reconnect_zone(zone)
 
     def _apply_overrides(self, overrides: dict[str, ZoneSettings]) -> None:
-        zones = set(self._site.zones)
+        zones = {*self._site.zones, GATEWAY}
         self._site.set_overrides({zone: o for zone, o in overrides.items() if zone in zones})
         self._site.set_unheard(self.unheard)
         if GATEWAY in overrides:

@@ -1,7 +1,8 @@
 """Prometheus metrics. They are read when scraped, so a message pays for none of them."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +41,12 @@ async def render_metrics(site: SiteView) -> bytes:
     parts = [generate_latest(_PROCESS)]
     site.want_headlines()
     values, zones = site.site_values(), site.zone_figures()
-    groups = _daemon(site), _control(site), _alarms(values, zones), _scorecard(values, zones)
+    groups = (
+        _daemon(site),
+        _control(site),
+        _alarms(values, zones, site.muted),
+        _scorecard(values, zones),
+    )
     for families in groups:
         for metric in families:
             parts.append(generate_latest(_One(metric)))
@@ -73,22 +79,30 @@ def _control(site: SiteView) -> Iterator[Metric]:
     modes = (([mode.value], mode is site.settings.control.mode) for mode in ControlMode)
     yield _gauges("control_mode", "1 for the site file's", ["mode"], modes)
     yield _gauge(
-        "site_paused", "1 while an operator or ThingsBoard says so", bool(site.paused_by())
+        "site_paused", "1 while an operator or ThingsBoard says so", bool(site.actions.paused_by)
     )
+    counts = Counter(action.kind.value for action in site.actions.in_force)
+    yield _gauges("actions", "Those in force", ["kind"], (([k], n) for k, n in counts.items()))
 
 
-def _alarms(site: Values, zones: Mapping[str, Values]) -> Iterator[Metric]:
+def _alarms(
+    site: Values, zones: Mapping[str, Values], muted: Callable[[str], Mapping[str, int]]
+) -> Iterator[Metric]:
     for key in ("zones", "zones_set_back", "zones_abstaining", "zones_in_alarm"):
         yield _gauge(key, "A count of zones", site[key])
     of_site = (([key.removeprefix("alarm_")], site[key]) for key in SITE_ALARMS)
     yield _gauges("site_alarm", "1 while raised", ["alarm"], of_site)
-    of_zones = (
-        ([zone, key.removeprefix("alarm_")], 1)
+    of_site = (([key.removeprefix("alarm_")], key in muted("")) for key in SITE_ALARMS)
+    yield _gauges("site_alarm_muted", "1 while muted", ["alarm"], of_site)
+    raised = [
+        ([zone, key.removeprefix("alarm_")], key in muted(zone))
         for zone, values in zones.items()
         for key in ZONE_ALARMS
         if values.get(key)
-    )
-    yield _gauges("zone_alarm", "Present while raised", ["zone", "alarm"], of_zones)
+    ]
+    labels = ["zone", "alarm"]
+    yield _gauges("zone_alarm", "Present while raised", labels, ((each, 1) for each, _ in raised))
+    yield _gauges("zone_alarm_muted", "Present while raised, and 1 while muted", labels, raised)
 
 
 def _scorecard(site: Values, zones: Mapping[str, Values]) -> Iterator[Metric]:

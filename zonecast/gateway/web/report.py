@@ -1,6 +1,6 @@
 """Serves the period report as a page, a sheet or JSON."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from http import HTTPStatus
 
 from aiohttp import web
@@ -8,7 +8,7 @@ from aiohttp import web
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.view import ReportRequest, SiteView
 from zonecast.inference.publication import SCORE_DAYS
-from zonecast.timebase import load_timezone, parse_day
+from zonecast.timebase import local_date, parse_day
 
 REPORT_PATH = "/report{suffix:(?:[.]csv|[.]json)?}"
 
@@ -20,7 +20,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame
 
 async def serve_report(site: SiteView, request: web.Request) -> web.Response:
     suffix = request.match_info["suffix"].lstrip(".") or "html"
-    today = datetime.fromtimestamp(site.now(), load_timezone(site.settings.site.timezone)).date()
+    today = local_date(site.now(), site.settings.site.timezone)
     try:
         until = parse_day(request.query.get("until") or str(today))
         since = parse_day(request.query.get("since") or str(_first_of(SCORE_DAYS[-1], until)))

@@ -1,27 +1,22 @@
-"""Listens for HTTP, limits each connection, and decides who may see and change the site.
-
-Occupancy says when a home is empty, so every route is private unless `OPEN_PATHS` names it.
-"""
+"""Listens for HTTP, and limits each connection."""
 
 import asyncio
-import base64
 import errno
-import hmac
 import os
 from contextlib import closing
 from http import HTTPStatus
 from typing import Any, cast
-from urllib.parse import urlsplit
 
 import structlog
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from zonecast.config.model import HttpSettings
-from zonecast.config.values import is_loopback
 from zonecast.errors import ZonecastError
 from zonecast.gateway.view import SiteView
-from zonecast.gateway.web.api import ACTIONS_PATH, OPEN_PATHS, Routes, refusal
+from zonecast.gateway.web.actions import ACTIONS_PATH, action_routes
+from zonecast.gateway.web.api import Routes
+from zonecast.gateway.web.guard import READING, Guard, refuse_other_sites
 
 MAX_CONNECTIONS = 128
 MAX_HEAD_BYTES = 32 * 2**10
@@ -45,9 +40,9 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Server": "zonecast",  # in place of aiohttp's, which gives versions
     "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
 }
 _MALFORMED = "Malformed request.\n"
-_READING = ("GET", "HEAD")
 
 log = structlog.get_logger()
 
@@ -55,10 +50,10 @@ log = structlog.get_logger()
 async def serve(site: SiteView) -> None:
     """Answer requests until cancelled."""
     http = site.settings.http
-    guard = _Guard(http.login())
-    middlewares = [_explain_errors, _refuse_other_sites, guard.check]
+    guard = Guard(http.login(), http.port)
+    middlewares = [_explain_errors, refuse_other_sites, guard.check]
     app = web.Application(middlewares=middlewares, client_max_size=MAX_BODY_BYTES)
-    app.add_routes(Routes(site, guard.admits).table())
+    app.add_routes([*action_routes(site), *Routes(site, guard.admits).table()])
     runner = web.AppRunner(app, shutdown_timeout=STOP_S)
     await runner.setup()
     try:
@@ -92,7 +87,7 @@ async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamR
     route = request.match_info.route.resource
     if (
         route is None
-        and request.method not in _READING
+        and request.method not in READING
         and not request.path.startswith(ACTIONS_PATH)
     ):
         return web.Response(
@@ -111,71 +106,6 @@ async def _explain_errors(request: web.Request, handler: Handler) -> web.StreamR
         return web.Response(
             text="The log says what failed.\n", status=HTTPStatus.INTERNAL_SERVER_ERROR
         )
-
-
-@web.middleware
-async def _refuse_other_sites(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """A browser reaches loopback, and adds a password that it holds, for any page that asks."""
-    if request.method in _READING:
-        return await handler(request)
-    if _is_from_another_site(request):
-        return refusal("another web site may change nothing here", HTTPStatus.FORBIDDEN)
-    # A form cannot send this type, and another site's script needs a consent that it never gets.
-    if request.content_type != "application/json":
-        return refusal("send Content-Type: application/json", HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
-    return await handler(request)
-
-
-def _is_from_another_site(request: web.Request) -> bool:
-    """The browser's own verdict comes first, since a proxy may have rewritten the host."""
-    if relation := request.headers.get("Sec-Fetch-Site"):  # sent only over TLS and to loopback
-        return relation != "same-origin"
-    origin, host = request.headers.get("Origin"), request.headers.get("Host", "").lower()
-    return origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
-
-
-class _Guard:
-    """Asks for the password, or where there is none for a loopback name."""
-
-    def __init__(self, password: str | None) -> None:
-        self._password = password
-
-    def admits(self, request: web.Request) -> bool:
-        if self._password:
-            return hmac.compare_digest(_given_password(request), self._password.encode())
-        # Any web page could otherwise read the site, by pointing its own name at 127.0.0.1.
-        return _is_addressed_to_loopback(request)
-
-    @web.middleware
-    async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        route = request.match_info.route.resource
-        if (route and route.canonical in OPEN_PATHS) or self.admits(request):
-            return await handler(request)
-        if self._password:
-            raise web.HTTPUnauthorized(
-                text="Give the password of http.password, with any user name.\n",
-                headers={"WWW-Authenticate": 'Basic realm="zonecast", charset="UTF-8"'},
-            )
-        raise web.HTTPForbidden(
-            text="Open this page as localhost or 127.0.0.1, or set http.password to use any name.\n"
-        )
-
-
-def _given_password(request: web.Request) -> bytes:
-    scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "basic":
-        return b""
-    try:
-        return base64.b64decode(credentials).partition(b":")[2]
-    except ValueError:
-        return b""
-
-
-def _is_addressed_to_loopback(request: web.Request) -> bool:
-    try:
-        return is_loopback(urlsplit("//" + request.headers.get("Host", "")).hostname or "")
-    except ValueError:
-        return False
 
 
 class _Connection(web.RequestHandler):

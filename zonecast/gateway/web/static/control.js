@@ -35,9 +35,8 @@ export function onPauseChanged(refresh) {
     isBusy = true;
     const action = isPausedHere ? "resume" : "pause";
     try {
-      const { warning, site } = await post(`api/actions/${action}`);
+      const { warning } = await post(`api/actions/${action}`);
       remark = warning ? { text: warning, isPausedHere: true } : null;
-      showControl(site.control);
     } catch (error) {
       remark = { text: `The ${action} was not confirmed: ${error.message}`, isPausedHere };
       fill(byId("control-remark"), remark.text);
@@ -55,7 +54,7 @@ export function showThermostats({ thermostats, writes }, control) {
   fill(byId("writes"), writeList(writes));
 }
 
-const deviceName = ({ device, setpoint }) => [make("bdi", {}, device), " ", make("span.note", {}, setpoint)];
+const deviceName = ({ name, setpoint }) => [make("bdi", {}, name), " ", make("span.note", {}, setpoint)];
 
 function thermostatTable(list) {
   if (!list.length) return note("zonecast controls no thermostat here: the zone has none, or is left out of control.");

@@ -1,6 +1,10 @@
 // Asks the daemon.
 
 const TIMEOUT_MS = 15_000;
+const REFUSALS = {
+  401: "the password has changed; reload the page",
+  429: "there were too many wrong passwords; try again in a minute",
+};
 
 function send(path, options) {
   // Unlike the document's own address, `location` never holds a password, which fetch refuses.
@@ -8,9 +12,12 @@ function send(path, options) {
   return fetch(address, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
 }
 
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+/** A failure has the answer's `status`, if there was an answer. */
 export async function get(path) {
   const response = await send(path);
-  if (!response.ok && response.status !== 404) throw new Error(`HTTP ${response.status}`);
+  if (!response.ok && response.status !== 404) throw failure(`HTTP ${response.status}`, response.status);
   return response.json();
 }
 
@@ -18,12 +25,13 @@ export async function get(path) {
 export async function post(path, fields = {}) {
   const response = await send(path, {
     method: "POST",
-    headers: { "Content-Type": "application/json" },
+    headers: { "Content-Type": "application/json", "Zonecast-Source": "page" },
     body: JSON.stringify(fields),
     referrerPolicy: "same-origin", // under the page's own policy, a browser may hide the Origin
   }).catch(() => null);
-  if (!response) throw new Error("zonecast is not answering");
+  if (!response) throw failure("zonecast is not answering");
+  const { status } = response;
   const answer = await response.json().catch(() => ({}));
-  if (!answer.ok) throw new Error(answer.error ?? `HTTP ${response.status}`);
+  if (!answer.ok) throw failure(answer.error ?? REFUSALS[status] ?? `HTTP ${status}`, status);
   return answer;
 }

@@ -1,0 +1,1 @@
+"""What operators do to a running site: pauses, declared periods and mutes, with their log."""

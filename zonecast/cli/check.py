@@ -45,7 +45,8 @@ def _check_site(arguments: Namespace) -> None:
         from zonecast.models.bundle import load_bundle
 
         check_bundle(load_bundle(settings.site.model))
-    print(f"{arguments.config} and {settings.site.points.name} are valid.")
+    calendars = _calendars(settings, fetch_urls=not arguments.offline)
+    print(f"{arguments.config} and {settings.site.points.name} are valid.", *calendars, sep="\n")
     if settings.thingsboard:
         print(_usage(settings, points))
     if arguments.offline:
@@ -56,8 +57,18 @@ def _check_site(arguments: Namespace) -> None:
         asyncio.run(_try_connections(settings, points, arguments.seconds))
 
 
+def _calendars(settings: "Settings", fetch_urls: bool) -> Sequence[str]:
+    if not settings.calendars:
+        return ()
+    import asyncio
+
+    from zonecast.gateway.calendars.offline import describe_calendars
+
+    return asyncio.run(describe_calendars(settings, fetch_urls=fetch_urls))
+
+
 def _usage(settings: "Settings", points: Sequence["Point"]) -> str:
-    from zonecast.gateway.thingsboard.usage import audit_points_per_month, points_per_month
+    from zonecast.gateway.thingsboard.usage import describe_usage
     from zonecast.signals import FROM_THE_SITE, Signal
 
     signals: dict[str, set[Signal]] = {}
@@ -69,9 +80,8 @@ def _usage(settings: "Settings", points: Sequence["Point"]) -> str:
             else [point.signal]
         )
     site_wide = {FROM_THE_SITE[s] for s in signals.pop("", ()) if s in FROM_THE_SITE}
-    count = points_per_month({zone: own | site_wide for zone, own in signals.items()})
-    count += audit_points_per_month(settings.control, points)
-    return f"ThingsBoard will get at most about {count:,} data points a month."
+    by_zone = {zone: own | site_wide for zone, own in signals.items()}
+    return describe_usage(by_zone, settings.control, points)
 
 
 async def _try_connections(settings: "Settings", points: Sequence["Point"], seconds: float) -> None:

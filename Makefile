@@ -6,7 +6,7 @@ LOWEST_TESTS = tests/config tests/devices tests/released tests/gateway/offline \
 	tests/gateway/links/test_paho_hooks.py tests/gateway/web/test_server.py \
 	tests/gateway/thingsboard/test_reported_faults.py tests/test_tables.py
 
-.PHONY: demo test lowest lint accept bench energyplus home-assistant torch pins
+.PHONY: demo test lowest lint accept bench arm energyplus home-assistant torch pins
 
 demo: $(VENV)/.demo
 	$(BIN)/zonecast demo
@@ -32,8 +32,13 @@ accept: $(VENV)/.dev
 	-$(MAKE) home-assistant
 	$(BIN)/pytest -m accept --timeout 3600 -s
 
-bench: $(VENV)/.dev
-	$(BIN)/python -m benchmarks
+# For some parts only: make bench BENCH_FLAGS="--only tick memory"
+bench: $(VENV)/.dev tests/support/zwave/node_modules
+	$(BIN)/python -m benchmarks $(BENCH_FLAGS)
+
+# A replay and the daemon on an emulated Pi 4 processor. It needs Debian and qemu-user-static.
+arm: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.arm
 
 # The judge of energy and comfort, apart from zonecast. Where it has no build, its tests skip.
 energyplus: build/energyplus/.installed
@@ -50,6 +55,9 @@ pins: $(VENV)/.dev
 	$(BIN)/uv pip compile pyproject.toml --extra demo --extra train --extra dev --quiet \
 		--universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
 	echo 'torch==2.13.0' >> constraints.txt
+
+tests/support/zwave/node_modules:
+	npm install --silent --no-package-lock --prefix tests/support/zwave
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

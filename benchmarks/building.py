@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -17,7 +18,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.signals import Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.simulation.people import WORK_KINDS
-from zonecast.simulation.traffic import topic_of
+from zonecast.simulation.traffic import command_topic_of, topic_of
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 ZONES, DEVICES = 370, 2080
@@ -54,19 +55,25 @@ def last_values(table):
     return devices
 
 
-def write_points(folder, devices):
+def write_points(folder, devices, control=False):
+    """With `control`, setpoints can be written to. Release 0.1.0 lacks that column."""
+    header = ["zone", "signal", "topic", "field", "command_topic"][: 5 if control else 4]
     with (folder / "points.csv").open("w", newline="") as file:
         rows = csv.writer(file)
-        rows.writerow(["zone", "signal", "topic", "field"])
-        rows.writerows([zone, s.key, topic_of(zone, s), "value"] for zone, s, _ in devices)
+        rows.writerow(header)
+        for zone, signal, _ in devices:
+            topics = topic_of(zone, signal), "value", command_topic_of(zone, signal)
+            rows.writerow([zone, signal.key, *topics][: len(header)])
 
 
-def prepare(folder, table):
-    """Make a site with the history imported."""
+def prepare(folder, table, python=sys.executable, control=False):
+    """Make a site with the history imported, by the zonecast of that Python."""
     folder.mkdir(parents=True)
-    write_points(folder, last_values(table))
+    write_points(folder, last_values(table), control)
     write_history(table, folder / "history.csv")
-    Daemon(folder, "mqtt://127.0.0.1:1", now=START).command("import", folder / "history.csv")
+    daemon = Daemon(folder, "mqtt://127.0.0.1:1", now=START)
+    daemon.python = python
+    daemon.command("import", folder / "history.csv")
 
 
 def prepare_copies(folder, original, table, count):
@@ -76,7 +83,7 @@ def prepare_copies(folder, original, table, count):
     zones = tuple(f"{table.zones[row]}.{number}" for number, row in enumerate(rows))
     last_day = table.between(table.end_bin - BINS_PER_DAY, table.end_bin)
     devices = last_values(Table(zones, last_day.first_bin, last_day.values[:, rows]))
-    write_points(folder, devices)
+    write_points(folder, devices, control=True)
     shutil.copy(original / "site.toml", folder)
     with maintaining(*load_site(original / "site.toml")) as (learning, bundle):
         learned = learning.load(bundle, START_BIN).export()

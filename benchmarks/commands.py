@@ -87,7 +87,7 @@ def time_http(daemon, zone):
 
 
 def main(folder):
-    imported = WORK / "sites" / "full"
+    imported = WORK / "inputs" / "commands"
     if not imported.exists():
         building.prepare(imported, building.simulated())
     shutil.copytree(imported, folder, dirs_exist_ok=True)

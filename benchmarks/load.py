@@ -8,7 +8,10 @@ import threading
 import time
 from contextlib import suppress
 
-from zonecast.signals import SETPOINTS, Signal
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+from zonecast.signals import SETPOINTS, SIGNALS, Signal
 from zonecast.simulation.traffic import topic_of
 
 _CONNECT = b"\x10\x10\x00\x04MQTT\x04\x02\x00\x00\x00\x04load"
@@ -29,6 +32,7 @@ class Load:
         self._socket = socket.create_connection(("127.0.0.1", port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket.sendall(_CONNECT)
+        self._sending = threading.Lock()
         threading.Thread(target=self._discard_acknowledgements, daemon=True).start()
 
     def steady(self, rate, seconds, each=lambda count: None):
@@ -36,15 +40,17 @@ class Load:
         for count in range(int(rate * seconds)):
             if (wait := began + count / rate - time.monotonic()) > 0:
                 time.sleep(wait)
-            self._socket.sendall(self._next())
+            self.burst(1)
             each(count)
 
     def burst(self, count):
-        self._socket.sendall(b"".join(self._next() for _ in range(count)))
+        with self._sending:
+            self._socket.sendall(b"".join(self._next() for _ in range(count)))
 
-    def arrive(self, zone):
-        self.values[zone, Signal.OCCUPIED] = 1
-        self._socket.sendall(self._packet(zone, Signal.OCCUPIED, 1))
+    def report(self, zone, signal, value):
+        with self._sending:
+            self.values[zone, signal] = value
+            self._socket.sendall(self._packet(zone, signal, value))
 
     def close(self):
         self._socket.close()
@@ -70,3 +76,38 @@ class Load:
         with suppress(OSError):
             while self._socket.recv(2**16):
                 time.sleep(0.02)
+
+
+class Thermostats:
+    """They take each command at once, and the load reports the new setpoint from then on."""
+
+    def __init__(self, port, load):
+        self.commands = []
+        """Arrival time, zone, signal and value."""
+        self._load, self._own = load, dict(load.values)
+        subscribed = threading.Event()
+        self._client = Client(CallbackAPIVersion.VERSION2)
+        self._client.on_message = self._obey
+        self._client.on_subscribe = lambda *_: subscribed.set()
+        self._client.connect("127.0.0.1", port)
+        self._client.subscribe("building/+/+/set")
+        self._client.loop_start()
+        subscribed.wait(30)
+
+    def set_back(self):
+        """The zone and signal of each that is not at its own setpoint."""
+        setpoints = (device for device in self._own if device[1] in SETPOINTS)
+        return {each for each in setpoints if not self.is_own(each, self._load.values[each])}
+
+    def is_own(self, device, value):
+        return value == self._own[device]
+
+    def close(self):
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    def _obey(self, _client, _userdata, message):
+        _, zone, key, _ = message.topic.split("/")
+        command = zone, SIGNALS[key], float(message.payload)
+        self.commands.append((time.monotonic(), *command))
+        self._load.report(*command)

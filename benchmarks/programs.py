@@ -1,4 +1,4 @@
-"""The three programs: how each is installed, started and shown to have taken every message."""
+"""The programs: how each is installed, started and shown to have taken every message."""
 
 import re
 import shutil
@@ -14,7 +14,11 @@ from tests.support.daemon import Daemon
 ROOT = Path(__file__).parent.parent
 WORK = ROOT / "build" / "bench"
 NODE_RED = "node-red@4.1.18"
+RELEASE = "f83ea42"
+"""zonecast 0.1.0, as a commit of this repository."""
 THINGSBOARD_GATEWAY = "thingsboard-gateway==3.8.5"
+# At the default pace, the first setbacks of 370 zones would take six minutes to send.
+CONTROL_ON = '[control]\nmode = "on"\nwrites_per_second = 100'
 
 
 def environment(name, *requirements):
@@ -28,6 +32,7 @@ def environment(name, *requirements):
 
 class Program:
     process = None
+    has_control = has_other_traffic = False
     now = staticmethod(time.time)
 
     def cpu_s(self):
@@ -84,17 +89,28 @@ class ThingsBoardGateway(Peer):
 
 
 class Zonecast(Program):
-    name = "zonecast"
+    """This working tree, with control on. Set `site` to a prepared one before `start`."""
 
-    def __init__(self, site):
-        self.site = site
-        self.python = environment(self.name, "-c", ROOT / "constraints.txt", ROOT)
+    name, has_control = "zonecast", True
+    site = None
 
-    def start(self, folder, source, sink):
+    def __init__(self):
+        self.python = environment(self.name, "-c", ROOT / "constraints.txt", self._source())
+
+    def _source(self):
+        return ROOT
+
+    def start(self, folder, source, sink, settings="", points=""):
+        """`settings` and `points` are more lines for the site file and the points list."""
         shutil.copytree(self.site / "state", folder / "state")
-        shutil.copy(self.site / "points.csv", folder)
+        listed = (self.site / "points.csv").read_text()
+        if points:
+            listed = listed.replace("\n", ",dialect,link\n", 1) + points
+        (folder / "points.csv").write_text(listed)
+        self.has_other_traffic = bool(points)
         uplink = f'[thingsboard]\nurl = "{sink.url}"\ntoken = "bench"'
-        self.daemon = Daemon(folder, source.url, uplink, now=START + 30)
+        sections = "\n".join([uplink, CONTROL_ON if self.has_control else "", settings])
+        self.daemon = Daemon(folder, source.url, sections, now=START + 30)
         self.daemon.python = self.python
         self.now = self.daemon.now
         self.launch()
@@ -106,3 +122,16 @@ class Zonecast(Program):
     def accepted(self, _sink):
         metric = self.daemon.metric
         return metric("messages_received_total") - metric("messages_rejected_total")
+
+
+class Release(Zonecast):
+    """The first release, on the same versions of the libraries."""
+
+    name, has_control = RELEASE, False
+
+    def _source(self):
+        if not (source := WORK / f"{RELEASE}.tar").exists():
+            command = ["git", "archive", f"--prefix={RELEASE}/", RELEASE]
+            archive = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True)
+            source.write_bytes(archive.stdout)
+        return source

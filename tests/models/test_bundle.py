@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.bundles import scaled, with_graphs, with_model
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle
+from zonecast.bins import PackedHistory
 from zonecast.errors import InputError
 from zonecast.inference.forecast.methods import check_bundle
 from zonecast.inference.forecast.trial import compare_bundles
@@ -135,7 +136,9 @@ def test_a_model_that_does_not_fit_is_refused(task):
 def test_an_update_is_accepted_only_if_the_sites_history_shows_it_no_worse():
     table = simulate_building(4, UTC, FIRST_BIN, at(9), seed=4)
     good, bad = base_bundle(), with_graphs("occupancy", scaled(-3))
-    assert compare_bundles(table, UTC, bad, good).no_worse
+    verdict = compare_bundles(table, UTC, bad, good)
+    assert verdict.no_worse
+    assert compare_bundles(PackedHistory(table), UTC, bad, good) == verdict
     refusal = compare_bundles(table, UTC, good, bad)
     assert not refusal.no_worse
     assert "Brier" in refusal.summary

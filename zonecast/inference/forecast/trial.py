@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zonecast.bins import Floats, Table
+from zonecast.bins import Floats, History, each_bin
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.forecaster import TASK_SIGNALS, Forecaster
 from zonecast.inference.forecast.scorecard import DAYS_KEPT, TASK_SUMS
 from zonecast.models.bundle import Bundle
+from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 TRIAL_DAYS = 14
@@ -18,6 +19,7 @@ MOST_ZONES = 48
 TOLERANCE, FLOOR = 1.01, 0.001
 """An error within this factor, plus this much, counts as no worse."""
 
+_TRIAL_BINS = TRIAL_DAYS * BINS_PER_DAY
 _MEASURES = {"occupancy": "occupancy Brier score", "setpoints": "setpoint error in °C"}
 
 
@@ -30,13 +32,13 @@ class TrialVerdict:
 
 
 def compare_bundles(
-    table: Table, calendar: Calendar, current: Bundle, candidate: Bundle
+    history: History, calendar: Calendar, current: Bundle, candidate: Bundle
 ) -> TrialVerdict:
     """Run both from a cold start and compare their full forecasts over the last two weeks."""
     if candidate.version == current.version:
         return TrialVerdict(True, "it has the same models as the bundle in use")
-    sample = table.values[:, _sample_zones(table)]
-    before, after = (_tally(sample, table.first_bin, calendar, b) for b in (current, candidate))
+    zones = _sample_zones(history)
+    before, after = (_tally(history, zones, calendar, b) for b in (current, candidate))
     findings, no_worse = [], True
     for task, sums in TASK_SUMS.items():
         if rows := before[sums.rows]:
@@ -52,20 +54,22 @@ def compare_bundles(
     return TrialVerdict(no_worse, "; ".join(findings))
 
 
-def _sample_zones(table: Table) -> list[int]:
-    recent = ~np.isnan(table.values[-TRIAL_DAYS * BINS_PER_DAY :])
+def _sample_zones(history: History) -> list[int]:
+    is_recent = np.zeros((len(history.zones), len(Signal)), np.bool_)
+    for bin_number, values in enumerate(each_bin(history), history.first_bin):
+        if bin_number >= history.end_bin - _TRIAL_BINS:
+            is_recent |= ~np.isnan(values)
     chosen: set[int] = set()
     for signals in TASK_SIGNALS.values():
-        zones = np.flatnonzero(recent[..., signals].any(axis=(0, 2)))
+        zones = np.flatnonzero(is_recent[:, signals].any(axis=1))
         chosen.update(zones[:: len(zones) // (MOST_ZONES + 1) + 1].tolist())
     return sorted(chosen)
 
 
-def _tally(values: Floats, first_bin: int, calendar: Calendar, bundle: Bundle) -> Floats:
-    forecaster = Forecaster(values.shape[1], calendar, bundle)
-    start = first_bin + len(values) - TRIAL_DAYS * BINS_PER_DAY
-    for bin_number, closed in enumerate(values, first_bin):
-        forecaster.observe(bin_number, closed)
-        if bin_number >= start and calendar.is_full_tick(bin_number + 1):
+def _tally(history: History, zones: list[int], calendar: Calendar, bundle: Bundle) -> Floats:
+    forecaster = Forecaster(len(zones), calendar, bundle)
+    for bin_number, values in enumerate(each_bin(history), history.first_bin):
+        forecaster.observe(bin_number, values.take(zones, axis=0))
+        if bin_number >= history.end_bin - _TRIAL_BINS and calendar.is_full_tick(bin_number + 1):
             forecaster.forecast(STEPS)
     return np.asarray(forecaster.scorecard.tally(DAYS_KEPT).sum(axis=0))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from zonecast.bins import Floats, History, unknown
+from zonecast.bins import Floats, History, each_bin
 from zonecast.config.advice import AdviceSettings
 from zonecast.errors import InputError
 from zonecast.files import check_outputs, replacing
@@ -21,7 +21,6 @@ from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import BASE_BUNDLE, Bundle, Task, load_bundle
-from zonecast.signals import Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
 from zonecast.training.backtest.closed_loop import ClosedLoop
 from zonecast.training.backtest.forecasts_file import ForecastsWriter
@@ -162,7 +161,7 @@ def ticks(
     day, only the full ticks are forecast until it is heard again.
     """
     heard_bin = history.first_bin
-    for bin_number, values in enumerate(_bins(history), history.first_bin):
+    for bin_number, values in enumerate(each_bin(history), history.first_bin):
         if not np.isnan(values).all():
             heard_bin = bin_number
         elif bin_number - heard_bin > BINS_PER_DAY and not calendar.is_full_tick(bin_number + 1):
@@ -201,12 +200,3 @@ def backtest(
             progress((outlook.issued_bin - history.first_bin) / scores.bins)
     scores.finish()
     return scores
-
-
-def _bins(history: History) -> Iterator[Floats]:
-    gap, next_bin = unknown(len(history.zones), len(Signal)), history.first_bin
-    for block in history.blocks():
-        for _ in range(next_bin, block.first_bin):
-            yield gap
-        yield from block.values
-        next_bin = block.end_bin

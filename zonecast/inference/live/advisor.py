@@ -110,7 +110,7 @@ class Advisor:
     def set_remote(self, overrides: Mapping[str, ZoneSettings], now: float) -> None:
         """Replace ThingsBoard's settings for the zones named, or for `WHOLE_SITE`."""
         for zone in self._declarations.set_remote(overrides):
-            self._send(self._by_name[zone].revise(now))
+            self._send(self._by_name[zone].take_declaration(now))
         self._watch_outdoors()
 
     def inherit_declarations(self, earlier: "Advisor", former: Mapping[str, str]) -> None:
@@ -130,7 +130,7 @@ class Advisor:
     ) -> None:
         """Replace all that operators have declared: each zone's periods, and the paused zones."""
         for zone in self._declarations.set_operator(periods, paused):
-            self._send(self._by_name[zone].revise(now))
+            self._send(self._by_name[zone].take_declaration(now))
 
     def set_bookings(
         self, calendar: CalendarAddress, events: Iterable[Booking], now: float

@@ -131,6 +131,11 @@ class DeclaredUse:
             steps = steps._replace(overridden_by=self._stay_shown_by)
         return steps
 
+    def has_new_vacancy(self, before: Timetable, open_bin: int) -> bool:
+        local_bin = self._calendar.local_bin(open_bin)
+        standing = self._declarations.standing_vacancies(self._zone, local_bin)
+        return not set(standing) <= set(before.at(PeriodKind.VACANT, local_bin))
+
     def trace(self, open_bin: int, published: Values) -> Values:
         """The keys that tell of an ended vacancy, for as long as it would have lasted."""
         if not (self._timetable.has_vacancies or self._ended_by or ENDED_BY in published):

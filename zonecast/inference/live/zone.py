@@ -77,6 +77,7 @@ class ZoneAdvisor:
         self._disturbance = LastDisturbance()
         self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
         self._use = DeclaredUse(name, declarations, calendar)
+        self._timetable = self._rules.timetable
         self._extremes = Extremes()
         self._caps = self._rules.sleeper_caps
         self._result: ZoneResult | None = None
@@ -151,6 +152,16 @@ class ZoneAdvisor:
         kind = PublicationKind.WITHDRAWAL if decision.withdraws(before) else PublicationKind.ADVICE
         values = self._issue(decision) | changed
         return Publication(self.name, kind, self.issued_ms, values)
+
+    def take_declaration(self, now: float) -> Publication | None:
+        """A person's decision waits for no hold-off, nor for the sign that ended a vacancy."""
+        before, self._timetable = self._timetable, self._rules.timetable
+        if before != self._timetable:
+            self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+            is_unwatched = not self._open_bin.presence(self.number)
+            if is_unwatched and self._use.has_new_vacancy(before, self._open_bin.number):
+                self._disturbance, self._choice.holds_until = LastDisturbance(), 0
+        return self.revise(now)
 
     def set_control_alarms(self, raised: Collection[str], now: float) -> Publication | None:
         """Take those that only whoever writes to the thermostats can know of."""
@@ -246,7 +257,7 @@ class ZoneAdvisor:
         return self._declarations.rules(self.name)
 
     def _decide(self, result: ZoneResult, now: float) -> Decision:
-        open_bin, zone = self._open_bin, self.number
+        open_bin, zone, self._timetable = self._open_bin, self.number, self._rules.timetable
         sensors = open_bin.presence(zone)
         may_be_empty = not self._abstention_in_any_case()
         declared = self._use.steps(result, sensors, open_bin.number, now, may_be_empty=may_be_empty)

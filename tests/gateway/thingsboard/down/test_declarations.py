@@ -89,4 +89,4 @@ def test_saving_an_ended_vacancy_declares_it_again_and_adding_another_does_not(s
     site.shows("vacancy_ended_by", "", ended, "")
     site.save("gateway", vacant=more)
     site.shows("vacancy_ended_by", "", "", "")
-    assert site.tb.devices["test b"].latest("empty_windows")[0]["source"] == "declared"
+    site.shows("recommended_from", 19, 19, 19)

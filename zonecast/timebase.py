@@ -41,6 +41,14 @@ def local_date(time: float, timezone: str) -> date:
     return datetime.fromtimestamp(time, load_timezone(timezone)).date()
 
 
+def spoken_time(epoch_ms: float, now_ms: float, timezone: ZoneInfo) -> str:
+    """By its weekday, and by its date too where that could mean another week."""
+    time, now = (datetime.fromtimestamp(ms / 1000, timezone) for ms in (epoch_ms, now_ms))
+    if abs(time - now).days < 6:
+        return f"{time:%a %H:%M}"
+    return f"{time:%a} {time.day} {time:%b}{f' {time.year}' * (time.year != now.year)} {time:%H:%M}"
+
+
 def parse_day(text: str) -> date:
     try:
         return date.fromisoformat(text)

@@ -35,7 +35,7 @@ class EmptyWindow(msgspec.Struct, frozen=True, gc=False):
     overlap_kwh: Value
     """The usual metered load during the window. It is not a saving."""
     open_ended: bool = False
-    """It outlasts the forecast, so `end` and `resume_at` are only the earliest that they can be."""
+    """Its end is not known yet, so `end` and `resume_at` are only the earliest that they can be."""
 
 
 class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):

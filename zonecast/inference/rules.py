@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Floats
 from zonecast.config.control import ControlMode
-from zonecast.inference.periods import Period, PeriodKind
-from zonecast.inference.timetable import NOTHING_DECLARED, Timetable
+from zonecast.inference.periods import Bookings, Period, PeriodKind
 
 
 class Caps(NamedTuple):
@@ -41,13 +40,13 @@ DEFAULT_CAPS, DEFAULT_SLEEPER_CAPS = Caps(5, 16, 30), Caps(3, 18, 28)
 
 @dataclass(frozen=True, slots=True)
 class ZoneRules:
-    """What is in force for one zone, from all who declare something."""
+    """What is in force for one zone, from the site file and ThingsBoard together."""
 
     conflict_limit: float = 0.02
     arrival_limit: float = 0.15
     nobody_sleeps: bool = False
     paused: bool = False
-    timetable: Timetable = NOTHING_DECLARED
+    periods: tuple[Period, ...] = ()
     discomfort_limit: float = 0.05
     caps: Caps = DEFAULT_CAPS
     sleeper_caps: Caps = DEFAULT_SLEEPER_CAPS
@@ -55,17 +54,17 @@ class ZoneRules:
     severe_cold_c: float = -15
     open_window_setback: bool = False
     control: ControlMode = ControlMode.OFF
+    bookings: tuple[Bookings, ...] = ()
 
-    @property
-    def periods(self) -> tuple[Period, ...]:
-        return self.timetable.periods
+    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
+        """As they were declared, and without bookings."""
+        return tuple(period for period in self.periods if period.kind is kind)
 
     def between(self, kind: PeriodKind, first: int, end: int) -> list[Period]:
         """Each time that a period or a booking happens in these local bins, whole."""
-        return self.timetable.between(kind, first, end)
-
-    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
-        return self.timetable.periods_of(kind)
+        booked = self.bookings if kind is PeriodKind.COMFORTABLE else ()
+        declared: tuple[Period | Bookings, ...] = (*self.periods_of(kind), *booked)
+        return [period for each in declared for period in each.between(first, end)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -225,15 +225,15 @@ def test_explain_gives_the_real_numbers(site):
     chance = site.advice()["p_occupied"]
     assert f"{chance:.1%}" in text
     assert "from 21.0 °C to 16.0 °C" in text
-    assert "What moved the chance of occupancy" in text
+    assert "What counts most in the forecast" in text
     assert "no presence sensor" in site.daemon.command("explain", "hall").stdout
 
     site_file = site.daemon.site_file
     site_file.write_text(site_file.read_text() + "[zones.hall]\nvacant = '2026-11-10/2026-11-20'")
     site.daemon.reload()
     text = site.daemon.command("explain", "hall").stdout
-    assert "declared vacant from Tue 20:00 to at least Wed 20:00" in text
-    assert "Motion" not in text
+    assert "counts as empty from now" in text
+    assert "motion" not in text
 
 
 def test_the_demo_shows_advice_and_a_withdrawal():

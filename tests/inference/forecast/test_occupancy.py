@@ -156,8 +156,8 @@ def test_an_explanation_gives_the_real_numbers_and_the_largest_effect_first():
     presence[at(23) :] = 0
     influences = taught(presence).explain(0, range(8))
     effects = {influence.inputs: influence.effect for influence in influences}
-    assert effects["empty for the last 19 h"] < -0.05
-    assert any(text.startswith("occupied for 0 min so far today") for text in effects)
+    assert effects["it has been empty for 19 hours"] < -0.05
+    assert any(text.startswith("it has been used for 0 minutes today") for text in effects)
     sizes = [abs(influence.effect) for influence in influences]
     assert sizes == sorted(sizes, reverse=True)
 

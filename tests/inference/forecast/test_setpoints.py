@@ -197,7 +197,8 @@ def test_an_explanation_gives_the_real_numbers_and_changes_nothing():
     method = observe(new_method(table), table)
     before = {key: array.copy() for key, array in method.export().items()}
     strongest = method.explain(0, range(16))[0]
-    assert strongest.inputs == "for heating, a mean of 21.0 °C at these times on earlier days"
+    assert strongest.inputs == "for heating, it was set to about {} at these times on earlier days"
+    assert strongest.celsius == pytest.approx(21)
     assert 0 < strongest.effect <= 4
     assert method.explain(1, range(16)) == []
     np.testing.assert_equal(method.export(), before)

@@ -43,7 +43,7 @@ def test_training_on_a_site_learns_what_an_open_window_does_there():
     assert shut.forecast(4)[0, HEAT, VALUE] == pytest.approx(21)
     assert opened.forecast(4)[0, HEAT, VALUE] == pytest.approx(17)
     effects = {each.inputs: each.effect for each in opened.explain(0, range(4))}
-    assert effects["for heating, the window open"] == pytest.approx(-4)
+    assert effects["for heating, the window is open"] == pytest.approx(-4)
 
 
 def test_a_site_fit_is_repeatable():

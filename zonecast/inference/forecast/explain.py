@@ -1,26 +1,45 @@
-"""Why a zone has the advice that it has, in sentences with the real numbers."""
+"""Why a zone has the advice that it has, in a caretaker's words and with the real numbers."""
 
-import re
-from collections.abc import Callable, Iterator
-from datetime import datetime
+from collections.abc import Iterator
 from math import isnan
 
 from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
-from zonecast.inference.periods import PeriodKind
-from zonecast.inference.publication import ZONE_ALARMS, EmptyWindow
+from zonecast.inference.publication import EmptyWindow
 from zonecast.inference.rules import Abstention
 from zonecast.inference.ticks import AdviceInForce
 from zonecast.signals import SETPOINTS, Signal
-from zonecast.timebase import BIN_MS, BINS_PER_DAY, BINS_PER_HOUR, STEPS, load_timezone
+from zonecast.timebase import (
+    BIN_MS,
+    BINS_PER_DAY,
+    BINS_PER_HOUR,
+    STEPS,
+    load_timezone,
+    spoken_time,
+)
 
 INFLUENCES_SHOWN = 3
-SLIGHTEST_CHANCE, SLIGHTEST_C = 0.00005, 0.05
+SLIGHTEST_CHANCE, SLIGHTEST_C = 0.01, 0.2
+"""An input that moves a forecast by less is not worth a reader's time."""
+
+_WAYS = ("heating", "cooling")
+_WHAT_HELPS = {
+    Abstention.NO_PRESENCE_SENSOR: (
+        "With no presence sensor, only opening hours or a declared vacancy can set it back."
+    ),
+    Abstention.SENSOR_SILENT: (
+        "Until the sensor says that the room is empty, zonecast assumes that someone is there."
+    ),
+    Abstention.SENSOR_STUCK: "Check that the sensor is not covered, and that it can see the room.",
+}
 
 
 class Explainer:
-    """Puts a zone's advice into words. It runs the models again, so it is for the tick thread."""
+    """Puts a zone's advice into words. It runs the models again, so it is for the tick thread.
+
+    What is known outranks what is forecast: no sentence gives a chance that the first one belies.
+    """
 
     def __init__(self, forecaster: Forecaster, timezone: str, temperature_unit: str) -> None:
         self._forecaster = forecaster
@@ -29,185 +48,151 @@ class Explainer:
 
     def explain(self, zone: AdviceInForce) -> list[str]:
         return [
-            *self._verdict(zone),
-            *self._recommended(zone),
+            self._verdict(zone),
+            *self._what_ends_it(zone),
+            *self._next_window(zone),
             *self._occupancy(zone),
             *self._setpoints(zone),
             *self._record(zone),
-            *(f"{text}." for key, text in ZONE_ALARMS.items() if zone.flags.get(key)),
         ]
 
-    def _verdict(self, zone: AdviceInForce) -> Iterator[str]:
-        result, advice = zone.result, zone.advice
-        if zone.abstention and not zone.co2_vetoes:
-            yield f"No empty window is offered: {self._abstention(zone)}."
+    def _verdict(self, zone: AdviceInForce) -> str:
+        advice = zone.advice
+        is_set_back = advice.setback_recommended or bool(zone.set_back)
+        reason = advice.plain_reason(is_set_back=is_set_back, has_open_window=zone.has_open_window)
+        if not is_set_back:
+            return f"No setback is recommended now: {reason}."
+        held = zip(_WAYS, (advice.recommended_from, advice.recommended_to), SETPOINTS, strict=True)
+        setbacks = self._by_way({way: c for way, c, signal in held if signal in zone.set_back})
+        return f"A setback{f' to {setbacks}' if setbacks else ''} is recommended now: {reason}."
+
+    def _what_ends_it(self, zone: AdviceInForce) -> Iterator[str]:
+        if zone.set_back and zone.has_open_window:
+            yield "Shutting the window ends the setback."
+        elif zone.set_back and not zone.advice.setback_recommended:
+            yield "It eases off as someone becomes more likely, and ends when anyone comes."
+        elif zone.co2_vetoes:
+            yield (
+                "CO2 has risen, or has stayed high, as it would not in an empty room. "
+                "The room counts as in use until that ends."
+            )
+        elif zone.abstention is Abstention.LITTLE_HISTORY:
+            days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
+            needed = LEAST_HISTORY // BINS_PER_DAY
+            yield f"It has been watched for {int(days * 10) / 10:g} of the {needed} days needed."
+        elif zone.abstention in _WHAT_HELPS:
+            yield _WHAT_HELPS[zone.abstention]
+
+    def _next_window(self, zone: AdviceInForce) -> Iterator[str]:
+        result = zone.result
+        if zone.advice.empty_windows:
+            yield from self._window(zone, zone.advice.empty_windows[0])
+        elif not (zone.abstention or result.proposed.any() or isnan(result.p_occupied[0])):
+            yield "No whole hour of the next 24 is sure enough to be empty."
+        if zone.abstention or result.abstention:
             return
-        kind = "full setback" if zone.set_back and not advice.setback_recommended else "setback"
-        verdict = f"A {kind} is" if advice.setback_recommended else f"No {kind} is"
-        yield f"{verdict} recommended now: {advice.setback_reason}."
-        if zone.co2_vetoes:
-            yield (
-                "CO2 has risen, or has stayed high, as it would not in an empty room. Windows that "
-                "begin within the hour are withdrawn until it shows that the room may be empty."
-            )
-        elif zone.is_disturbed:
-            yield "Windows that begin within the hour are withdrawn until the next forecast."
-        if advice.empty_windows:
-            yield from self._window(zone, advice.empty_windows[0])
-        elif not (result.proposed.any() or isnan(result.p_occupied[0])):
-            hours = result.p_occupied.reshape(-1, BINS_PER_HOUR).max(axis=1)
-            quietest = int(hours.argmin())
-            start = (result.issued_bin + quietest * BINS_PER_HOUR) * BIN_MS
-            yield (
-                f"No hour of the next 24 qualifies as empty. The quietest starts at "
-                f"{self._time(start)}, with a chance of occupancy of {hours[quietest]:.1%}."
-            )
         sensed = self._forecaster.sensed[zone.number]
         if sensed[Signal.MOTION] and not (sensed[Signal.OCCUPIED] or zone.rules.nobody_sleeps):
-            yield "Motion sensors miss sleepers, so no night is forecast empty (see nobody_sleeps)."
-        if comfortable := zone.rules.periods_of(PeriodKind.COMFORTABLE):
-            dates = ", ".join("{} to {}".format(*period.dates) for period in comfortable)
-            yield f"These dates are kept comfortable: {dates}."
-
-    def _recommended(self, zone: AdviceInForce) -> Iterator[str]:
-        advice, result = zone.advice, zone.result
-        held = zip(
-            ("heating", "cooling"), (advice.recommended_from, advice.recommended_to), strict=True
-        )
-        setbacks = [
-            f"{self._degrees(value)} for {name}"
-            for (name, value), signal in zip(held, SETPOINTS, strict=True)
-            if value is not None and signal in zone.set_back
-        ]
-        if not setbacks:
-            return
-        yield f"The setpoints to hold now are {' and '.join(setbacks)}."
-        if zone.has_open_window:
-            yield "That is because a window has been left open. Shutting it ends the setback."
-        elif not (advice.setback_recommended and advice.empty_windows[0].source == "declared"):
-            due = (result.issued_bin + result.plan.due_step) * BIN_MS
             yield (
-                f"From there the room can be comfortable in time for someone who may come from "
-                f"{self._time(due)} on, so that at most {zone.rules.discomfort_limit:.0%} of "
-                f"arrivals find it over {self._step(OFF_C)} off."
+                "A motion sensor misses sleepers, so no night is taken for empty. "
+                "If nobody sleeps here, set nobody_sleeps."
             )
-            if result.plan.has_sleeper:
-                yield "Setbacks are shallower here, since someone may sleep in this zone."
-
-    def _abstention(self, zone: AdviceInForce) -> str:
-        reason = zone.advice.abstain_reason
-        if zone.abstention is Abstention.LITTLE_HISTORY:
-            days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
-            return f"{reason} ({days:.1f} days of the {LEAST_HISTORY // BINS_PER_DAY} needed)"
-        if zone.abstention is Abstention.SENSOR_SILENT:
-            return f"{reason}, and unknown is never taken as empty"
-        return reason
+        elif zone.set_back and result.plan.has_sleeper and not _is_declared_now(zone):
+            yield "Setbacks are shallower here, since someone may sleep in this zone."
 
     def _window(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
-        result = zone.result
-        at_least = "at least " if window.end // BIN_MS == result.issued_bin + STEPS else ""
-        span = f"from {self._time(window.start)} to {at_least}{self._time(window.end)}"
+        is_under_way = window.start <= zone.result.issued_bin * BIN_MS
+        start = "now" if is_under_way else self._time(zone, window.start)
+        end = self._time(zone, window.end)
+        span = f"from {start}" + (
+            " on, with no end in sight" if window.open_ended else f" until {end}"
+        )
         if window.source == "declared":
-            yield f"The zone is declared vacant {span}; a door, the dial or an arrival ends that."
+            yield f"It counts as empty {span}, unless there is a sign of life."
         else:
-            yield (
-                f"The zone is forecast empty {span}. Someone is expected in "
-                f"{window.expected_conflict or 0:.1%} of that time; the limit is "
-                f"{zone.rules.conflict_limit:.1%}, with at most {zone.rules.arrival_limit:.0%} "
-                "of arrivals meeting a setback."
-            )
+            yield f"It is expected to be empty {span}. If anyone comes, a setback ends at once."
         if not window.worthwhile:
-            yield "That window is too short to be worth a setback: recovery would take most of it."
-            return
+            yield "That is too short for a full setback: getting ready would take most of it."
+        elif not window.open_ended and (zone.advice.setback_recommended or not is_under_way):
+            yield from self._restore(zone, window)
+
+    def _restore(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
         learned = self._forecaster.planner.thermal.trust[zone.number] == 1
         moves = (
             ("Heating", window.restore_from, window.setback_from, "warms"),
             ("Cooling", window.restore_to, window.setback_to, "cools"),
         )
         for (name, own, setback, verb), rate, is_learned in zip(
-            moves, result.plan.recovery_rates, learned, strict=True
+            moves, zone.result.plan.recovery_rates, learned, strict=True
         ):
             if own is not None and setback is not None and own != setback:
+                pace = f"{verb} by about {self._difference(rate)} an hour"
                 yield (
                     f"{name} can go from {self._degrees(own)} to {self._degrees(setback)} until "
-                    f"{at_least}{self._time(window.resume_at)}: "
-                    f"the room {verb} {self._step(rate)} an hour "
-                    f"({'measured' if is_learned else 'a cautious guess until measured'})."
+                    f"{self._time(zone, window.resume_at)}. The room {pace}"
+                    f"{'' if is_learned else ', which is a cautious guess until it is measured'}."
                 )
-        if window.overlap_kwh:
-            yield f"It overlaps about {window.overlap_kwh:.1f} kWh of load, which is not a saving."
 
     def _occupancy(self, zone: AdviceInForce) -> Iterator[str]:
         result, advice = zone.result, zone.advice
-        if advice.p_occupied is None or (outlook := self._forecaster.outlook) is None:
+        is_overruled = zone.is_disturbed or zone.co2_vetoes or _is_declared_now(zone)
+        if advice.p_occupied is None or zone.abstention or is_overruled or result.was_occupied:
             return
-        yield (
-            f"The chance of occupancy in this quarter of an hour is {advice.p_occupied:.1%}; "
-            f"this zone now counts as empty under {outlook.threshold[zone.number]:.1%}."
-        )
+        chance = f"{advice.p_occupied:.1%}"
+        yield f"The chance that someone is there in this quarter of an hour is {chance}."
         steps, subject = range(BINS_PER_HOUR), "the next hour"
-        if window := next((w for w in advice.empty_windows if w.source == "forecast"), None):
+        if advice.empty_windows and (window := advice.empty_windows[0]).source == "forecast":
             first, end = (ms // BIN_MS - result.issued_bin for ms in (window.start, window.end))
-            steps, subject = range(first, end), "the window"
-        yield from self._influences(
-            f"the chance of occupancy over {subject}",
-            self._forecaster.explain(zone.number, "occupancy", steps),
-            SLIGHTEST_CHANCE,
-            lambda effect: f"{effect * 100:+.2f} points",
-        )
+            steps, subject = range(max(first, 0), min(end, STEPS)), "that empty time"
+        found = self._forecaster.explain(zone.number, "occupancy", steps)
+        yield from self._influences(f"the forecast of {subject}", found, SLIGHTEST_CHANCE)
 
     def _setpoints(self, zone: AdviceInForce) -> Iterator[str]:
-        advice = zone.advice
-        predicted = {"heating": advice.predicted_from, "cooling": advice.predicted_to}
-        if not (parts := [f"{self._degrees(v)} for {k}" for k, v in predicted.items() if v]):
-            return
-        yield f"The occupant is expected to choose {' and '.join(parts)}."
-        yield from self._influences(
-            "the setpoints of the next 4 hours",
-            self._forecaster.explain(zone.number, "setpoints", range(4 * BINS_PER_HOUR)),
-            SLIGHTEST_C,
-            lambda effect: self._step(effect, "+"),
-        )
+        predicted = zone.advice.predicted_from, zone.advice.predicted_to
+        if chosen := self._by_way(dict(zip(_WAYS, predicted, strict=True))):
+            yield f"The occupant is expected to want {chosen}."
+            found = self._forecaster.explain(zone.number, "setpoints", range(4 * BINS_PER_HOUR))
+            yield from self._influences("what they may want in the next hours", found, SLIGHTEST_C)
 
-    def _influences(
-        self, subject: str, found: list[Influence], slightest: float, shown: Callable[[float], str]
-    ) -> Iterator[str]:
-        moved = [
-            f"{self._converted(each.inputs)} ({shown(each.effect)})"
+    def _influences(self, subject: str, found: list[Influence], slightest: float) -> Iterator[str]:
+        phrases = [
+            each.inputs if each.celsius is None else each.inputs.format(self._degrees(each.celsius))
             for each in found[:INFLUENCES_SHOWN]
             if abs(each.effect) >= slightest
         ]
-        if moved:
-            yield f"What moved {subject}: {'; '.join(moved)}."
-        elif found:
-            yield f"No one input moves {subject} by much."
+        if phrases:
+            yield f"What counts most in {subject}: {'; '.join(phrases)}."
 
     def _record(self, zone: AdviceInForce) -> Iterator[str]:
         if self._forecaster.is_on_baseline(zone.number, "occupancy"):
-            yield "Occupancy comes from the weekly schedule, which has beaten the model here."
+            yield "Its usual week has foretold its use best, so the forecast follows that."
         if self._forecaster.is_on_baseline(zone.number, "setpoints"):
-            yield "Setpoints are held at their last value, which has beaten the model here."
+            yield "Its setpoints are taken to stay as they are, which has been the best guess here."
         if "setback_share_28d" in (scores := zone.result.scores):
+            advised, applied = (float(scores[f"{key}_share_28d"]) for key in ("advised", "setback"))
             yield (
-                f"Over 28 days, a setback was advised for {scores['advised_share_28d']:.0%} of the "
-                f"time, and in force on the thermostat for {scores['setback_share_28d']:.0%}."
+                f"In the last 28 days, a setback was recommended for {advised:.0%} of the time, "
+                f"and the thermostat showed one for {applied:.0%}."
             )
         if (off := scores.get("arrivals_off_28d")) is not None:
-            yield f"Over 28 days, {off:.0%} of arrivals found the room too cold or too warm."
-        if {"conflict_28d", "captured_28d"} <= scores.keys():
             yield (
-                f"Over 28 days, windows covered {scores['captured_28d']:.0%} of the empty time, "
-                f"and {scores['conflict_28d']:.1%} of their time turned out occupied."
+                f"In the last 28 days, {off:.0%} of arrivals found the room over "
+                f"{self._difference(OFF_C)} too cold or too warm, whatever the cause."
             )
 
-    def _time(self, epoch_ms: int) -> str:
-        return f"{datetime.fromtimestamp(epoch_ms / 1000, self._timezone):%a %H:%M}"
+    def _by_way(self, celsius: dict[str, float | None]) -> str:
+        known = (f"{self._degrees(c)} for {way}" for way, c in celsius.items() if c is not None)
+        return " and ".join(known)
 
-    def _converted(self, phrase: str) -> str:
-        return re.sub(r"(-?[0-9.]+) °C", lambda found: self._degrees(float(found[1])), phrase)
+    def _time(self, zone: AdviceInForce, epoch_ms: int) -> str:
+        return spoken_time(epoch_ms, zone.result.issued_bin * BIN_MS, self._timezone)
 
     def _degrees(self, celsius: float) -> str:
-        return self._step(celsius + (32 / 1.8 if self._unit == "F" else 0))
+        return self._difference(celsius + (32 / 1.8 if self._unit == "F" else 0))
 
-    def _step(self, celsius: float, sign: str = "") -> str:
-        return f"{celsius * (1.8 if self._unit == 'F' else 1):{sign}.1f} °{self._unit}"
+    def _difference(self, celsius: float) -> str:
+        return f"{celsius * (1.8 if self._unit == 'F' else 1):.1f} °{self._unit}"
+
+
+def _is_declared_now(zone: AdviceInForce) -> bool:
+    return zone.advice.setback_recommended and zone.advice.empty_windows[0].source == "declared"

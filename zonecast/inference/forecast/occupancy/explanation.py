@@ -39,9 +39,7 @@ def _without_time_of_day(
     week = [profiles.expect(DayFacts(weekday)).curves[0] for weekday in range(7)]
     all_week = chance_of(unpack(np.hstack(week))).mean(axis=1, keepdims=True)
     then = chance_of(evidence.curves[0, USUAL, steps]).mean()
-    phrase = (
-        f"usually occupied {then:.0%} of that time, against {all_week[USUAL, 0]:.0%} of the week"
-    )
+    phrase = f"it is usually in use for {then:.0%} of that time"
     flat = np.broadcast_to(logit(all_week), evidence.curves.shape)
     return phrase, evidence._replace(curves=flat, clock=0 * evidence.clock)
 
@@ -49,19 +47,19 @@ def _without_time_of_day(
 def _recent_past(habits: Habits, zone: int) -> Iterator[tuple[str, str]]:
     runs, today = habits.runs, habits.today
     if runs.latest[zone] != UNKNOWN:
-        state = "occupied" if runs.latest[zone] == OCCUPIED else "empty"
-        yield "state", f"{state} for the last {_duration(runs.lengths[zone, 0])}"
+        state = "in use" if runs.latest[zone] == OCCUPIED else "empty"
+        yield "state", f"it has been {state} for {_duration(runs.lengths[zone, 0])}"
     if today.expected[zone] > 0:
         seen, usual = _duration(today.seen[zone]), _duration(today.expected[zone])
-        yield "today", f"occupied for {seen} so far today, against a usual {usual}"
+        yield "today", f"it has been used for {seen} today, where {usual} is usual by now"
     own = habits.trends.sums[zone, :, _LAST_DAYS]
     if own[KNOWN] >= 1:
         seen, usual = (f"{own[kind] / own[KNOWN]:.0%}" for kind in (SEEN, EXPECTED))
-        yield "days", f"occupied {seen} of the last few days, against a usual {usual}"
+        yield "days", f"it was in use for {seen} of the last few days, where {usual} is usual"
     peers = habits.trends.sums_of_peers()[zone, :, _LAST_HOURS]
     if peers[KNOWN] >= 1:
         seen, usual = (f"{peers[kind] / peers[KNOWN]:.0%}" for kind in (SEEN, EXPECTED))
-        yield "peers", f"other zones occupied {seen} of the last few hours, against a usual {usual}"
+        yield "peers", f"other zones were in use {seen} of the last hours, where {usual} is usual"
 
 
 def _occasion(day: DayFacts) -> str:
@@ -70,12 +68,13 @@ def _occasion(day: DayFacts) -> str:
         return f"{name} is a public holiday"
     if day.bridge:
         return f"{name} lies between two days off"
-    return f"{name} is close to the turn of the year" if day.year_end else ""
+    return f"{name} is near Christmas or New Year" if day.year_end else ""
 
 
 def _duration(bins: float) -> str:
     if bins < BINS_PER_HOUR:
-        return f"{60 * bins / BINS_PER_HOUR:.0f} min"
+        return f"{60 * bins / BINS_PER_HOUR:.0f} minutes"
     if bins < 2 * BINS_PER_DAY:
-        return f"{round(float(bins) / BINS_PER_HOUR, 1):g} h"
+        hours = round(2 * float(bins) / BINS_PER_HOUR) / 2
+        return "an hour" if hours == 1 else f"{hours:g} hours"
     return f"{bins / BINS_PER_DAY:.0f} days"

@@ -18,23 +18,27 @@ from zonecast.inference.forecast.setpoints.vote import (
 )
 from zonecast.models.bundle import Model
 from zonecast.signals import Mode, Signal
-from zonecast.timebase import BINS_PER_HOUR
 
 LEAST_EFFECT = 0.05
 
+_Phrase = tuple[str, float | None]
+"""Words, and the temperature that fills their `{}`."""
+
 _KIND, _AGE = map(np.array, zip(*CANDIDATES, strict=True))
+_TEMPERATURES = {
+    Signal.TEMPERATURE: "it is {} in the room",
+    Signal.OUTDOOR_TEMPERATURE: "it is {} outdoors",
+}
 _MEASURES = {
-    Signal.TEMPERATURE: "{:.1f} °C indoors",
-    Signal.OUTDOOR_TEMPERATURE: "{:.1f} °C outdoors",
-    Signal.HUMIDITY: "{:.0f}% humidity",
-    Signal.HEATING: "the heating on for {:.0%} of the last 15 minutes",
-    Signal.COOLING: "the cooling on for {:.0%} of the last 15 minutes",
+    Signal.HUMIDITY: "the humidity is {:.0f}%",
+    Signal.HEATING: "the heating ran for {:.0%} of the last 15 minutes",
+    Signal.COOLING: "the cooling ran for {:.0%} of the last 15 minutes",
 }
 _STATES: dict[Signal, dict[int, str]] = {
-    Signal.WINDOW_OPEN: {0: "the window shut", 1: "the window open"},
-    Signal.DOOR_OPEN: {0: "the door shut", 1: "the door open"},
-    Signal.OCCUPIED: {0: "nobody there", 1: "someone there"},
-    Signal.MODE: {mode: f"the mode set to {mode.name.lower()}" for mode in Mode},
+    Signal.WINDOW_OPEN: {0: "the window is shut", 1: "the window is open"},
+    Signal.DOOR_OPEN: {0: "the door is shut", 1: "the door is open"},
+    Signal.OCCUPIED: {0: "nobody is there", 1: "someone is there"},
+    Signal.MODE: {mode: f"the mode is {mode.name.lower()}" for mode in Mode},
 }
 
 
@@ -61,17 +65,16 @@ def influences(
 
     target, forecast = ("heating", "cooling")[snapshot.target[0]], mean_forecast(candidates, terms)
     return [
-        Influence(f"for {target}, {phrase}", forecast - other)
-        for phrase, other in without.items()
+        Influence(f"for {target}, {words}", forecast - other, celsius)
+        for (words, celsius), other in without.items()
         if abs(forecast - other) >= LEAST_EFFECT
     ]
 
 
-def _candidate_groups(snapshot: SeriesSnapshot, slots: Ints) -> Iterator[tuple[str, Flags]]:
+def _candidate_groups(snapshot: SeriesSnapshot, slots: Ints) -> Iterator[tuple[_Phrase, Flags]]:
     aligned = align_days(snapshot)
-    hours = aligned.held_for[0] / BINS_PER_HOUR
     yield (
-        f"the dial at {snapshot.sign[0] * snapshot.held[0]:.1f} °C for the last {hours:g} h",
+        ("the dial was last set to {}", float(snapshot.sign[0] * snapshot.held[0])),
         np.isin(_KIND, ["shift", "resume", "offset"]),
     )
     then = snapshot.setpoints(aligned.after[..., slots])[0]
@@ -82,13 +85,16 @@ def _candidate_groups(snapshot: SeriesSnapshot, slots: Ints) -> Iterator[tuple[s
         ("on this weekday", AGES[AGES % 7 == 0], (_AGE > 0) & (_AGE % 7 == 0)),
     ):
         if (seen := then[known & np.isin(AGES, ages)[:, None]]).size:
-            yield f"a mean of {seen.mean():.1f} °C at these times {when}", left_out
+            yield (f"it was set to about {{}} at these times {when}", float(seen.mean())), left_out
 
 
-def _readings(values: Floats) -> Iterator[tuple[str, Signal]]:
+def _readings(values: Floats) -> Iterator[tuple[_Phrase, Signal]]:
+    for signal, wording in _TEMPERATURES.items():
+        if not np.isnan(values[signal]):
+            yield (wording, float(values[signal])), signal
     for signal, wording in _MEASURES.items():
         if not np.isnan(values[signal]):
-            yield wording.format(values[signal]), signal
+            yield (wording.format(values[signal]), None), signal
     for signal, states in _STATES.items():
         if not np.isnan(values[signal]):
-            yield states[round(values[signal])], signal
+            yield (states[round(values[signal])], None), signal

@@ -38,7 +38,7 @@ def test_status_lists_alarms_then_zones_in_the_sites_time_and_unit(zonecast, dae
         "Control is off: zonecast only advises.",
         "Links: mqtt up",
     ]
-    assert re.search(r"^office +set back +68.0 °F .* Tue 21:00 to Wed", text, re.M)
+    assert re.search(r"^office +set back +68.0 °F .* restore at Wed", text, re.M)
     assert re.search(r"^cellar +abstaining +50.0 °F .* no presence sensor", text, re.M)
 
 
@@ -52,7 +52,7 @@ def test_status_gives_json_from_a_pasted_address_past_any_proxy(zonecast, daemon
 def test_explain_says_why(zonecast, daemon):
     _, text = zonecast("explain", "office", "-c", daemon.site_file)
     assert text.startswith("office: set back\n")
-    assert "forecast empty from Tue 21:00" in text
+    assert "expected to be empty from now until Wed" in text
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)

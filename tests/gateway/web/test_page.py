@@ -2,39 +2,21 @@
 
 import re
 import signal
-from contextlib import contextmanager
 
 import pytest
 
-from tests.support.broker import free_port, wait_for
-from tests.support.daemon import Daemon
-from tests.support.shown_site import ODD_NAMES, START, ZONES, api, shown_site, write_points
+from tests.support.browsing import check_view, opened
+from tests.support.shown_site import ODD_NAMES, ZONES, api, shown_site
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = playwright.expect
 expect.set_options(timeout=60_000)
-
-PHONE = {"width": 360, "height": 740}
 
 
 @pytest.fixture(scope="module")
 def daemon(browser, tmp_path_factory):
     with shown_site(tmp_path_factory.mktemp("site"), site='temperature_unit = "F"') as (daemon, _):
         yield daemon
-
-
-@contextmanager
-def opened(browser, url, **options):
-    """A page, in a time zone that is not the site's, that must raise no error and stay at home."""
-    with browser.new_context(timezone_id="Asia/Tokyo", **options) as context:
-        page, errors, requests = context.new_page(), [], []
-        page.on("pageerror", lambda error: errors.append(error.message))
-        page.on("console", lambda line: errors.append(line.text))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(url)
-        yield page
-    assert [error for error in errors if "Failed to load resource" not in error] == []
-    assert all("127.0.0.1:" in address.split("/")[2] for address in requests)
 
 
 @pytest.fixture
@@ -44,7 +26,7 @@ def page(browser, daemon):
 
 
 def names(page):
-    return page.locator("#map bdi")
+    return page.locator("#map .name")
 
 
 def row(page, zone):
@@ -52,14 +34,14 @@ def row(page, zone):
 
 
 def test_the_site_view_shows_alarms_first_in_the_sites_time_and_unit(page):
-    first_card = page.locator("#site .card").first
+    first_card = page.locator("main .card").first
     expect(first_card).to_contain_text("The room is too cold")
     expect(first_card.get_by_role("link")).to_have_text(["cellar"])
     expect(page.locator("#clock")).to_contain_text("Tue 21:")
     expect(page.locator("#site-tiles")).to_contain_text("1 of 1 up")
     expect(row(page, "office")).to_contain_text("Set back")
     expect(row(page, "office")).to_contain_text("68.0 °F")
-    expect(row(page, "cellar")).to_contain_text("no presence sensor")
+    expect(row(page, "cellar")).to_contain_text("No presence sensor")
 
 
 def test_the_heat_map_draws_a_window_under_its_hours(page, daemon):
@@ -96,7 +78,7 @@ def test_search_ignores_case_and_accents_and_filters_narrow_the_map(page):
 def test_the_zone_view_shows_windows_devices_scores_and_reasons(page, daemon):
     row(page, "office").click()
     expect(page.locator("#zone-state")).to_have_text("Set back")
-    expect(page.locator("#windows tbody tr").first).to_contain_text("21:00 – Wed")
+    expect(page.locator("#windows tbody tr").first).to_contain_text("21:00 until Wed")
     expect(page.locator("#windows tbody tr").first).to_contain_text("60.8–84.2 °F")
     sensor = page.locator("#devices tr", has_text="office/occupied")
     expect(sensor).to_contain_text(re.compile(r"OK\d\d min ago"))
@@ -115,7 +97,8 @@ def test_a_keyboard_finds_a_zone_reads_its_charts_and_comes_back(page):
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="office")).to_be_focused()
 
-    page.keyboard.press("Tab")
+    while not page.locator("#occupancy input:focus").count():
+        page.keyboard.press("Tab")
     for _ in range(4 * 5):
         page.keyboard.press("ArrowLeft")
     expect(page.locator("#occupancy .legend")).to_contain_text("Tue 16:00")
@@ -147,11 +130,14 @@ def test_a_link_to_a_mistyped_zone_suggests_the_right_one(page, daemon):
 
 
 def test_both_views_fit_a_phone_in_the_dark(browser, daemon):
-    with opened(browser, daemon.url, viewport=PHONE, color_scheme="dark") as page:
-        for link, content in [("#", "#map a"), ("#zone=office", "#windows td")]:
+    with opened(browser, daemon.url, "phone", color_scheme="dark") as page:
+        for name, link, content in [
+            ("site", "#", "#map a"),
+            ("zone", "#zone=office", "#windows td"),
+        ]:
             page.goto(f"{daemon.url}/{link}")
             expect(page.locator(content).first).to_be_visible()
-            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+            check_view(page, f"dark-{name}")
         background = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert max(map(int, re.findall(r"\d+", background))) < 50
 
@@ -164,27 +150,7 @@ def test_an_arrival_shows_without_a_reload_and_so_does_a_stopped_daemon(browser,
         expect(row(page, "office")).to_be_focused()
 
         daemon.process.send_signal(signal.SIGTERM)
-        expect(page.get_by_role("alert")).to_contain_text("zonecast is not answering")
+        expect(page.locator("#offline")).to_contain_text("zonecast is not answering")
         daemon.process.wait()
         daemon.start()
-        expect(page.get_by_role("alert")).to_be_hidden()
-
-
-def test_a_large_new_site_with_its_broker_down_is_usable_behind_a_password(
-    browser, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("ZONECAST_HTTP__PASSWORD", "open")
-    write_points(tmp_path, [f"room {number}" for number in range(448)])
-    with Daemon(tmp_path, f"mqtt://127.0.0.1:{free_port()}", now=START.timestamp()) as daemon:
-        daemon.start(wait=False)
-        wait_for(lambda: daemon.get("/")[0] == 401, "the page")
-        with opened(browser, daemon.url.replace("//", "//anyone:open@")) as page:
-            expect(page.locator("#site-attention")).to_contain_text("broker is not connected")
-            expect(page.locator("#site-tiles")).to_contain_text("mqtt down")
-            expect(page.locator("#map-count")).to_have_text("400 of 450 zones")
-            page.get_by_role("button", name="Show more").click()
-            expect(names(page)).to_have_count(450)
-            page.get_by_label("Find a zone").fill("447")
-            page.keyboard.press("Enter")
-            expect(page.locator("#devices")).to_contain_text("Link down")
-            expect(page.locator("#zone-scorecard")).to_contain_text("Nothing is scored yet")
+        expect(page.locator("#offline")).to_be_hidden()

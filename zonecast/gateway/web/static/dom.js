@@ -18,18 +18,34 @@ export function make(selector, attributes = {}, ...children) {
   return element;
 }
 
-/** Make an element's content like `children`, in place, so that focus and selection survive. */
+/**
+ * Make an element's content like `children`, in place, so that focus and selection survive.
+ * A child with a `data-key` stays the same element wherever it moves, and never becomes another's.
+ */
 export function fill(element, ...children) {
   const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const focused = document.activeElement;
   const existing = [...element.childNodes];
-  wanted.forEach((node, index) => {
-    const old = existing[index];
-    if (!old) element.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
-    else if (!old.isEqualNode(node)) update(old, node);
+  const keyed = new Map(existing.filter(keyOf).map((node) => [keyOf(node), node]));
+  const unkeyed = existing.filter((node) => !keyOf(node)).values();
+  const nodes = wanted.map((node) => {
+    const old = keyOf(node) ? keyed.get(keyOf(node)) : unkeyed.next().value;
+    keyed.delete(keyOf(node));
+    if (old?.nodeName !== node.nodeName) return node;
+    if (!old.isEqualNode(node)) update(old, node);
+    return old;
   });
-  existing.slice(wanted.length).forEach((node) => node.remove());
+  const kept = new Set(nodes);
+  existing.filter((node) => !kept.has(node)).forEach((node) => node.remove());
+  let next = element.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else element.insertBefore(node, next);
+  }
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // it was moved
 }
+
+const keyOf = (node) => node.dataset?.key;
 
 function update(old, node) {
   if (old instanceof Text) {

@@ -19,6 +19,7 @@ export function useSite(site) {
       weekday: format({ weekday: "short" }),
       date: format({ dateStyle: "short" }),
       day: format({ month: "short", day: "numeric" }),
+      year: format({ year: "numeric" }),
     };
   }
   place = site;
@@ -29,12 +30,26 @@ export const stepStart = () => Math.floor(now() / STEP) * STEP;
 export const weekday = (ms) => formats.weekday.format(ms);
 export const time = (ms) => formats.time.format(ms);
 export const dayAndTime = (ms) => `${weekday(ms)} ${time(ms)}`;
-export const dateAndTime = (ms) => `${weekday(ms)} ${formats.day.format(ms)}, ${time(ms)}`;
+const otherYear = (ms) => (formats.year.format(ms) === formats.year.format(now()) ? "" : ` ${formats.year.format(ms)}`);
+export const date = (ms) => `${weekday(ms)} ${formats.day.format(ms)}${otherYear(ms)}`;
+export const dateAndTime = (ms) => `${date(ms)}, ${time(ms)}`;
 export const hourAndMinute = (ms) => time(ms).split(":").map(Number);
 
-/** The time, with its weekday unless it is today. */
-export const moment = (ms) =>
-  formats.date.format(ms) === formats.date.format(now()) ? time(ms) : dayAndTime(ms);
+const isSameDay = (one, other) => formats.date.format(one) === formats.date.format(other);
+
+/** The time, with its weekday unless it is today, and its date if that could mean another week. */
+export function moment(ms) {
+  if (Math.abs(ms - now()) >= 6 * DAY) return dateAndTime(ms);
+  return isSameDay(ms, now()) ? time(ms) : dayAndTime(ms);
+}
+
+/** Whole days are given by the first and the last, as people declare them. */
+export function span(start, end) {
+  if (time(start) === "00:00" && time(end) === "00:00") {
+    return [...new Set([date(start), date(end - 1)])].join(" – ");
+  }
+  return `${dateAndTime(start)} – ${isSameDay(start, end) ? time(end) : dateAndTime(end)}`;
+}
 
 export function duration(ms) {
   const minutes = Math.round(ms / MINUTE);

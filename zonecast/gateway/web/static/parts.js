@@ -5,7 +5,12 @@ import * as format from "./format.js";
 
 const STATE_TONES = { "set back": "good", expired: "bad", abstaining: "quiet", starting: "quiet" };
 
-export const zoneAddress = (name) => `#${new URLSearchParams({ zone: name })}`;
+export const address = (fields) =>
+  `#${new URLSearchParams(Object.entries(fields).filter(([, value]) => value))}`;
+
+export const inAddress = (field) => new URLSearchParams(location.hash.slice(1)).get(field) ?? "";
+
+export const zoneAddress = (zone) => address({ zone });
 
 export const pill = (text, tone = "plain") => make(`span.pill.${tone}`, {}, text);
 
@@ -16,10 +21,19 @@ export const note = (text) => make("p.note", {}, text);
 export const tile = (label, value, detail) =>
   make("div.tile", {}, make("dt", {}, label), make("dd.value", {}, value), make("dd.note", {}, detail));
 
-export const attention = (items) =>
-  make("section.card.attention", {},
-    make("h2", {}, "Needs attention"),
-    make("ul", {}, items.map((item) => make("li", {}, item))));
+/** The window whose full setback is recommended now. */
+export const windowInForce = (zone) =>
+  (zone.state === "set back" && zone.setback_recommended ? zone.empty_windows[0] : null);
+
+/** Why the zone is or is not set back, and until when if that is known. */
+export function reasonAndEnd(zone) {
+  const window = windowInForce(zone);
+  const end = window && !window.open_ended ? `; restore at ${format.moment(window.resume_at)}` : "";
+  return format.capitalised(zone.reason) + end;
+}
+
+export const windowEnd = (window) =>
+  (window.open_ended ? "with no end in sight" : `until ${format.moment(window.end)}`);
 
 /** On a phone each row becomes a block, whose cells carry their own labels. */
 export const table = (columns, rows) =>
@@ -73,9 +87,9 @@ const SCORES = [
   ["Degree-hours set back", "degree_hours", format.degreeHours],
   ["Degree-hours advised", "degree_hours_advised", format.degreeHours],
   ["Arrivals that found the room off", "arrivals_off", format.finePercent],
-  ["Time in windows that was occupied", "conflict", format.finePercent],
-  ["Arrivals inside a window", "arrivals_met", format.finePercent],
-  ["Empty time inside a window", "captured", format.finePercent],
+  ["Time expected empty that was in use", "conflict", format.finePercent],
+  ["Arrivals at a time expected empty", "arrivals_met", format.finePercent],
+  ["Empty time that was foreseen", "captured", format.finePercent],
   ["Occupancy error (Brier)", "brier", (value) => format.number(value, 3), "schedule"],
   ["Setpoint error", "setpoint_mae", format.degrees, "hold"],
 ];

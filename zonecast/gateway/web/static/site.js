@@ -1,42 +1,17 @@
-// The site view: what needs attention, the links, and the heat map.
+// The site view: what needs attention, the links, and the list of zones.
 
-import { byId, fill, make } from "./dom.js";
+import { siteAttention } from "./attention.js";
+import { byId, fill } from "./dom.js";
 import * as format from "./format.js";
-import { showHeatMap } from "./heatmap.js";
-import { attention, pill, scorecard, tile, zoneAddress } from "./parts.js";
-
-const NAMES_SHOWN = 3;
+import { pill, scorecard, tile } from "./parts.js";
+import { showZoneList } from "./zone_list.js";
 
 export function showSite(site, zones) {
-  const items = [...site.attention, ...zoneAlarms(zones)];
   fill(byId("site-name"), site.name);
-  fill(byId("site-attention"),
-    items.length ? attention(items) : make("p.calm", {}, "Nothing needs attention."));
+  fill(byId("site-attention"), siteAttention(site, zones));
   fill(byId("site-tiles"), zoneTiles(zones), linksTile(site.links), outboxTile(site.outbox_pending));
   fill(byId("site-scorecard"), scorecard(site.values));
-  showHeatMap(zones);
-}
-
-function zoneAlarms(zones) {
-  const namesByAlarm = new Map();
-  for (const zone of zones) {
-    for (const alarm of zone.attention) {
-      if (!namesByAlarm.has(alarm)) namesByAlarm.set(alarm, []);
-      namesByAlarm.get(alarm).push(zone.zone);
-    }
-  }
-  return [...namesByAlarm].map(([alarm, names]) => {
-    const links = names.map((name) => make("a", { href: zoneAddress(name), dir: "auto" }, name));
-    const others = links.slice(NAMES_SHOWN);
-    return [
-      `${alarm}:`,
-      links.slice(0, NAMES_SHOWN),
-      others.length > 0 &&
-        make("details", {},
-          make("summary", {}, `${format.number(others.length)} more`),
-          make("div.names", {}, others)),
-    ];
-  });
+  showZoneList(zones);
 }
 
 function zoneTiles(zones) {

@@ -1,152 +1,141 @@
-// The zone view: its advice, the forecast against what happened, and the reasons.
+// The zone view: how the room is now, its advice and the reasons, and its devices.
 
-import { Chart } from "./chart.js";
+import { zoneAttention } from "./attention.js";
 import { showThermostats } from "./control.js";
 import { byId, fill, make } from "./dom.js";
 import * as format from "./format.js";
-import { Timeline, attention, note, pill, scorecard, statePill, table, tile } from "./parts.js";
+import {
+  address, note, pill, reasonAndEnd, scorecard, statePill, table, tile, windowEnd, windowInForce,
+} from "./parts.js";
+import { showCharts } from "./zone_charts.js";
 
-const SETPOINTS = [
-  { kind: "heat", name: "Heating", signal: "heat_setpoint", key: "from" },
-  { kind: "cool", name: "Cooling", signal: "cool_setpoint", key: "to" },
-];
-const CHANCE_SCALE = { low: 0, high: 1, marks: [0, 0.5, 1], label: format.percent, place: Number };
-
-const occupancyChart = new Chart(byId("occupancy"));
-const setpointChart = new Chart(byId("setpoints"));
+const ROUNDING_C = 0.3;
+const KINDS = { open: "Open", comfortable: "Kept comfortable", vacant: "Vacant" };
+const SOURCES = { "site file": "The site file", operator: "An operator", calendar: "The calendar" };
+const DEVICE_STATES = { dead: "Offline" };
 
 /** `zone` is the API's answer, which is `{error}` for an unknown name. */
 export function showZone(name, zone, control) {
   fill(byId("zone-name"), make("bdi", {}, name));
   fill(byId("zone-state"), zone.state && statePill(zone));
-  fill(byId("zone-reason"), format.capitalised(zone.error ?? zone.setback_reason ?? ""));
-  byId("zone-body").hidden = Boolean(zone.error);
+  fill(byId("zone-group"), zone.group && ["in ", make("a", { href: address({ group: zone.group }), dir: "auto" }, zone.group)]);
+  fill(byId("zone-reason"), zone.error ? format.capitalised(zone.error) : reasonAndEnd(zone));
+  fill(byId("zone-attention"), !zone.error && zoneAttention(zone));
+  fill(byId("zone-tiles"), !zone.error && [roomTile(zone), setpointTiles(zone), restoreTile(zone)]);
   if (zone.error) return;
-  fill(byId("zone-attention"), zone.attention.length > 0 && attention(zone.attention));
-  fill(byId("zone-tiles"), tiles(zone));
-  showThermostats(zone, control);
-  showCharts(zone);
   fill(byId("explanation"), zone.explanation.map((sentence) => make("li", {}, sentence)));
+  showCharts(zone);
+  fillCard("timetable", timetable(zone));
   fill(byId("windows"), windows(zone.empty_windows ?? []));
   fill(byId("devices"), devices(zone.devices));
+  showThermostats(zone, control);
+  fillCard("findings", findings(zone.findings));
   fill(byId("zone-scorecard"), scorecard(zone));
 }
 
-function tiles(zone) {
-  const source = (value, from, lack) => {
-    if (value == null) return lack;
-    return from === "baseline" ? "from the baseline, which scored better" : "for the coming 15 minutes";
-  };
+function fillCard(id, content) {
+  byId(id).parentElement.hidden = !content;
+  fill(byId(id), content);
+}
+
+function roomTile({ current, forecast, expected_temperature: expected }) {
+  const inAnHour = expected[Math.floor((format.now() + format.HOUR - forecast?.t0) / format.STEP) - 1];
+  const lack = current.temperature == null && "no reading";
+  return tile("Room now", format.temperature(current.temperature),
+    lack || (inAnHour != null && `about ${format.temperature(inAnHour)} expected in an hour`));
+}
+
+function setpointTiles(zone) {
+  const { own, applied } = zone.current;
+  const recommended = zone.state === "expired" ? [] : [zone.recommended_from, zone.recommended_to];
+  const isKnown = (pair) => pair.some((value) => value != null);
+  const isApplied = (pair) => pair.every((value, index) => value == null || Math.abs(value - applied[index]) <= ROUNDING_C);
+  const isSetBack = zone.state === "set back";
+  const ways = ["heating", "cooling"].filter((_, index) => own[index] != null).join(" – ");
+  const advice = isSetBack ? "a setback, to hold now" : "no setback";
+  const onThermostat = isApplied(own)
+    ? (isSetBack ? "its own: the setback is not applied" : "its own")
+    : (isSetBack ? "set back" : "still set back");
   return [
-    tile("Room", format.temperature(zone.temperature),
-      (zone.heat_setpoint ?? zone.cool_setpoint) != null &&
-        `set to ${format.setpoints(zone.heat_setpoint, zone.cool_setpoint)}`),
-    tile("Recommended setpoints",
-      zone.state === "expired" ? format.UNKNOWN : format.setpoints(zone.recommended_from, zone.recommended_to),
-      recommendation(zone)),
-    tile("Predicted setpoints", format.setpoints(zone.predicted_from, zone.predicted_to),
-      source(zone.predicted_from ?? zone.predicted_to, zone.setpoint_source, "no setpoint is known")),
-    tile("Chance of occupancy", format.finePercent(zone.p_occupied),
-      source(zone.p_occupied, zone.occupancy_source, "presence is not known")),
-    tile(zone.state === "expired" ? "Advice ended" : "Advice holds until",
-      zone.ts ? format.moment(zone.valid_until) : format.UNKNOWN,
-      zone.ts ? `issued ${format.moment(zone.ts)}` : "none has been issued yet"),
+    tile("Own setpoint", format.setpoints(...own), isKnown(own) ? `the occupant’s, for ${ways}` : "not known"),
+    tile("Recommended", format.setpoints(...recommended), isKnown(recommended) ? advice : "none now"),
+    tile("On the thermostat", format.setpoints(...applied), isKnown(applied) ? onThermostat : "not known"),
   ];
 }
 
-function recommendation(zone) {
-  if (zone.state === "expired") return "the advice has ended";
-  if ((zone.recommended_from ?? zone.recommended_to) == null) return "no setpoint is known";
-  return zone.state === "set back" ? "a setback, to hold now" : "the occupant’s own";
+function restoreTile(zone) {
+  const window = windowInForce(zone);
+  if (window?.open_ended) return tile("Restore at", "Not yet known", "no end is in sight; at once if someone comes");
+  if (window) return tile("Restore at", format.moment(window.resume_at), "as planned now, or when someone comes");
+  if (zone.state === "set back") return tile("Restore at", "Step by step", "as someone becomes more likely");
+  const next = zone.empty_windows?.find(({ start, worthwhile }) => worthwhile && start > format.now());
+  return tile("Next empty", next ? format.moment(next.start) : format.UNKNOWN,
+    next ? windowEnd(next) : "not in the next 24 hours, as far as is known");
 }
 
-function showCharts({ past, forecast, empty_windows }) {
-  const timeline = new Timeline(format.stepStart() - format.DAY, format.stepStart() + format.DAY);
-  const starts = Array.from({ length: (2 * format.DAY) / format.STEP }, (_, step) =>
-    timeline.start + step * format.STEP);
-  const at = (values, t0, ms) => values?.[(ms - t0) / format.STEP];
-  const happened = (signal) => starts.map((ms) => at(past?.happened[signal], past?.t0, ms));
-  const predicted = (key) =>
-    starts.map((ms) => at(past?.predicted[key], past?.t0, ms) ?? at(forecast?.[key], forecast?.t0, ms));
-  const isEmpty = (ms) =>
-    ms < forecast?.t0
-      ? at(past?.predicted.empty, past?.t0, ms)
-      : empty_windows?.some(({ start, end }) => start < ms + format.STEP && ms < end);
-
-  const state = (kind, label, values) => ({ kind, label, values, isState: true, show: format.yesOrNo });
-  const [occupied, chances, empty] = [happened("occupied"), predicted("p_occupied"), starts.map(isEmpty)];
-  const unknown = starts.map((ms, step) => ms < format.stepStart() && occupied[step] == null);
-  byId("occupancy").hidden = [...occupied, ...chances].every((value) => value == null) && !empty.some(Boolean);
-  occupancyChart.show(timeline, CHANCE_SCALE, [
-    state("occupied", "Someone was there", occupied),
-    ...(unknown.includes(true) ? [state("unknown", "Not known", unknown)] : []),
-    { kind: "chance", label: "Forecast chance", values: chances, show: format.finePercent },
-    state("window", "Empty window", empty),
+function timetable({ hours, periods }) {
+  const rows = [...hours, ...periods].map(({ kind, source, text, start, end }) => [
+    [text ?? format.span(start, end), start <= format.now() && [" ", pill("Now")]],
+    source === "calendar" ? "Booked" : KINDS[kind],
+    SOURCES[source] ?? source,
   ]);
-
-  const temperatures = [
-    { kind: "room", label: "Room", values: happened("temperature") },
-    ...SETPOINTS.flatMap(({ kind, name, signal, key }) => [
-      { kind, label: `${name} setpoint`, values: happened(signal) },
-      {
-        kind: `${kind}.predicted`,
-        label: `${name} forecast, 80% interval`,
-        values: predicted(key),
-        low: predicted(`${key}_low`),
-        high: predicted(`${key}_high`),
-      },
-    ]),
-  ].map((series) => ({ ...series, show: format.temperature }));
-  const celsius = temperatures
-    .flatMap(({ values, low, high }) => [values, low, high].flat())
-    .filter((value) => value != null);
-  byId("setpoints").hidden = !celsius.length;
-  if (celsius.length) setpointChart.show(timeline, temperatureScale(celsius), temperatures);
-}
-
-function temperatureScale(celsius) {
-  const [least, most] = [Math.min(...celsius), Math.max(...celsius)].map(format.inSiteUnit);
-  const gap = [1, 2, 5, 10].find((size) => (most - least) / size <= 5) ?? 20;
-  const [low, high] = [Math.floor(least / gap - 0.1) * gap, Math.ceil(most / gap + 0.1) * gap];
-  const marks = Array.from({ length: (high - low) / gap + 1 }, (_, index) => low + index * gap);
-  return { low, high, marks, label: (mark) => `${mark}°`, place: format.inSiteUnit };
+  return rows.length > 0 && table(["When", "What", "From"], rows);
 }
 
 function windows(list) {
   if (!list.length) return note("None in the next 24 hours.");
   const rows = list.map((window) => [
     [
-      `${format.moment(window.start)} – ${format.moment(window.end)} `,
-      make("span.note", {}, format.duration(window.end - window.start)),
-      window.source === "declared" && [" ", pill("Declared vacant")],
+      `${format.moment(window.start)} ${windowEnd(window)} `,
+      !window.open_ended && make("span.note", {}, format.duration(window.end - window.start)),
+      window.source === "declared" && [" ", pill("Vacant or closed")],
     ],
     window.worthwhile
       ? format.setpoints(window.setback_from, window.setback_to)
       : "too short to be worth it",
-    window.worthwhile ? format.moment(window.resume_at) : format.UNKNOWN,
+    window.open_ended ? "not yet known" : window.worthwhile ? format.moment(window.resume_at) : format.UNKNOWN,
     format.setpoints(window.restore_from, window.restore_to),
-    format.finePercent(window.expected_conflict),
+    window.source === "declared" ? format.UNKNOWN : format.finePercent(window.expected_conflict),
     window.overlap_kwh == null ? format.UNKNOWN : `${format.number(window.overlap_kwh, 1)} kWh`,
   ]);
-  const columns = ["When", "Set back to", "Restore at", "Restore to", "Expected conflict", "Usual load"];
+  const columns = ["When", "Set back to", "Restore at", "Restore to", "May be in use", "Usual load"];
   const isMetered = list.some((window) => window.overlap_kwh != null);
-  return [
-    table(columns, rows),
-    isMetered && note("The usual load is what the meter tends to show in that time. It is not a saving."),
-  ];
+  if (!isMetered) return table(columns.slice(0, -1), rows.map((cells) => cells.slice(0, -1)));
+  return [table(columns, rows), note("The usual load is what the meter tends to show in that time. It is not a saving.")];
 }
 
 function devices(list) {
   if (!list.length) return note("No device has been heard yet.");
   const rows = list.map((device) => [
-    [make("bdi", {}, device.device), " ", make("span.note", {}, `on ${device.link}`)],
-    device.state === "ok"
-      ? pill("OK", "good")
-      : pill(format.capitalised(device.state), device.state === "not heard yet" ? "quiet" : "bad"),
+    [
+      make("bdi", {}, device.name), " ",
+      make("span.note", {}, device.name !== device.device && [make("bdi", {}, device.device), " "], `on ${device.link}`),
+    ],
+    devicePills(device),
     format.ago(device.last_heard),
-    Object.entries(device.values)
-      .map(([signal, value]) => `${signal.replaceAll("_", " ")} ${format.reading(value, signal)}`)
-      .join(", "),
+    Object.entries(device.values).map(([signal, value]) => deviceValue(device, signal, value)).join(", "),
   ]);
   return table(["Device", "State", "Last heard", "Values"], rows);
 }
+
+function devicePills({ state, alarms, faults }) {
+  const troubles = [
+    state !== "ok" && (DEVICE_STATES[state] ?? format.capitalised(state)),
+    Object.keys(faults).length > 0 && "No usable reading",
+    alarms.includes("alarm_battery_low") && "Battery low",
+    alarms.includes("alarm_sensor_stuck") && "Stuck",
+  ].filter(Boolean);
+  const tone = state === "not heard yet" && !alarms.length ? "quiet" : "bad";
+  return troubles.length ? troubles.map((text) => [pill(text, tone), " "]) : pill("OK", "good");
+}
+
+function deviceValue({ applied, faults }, signal, value) {
+  const said = `${signal.replaceAll("_", " ")} ${format.reading(applied[signal] ?? value, signal)}`;
+  if (signal in applied) return `${said} (set back from ${format.temperature(value)})`;
+  return signal in faults ? `${said} (${faults[signal]})` : said;
+}
+
+const findings = (list) =>
+  list.length > 0 &&
+  make("ul.findings", {}, list.map(({ title, evidence, action }) =>
+    make("li", {}, make("b", {}, title), make("p", {}, evidence), note(action))));

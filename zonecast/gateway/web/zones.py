@@ -1,0 +1,130 @@
+"""What the API says of a zone: in brief for the list of all, and in full."""
+
+import asyncio
+from typing import Any
+
+import msgspec
+
+from zonecast.gateway.control.wording import zone_control
+from zonecast.gateway.view import SiteView
+from zonecast.gateway.web.attention import zone_attention
+from zonecast.gateway.web.timetable import timetable
+from zonecast.inference.publication import DeviceStatus, ZoneStatus
+from zonecast.timebase import DAY_S, local_date
+
+REUSE_S_PER_ZONE = 0.004
+"""Readings, and the age of advice, change without a new revision."""
+ZONES_PER_TURN = 50
+"""How many zones are listed before device messages get a turn on the event loop."""
+
+_IN_BRIEF = ("temperature", "vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range")
+
+
+class ZoneList:
+    """Every zone in brief. The longer that takes to make, the longer it is reused."""
+
+    def __init__(self, site: SiteView) -> None:
+        self._site = site
+        self._lock = asyncio.Lock()
+        self._made_for: object = None
+        self._zones: list[msgspec.Raw] = []
+
+    async def current(self) -> list[msgspec.Raw]:
+        site = self._site
+        async with self._lock:
+            state = site.revision, site.zones, site.now() // (REUSE_S_PER_ZONE * len(site.zones))
+            if state != self._made_for:
+                self._zones, self._made_for = await self._encode(), state
+            return self._zones
+
+    async def _encode(self) -> list[msgspec.Raw]:
+        encoded: list[msgspec.Raw] = []
+        # The zones are looked up anew at each turn, since a reload may have changed them.
+        while zones := self._site.zones[len(encoded) : len(encoded) + ZONES_PER_TURN]:
+            briefs = (_brief(self._site, self._site.zone_status(zone)) for zone in zones)
+            encoded.extend(msgspec.Raw(msgspec.json.encode(brief)) for brief in briefs)
+            await asyncio.sleep(0)
+        return encoded
+
+
+async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
+    status, timezone = site.zone_status(zone), site.settings.site.timezone
+    answer = {
+        **status.values,
+        **_at_a_glance(site, status),
+        **timetable(site.zone_rules(zone), timezone, site.now()),
+        "forecast": status.forecast and msgspec.Raw(status.forecast),
+        "timezone": timezone,
+        "temperature_unit": site.settings.site.temperature_unit,
+        "now": round(site.now() * 1000),
+        "devices": [_named(site, device) for device in site.devices(zone)],
+        "findings": site.findings(zone),
+    }
+    return {
+        **answer,
+        "explanation": await site.explain(zone),
+        "expected_temperature": await site.expected_temperatures(zone),
+        "past": await site.last_day(zone) if status.advice else None,
+        **await zone_control(site, zone),
+    }
+
+
+class _OccupancyForecast(msgspec.Struct, omit_defaults=True):
+    """The part of a forecast that the heat map draws, left unparsed."""
+
+    t0: int
+    step_s: int
+    p_occupied: msgspec.Raw = msgspec.Raw()
+
+
+_occupancy_of = msgspec.json.Decoder(_OccupancyForecast).decode
+
+
+def _brief(site: SiteView, status: ZoneStatus) -> dict[str, Any]:
+    return {
+        **_at_a_glance(site, status),
+        **{key: status.values[key] for key in _IN_BRIEF if key in status.values},
+        "forecast": status.forecast and _occupancy_of(status.forecast),
+    }
+
+
+def _at_a_glance(site: SiteView, status: ZoneStatus) -> dict[str, Any]:
+    zone, now = status.zone, site.zone_now(status.zone)
+    state, reason = _state_and_reason(status, site.now())
+    return {
+        "zone": zone,
+        "group": site.settings.group_of(zone),
+        "state": state,
+        "reason": reason,
+        "ts": status.issued,
+        **(msgspec.to_builtins(status.advice) or {}),
+        "current": {"temperature": now.temperature, "own": now.own, "applied": now.applied},
+        "probably_vacant": _is_probably_vacant(site, status),
+        **zone_attention(site, zone, status.values, now.in_trouble),
+    }
+
+
+def _state_and_reason(status: ZoneStatus, now: float) -> tuple[str, str]:
+    if (advice := status.advice) is None:
+        return "starting", "no forecast has been made yet"
+    if advice.valid_until <= now * 1000:
+        return "expired", "its last advice has run out"
+    reason = advice.plain_reason(
+        is_set_back=status.is_set_back, has_open_window=status.has_open_window
+    )
+    if status.is_set_back:
+        return "set back", reason
+    return "abstaining" if advice.abstain_reason else "normal", reason
+
+
+def _is_probably_vacant(site: SiteView, status: ZoneStatus) -> bool:
+    """By a finding that still stands, in a zone that nobody has declared vacant since."""
+    found = (each for each in site.findings(status.zone) if each["kind"] == "probably_vacant")
+    if status.is_set_back or (finding := next(found, None)) is None:
+        return False
+    yesterday = local_date(site.now() - DAY_S, site.settings.site.timezone)
+    return str(finding["until"]) >= str(yesterday)
+
+
+def _named(site: SiteView, device: DeviceStatus) -> dict[str, Any]:
+    return {**msgspec.structs.asdict(device), "name": site.device_name(device.link, device.device)}

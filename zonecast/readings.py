@@ -104,6 +104,10 @@ class Rejected(msgspec.Struct, frozen=True, gc=False):
     reason: str
 
 
+class WrongPath(Rejected, frozen=True, gc=False):
+    """A payload that shows a row's `field` to lead to no value."""
+
+
 Event = Reading | SetpointReport | ThermostatRange | Liveness | Rejected
 
 

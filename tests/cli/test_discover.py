@@ -134,7 +134,7 @@ def test_listening_finds_quiet_devices_and_guesses_their_zones(discover, tmp_pat
         ("7", "occupied", "rooms/7/presence", "", ""),
         ("attic", "humidity", "tele/attic/SENSOR", "AM2301.Humidity", ""),
         ("Lab probe", "temperature", "zb/Lab probe", "l1", ""),
-        ("Office 101", "heat_setpoint battery", "zb/Office 101 radiator valve 2", "", ""),
+        ("Office 101", "heat_setpoint motion battery", "zb/Office 101 radiator valve 2", "", ""),
         ("Office 101", "door_open", "zb/office_101/front door", "", ""),
     ]
 

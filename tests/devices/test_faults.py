@@ -1,5 +1,7 @@
 """Faults that users of Z-Wave JS and Zigbee2MQTT have reported."""
 
+from math import nan
+
 import pytest
 
 from tests.support.devices import event, liveness, network, node, readings, update, value
@@ -39,14 +41,14 @@ def test_a_plain_value_in_the_other_scale_is_refused(bench_of, unit, good, flipp
     bench = bench_of(f"1,temperature,t,,{unit}")
     for degrees in (flipped, good, flipped):
         bench.send("t", degrees)
-    assert bench["temperature"] == 21.11
+        assert bench["temperature"] == (21.11 if degrees == good else None)
     assert [reason in refusal for refusal in bench.rejected] == [True, True]
 
 
 def test_an_outdoor_temperature_with_no_unit_is_not_guessed(bench_of):
     bench = bench_of(",outdoor_temperature,zwave/7,,,zwave-js-ui\n1,co2,t")
     bench.send("zwave/7/49/0/Air_temperature", 20)
-    assert not bench.values
+    assert bench["outdoor_temperature"] is None
     assert "set this device's unit" in bench.rejected[0]
 
 
@@ -62,14 +64,14 @@ def test_absurd_temperatures_are_refused_and_the_setpoint_beside_them_is_kept(be
     bench = bench_of(ZIGBEE)
     bench.send("zigbee2mqtt/valve", {"local_temperature": -327.68, "occupied_heating_setpoint": 5})
     bench.send("zigbee2mqtt/valve", {"local_temperature": 26134.5})
-    assert bench.values == {("1", "heat_setpoint"): 5}
+    assert bench.values == {("1", "heat_setpoint"): 5, ("1", "temperature"): None}
     assert len(bench.rejected) == 2
 
 
 @pytest.mark.parametrize(
     ("counts", "kilowatts"),
     [
-        ((0.34, -21474836.13, 0.36), [0.3]),
+        ((0.34, -21474836.13, 0.36), [nan, 0.3]),
         ((12.75, 125.271, 12.75), [0]),
         ((12.75, 0, 12.76), [0.15]),
         ((12.75, 0, 0.01), [0.3]),
@@ -80,7 +82,7 @@ def test_absurd_temperatures_are_refused_and_the_setpoint_beside_them_is_kept(be
 def test_energy_counts_two_minutes_apart_give_only_power_that_was_used(bench_of, counts, kilowatts):
     bench = bench_of(HUB)
     events = [e for kwh in counts for e in bench.frame(update(7, *KWH, to=kwh), after=120)]
-    assert [reading.value for reading in readings(events)] == pytest.approx(kilowatts)
+    assert [reading.value for reading in readings(events)] == pytest.approx(kilowatts, nan_ok=True)
 
 
 def test_a_meter_that_reports_power_is_believed_over_its_energy(bench_of):

@@ -51,8 +51,9 @@ def send_released_traffic(bench):
 def as_released(exported):
     """Without the fields that have since been added at the end of each record."""
     saved = msgspec.msgpack.decode(exported)
-    for *_, slots in saved["devices"].values():
-        for _, report in slots:
+    for device in saved["devices"].values():
+        del device[4:]
+        for _, report in device[3]:
             del report[8:]
             del (report[7] or [])[4:]
     for meter in saved["meters"].values():
@@ -92,6 +93,7 @@ def test_each_kind_of_slot_keeps_its_stored_number():
         13: "POWER",
         14: "ENERGY",
         15: "WAKE_UP",
+        16: "DIRECTION",
     }
 
 
@@ -100,7 +102,8 @@ def test_each_field_that_the_release_saved_loads_into_its_place(upgraded):
     assert device.identity == "product 0001-0002-0003"
     assert (device.name, device.description) == ("Lab", "T1")
     assert {slot.kind for slot in (*device.slots, *radar.slots)} == set(SlotKind) - {
-        SlotKind.WAKE_UP
+        SlotKind.WAKE_UP,
+        SlotKind.DIRECTION,
     }
     assert device.slots[ValueSlot(kind=SlotKind.SETPOINT, endpoint="0", variant=1)] == LastReport(
         stated_unit="F",
@@ -130,7 +133,7 @@ def test_units_setpoints_and_meters_go_on_from_the_release(upgraded):
 def test_a_part_that_a_later_version_adds_is_passed_over():
     bench = Bench(POINTS)
     saved = msgspec.msgpack.decode(RELEASED) | {"later": 1}
-    saved["devices"]["hub", "node 7"].append("later")
+    saved["devices"]["hub", "node 7"].extend([b"", "later"])
     bench.router.load(msgspec.msgpack.encode(saved))
     assert as_released(bench.router.export()) == RELEASED
 

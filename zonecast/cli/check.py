@@ -93,5 +93,5 @@ async def _try_connections(settings: "Settings", points: Sequence["Point"], seco
         from zonecast.gateway.thingsboard.session import probe
 
         print(f"Link thingsboard: {await probe(settings)}")
-    if not survey.ok:
-        raise ZonecastError("a link could not be connected; its line above says why")
+    if survey.failure:
+        raise ZonecastError(survey.failure)

@@ -20,6 +20,8 @@ from zonecast.gateway.links.links import probe_links
 from zonecast.gateway.offline.recording import read_recording
 from zonecast.readings import MAIN_LINK, Message
 
+_UNREAD_SHOWN = 60
+
 
 def add_discover_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
@@ -59,6 +61,8 @@ def discover_command(arguments: Namespace) -> int:
         path = arguments.out or (settings.site.points if settings else Path("points.csv"))
         report = _report(path, len(devices), add_devices(path, devices, arguments.all))
         print(report, file=sys.stderr if arguments.json else sys.stdout)
+    if lines := inventory.unread.lines():
+        print(_unread(lines, arguments.json), file=sys.stderr if arguments.json else sys.stdout)
     if failed := [f"link {link}: {cause}" for link, cause in failures.items() if cause]:
         raise ZonecastError("; ".join(failed))
     if not devices and not arguments.json:
@@ -102,6 +106,13 @@ def _read_lists(
                 raise InputError(f"--zway: no password was given for {url.host}") from None
         for message in asyncio.run(zway_messages(url, topic, arguments.link or MAIN_LINK)):
             inventory.hear(message)
+
+
+def _unread(lines: list[str], in_full: bool) -> str:
+    shown = lines if in_full else lines[:_UNREAD_SHOWN]
+    more = [f"and {len(lines) - len(shown):,} more, which --json lists"] * (shown != lines)
+    title = "Heard, but given no row. To use one, add a row with its signal, topic and field:"
+    return "\n  ".join([title, *shown, *more])
 
 
 def _report(path: Path, found: int, additions: PointAdditions) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from zonecast.config.field_paths import steps_of
 from zonecast.config.units import UNITS, unit_named
 from zonecast.config.words import check_values
 from zonecast.errors import InputError, suggestion
@@ -26,6 +27,7 @@ VALUE_PLACE = "{value}"
 MAX_POINTS = 200_000
 MAX_ZONE_CHARACTERS = 100
 MAX_TOPIC_CHARACTERS = 1000
+MAX_ENDPOINT = 127
 
 
 class DialectEntry(NamedTuple):
@@ -36,16 +38,33 @@ class DialectEntry(NamedTuple):
     on_zwave_server: bool = False
     """Its link is a `[zwave_js.NAME]` and not a broker, and an address is `node 5`."""
     named_endpoints: bool = False
-    """An endpoint is a name and not a number, and its values are read only if a row names it."""
+    """An endpoint is a name and not a number, so discovery writes it out."""
     only_changes: bool = False
     """It publishes only changes, so discovery may not have heard all that a device gives."""
+    address: str = ".*"
+    """What the address of any of its devices matches."""
+    example: str = ""
 
 
 DIALECTS = {
     "zwave-js": DialectEntry("zwave.server:ZwaveJs", on_zwave_server=True),
-    "zwave-js-ui": DialectEntry("zwave.mqtt:ZwaveJsUi"),
-    "zway": DialectEntry("zway:Zway", only_changes=True),
-    "zigbee2mqtt": DialectEntry("zigbee2mqtt:Zigbee2Mqtt", named_endpoints=True),
+    "zwave-js-ui": DialectEntry(
+        "zwave.mqtt:ZwaveJsUi",
+        address=r"(?!.*/(endpoint_\d+(/|$)|(48|49|50|64|66|67|113|128)/\d/[A-Za-z])).*",
+        example="zwave/Office/Thermostat",
+    ),
+    "zway": DialectEntry(
+        "zway:Zway",
+        only_changes=True,
+        address=r".+/(ZWayVDev_[^/]+_|controls/)\d+",
+        example="zway/status/ZWayVDev_zway_5",
+    ),
+    "zigbee2mqtt": DialectEntry(
+        "zigbee.mqtt:Zigbee2Mqtt",
+        named_endpoints=True,
+        address=r"(?!.*/(set|get|availability)$).*",
+        example="zigbee2mqtt/NAME",
+    ),
 }
 """Every dialect, by its name in the points list. Discovery offers a topic to each in this order."""
 
@@ -59,7 +78,7 @@ class Point(NamedTuple):
     topic: str
     """With a dialect, the device's address. Empty where only a history has the value."""
     field: str = ""
-    """A dotted path into the payload. With a dialect, the endpoint."""
+    """A path into the payload. With a dialect, the endpoint."""
     unit: str = ""
     """A key of `UNITS`, or empty."""
     dialect: str = ""
@@ -329,7 +348,12 @@ def _topic(text: str, dialect: str, in_history: str) -> str:
             return f"node {int(node[1])}"
         raise _CellError("topic", f"{text!r} is not a node; write it as 'node 5'")
     _check_topic("topic", text)
-    return text.removesuffix("/") if dialect else text
+    if not dialect:
+        return text
+    if not re.fullmatch(DIALECTS[dialect].address, address := text.removesuffix("/")):
+        fix = f"write it like {DIALECTS[dialect].example}, or leave dialect empty for one value"
+        raise _CellError("topic", f"{text!r} is not the address of a device; {fix}")
+    return address
 
 
 def _check_topic(column: str, text: str) -> None:
@@ -340,11 +364,22 @@ def _check_topic(column: str, text: str) -> None:
 
 
 def _field(text: str, dialect: str) -> str:
+    if not dialect:
+        _check_path(text)
     if not text or not dialect or DIALECTS[dialect].named_endpoints:
         return text
-    if endpoint := re.fullmatch(_WHOLE_NUMBER, text):
+    if (endpoint := re.fullmatch(_WHOLE_NUMBER, text)) and int(endpoint[1]) <= MAX_ENDPOINT:
         return str(int(endpoint[1]))
     raise _CellError("field", "with a dialect it is an endpoint's number; or leave it empty")
+
+
+def _check_path(text: str) -> None:
+    if len(text) > MAX_TOPIC_CHARACTERS:
+        raise _CellError("field", f"keep it to {MAX_TOPIC_CHARACTERS} characters")
+    try:
+        steps_of(text)
+    except ValueError as error:
+        raise _CellError("field", str(error)) from None
 
 
 def _link(text: str, dialect: str, settings: "Settings | None") -> str:

@@ -16,7 +16,7 @@ _SWITCH = ("true on yes y active", "false off no n inactive idle")
 _OPENING = ("open opened tilted tilt ajar", "closed close shut")
 _PRESENCE = (
     "occupied present presence motion detected home move moving movement stationary "
-    "smallmove largemove",
+    "smallmove largemove smallmovement largemovement peaceful static motionandpresence",
     "unoccupied notoccupied vacant empty absent absence clear cleared nomotion notdetected "
     "nothome away nobody",
 )

@@ -12,12 +12,14 @@ from zonecast.devices.slots import (
     MODE_MEANINGS,
     ON,
     OPERATING_STATES,
+    ROOT,
+    Direction,
     SlotKind,
     Slots,
     ValueSlot,
     mode_when_on,
 )
-from zonecast.signals import ANY_MOMENT, POWERS, PRESENCE, SETPOINTS, Signal
+from zonecast.signals import ANY_MOMENT, POWERS, PRESENCE, SETPOINTS, Mode, Signal
 
 Choice = tuple[ValueSlot | None, float]
 NOTHING: Choice = (None, nan)
@@ -28,9 +30,9 @@ _SOURCES = {
     Signal.OUTDOOR_TEMPERATURE: (SlotKind.OUTDOOR,),
     Signal.HUMIDITY: (SlotKind.HUMIDITY,),
     Signal.CO2: (SlotKind.CO2,),
-    Signal.HEAT_SETPOINT: (SlotKind.SETPOINT, SlotKind.MODE),
-    Signal.COOL_SETPOINT: (SlotKind.SETPOINT, SlotKind.MODE),
-    Signal.MODE: (SlotKind.MODE, SlotKind.SETPOINT),
+    Signal.HEAT_SETPOINT: (SlotKind.SETPOINT, SlotKind.MODE, SlotKind.DIRECTION),
+    Signal.COOL_SETPOINT: (SlotKind.SETPOINT, SlotKind.MODE, SlotKind.DIRECTION),
+    Signal.MODE: (SlotKind.MODE, SlotKind.SETPOINT, SlotKind.DIRECTION),
     Signal.HEATING: (SlotKind.OPERATING_STATE,),
     Signal.COOLING: (SlotKind.OPERATING_STATE,),
     Signal.WINDOW_OPEN: (SlotKind.CONTACT, SlotKind.TILT),
@@ -52,6 +54,7 @@ SAME_SENSOR = {
 }
 """A device that already gives the second is not offered as the first too."""
 _MOTION_WORDS = {"motion", "pir", "occupancy", "presence"}
+_OPENING_WORDS = {"door", "lock", "window"}
 _CONTACT_WORDS = {"door", "doors", "window", "windows", "contact"}
 
 
@@ -83,11 +86,28 @@ def offered(slots: Slots, name: str, description: str) -> list[Signal]:
     types = {slot.variant for slot in slots if slot.kind is SlotKind.SETPOINT}
     if not types & HEAT_TYPES:
         signals.discard(Signal.HEAT_SETPOINT)
-    if not types & COOL_TYPES:
+    if not (types & COOL_TYPES or (types and SlotKind.DIRECTION in kinds)):
         signals.discard(Signal.COOL_SETPOINT)
-    named = words_in(name) & {"door", "window"} or words_in(description) & {"door", "window"}
-    signals.discard(Signal.WINDOW_OPEN if named == {"door"} else Signal.DOOR_OPEN)
+    named = words_in(name) & {"door", "window"} or words_in(description) & _OPENING_WORDS
+    is_door = named and "window" not in named and not types
+    signals.discard(Signal.WINDOW_OPEN if is_door else Signal.DOOR_OPEN)
     return sorted(signals)
+
+
+def on_endpoint(slots: Slots, endpoint: str) -> Slots:
+    """One endpoint's values, with a changeover that is the whole device's."""
+    return {
+        slot: last
+        for slot, last in slots.items()
+        if slot.endpoint == endpoint or (slot.endpoint == ROOT and slot.kind is SlotKind.DIRECTION)
+    }
+
+
+def rooms_of(slots: Slots) -> list[str]:
+    """The endpoints of a device with several thermostats. Its root only repeats one of them."""
+    dials = (s for s in slots if s.kind is SlotKind.SETPOINT and s.variant == 1)
+    rooms = [slot.endpoint for slot in sorted(dials, key=_order) if slot.endpoint != ROOT]
+    return rooms if len(rooms) > 1 else []
 
 
 def _kinds_named_in(text: str) -> set[SlotKind]:
@@ -101,8 +121,10 @@ def _kinds_named_in(text: str) -> set[SlotKind]:
 def choose(signal: Signal, kinds: tuple[SlotKind, ...], slots: Slots, endpoint: str = "") -> Choice:
     """Return a signal's slot and value. `endpoint` is the operator's choice, if there is one."""
     own = slots
-    if endpoint and signal is not Signal.BATTERY:
-        own = {slot: last for slot, last in slots.items() if slot.endpoint == endpoint}
+    if endpoint:
+        own = on_endpoint(slots, endpoint)
+        if signal is Signal.BATTERY and not any(slot.kind is SlotKind.BATTERY for slot in own):
+            own = slots
     if signal in ANY_MOMENT:
         return _any_endpoint(signal, kinds, own)
     if signal in SETPOINTS:
@@ -139,18 +161,44 @@ def _setpoint(signal: Signal, slots: Slots, mode_code: float) -> Choice:
     ]
     meaning = MODE_MEANINGS[ON if isnan(mode_code) else int(mode_code)]
     wanted = meaning.heat if heats else meaning.cool
-    if len(setpoints) == 1 and not any(slot.kind is SlotKind.MODE for slot in slots):
+    if (dial := _single_dial(slots, mode_code)) is not None:
+        wanted = 1 if dial is (Mode.HEAT if heats else Mode.COOL) else 0
+    elif len(setpoints) == 1 and not any(slot.kind is SlotKind.MODE for slot in slots):
         only_type = setpoints[0].variant
         wanted = only_type if only_type in (HEAT_TYPES if heats else COOL_TYPES) else 0
     slot = min((slot for slot in setpoints if slot.variant == wanted), key=_order, default=None)
     return (slot, slots[slot].value) if slot else NOTHING
 
 
+def _single_dial(slots: Slots, mode_code: float) -> Mode | None:
+    """What a dial that can heat and cool does now. None for any other thermostat.
+
+    `Mode.AUTO` is both at once, or not known. Such a dial is neither setpoint: whichever way it
+    was set back, the device might work against the room.
+    """
+    told = [slot for slot in slots if slot.kind is SlotKind.DIRECTION]
+    if not told or any(s.kind is SlotKind.SETPOINT and s.variant in COOL_TYPES for s in slots):
+        return None
+    dial = min((s for s in slots if s.kind is SlotKind.SETPOINT), key=_order, default=told[0])
+    own = {s.variant: slots[s] for s in told if s.endpoint in (ROOT, dial.endpoint)}
+    if Direction.BY_MODE in own:
+        mode = None if isnan(mode_code) else MODE_MEANINGS[int(mode_code)].mode
+        cools = own[Direction.BY_MODE].value
+        if isnan(mode_code) or mode is Mode.AUTO or (isnan(cools) and mode is not Mode.OFF):
+            return Mode.AUTO
+    else:
+        cools = next((last.value for _, last in sorted(own.items()) if last.reports), 0)
+    return Mode.COOL if cools == 1 else Mode.HEAT
+
+
 def _mode(slots: Slots) -> Choice:
     slot, code = _best((SlotKind.MODE,), slots)
     if isnan(code):
         return NOTHING
-    if (mode := MODE_MEANINGS[int(code)].mode) is None:
+    mode = MODE_MEANINGS[int(code)].mode
+    if mode in (None, Mode.HEAT) and (dial := _single_dial(slots, code)) is not None:
+        mode = dial  # with a changeover, "heat" means no more than "on"
+    if mode is None:
         types = {slot.variant for slot in slots if slot.kind is SlotKind.SETPOINT}
         if not types:
             return NOTHING
@@ -175,4 +223,8 @@ def _any_endpoint(signal: Signal, kinds: tuple[SlotKind, ...], slots: Slots) -> 
 
     ranked = [(slots[slot].value, slots[slot].heard_at, slot) for slot in latest if counts(slot)]
     value, _, slot = max(ranked, default=(nan, 0.0, None))
+    if value == 0 and signal in PRESENCE:  # an endpoint that gives no reading may see someone
+        faulty = {s.endpoint for s, last in slots.items() if s.kind in kinds and last.is_ended}
+        if faulty and not faulty <= {slot.endpoint for slot in known}:
+            return NOTHING
     return slot, value

@@ -8,11 +8,13 @@ import msgspec
 
 from zonecast.config.points import Point
 from zonecast.config.units import INVERTED, UNITS, unit_named
-from zonecast.devices.choice import SAME_SENSOR, choose, offered, sources
+from zonecast.config.words import stated_values, value_key
+from zonecast.devices.choice import SAME_SENSOR, choose, offered, on_endpoint, sources
 from zonecast.devices.meter import EnergyMeter
-from zonecast.devices.payloads import likely_scale, plausible
+from zonecast.devices.payloads import likely_scale, shown
 from zonecast.devices.slots import (
     COOL_TYPES,
+    MODE_CODES,
     MODE_MEANINGS,
     ROOT,
     LastReport,
@@ -21,6 +23,7 @@ from zonecast.devices.slots import (
     Slots,
     ValueSlot,
 )
+from zonecast.devices.usable import fault_of, says_no_reading, usable
 from zonecast.readings import (
     NEWS_S,
     OUT_OF_ORDER,
@@ -32,7 +35,7 @@ from zonecast.readings import (
     SetpointId,
     SetpointReport,
 )
-from zonecast.signals import ANY_MOMENT, SETPOINTS, Signal
+from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Mode, Signal
 
 _QUANTITIES = {
     SlotKind.TEMPERATURE: (Signal.TEMPERATURE, "C"),
@@ -45,6 +48,10 @@ _QUANTITIES = {
     SlotKind.ENERGY: (Signal.POWER, "kWh"),
 }
 _SETTING_KINDS = (SlotKind.SETPOINT, SlotKind.MODE)
+_SWITCHING_KINDS = (SlotKind.MODE, SlotKind.DIRECTION)
+"""They decide which setpoint is in force."""
+_SHARED_KINDS = (*_SWITCHING_KINDS, SlotKind.BATTERY)
+"""They may bear on other endpoints than their own."""
 _PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE, SlotKind.UNCLEAR)
 _HANDLED_KINDS = (SlotKind.SETPOINT, SlotKind.CONTACT, SlotKind.TILT)
 _JUST_AFTER_S = 0.0001
@@ -72,6 +79,7 @@ class DeviceSnapshot(msgspec.Struct, array_like=True):
     name: str
     description: str
     slots: list[tuple[ValueSlot, LastReport]]
+    declaration: bytes = b""
 
 
 class _Output(msgspec.Struct, gc=False):
@@ -83,6 +91,8 @@ class _Output(msgspec.Struct, gc=False):
     value: float = nan
     measured_at: float = 0.0
     slot: ValueSlot | None = None
+    bearing: frozenset[SlotKind] = frozenset()
+    """The `kinds` again, to test quickly."""
 
 
 class Device(msgspec.Struct, eq=False):
@@ -102,10 +112,17 @@ class Device(msgspec.Struct, eq=False):
     """zonecast may write to it, so each of its setpoints gives a `SetpointReport`."""
     sleeps: bool | None = None
     """Where its controller says so."""
+    declaration: bytes = b""
+    """What its controller lists of it, in a form that its dialect reads."""
+    left_out: dict[str, str] = {}
+    """Values that it has and that are not read, each with the reason."""
+    has_own_words: bool = False
+    """A row has `values`, so each report must go through `take_stated` first."""
     slots: Slots = {}
     _outputs: list[_Output] = []
 
     def __post_init__(self) -> None:
+        self.has_own_words = any(point.values for point in self.points)
         self._add_outputs()
 
     @property
@@ -115,7 +132,9 @@ class Device(msgspec.Struct, eq=False):
     @property
     def is_known(self) -> bool:
         """Whether it has said anything that `snapshot` keeps."""
-        return bool(self.slots or self.identity or self.name or self.description)
+        return bool(
+            self.slots or self.identity or self.name or self.description or self.declaration
+        )
 
     def declare(self, slot: ValueSlot, unit: str = "") -> LastReport:
         """Note that a value exists, and the unit of its reports from now on."""
@@ -164,7 +183,7 @@ class Device(msgspec.Struct, eq=False):
         try:
             value = self._value(slot, last, number, timing)
         except ValueError as error:
-            return [Rejected(self.address, f"{slot.kind.name.lower()}: {error}")]
+            return self._end(slot, str(error), timing)
         if value is None:
             return []
         if not (restated and unchanged):
@@ -174,12 +193,43 @@ class Device(msgspec.Struct, eq=False):
         is_written = self.is_written and slot.kind is SlotKind.SETPOINT
         report = [self._report(slot, value, last, timing)] if is_written else []
         last.number, last.value, last.reports = number, value, True
-        last.measured_at = timing.measured_at
+        last.measured_at, last.before_fault = timing.measured_at, None
         if went_back:
             for output in self._outputs:
                 if slot.kind in output.kinds:
                     output.measured_at = 0.0
         return report + self._readings((slot.kind,), slot, timing.measured_at, restated)
+
+    def take_stated(
+        self, slot: ValueSlot, raw: object, timing: ReportTiming, unit: str = ""
+    ) -> list[Event] | None:
+        """Take a report that a row's `values` gives a meaning. Return None for any other."""
+        self.declare(slot, unit)
+        for output in self._outputs:
+            signal, point = output.channel.signal, output.point
+            is_own = slot.kind is output.kinds[0] or (
+                signal in ANY_MOMENT and slot.kind in output.kinds
+            )
+            if not (is_own and point.field in ("", slot.endpoint)):
+                continue
+            if (meant := stated_values(point.values, signal).get(value_key(raw))) is None:
+                continue
+            if isnan(meant):
+                return self._end(slot, f"it sent {shown(raw)}", timing, is_error=False)
+            return self.take(slot, _as_reported(meant, signal, point.unit), timing, unit)
+        return None
+
+    def refuse(
+        self, slot: ValueSlot, raw: object, error: Exception, timing: ReportTiming
+    ) -> list[Event]:
+        """Take a report that holds no value. Devices list many nulls that never had one."""
+        if not says_no_reading(raw):
+            return self._end(slot, fault_of(raw, error), timing)
+        last = self.slots.get(slot)
+        if last is None or not last.reports:
+            return []
+        is_news = last.before_fault is None
+        return self._end(slot, fault_of(raw, error), timing, is_error=is_news)
 
     def forget(self, kinds: Collection[SlotKind] = tuple(SlotKind)) -> list[Event]:
         """Drop all that is known of some kinds of value."""
@@ -188,6 +238,7 @@ class Device(msgspec.Struct, eq=False):
 
     def withdraw(self, slot: ValueSlot) -> list[Event]:
         self.slots.pop(slot, None)
+        self._add_outputs()
         return self._readings((slot.kind,), None, None, restated=True)
 
     def identify(self, identity: str) -> list[Event]:
@@ -202,20 +253,35 @@ class Device(msgspec.Struct, eq=False):
         return [Liveness(self.link, (self.address,), alive, restated=restated)]
 
     def snapshot(self) -> DeviceSnapshot:
-        lasting = (*_SETTING_KINDS, SlotKind.ENERGY, SlotKind.WAKE_UP)
+        lasting = (*_SETTING_KINDS, SlotKind.DIRECTION, SlotKind.ENERGY, SlotKind.WAKE_UP)
         slots = [
             (slot, last if slot.kind in lasting else last.without_value())
             for slot, last in self.slots.items()
         ]
-        return DeviceSnapshot(self.identity, self.name, self.description, slots)
+        return DeviceSnapshot(self.identity, self.name, self.description, slots, self.declaration)
 
     def restore(self, snapshot: DeviceSnapshot) -> None:
         self.identity = snapshot.identity
         self.name = snapshot.name
         self.description = snapshot.description
+        self.declaration = snapshot.declaration
         self.slots = dict(snapshot.slots)
         self._add_outputs()
         self._readings(tuple(SlotKind), None, None, restated=True)
+
+    def _end(
+        self, slot: ValueSlot, fault: str, timing: ReportTiming, is_error: bool = True
+    ) -> list[Event]:
+        """The device talks, but this value of it is no longer known."""
+        last = self.declare(slot)
+        if last.before_fault is None:
+            last.before_fault = last.value
+        last.number = last.value = nan
+        cause = f"{slot.kind.name.lower()}: {fault}"
+        events: list[Event] = [Rejected(self.address, cause)] if is_error else []
+        return events + self._readings(
+            (slot.kind,), slot, timing.measured_at, timing.restated, fault
+        )
 
     def _report(
         self, slot: ValueSlot, value: float, last: LastReport, timing: ReportTiming
@@ -244,15 +310,22 @@ class Device(msgspec.Struct, eq=False):
         for point in self.points:
             if point.signal is None:
                 name = point.name or self.name or self.address.rpartition("/")[2]
-                for signal in offered(self.slots, name, self.description):
+                own = on_endpoint(self.slots, point.field) if point.field else self.slots
+                shared = {s: last for s, last in self.slots.items() if s.kind is SlotKind.BATTERY}
+                for signal in offered(own | shared, name, self.description):
                     if (point.zone, SAME_SENSOR.get(signal)) not in wanted:
                         wanted.setdefault((point.zone, signal), point)
         for (zone, signal), point in list(wanted.items())[len(self._outputs) :]:
             channel = Channel(zone, signal, self.address, self.link, signal is Signal.MOTION)
             self._outputs.append(_Output(channel, point, ()))
-        signals = {signal for _, signal in wanted}
+        signals, kinds = {signal for _, signal in wanted}, {slot.kind for slot in self.slots}
         for output in self._outputs:
-            output.kinds = sources(output.channel.signal, signals)
+            signal = output.channel.signal
+            # A guess between motion and presence may be overruled, and must not stay unknown.
+            is_guess = output.point.signal is None and signal in PRESENCE
+            is_overruled = is_guess and kinds.isdisjoint(sources(signal, signals))
+            output.kinds = sources(signal, signals - {*PRESENCE} if is_overruled else signals)
+            output.bearing = frozenset(output.kinds)
 
     def _value(
         self, slot: ValueSlot, last: LastReport, number: float, timing: ReportTiming
@@ -271,16 +344,20 @@ class Device(msgspec.Struct, eq=False):
         elif slot.kind is SlotKind.TEMPERATURE and output:
             signal = output.channel.signal
         unit = last.stated_unit or usual_unit
+        before = last.value if last.before_fault is None else last.before_fault
         if usual_unit == "C" and not last.stated_unit:
-            unit = _unstated_scale(signal, number, last, output.point.unit if output else "")
+            declared = output.point.unit if output else ""
+            unit = _unstated_scale(signal, number, last.unit, before, declared)
         if unit not in UNITS or signal not in UNITS[unit].signals:
             return None  # such as humidity in g/m³, or a gas meter
         value = UNITS[unit].convert(number)
         if slot.kind is SlotKind.ENERGY:
             last.meter = last.meter or EnergyMeter()
             kw = last.meter.count(value, timing.measured_at or timing.time, timing.restated)
-            return kw and plausible(kw, signal)
-        plausible(value, signal)
+            return kw and usable(kw, signal)
+        if not number and signal is Signal.TEMPERATURE:  # a failed sensor says 0 in either scale
+            usable(number, signal, before)
+        value = usable(value, signal, before)
         last.unit = unit
         return value
 
@@ -290,17 +367,29 @@ class Device(msgspec.Struct, eq=False):
         cause: ValueSlot | None,
         measured_at: float | None,
         restated: bool,
+        fault: str = "",
     ) -> list[Event]:
         """Give each signal that `cause` reported, or that has changed through it."""
         readings: list[Event] = []
         for output in self._outputs:
-            if not any(kind in output.kinds for kind in kinds):
+            if output.bearing.isdisjoint(kinds):
                 continue
-            signal = output.channel.signal
-            slot, value = choose(signal, output.kinds, self.slots, output.point.field)
+            signal, endpoint = output.channel.signal, output.point.field
+            if (
+                endpoint
+                and cause
+                and cause.endpoint != endpoint
+                and cause.kind not in _SHARED_KINDS
+            ):
+                continue
+            slot, value = choose(signal, output.kinds, self.slots, endpoint)
             if output.point.unit == INVERTED and signal in ANY_MOMENT:
                 value = 1 - value
             reported = slot is not None and slot == cause
+            if fault and cause and slot is None and endpoint in ("", cause.endpoint):
+                reported = signal not in SETPOINTS and (
+                    signal is not Signal.MODE or cause.kind is SlotKind.MODE
+                )
             unchanged = value == output.value or (isnan(value) and isnan(output.value))
             # An energy-saving setpoint may equal the setback that another was given.
             is_replaced = self.is_written and signal in SETPOINTS and slot != output.slot
@@ -310,9 +399,12 @@ class Device(msgspec.Struct, eq=False):
             # A signal that moves to a slot with an older time must still replace its last reading.
             after_last = output.measured_at + (0 if unchanged else _JUST_AFTER_S)
             output.value, output.measured_at = value, max(measured_at or 0, after_last)
-            by_mode = signal in SETPOINTS and cause is not None and cause.kind is SlotKind.MODE
+            by_mode = signal in SETPOINTS and cause is not None and cause.kind in _SWITCHING_KINDS
+            own_fault = fault if reported and isnan(value) else ""
             stamp = measured_at and output.measured_at
-            readings.append(Reading(output.channel, value, stamp, restated, by_mode))
+            readings.append(
+                Reading(output.channel, value, stamp, restated, by_mode, None, own_fault)
+            )
         return readings
 
 
@@ -338,12 +430,25 @@ def _may_be_placeholder(slot: ValueSlot) -> bool:
     return slot.kind is SlotKind.TEMPERATURE and slot.endpoint != ROOT
 
 
-def _unstated_scale(signal: Signal, number: float, last: LastReport, declared: str) -> str:
+def _as_reported(meant: float, signal: Signal, unit: str) -> float:
+    """A value from `values`, as the number that a slot holds for it."""
+    if signal is Signal.MODE:
+        return MODE_CODES[Mode(int(meant))]
+    if signal is Signal.COOLING:
+        return 2 * bool(meant)
+    if signal is Signal.HEATING:
+        return int(bool(meant))
+    return 1 - meant if unit == INVERTED and signal in ANY_MOMENT else meant
+
+
+def _unstated_scale(
+    signal: Signal, number: float, last_unit: str, last_c: float, declared: str
+) -> str:
     declared = declared if declared in ("C", "F") else ""
     if signal is Signal.OUTDOOR_TEMPERATURE:
-        scale = declared or last.unit
+        scale = declared or last_unit
     else:
-        scale = likely_scale(number, last.unit or declared, last.value)
+        scale = likely_scale(number, last_unit or declared, last_c)
     if not scale:
         raise ValueError(f"{number:g} may be °C or °F; set this device's unit in the points list")
     return scale

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from zonecast.signals import PLAUSIBLE, Signal, celsius
+from zonecast.signals import celsius
 
 MAX_DEPTH = 32
 MAX_BYTES = 64 * 2**10
@@ -16,10 +16,13 @@ MAX_LIST_BYTES = 64 * 2**20
 _CLOCK_SKEW_S = 60
 _EARLIEST_S = 1e9
 _DECIMAL = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
+_NOT_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf(?:inity)?)\b', re.IGNORECASE)
 _decode = msgspec.json.Decoder().decode
 _STEADY_C = 8
 """No room changes by this much between reports; a change of scale always does."""
 _SURELY_CELSIUS_UP_TO = 31
+_UNREAD_PROBE_C = 85
+"""What the common DS18B20 says until it has measured. It must not pass for 85 °F."""
 _LIKELY_CELSIUS_UP_TO = 38
 SURELY_FAHRENHEIT_FROM = 45
 
@@ -30,16 +33,21 @@ REFUSALS = (ValueError, OverflowError, RecursionError, msgspec.DecodeError)
 def parse(payload: bytes) -> Any:
     """Return the payload's JSON value, or its text if it is a bare word."""
     if (size := len(payload)) > MAX_BYTES:
-        raise ValueError(f"the payload is larger than {MAX_BYTES:,} bytes")
+        raise too_large(MAX_BYTES)
     try:
         document = _decode(payload)
     except msgspec.DecodeError:
-        if payload.lstrip().startswith((b"{", b"[")):
-            raise
-        return payload.decode("utf-8-sig").strip()
+        if not payload.lstrip().startswith((b"{", b"[")):
+            return payload.decode("utf-8-sig").strip()
+        # Firmware prints a failed sensor's NaN, which JSON lacks, beside good values.
+        document = _decode(_NOT_FINITE.sub(lambda found: found[1] or b"null", payload))
     if size > 2 * MAX_DEPTH and payload.count(b"[") + payload.count(b"{") > MAX_DEPTH:
         _check_depth(document)
     return document
+
+
+def too_large(limit: int) -> ValueError:
+    return ValueError(f"the payload is larger than {limit:,} bytes")
 
 
 def _check_depth(document: Any) -> None:
@@ -72,13 +80,6 @@ def number(raw: object) -> float:
     raise ValueError(f"{shown(raw)} is not a number")
 
 
-def plausible(value: float, signal: Signal) -> float:
-    low, high = PLAUSIBLE[signal]
-    if low <= value <= high:
-        return value
-    raise ValueError(f"{value:g} is not a plausible {signal.key} ({low} to {high})")
-
-
 def own_time(stamp: object, arrival: float) -> float | None:
     """Read Unix seconds or milliseconds, or ISO 8601 with an offset.
 
@@ -109,7 +110,7 @@ def likely_scale(number: float, believed: str, last_c: float) -> str:
     if believed and abs((celsius(number) if believed == "F" else number) - last_c) < _STEADY_C:
         return believed
     if number >= SURELY_FAHRENHEIT_FROM:
-        return "F"
+        return "C" if number == _UNREAD_PROBE_C and believed == "C" else "F"
     if number <= _SURELY_CELSIUS_UP_TO or abs(number - last_c) < _STEADY_C / 2:
         return "C"
     return believed or ("C" if number <= _LIKELY_CELSIUS_UP_TO else "")

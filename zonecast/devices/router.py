@@ -111,6 +111,14 @@ class Router:
                 names.update(own or dialect.devices)
         return names
 
+    def unmatched_fields(self) -> list[str]:
+        """The rows whose topic has been heard, but never with their field."""
+        return [
+            f"{topic}: {value.unmatched}"
+            for (_, topic, _), value in self._values()
+            if value.misses and value.unmatched
+        ]
+
     def is_list(self, link: str, topic: str) -> bool:
         """Whether a message is needed however large it is."""
         return any(dialect.is_list(topic) for dialect in self._dialects[link].values())

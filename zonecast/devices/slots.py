@@ -36,6 +36,19 @@ class SlotKind(IntEnum):
     ENERGY = 14
     WAKE_UP = 15
     """Seconds between the times at which a sleeping device takes commands."""
+    DIRECTION = 16
+    """Whether a thermostat's single dial cools (1) or heats (0). Its variant is a `Direction`."""
+
+
+class Direction(IntEnum):
+    """What tells whether a single dial heats or cools, best first. Stored by number."""
+
+    BY_MODE = 0
+    """The last of the two modes that it was in. Only a device with a cooling mode has this."""
+    BY_SWITCH = 1
+    """A changeover setting, or the water in its pipes."""
+    BY_WORK = 2
+    """Which of the two it did last."""
 
 
 class ValueSlot(NamedTuple):
@@ -76,6 +89,13 @@ class LastReport(msgspec.Struct, array_like=True, gc=False):
     name: str = ""
     """A setpoint's topic or field, in a dialect that needs it for a write."""
     limits: Limits | None = None
+    before_fault: float | None = None
+    """While it gives no reading: its last value, or NaN if it had none."""
+
+    @property
+    def is_ended(self) -> bool:
+        """It had a value, and now gives no reading."""
+        return self.reports and self.before_fault is not None
 
     def without_value(self) -> "LastReport":
         return LastReport(self.stated_unit, self.unit, self.reports)

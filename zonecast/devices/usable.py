@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.config.words import UNKNOWN
+from zonecast.devices.payloads import shown
 from zonecast.signals import PLAUSIBLE, POWERS, Signal
 
 _NO_READING = UNKNOWN | {"", "null", "none", "nil", "nan", "na", "undefined"}
@@ -36,6 +37,11 @@ _BEFORE_THE_FIRST = {Signal.OUTDOOR_TEMPERATURE: 0.0}
 def says_no_reading(raw: object) -> bool:
     """Whether it is a way to write "no value", such as null, NaN, N/A, `--` or nothing at all."""
     return raw is None or (isinstance(raw, str) and re.sub(r"\W", "", raw).lower() in _NO_READING)
+
+
+def fault_of(raw: object, error: Exception) -> str:
+    """Why a value that could not be read is none, in words for the operator."""
+    return f"it sent {shown(raw)}" if says_no_reading(raw) else str(error)
 
 
 def usable(value: float, signal: Signal, last: float = nan) -> float:

@@ -6,6 +6,8 @@ from zonecast.signals import ANY_MOMENT, PRESENCE, Signal
 
 __all__ = ["MODE_WORDS", "STATES", "UNKNOWN", "folded", "state"]
 
+SAY_WHAT_IT_MEANS = "say what it means in the values column"
+
 # Z-Wave's numbers for tilted, open, closed, open wide and tilted again.
 _OPENING_CODES = {0: 0.0, 1: 1.0, 2: 1.0, 22: 1.0, 23: 0.0, 255: 1.0, 5632: 1.0, 5633: 1.0}
 
@@ -29,7 +31,7 @@ def state(raw: object, signal: Signal, inverted: bool = False) -> float:
     else:
         value = _numbered_state(code, signal)
     if value is None:
-        raise ValueError(f"{shown(raw)} is not a state of {signal.key}")
+        raise ValueError(f"{shown(raw)} is not a state of {signal.key}; {SAY_WHAT_IT_MEANS}")
     return 1 - value if inverted else value
 
 

@@ -10,7 +10,7 @@ MOTION = "zwave/hall/113/0/Home_Security/Motion_sensor_status"
     ("row", "payload", "expected"),
     [
         ("temperature,t,value,F", '{"value": 69.5}', 20.83),
-        ("temperature,t,value,F", '{"value": 32}', 0),
+        ("temperature,t,value,F", '{"value": 50}', 10),
         ("temperature,t,value,", '{"value": 69.5, "unit": "°F"}', 20.83),
         ("temperature,t,,K", "293.15", 20),
         ("temperature,t,,", " 21,5\r\n", 21.5),
@@ -50,17 +50,8 @@ def test_values_are_read_as_devices_spell_them(bench_of, row, payload, expected)
     ("payload", "reason"),
     [
         (b'{"value": 21', "truncated"),
-        (b"", "no field 'value'"),
         (b"\xff\xfe", "decode"),
-        (b'{"value": NaN}', "malformed"),
         (b'{"value": 1e999}', "out of range"),
-        (b'{"value": "inf"}', "not a number"),
-        (b'{"value": "1,234"}', "not a number"),
-        (b'{"value": null}', "null is not a number"),
-        (b'{"value": true}', "not a number"),
-        (b'{"value": -327.68}', "not a plausible temperature"),
-        (b'{"value": 1' + b"0" * 400 + b"}", "too large"),
-        (b'{"value": {"c": 21}}', "name a field of it, such as 'c'"),
         (b'{"value": 21, "x": "' + b"x" * 70_000 + b'"}', "larger than"),
         (b'{"value": 21, "x": ' + b"[" * 200 + b"]" * 200 + b"}", "nested too deeply"),
         (b"[" * 60_000, "nested too deeply"),
@@ -74,6 +65,45 @@ def test_a_bad_payload_is_refused_and_changes_nothing(bench_of, payload, reason)
     assert event.topic == "t"
     assert reason in event.reason
     assert bench["temperature"] == 20
+
+
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [
+        (b'{"value": NaN}', "it sent null"),
+        (b'{"name": "nan", "value": -nan}', "it sent null"),
+        (b'{"value": null}', "it sent null"),
+        (b"null", "it sent null"),
+        (b'{"value": "N/A"}', "it sent 'N/A'"),
+        (b'{"value": "inf"}', "not a number"),
+        (b'{"value": "1,234"}', "not a number"),
+        (b'{"value": true}', "not a number"),
+        (b'{"value": -327.68}', "not a plausible temperature"),
+        (b'{"value": 0}', "exactly 0"),
+        (b'{"value": 85}', "not a plausible temperature"),
+        (b'{"value": 1' + b"0" * 400 + b"}", "too large"),
+        (b'{"value": {"c": 21}}', "name a field of it, such as 'value.c'"),
+    ],
+    ids=lambda case: case[:24],
+)
+def test_what_is_no_reading_ends_the_value_and_says_why(bench_of, payload, reason):
+    bench = bench_of("1,temperature,t,value")
+    bench.send("t", {"value": 20})
+    refusal, reading = bench.send("t", payload)
+    assert reason in refusal.reason
+    assert reason in reading.fault
+    assert bench["temperature"] is None
+    (reading,) = bench.send("t", {"value": 20})
+    assert (reading.value, reading.fault) == (20, "")
+
+
+def test_a_run_of_malformed_messages_ends_the_value(bench_of):
+    bench = bench_of("1,occupied,t,value")
+    seen = []
+    for payload in ('{"value": 0}', "{", "{", '{"value": 0}', "{", "{", "{"):
+        bench.send("t", payload)
+        seen.append(bench["occupied"])
+    assert seen == [0] * 6 + [None]
 
 
 def test_one_bad_field_leaves_the_others(bench_of):

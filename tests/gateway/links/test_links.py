@@ -265,7 +265,7 @@ async def test_a_survey_says_what_was_heard_silent_dead_refused_and_unreachable(
             settings = settings_of(tmp_path, sections, broker)
             survey = await survey_devices(settings, Bench.of(tmp_path, rows).points, seconds=0.5)
     text = "\n".join(survey.lines)
-    assert not survey.ok
+    assert "link could not be connected" in survey.failure
     for expected in (
         "Link mqtt: connected\nLink annex: cannot connect",
         "Heard:\n  1: node 2 on hub: motion false\n",

@@ -186,7 +186,7 @@ async def test_a_command_leaves_the_daemons_session_alone(tmp_path, broker, opti
     gateway = Gateway(tmp_path, broker, options=options)
     await gateway.gap()
     flood(broker, [("seen", b"true")])
-    assert (await survey_devices(gateway.settings, gateway.bench.points, seconds=0)).ok
+    assert not (await survey_devices(gateway.settings, gateway.bench.points, seconds=0)).failure
     recorder = Gateway(tmp_path, broker, options=options)
     recorder.saved = None
     await recorder.gap()

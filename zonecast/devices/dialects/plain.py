@@ -1,24 +1,28 @@
 """Rows of the points list that name one value: a field of a JSON payload, or a bare value."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from math import isnan, nan
 from typing import Any
 
 from msgspec.structs import replace
 
+from zonecast.config.field_paths import steps_of
 from zonecast.config.points import VALUE_PLACE, Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
-from zonecast.devices.meter import EnergyMeter
-from zonecast.devices.payloads import (
-    REFUSALS,
-    likely_scale,
-    number,
-    parse,
-    plausible,
-    shown,
-    time_of,
+from zonecast.config.words import (
+    MODE_WORDS,
+    ON_WORDS,
+    STATES,
+    UNKNOWN,
+    StatedValues,
+    folded,
+    stated_values,
+    value_key,
 )
+from zonecast.devices.fields import ABSENT, at_path, mistake_in, some_paths
+from zonecast.devices.meter import EnergyMeter
+from zonecast.devices.payloads import REFUSALS, likely_scale, number, parse, reason, shown, time_of
 from zonecast.devices.slots import (
     COOLING_STATES,
     HEATING_STATES,
@@ -27,41 +31,71 @@ from zonecast.devices.slots import (
     SlotKind,
     mode_when_on,
 )
-from zonecast.devices.words import MODE_WORDS, STATES, UNKNOWN, folded, state
+from zonecast.devices.usable import fault_of, usable
+from zonecast.devices.words import SAY_WHAT_IT_MEANS, state
 from zonecast.devices.writing import Wiring, Writable
-from zonecast.readings import Channel, Event, Message, Reading, Rejected, SetpointId, SetpointReport
+from zonecast.readings import (
+    Channel,
+    Event,
+    Message,
+    Reading,
+    Rejected,
+    SetpointId,
+    SetpointReport,
+    WrongPath,
+)
 from zonecast.signals import POWERS, SETPOINTS, Mode, Signal
 
-_ABSENT = object()
 _NO_FIELDS: dict[str, Any] = {}
+_NO_VALUES: StatedValues = {}
 _ZWAVE_UNITS: dict[SlotKind | None, str] = {SlotKind.POWER: "W", SlotKind.ENERGY: "kWh"}
+_MISSES_BEFORE_A_WARNING = 50
+"""Updates may be partial, so a field that has never come is only then taken for a slip."""
+_MALFORMED_BEFORE_UNKNOWN = 3
 
 
 class PlainValue:
     """Reads one row's value. Subclasses read what is more than a number in a unit."""
 
-    __slots__ = ("channel", "field", "unit")
+    __slots__ = ("channel", "field", "last", "misses", "stated", "steps", "unit", "unmatched")
 
     def __init__(self, channel: Channel, field: str, unit: str) -> None:
         self.channel = channel
         self.field = field
+        self.steps = steps_of(field)
         self.unit = unit
+        self.stated = _NO_VALUES
+        self.last = nan
+        """The last usable number."""
+        self.misses: int | None = 0
+        """Messages without its field, until one has had it."""
+        self.unmatched = ""
+        """What the last of them had instead."""
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         value = number(raw)
         if self.unit:
             value = UNITS[self.unit].convert(value)
-        return plausible(value, self.channel.signal)
+        self.last = value = usable(value, self.channel.signal, self.last)
+        return value
+
+    def read_stated(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
+        """The same, for a row with `values`."""
+        if (meant := self.stated.get(value_key(raw))) is None:
+            return self.read(raw, document, message)
+        if isnan(meant):
+            raise ValueError(f"it sent {shown(raw)}")
+        is_final = self.channel.signal in STATES or self.channel.signal is Signal.MODE
+        return meant if is_final else self.read(meant, document, message)
 
 
 class _IndoorTemperature(PlainValue):
     """Refuses a report in the other scale, which could pass for a room at 50 °C or at -6 °C."""
 
-    __slots__ = ("_last", "scale")
+    __slots__ = ("scale",)
 
     def __init__(self, channel: Channel, field: str, unit: str) -> None:
         super().__init__(channel, field, unit or "C")
-        self._last = nan
         self.scale = self.unit
         """That of the last report, also if it was refused for that."""
 
@@ -69,14 +103,14 @@ class _IndoorTemperature(PlainValue):
         degrees, scale = number(raw), self.unit
         if "unit" in document and (stated := unit_named(str(document["unit"]))) in ("C", "F"):
             scale = stated
-        elif (likely := likely_scale(degrees, scale, self._last)) != scale:
-            plausible(UNITS[likely].convert(degrees), self.channel.signal)
+        elif (likely := likely_scale(degrees, scale, self.last)) != scale:
+            usable(UNITS[likely].convert(degrees), self.channel.signal, self.last)
             self.scale = likely
             raise ValueError(f"{degrees:g} looks like °{likely}, but this point's unit is {scale}")
         self.scale = scale
-        if scale == "F":
+        if scale == "F" and degrees:  # a failed sensor says 0 in either scale
             degrees = UNITS[scale].convert(degrees)
-        self._last = plausible(degrees, self.channel.signal)
+        self.last = usable(degrees, self.channel.signal, self.last)
         return degrees
 
 
@@ -85,7 +119,7 @@ class _State(PlainValue):
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         if self.unit == "%":
-            return plausible(number(raw) / 100, self.channel.signal)
+            return usable(number(raw) / 100, self.channel.signal)
         return state(raw, self.channel.signal, self.unit == INVERTED)
 
 
@@ -112,13 +146,13 @@ class _Mode(PlainValue):
         word = folded(raw) if isinstance(raw, str) else ""
         if word in MODE_WORDS:
             return float(MODE_WORDS[word])
-        if word == "on" or isinstance(raw, bool):
+        if word in ON_WORDS or isinstance(raw, bool):
             return float(self._when_on if raw else Mode.OFF)
         code = int(raw) if isinstance(raw, str) and raw.isdecimal() else raw
         if isinstance(code, int | float) and code in MODE_MEANINGS:
             mode = MODE_MEANINGS[int(code)].mode
             return float(self._when_on if mode is None else mode)
-        raise ValueError(f"{shown(raw)} is not a mode")
+        raise ValueError(f"{shown(raw)} is not a mode; {SAY_WHAT_IT_MEANS}")
 
 
 class PlainEnergy(PlainValue):
@@ -133,13 +167,22 @@ class PlainEnergy(PlainValue):
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         kwh = UNITS[self.unit].convert(number(raw))
         kw = self.meter.count(kwh, time_of(document, message.time) or message.time, message.retain)
-        return kw and plausible(kw, Signal.POWER)
+        return kw and usable(kw, Signal.POWER)
 
 
 def value_for(
     point: Point, channel: Channel, kind: SlotKind | None, zone_signals: Collection[Signal | None]
 ) -> PlainValue:
     """`kind` is what the topic shows the value to be, if it is a Z-Wave topic."""
+    reader = _reader_for(point, channel, kind, zone_signals)
+    if point.values:
+        reader.stated = stated_values(point.values, channel.signal)
+    return reader
+
+
+def _reader_for(
+    point: Point, channel: Channel, kind: SlotKind | None, zone_signals: Collection[Signal | None]
+) -> PlainValue:
     signal, field, unit = channel.signal, point.field, point.unit
     if signal is Signal.MODE:
         return _Mode(channel, field, mode_when_on(*(s in zone_signals for s in SETPOINTS)))
@@ -160,37 +203,84 @@ def value_for(
 class PlainTopic:
     """The values that one topic carries."""
 
-    __slots__ = ("values",)
+    __slots__ = ("_malformed", "values")
 
     def __init__(self) -> None:
         self.values: tuple[PlainValue, ...] = ()
+        self._malformed = 0
 
     def read(self, message: Message) -> Sequence[Event]:
-        payload = parse(message.payload)
+        try:
+            payload = parse(message.payload)
+        except REFUSALS as error:
+            return list(self._unreadable(message, reason(error)))
+        self._malformed = 0
         document = payload if type(payload) is dict else _NO_FIELDS
         measured_at = time_of(document, message.time) if document else None
         events: list[Event] = []
-        found = False
         for reader in self.values:
             if not (field := reader.field):
                 raw = payload
-            elif field in document:
-                raw = document[field]
-            elif (raw := _at_path(payload, field)) is _ABSENT:
-                continue
-            found = True
-            try:
-                value = reader.read(raw, document, message)
-            except REFUSALS as error:
-                if not (isinstance(raw, str) and raw.casefold() in UNKNOWN):
-                    events.append(Rejected(message.topic, _cause(reader, raw, error)))
+            else:
+                raw = document[field] if field in document else at_path(payload, reader.steps)
+                if raw is ABSENT:
+                    events += _missed(reader, payload, message)
                     continue
-                value = nan
+                reader.misses = None
+            try:
+                if reader.stated:
+                    value = reader.read_stated(raw, document, message)
+                else:
+                    value = reader.read(raw, document, message)
+            except REFUSALS as error:
+                events += _no_reading(reader, raw, error, message, measured_at)
+                continue
             if value is not None:
                 events.append(Reading(reader.channel, value, measured_at, message.retain))
-        if not found:
-            raise ValueError(f"the payload has no field {self.values[0].field!r}")
         return events
+
+    def _unreadable(self, message: Message, cause: str) -> Iterator[Event]:
+        """One message may be cut short on its way. A run of them is the device's doing."""
+        self._malformed += 1
+        yield Rejected(message.topic, cause)
+        if self._malformed >= _MALFORMED_BEFORE_UNKNOWN:
+            fault = f"its messages cannot be read: {cause}"
+            yield from (
+                Reading(v.channel, nan, None, message.retain, fault=fault) for v in self.values
+            )
+
+
+def _missed(reader: PlainValue, payload: Any, message: Message) -> Iterator[Event]:
+    """An update that leaves a field out is no error, unless the row's path looks wrong."""
+    if reader.misses is None:
+        if payload != "" and not isinstance(payload, dict | list):
+            yield Rejected(message.topic, f"{shown(payload)} has no field {reader.field!r}")
+    elif payload != "":
+        reader.misses += 1
+        if reader.misses > _MISSES_BEFORE_A_WARNING:
+            return
+        if mistake := mistake_in(reader.steps, payload):
+            yield WrongPath(message.topic, f"the payload has no field {reader.field!r}: {mistake}")
+            return
+        reader.unmatched = f"no field {reader.field!r} so far, but {some_paths(payload)}"
+        if reader.misses == _MISSES_BEFORE_A_WARNING:
+            yield Rejected(message.topic, reader.unmatched)
+
+
+def _no_reading(
+    reader: PlainValue, raw: object, error: Exception, message: Message, measured_at: float | None
+) -> Iterator[Event]:
+    """End the last value. A word that is meant to say "unknown" is not counted as an error."""
+    fault, word = fault_of(raw, error), value_key(raw)
+    if isinstance(raw, dict | list) and raw:
+        inside = some_paths({reader.field: raw} if len(reader.steps) == 1 else raw)
+        fault = f"this is {shown(raw)}; name a field of it, such as {inside}"
+        yield WrongPath(message.topic, fault)
+    elif word == "off" and reader.channel.signal in SETPOINTS:
+        fault = ""
+    elif word not in UNKNOWN and word not in reader.stated:
+        yield Rejected(message.topic, f"{reader.field}: {fault}" if reader.field else fault)
+    yield Reading(reader.channel, nan, measured_at, message.retain, fault=fault)
 
 
 class PlainSetpoint:
@@ -230,20 +320,3 @@ class PlainSetpoint:
             is_echo = reading.measured_at == last.measured_at and reading.value != last.value
         self._last = last if is_echo else reading
         return [SetpointReport(self._writable.id, reading.value, is_echo, reading.restated)]
-
-
-def _at_path(payload: Any, path: str) -> Any:
-    for step in path.split("."):
-        if isinstance(payload, dict) and step in payload:
-            payload = payload[step]
-        elif isinstance(payload, list) and step.isdecimal() and int(step) < len(payload):
-            payload = payload[int(step)]
-        else:
-            return _ABSENT
-    return payload
-
-
-def _cause(reader: PlainValue, raw: object, error: Exception) -> str:
-    if isinstance(raw, dict) and raw:
-        return f"this is a JSON object; name a field of it, such as {shown(list(raw)[-1])}"
-    return f"{reader.field}: {error}" if reader.field else str(error)

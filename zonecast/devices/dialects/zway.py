@@ -133,25 +133,28 @@ class Zway(Dialect):
 
 def _level(device: Device, slot: ValueSlot | None, message: Message) -> list[Event]:
     payload = parse(message.payload)
-    level, unit, measured_at = payload, "", None
+    level, unit, measured_at, is_failed = payload, "", None, False
     if isinstance(payload, dict):
         whole = msgspec.convert(payload, _VirtualDevice)
         level, unit = whole.metrics.level, whole.metrics.scale_title or ""
         if message.retain:
             measured_at = own_time(whole.update_time, message.time)
         _describe(device, slot, whole)
-        if whole.metrics.is_failed:
-            level = None
+        is_failed = bool(whole.metrics.is_failed)
     if slot and slot.kind is SlotKind.SETPOINT:
         device.declare(slot).name = message.topic
     events = []
-    if slot and level in (None, ""):
+    if slot and is_failed:
         device.declare(slot, unit)
     elif slot:
-        if not unit and (last := device.declare(slot)).stated_unit in ("C", "F"):
+        if (
+            not unit
+            and level not in (None, "")
+            and (last := device.declare(slot)).stated_unit in ("C", "F")
+        ):
             last.stated_unit = ""  # a bare level comes before the data that would show a new scale
         timing = ReportTiming(message.time, measured_at, message.retain)
-        events = device.take(slot, _number(level, slot.kind), timing, unit)
+        events = _take(device, slot, level, timing, unit)
     if isinstance(payload, dict) and device.status == "dead":
         return device.liveness(alive=False, restated=message.retain)
     return events or ([] if message.retain else device.liveness())
@@ -165,6 +168,22 @@ def _describe(device: Device, slot: ValueSlot | None, whole: _VirtualDevice) -> 
     if whole.location_name not in (None, "", "globalRoom"):
         device.location = whole.location_name or ""
     device.status = "dead" if whole.metrics.is_failed else "alive"
+
+
+def _take(
+    device: Device, slot: ValueSlot, level: object, timing: ReportTiming, unit: str
+) -> list[Event]:
+    if (
+        device.has_own_words
+        and (events := device.take_stated(slot, level, timing, unit)) is not None
+    ):
+        return events
+    try:
+        value = _number(level, slot.kind)
+    except (ValueError, OverflowError) as error:
+        device.declare(slot, unit)
+        return device.refuse(slot, level, error, timing)
+    return device.take(slot, value, timing, unit)
 
 
 def _number(level: object, kind: SlotKind) -> float:

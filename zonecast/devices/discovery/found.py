@@ -12,6 +12,7 @@ _DEVICE_WORDS = (
     "air|alarm|battery|climate|co2|contact|cool|detector|door|electric|energy|heat|heater|humidity"
     "|meter|motion|multi|multisensor|occupancy|operation|pir|plug|power|presence|radiator|sensors?"
     "|setpoint|state|status|switch|tele|temp|temperature|thermometer|thermostat|trv|valve|window"
+    "|events?|up|binary"
 )
 # A number that follows a kind of device counts such devices, unless it is long enough for a room.
 _NOT_A_PLACE = re.compile(
@@ -51,6 +52,10 @@ class FoundDevice:
     values: dict[Signal, float] = field(default_factory=dict)
     other: dict[str, float] = field(default_factory=dict)
     """Values that are no signal themselves, such as a setpoint that is not in force."""
+    room: str = ""
+    """Its endpoint, where this is one room of a device that serves several."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Values that get no row, each with the reason."""
 
     def network(self) -> str:
         """Tells this device's network from the others of the site."""
@@ -71,6 +76,7 @@ class FoundDevice:
             "device": self.address,
             "link": self.link,
             "dialect": self.dialect,
+            "endpoint": self.room,
             "name": self.name,
             "location": self.location,
             "description": self.description,
@@ -83,6 +89,7 @@ class FoundDevice:
                 if point.signal is not None and point.signal not in self.values
             ],
             "other": {key: round(value, 2) for key, value in self.other.items()},
+            "left_out": self.left_out,
         }
 
 
@@ -111,8 +118,8 @@ def guess_group(*names: str) -> str:
     return f"Floor {int(numbered[1])}" if numbered else ""
 
 
-def one_line(text: str) -> str:
-    return " ".join(CONTROL_CHARACTERS.sub(" ", text).split())[:MAX_ZONE_CHARACTERS].strip()
+def one_line(text: str, longest: int = MAX_ZONE_CHARACTERS) -> str:
+    return " ".join(CONTROL_CHARACTERS.sub(" ", text).split())[:longest].strip()
 
 
 def is_outdoors(zone: str) -> bool:
@@ -129,7 +136,7 @@ def tell_apart(devices: list[FoundDevice]) -> list[FoundDevice]:
         if device.zone and len(heated[device.zone.casefold()]) > 1:
             device.zone = f"{device.network()} {device.zone}"
         device.zone = one_line(device.zone)
-    return sorted(devices, key=lambda d: [_natural(t) for t in (d.zone, d.link, d.address)])
+    return sorted(devices, key=lambda d: [_natural(t) for t in (d.zone, d.link, d.address, d.room)])
 
 
 def _natural(text: str) -> str:

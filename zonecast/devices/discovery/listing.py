@@ -51,21 +51,34 @@ def add_devices(path: Path, devices: Sequence[FoundDevice], restore: bool) -> Po
         if exists and offered_file.exists()
         else set()
     )
-    additions = _additions(devices, _points(path) if exists else (), offered, restore)
+    places = _Places(devices)
+    additions = _additions(devices, places, _points(path) if exists else (), offered, restore)
     if additions.points:
         _write(path, exists, list(_rows(additions.points)))
-        offered |= {_key(point.link, point.topic) for point in additions.points}
-        offered |= {_signal_key(point) for point in additions.points}
+        offered |= {places.key(point) for point in additions.points}
+        offered |= {places.signal_key(point) for point in additions.points}
         offered_file.write_text("\n".join(sorted(offered)), "utf-8")
     return additions
 
 
-def _key(link: str, address: str) -> str:
-    return f"{link} {address}"
+class _Places:
+    """Tells which device a row is about or, where one serves several rooms, which of those."""
 
+    def __init__(self, devices: Sequence[FoundDevice]) -> None:
+        self._later_rooms: dict[tuple[str, str, str], str] = {}
+        # The first room goes by the device's own key, which a row with no endpoint has.
+        first: dict[tuple[str, str], str] = {}
+        for device in (each for each in devices if each.room):
+            if first.setdefault((device.link, device.address), device.room) != device.room:
+                for point in device.points:
+                    self._later_rooms[point.link, point.topic, point.field] = f" {device.room}"
 
-def _signal_key(point: Point) -> str:
-    return f"{_key(point.link, point.topic)} {point.signal.key if point.signal is not None else ''}"
+    def key(self, point: Point) -> str:
+        room = self._later_rooms.get((point.link, point.topic, point.field), "")
+        return f"{point.link} {point.topic}{room}"
+
+    def signal_key(self, point: Point) -> str:
+        return f"{self.key(point)} {point.signal.key if point.signal is not None else ''}"
 
 
 def _points(path: Path) -> tuple[Point, ...]:
@@ -74,53 +87,63 @@ def _points(path: Path) -> tuple[Point, ...]:
 
 
 def _additions(
-    devices: Sequence[FoundDevice], listed: Sequence[Point], offered: set[str], restore: bool
+    devices: Sequence[FoundDevice],
+    places: _Places,
+    listed: Sequence[Point],
+    offered: set[str],
+    restore: bool,
 ) -> PointAdditions:
     zone_of = {
-        _key(channel.link, channel.device): channel.zone for channel in Router(listed).channels
+        f"{channel.link} {channel.device}": channel.zone
+        for channel in Router(point for point in listed if not point.dialect).channels
     }
-    zone_of |= {_key(point.link, point.topic): point.zone for point in listed}
+    zone_of |= {places.key(point): point.zone for point in listed}
     # A new device joins its neighbours, whatever the operator has renamed their zone to.
     zones = {point.zone.casefold(): point.zone for point in listed}
     for device in reversed(devices):
         for point in device.points:
-            if device.zone and (zone := zone_of.get(_key(point.link, point.topic))):
+            if device.zone and (zone := zone_of.get(places.key(point))):
                 zones[device.zone.casefold()] = zone
-    takes_all = {_key(point.link, point.topic) for point in listed if point.signal is None}
+    takes_all = {places.key(point) for point in listed if point.signal is None}
     groups = groups_of(listed)
-    taken = offered | {_signal_key(point) for point in listed}
+    taken = offered | {places.signal_key(point) for point in listed}
 
     def is_new(point: Point) -> bool:
         """Rows that discovery wrote may gain a signal. Those of the operator's own never do."""
-        device = _key(point.link, point.topic)
+        device = places.key(point)
         if device not in zone_of:
             return restore or device not in offered
-        return device in offered and device not in takes_all and _signal_key(point) not in taken
+        return (
+            device in offered and device not in takes_all and places.signal_key(point) not in taken
+        )
 
     additions = PointAdditions()
     for device in devices:
         if all(point.signal is Signal.BATTERY for point in device.points):
             continue
-        places = {_key(point.link, point.topic) for point in device.points}
         new = [point for point in device.points if is_new(point)]
-        is_listed = any(place in zone_of for place in places)
+        is_listed = any(places.key(point) in zone_of for point in device.points)
         additions.listed += is_listed
         additions.removed += not (is_listed or new)
-        if not all(_survives_a_table(point.topic + point.field) for point in new):
+        if not all(_survives_a_table(point.topic) and _is_one_cell(point.field) for point in new):
             additions.unwritable.append(device.address)
             continue
         guess = zones.setdefault(device.zone.casefold(), device.zone)
         for point in new:
-            zone = zone_of.get(_key(point.link, point.topic), guess)
+            zone = zone_of.get(places.key(point), guess)
             additions.points.append(
                 point._replace(zone=zone, group=groups.get(zone) or device.group())
             )
     return additions
 
 
-def _survives_a_table(text: str) -> bool:
-    plain = not ("+" in text or "#" in text or CONTROL_CHARACTERS.search(text))
-    return plain and len(text) <= MAX_TOPIC_CHARACTERS and clean_cell(escape_cell(text)) == text
+def _survives_a_table(topic: str) -> bool:
+    return "+" not in topic and "#" not in topic and _is_one_cell(topic)
+
+
+def _is_one_cell(text: str) -> bool:
+    is_plain = len(text) <= MAX_TOPIC_CHARACTERS and not CONTROL_CHARACTERS.search(text)
+    return is_plain and clean_cell(escape_cell(text)) == text
 
 
 def _rows(points: Sequence[Point]) -> Iterator[dict[str, str]]:

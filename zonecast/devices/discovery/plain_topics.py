@@ -1,56 +1,157 @@
 """Topics in no known dialect whose names say what they carry, such as `rooms/101/presence`."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from math import isnan
+from typing import Any, NamedTuple
 
+from zonecast.config.field_paths import steps_of
 from zonecast.config.points import Point
 from zonecast.config.units import UNITS, unit_named
+from zonecast.config.words import folded
 from zonecast.devices.discovery.found import FoundDevice, guess_zone, is_outdoors
-from zonecast.devices.payloads import REFUSALS, SURELY_FAHRENHEIT_FROM, number, parse
+from zonecast.devices.discovery.unread import UnreadTopics
+from zonecast.devices.fields import leaves
+from zonecast.devices.payloads import REFUSALS, SURELY_FAHRENHEIT_FROM, number, parse, reason
 from zonecast.devices.router import Router
-from zonecast.devices.words import folded
 from zonecast.readings import Message, Reading
 from zonecast.signals import POWERS, SIGNALS, TEMPERATURES, Signal
 
-_SIGNALS = {folded(key): signal for key, signal in SIGNALS.items()} | {
-    word: signal
-    for signal, words in {
-        Signal.TEMPERATURE: "temp airtemperature currenttemperature localtemperature",
-        Signal.OUTDOOR_TEMPERATURE: "outsidetemperature outdoortemp",
-        Signal.HUMIDITY: "rh relativehumidity",
-        Signal.HEAT_SETPOINT: "heatingsetpoint thermostatheat",
-        Signal.COOL_SETPOINT: "coolingsetpoint thermostatcool",
-        Signal.MODE: "hvacmode thermostatmode thermostatoperation",
-        Signal.WINDOW_OPEN: "window contact",
-        Signal.DOOR_OPEN: "door",
-        Signal.MOTION: "pir",
-        Signal.OCCUPIED: "presence occupancy",
-    }.items()
-    for word in words.split()
+# Where a message has two names for one signal, the earlier is taken: an air conditioner's
+# `temperature`, beside its `room_temperature`, is its dial.
+_NAMES = {
+    Signal.TEMPERATURE: "roomtemperature roomtemp currenttemperature localtemperature "
+    "actualtemperature airtemperature temperature temp temperaturec tempc temperaturef tempf",
+    Signal.OUTDOOR_TEMPERATURE: "outsidetemperature outdoortemp outsidetemp",
+    Signal.HUMIDITY: "humidity relativehumidity rh hum",
+    Signal.CO2: "carbondioxide",
+    Signal.HEAT_SETPOINT: "heatingsetpoint thermostatheat",
+    Signal.COOL_SETPOINT: "coolingsetpoint thermostatcool",
+    Signal.MODE: "hvacmode thermostatmode thermostatoperation",
+    Signal.WINDOW_OPEN: "window contact",
+    Signal.DOOR_OPEN: "door",
+    Signal.MOTION: "pir",
+    Signal.OCCUPIED: "presence occupancy",
 }
+_SIGNALS = {word: signal for signal, words in _NAMES.items() for word in words.split()} | {
+    folded(key): signal for key, signal in SIGNALS.items()
+}
+_RANKS = {word: rank for rank, word in enumerate(_SIGNALS)}
+_WRAPPERS = ("value", "val", "v", "state")
+_NOT_READINGS = {"config", "settings", "schedule", "calibration"}
+_OF_A_CHIP = re.compile(r"esp32|cpu|chip|\bswitch\b|\bsys\b|\brelay\b", re.IGNORECASE)
+_OF_A_LOAD = {"power", "apower", "energy", "current"}
+_SENDER_KEYS = ("id", "channel")
 _WATTS_FROM = 50
+_MOST_VOLTS = 5
 
 
-def plain_devices(messages: Iterable[Message]) -> Iterator[FoundDevice]:
-    devices: dict[str, FoundDevice] = {}
+class _Leaf(NamedTuple):
+    """One value of a message, and the name that it goes by."""
+
+    address: str
+    parent: str
+    """The path of the object that holds it."""
+    name: str
+    field: str
+    raw: Any
+
+
+def plain_devices(messages: Iterable[Message], unread: UnreadTopics) -> Iterator[FoundDevice]:
+    """The messages come oldest first. What gives no row is noted in `unread`."""
+    devices: dict[tuple[str, str], FoundDevice] = {}
     for message in messages:
-        for address, signal, field, raw, stated in _candidates(message):
-            zone = _zone_in(address)
-            if signal is Signal.TEMPERATURE and is_outdoors(zone):
-                signal = Signal.OUTDOOR_TEMPERATURE
-            if signal is Signal.OCCUPIED and field == "occupancy":
-                signal = Signal.MOTION
-            point = Point("", signal, message.topic, field, _unit(signal, raw, stated))
-            point = point._replace(link=message.link)
-            if (value := _value(point, message)) is None:
+        if message.topic.endswith(("/set", "/get")) or not message.payload:
+            continue
+        try:
+            payload = parse(message.payload)
+        except REFUSALS as error:
+            unread.add(message, reason(error))
+            continue
+        sender = _sender(payload, message.topic)
+        all_leaves = [_named(message.topic, path, raw) for path, raw in leaves(payload)]
+        chosen, taken = _chosen(all_leaves), set()
+        rooms = _rooms(chosen)
+        for leaf in chosen:
+            part = f"{sender} {leaf.parent if leaf.parent in rooms else ''}".strip()
+            zone = _zone_in(leaf.address)
+            point = _point(leaf, sender, message, all_leaves, is_outdoors(zone))
+            if isinstance(value := _value(point, message), str):
+                unread.add(message, f"{leaf.field}: {value}" if leaf.field else value)
+            elif not is_outdoors(zone) or point.signal is Signal.OUTDOOR_TEMPERATURE:
+                found = devices.setdefault((leaf.address, part), _device(message, leaf, zone, part))
+                if point._replace(unit="") not in (p._replace(unit="") for p in found.points):
+                    found.points.append(point)
+                found.values[_signal_of(point)] = value
+            else:
                 continue
-            found = devices.setdefault(address, FoundDevice(message.link, address))
-            found.zone = "" if is_outdoors(zone) else zone or found.own_zone() or message.topic
-            if found.zone or signal is Signal.OUTDOOR_TEMPERATURE:
-                found.points.append(point)
-                found.values[signal] = value
-    return (found for found in devices.values() if found.points)
+            taken.add(leaf.field)
+        others = {leaf.field: leaf.raw for leaf in all_leaves if leaf.field not in taken}
+        unread.add_fields(message, others, is_partly_read=bool(taken))
+    return iter(devices.values())
+
+
+def _signal_of(point: Point) -> Signal:
+    assert point.signal is not None, "a plain row names its signal"
+    return point.signal
+
+
+def _device(message: Message, leaf: _Leaf, zone: str, part: str) -> FoundDevice:
+    found = FoundDevice(message.link, leaf.address, room=" ".join(re.findall(r"[\w-]+", part)))
+    if not is_outdoors(zone):
+        found.zone = f"{zone or found.own_zone() or message.topic} {found.room}".strip()
+    return found
+
+
+def _sender(payload: Any, topic: str) -> str:
+    """The start of a path that picks one sensor, where a radio gateway has one topic for all."""
+    if not (isinstance(payload, dict) and {"model", "id"} <= payload.keys()):
+        return ""
+    if folded(str(payload["id"])) in folded(topic):
+        return ""
+    named = ((key, str(payload[key])) for key in _SENDER_KEYS if key in payload)
+    return "".join(f"[{key}={text}]" for key, text in named if re.fullmatch(r"[\w:-]+", text))
+
+
+def _named(topic: str, path: str, raw: Any) -> _Leaf:
+    """A bare value goes by its topic, and one called `value` by what holds it."""
+    keys = []
+    with suppress(ValueError):
+        keys = [str(step) for step in steps_of(path)]
+    if keys and keys[-1] in _WRAPPERS:
+        keys.pop()
+    if keys:
+        return _Leaf(topic, ".".join(keys[:-1]), folded(keys[-1]), path, raw)
+    parent, _, level = topic.rpartition("/")
+    if level in _WRAPPERS and parent:
+        parent, _, level = parent.rpartition("/")
+    return _Leaf(parent, "", folded(level), path, raw)
+
+
+def _chosen(all_leaves: list[_Leaf]) -> list[_Leaf]:
+    """Those with a signal's name: of each object, one for each signal."""
+    loads = {leaf.parent for leaf in all_leaves if leaf.name in _OF_A_LOAD}
+    loads -= {leaf.parent for leaf in all_leaves if _SIGNALS.get(leaf.name) is Signal.HUMIDITY}
+    best: dict[tuple[str, Signal], _Leaf] = {}
+    for leaf in sorted((e for e in all_leaves if e.name in _SIGNALS), key=lambda e: _RANKS[e.name]):
+        signal = _SIGNALS[leaf.name]
+        is_own = leaf.name.startswith("temp") and (
+            leaf.parent in loads or _OF_A_CHIP.search(leaf.parent)
+        )
+        may_be_volts = signal is Signal.BATTERY and _number(leaf.raw) <= _MOST_VOLTS
+        if not (is_own or may_be_volts or _NOT_READINGS & set(leaf.parent.lower().split("."))):
+            best.setdefault((leaf.parent, signal), leaf)
+    return [leaf for leaf in all_leaves if leaf in best.values()]
+
+
+def _rooms(chosen: list[_Leaf]) -> set[str]:
+    """Objects of one message that hold the same names are as many rooms."""
+    names = defaultdict(set)
+    for leaf in chosen:
+        names[leaf.parent].add(leaf.name)
+    return {parent for parent, own in names.items() if list(names.values()).count(own) > 1}
 
 
 def _zone_in(address: str) -> str:
@@ -61,40 +162,42 @@ def _zone_in(address: str) -> str:
     return ""
 
 
-def _candidates(message: Message) -> Iterator[tuple[str, Signal, str, object, object]]:
-    """Yield the device, signal, field, value and stated unit of all that has a signal's name."""
-    parent, _, leaf = message.topic.rpartition("/")
-    if leaf in ("set", "get"):
-        return
-    with suppress(*REFUSALS):
-        payload, named = parse(message.payload), _SIGNALS.get(folded(leaf))
-        if not isinstance(payload, dict):
-            if named is not None:
-                yield parent, named, "", payload, ""
-        elif named is not None and ("value" in payload or "state" in payload):
-            key = "value" if "value" in payload else "state"
-            yield parent, named, key, payload[key], payload.get("unit")
-        else:
-            nested = {f"{key}.": inner for key, inner in payload.items() if isinstance(inner, dict)}
-            for path, fields in {"": payload, **nested}.items():
-                for key, raw in fields.items():
-                    if (signal := _SIGNALS.get(folded(key))) is not None:
-                        yield message.topic, signal, path + key, raw, ""
+def _point(
+    leaf: _Leaf, sender: str, message: Message, all_leaves: list[_Leaf], is_outside: bool
+) -> Point:
+    signal = _SIGNALS[leaf.name]
+    if signal is Signal.TEMPERATURE and is_outside:
+        signal = Signal.OUTDOOR_TEMPERATURE
+    if signal is Signal.OCCUPIED and leaf.field == "occupancy":
+        signal = Signal.MOTION
+    stated = [str(other.raw) for other in all_leaves if other.name in ("unit", "tempunit")]
+    unit = _unit(signal, leaf.raw, [leaf.name[-1:], *stated])
+    field = f"{sender}.{leaf.field}" if sender else leaf.field
+    return Point("", signal, message.topic, field, unit, link=message.link)
 
 
-def _unit(signal: Signal, raw: object, stated: object) -> str:
+def _unit(signal: Signal, raw: object, stated: list[str]) -> str:
     """The stated unit, or else the likelier, written out for the operator to check."""
-    if isinstance(stated, str) and (unit := unit_named(stated)) and signal in UNITS[unit].signals:
-        return unit
-    with suppress(*REFUSALS):
-        if signal in TEMPERATURES:
-            return "F" if number(raw) >= SURELY_FAHRENHEIT_FROM else "C"
-        if signal in POWERS:
-            return "W" if number(raw) >= _WATTS_FROM else "kW"
+    for unit in filter(None, map(unit_named, stated)):
+        if signal in UNITS[unit].signals:
+            return unit
+    if signal in TEMPERATURES:
+        return "F" if _number(raw) >= SURELY_FAHRENHEIT_FROM else "C"
+    if signal in POWERS:
+        return "W" if _number(raw) >= _WATTS_FROM else "kW"
     return ""
 
 
-def _value(point: Point, message: Message) -> float | None:
-    """What the row would read from the message."""
-    events = Router([point]).decode(message)
-    return next((e.value for e in events if isinstance(e, Reading) and not isnan(e.value)), None)
+def _number(raw: object) -> float:
+    try:
+        return number(raw)
+    except REFUSALS:
+        return float("nan")
+
+
+def _value(point: Point, message: Message) -> float | str:
+    """What the row would read from the message, or why it reads nothing."""
+    readings = (e for e in Router([point]).decode(message) if isinstance(e, Reading))
+    if (reading := next(readings, None)) is None:
+        return "it gives no value yet"
+    return reading.fault or "it is off" if isnan(reading.value) else reading.value

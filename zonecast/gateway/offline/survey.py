@@ -9,7 +9,7 @@ from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.discovery.found import shown_value
 from zonecast.gateway.offline.controllable import describe_control
-from zonecast.readings import Channel, Event, Liveness, Reading, Rejected
+from zonecast.readings import Channel, Event, Liveness, Reading, Rejected, WrongPath
 from zonecast.signals import FROM_THE_SITE, SETPOINTS, Signal
 
 
@@ -17,8 +17,8 @@ class DeviceSurvey(NamedTuple):
     """What `check` found out about the devices and their links."""
 
     lines: list[str]
-    ok: bool
-    """Every link answered. A silent device is no failure: most report only on change."""
+    failure: str
+    """What is wrong, if anything. A silent device is no failure: most report only on change."""
 
 
 def describe_zones(
@@ -69,6 +69,8 @@ class _HeardSoFar:
         self.alive: dict[tuple[str, str], bool] = {}
         self.controllers: dict[str, bool] = {}
         self.refused: dict[str, str] = {}
+        self.faults: dict[Channel, str] = {}
+        self.wrong_paths: dict[str, None] = {}
 
     def take(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -76,6 +78,11 @@ class _HeardSoFar:
                 if not isnan(event.value):
                     channel = event.channel
                     self.values[channel.link, channel.device][channel.signal] = event.value
+                    self.faults.pop(channel, None)
+                elif event.fault:
+                    self.faults[event.channel] = event.fault
+            elif isinstance(event, WrongPath):
+                self.wrong_paths[f"{event.topic}: {event.reason}"] = None
             elif isinstance(event, Rejected):
                 self.refused[event.topic] = event.reason
             elif not isinstance(event, Liveness):
@@ -106,6 +113,11 @@ async def survey_devices(
     zones = {(point.link, point.topic): point.zone for point in points if point.dialect}
     zones |= {(channel.link, channel.device): channel.zone for channel in router.channels}
     heard, dead, silent = [], [], []
+    faults = [
+        f"{c.zone or 'site'}: {c.signal.key} of {c.device}: {why}"
+        for c, why in so_far.faults.items()
+    ]
+    talking = {(channel.link, channel.device) for channel in so_far.faults}
     for (link, device), zone in zones.items():
         name = f"{zone or 'site'}: {device} on {link}"
         if not so_far.alive.get((link, device), True):
@@ -113,7 +125,7 @@ async def survey_devices(
         elif values := so_far.values.get((link, device)):
             shown = (f"{s.key} {shown_value(s, value)}".lower() for s, value in values.items())
             heard.append(f"{name}: {', '.join(shown)}")
-        elif not failures[link]:
+        elif not (failures[link] or (link, device) in talking):
             silent.append(name)
     lines = [
         *_listed("Heard", heard),
@@ -125,12 +137,18 @@ async def survey_devices(
             "Controllers that are down", [c for c, up in so_far.controllers.items() if not up]
         ),
         *_listed("Refused", [f"{topic}: {cause}" for topic, cause in so_far.refused.items()]),
+        *_listed("No reading", faults),
+        *_listed("Fields that no message has had yet", router.unmatched_fields()),
+        *_listed("Wrong fields", list(so_far.wrong_paths)),
         *describe_zones(settings, points, router.channels),
         *describe_control(settings, points, router.setpoints),
         f"Heard {len(heard):,} of {_count(len(zones), 'device')}.",
         *(f"Link {link}: {cause or 'connected'}" for link, cause in failures.items()),
     ]
-    return DeviceSurvey(lines, not any(failures.values()))
+    failure = "a row's field leads to no value; see Wrong fields" if so_far.wrong_paths else ""
+    if any(failures.values()):
+        failure = "a link could not be connected; its line above says why"
+    return DeviceSurvey(lines, failure)
 
 
 def _listed(title: str, items: Sequence[str]) -> list[str]:

@@ -5,11 +5,14 @@ from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
+import msgspec
+
+from zonecast.config.points import MAX_ENDPOINT
+from zonecast.config.words import folded
 from zonecast.devices.device import Device, ReportTiming
 from zonecast.devices.payloads import number, shown
-from zonecast.devices.slots import COOL_TYPES, HEAT_TYPES, SlotKind, ValueSlot
-from zonecast.devices.words import folded
-from zonecast.readings import Event, Rejected
+from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.readings import Event
 
 COMMAND_CLASSES = {
     "sensor_binary": 48,
@@ -22,7 +25,20 @@ COMMAND_CLASSES = {
     "battery": 128,
     "wake_up": 132,
 }
-MAX_ENDPOINT = 127
+_ELECTRIC = 1
+_SETPOINT_NAMES = {
+    1: "heating",
+    2: "cooling",
+    7: "furnace",
+    10: "autochangeover",
+    11: "energysaveheating",
+    12: "energysavecooling",
+    13: "awayheating",
+    14: "awaycooling",
+    15: "fullpower",
+}
+_SCALES = {1: ("C", "F"), 4: ("W", "Btu/h"), 5: ("%", "g/m³"), 64: ("C", "F")}
+"""The units of a multilevel sensor's scales, by its type."""
 
 Codes = Mapping[float, float | None]
 """A binary value's numbers. None marks a number that says nothing."""
@@ -40,11 +56,13 @@ class ValueMeaning(NamedTuple):
     def read(self, raw: object) -> float | None:
         if self.codes is None:
             return number(raw)
-        return self.codes[raw if isinstance(raw, bool) else number(raw)]
+        if (code := raw if isinstance(raw, bool) else number(raw)) not in self.codes:
+            raise ValueError(f"{shown(raw)} is not one of its states")
+        return self.codes[code]
 
 
 def _meter_key(rate_type: int, scale: int) -> int:
-    return rate_type * 65_536 + scale * 256 + 1
+    return _ELECTRIC * 65_536 + scale * 256 + rate_type
 
 
 # Names are folded, since MQTT topics lose punctuation and the subscript of CO₂.
@@ -75,8 +93,9 @@ _MEANINGS = {
     (128, "level", ""): ValueMeaning(SlotKind.BATTERY),
     (132, "wakeupinterval", ""): ValueMeaning(SlotKind.WAKE_UP),
     **{
-        (67, "setpoint", str(n)): ValueMeaning(SlotKind.SETPOINT, n)
-        for n in HEAT_TYPES | COOL_TYPES
+        (67, "setpoint", key): ValueMeaning(SlotKind.SETPOINT, n)
+        for n, name in _SETPOINT_NAMES.items()
+        for key in (str(n), name)
     },
     # Rate type 1 is consumed and 0 unspecified; what a device produces is left out.
     **{
@@ -99,6 +118,34 @@ SENSOR_TYPES = {
     (49, 64): _MEANINGS[49, "outsidetemperature", ""],
 }
 """By command class and Z-Wave's number for the sensor."""
+
+
+class Specifics(msgspec.Struct, rename="camel", omit_defaults=True):
+    """A value's `ccSpecific`: what it is, in Z-Wave's own numbers."""
+
+    sensor_type: int | None = None
+    setpoint_type: int | None = None
+    meter_type: int | None = None
+    rate_type: int | None = None
+    scale: int | None = None
+
+    def meaning(
+        self, command_class: int, name: str | int, key: str | int | None
+    ) -> ValueMeaning | None:
+        """These numbers beat the value's name and key, which drivers have changed or left out."""
+        if self.sensor_type is not None:
+            return SENSOR_TYPES.get((command_class, self.sensor_type))
+        if self.setpoint_type is not None:
+            key = self.setpoint_type
+        elif self.meter_type is not None and self.scale is not None:
+            if self.meter_type != _ELECTRIC:
+                return None
+            key = _meter_key(self.rate_type or 0, self.scale)
+        return meaning_of(command_class, name, key)
+
+    def unit(self, command_class: int) -> str:
+        units = _SCALES.get(self.sensor_type or 0, ()) if command_class == 49 else ()
+        return units[self.scale] if self.scale is not None and 0 <= self.scale < len(units) else ""
 
 
 @lru_cache(maxsize=256)
@@ -141,11 +188,14 @@ def take(
 ) -> list[Event]:
     """Hand a value to its device. A bad one is refused alone."""
     slot = slot_of(meaning, endpoint)
-    if raw is None:
+    if raw is None and timing.restated:  # a cache lists what has not been reported yet
         device.declare(slot, unit)
         return []
+    if device.has_own_words and (events := device.take_stated(slot, raw, timing, unit)) is not None:
+        return events
     try:
         value = meaning.read(raw)
-    except (ValueError, OverflowError, KeyError):
-        return [Rejected(device.address, f"{slot.kind.name.lower()}: {shown(raw)} is no value")]
+    except (ValueError, OverflowError) as error:
+        device.declare(slot, unit)
+        return device.refuse(slot, raw, error, timing)
     return [] if value is None else device.take(slot, value, timing, unit)

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
+
 from zonecast.devices.device import Device, ReportTiming
 from zonecast.devices.dialects.base import (
     REPLAY_S,
@@ -24,6 +26,9 @@ from zonecast.readings import NEWS_S, Event, Message
 _CLASSES = zwave.COMMAND_CLASSES | {str(code): code for code in zwave.COMMAND_CLASSES.values()}
 _VALUE = re.compile(
     rf"(.+)/({'|'.join(_CLASSES)})/(?:endpoint_)?([0-9]{{1,3}})/([^/]+)(?:/([^/]+))?"
+)
+_KEYLESS = re.compile(
+    r"(.+)/(67|thermostat_setpoint|50|meter)/(?:endpoint_)?([0-9]{1,3})/(setpoint|value)"
 )
 _GATEWAY = re.compile(r"(.+)/(driver|_CLIENTS/[^/]+)/status")
 _VIRTUAL_NODE = re.compile(r".*/(Broadcast(_LR)?|255|4095)")
@@ -63,9 +68,10 @@ class ZwaveJsUi(Dialect):
 
     def route(self, topic: str) -> Handler | None:
         if value := _value_topic(topic):
-            device = self.device(value.address)
-            wanted = device and (device.points or device.is_written or self._discovering)
-            return partial(self._value, device, value) if device and wanted else None
+            device = self._wanted(value.address)
+            return partial(self._value, device, value) if device else None
+        if (keyless := _KEYLESS.fullmatch(topic)) and (device := self._wanted(keyless[1])):
+            return partial(self._keyless_value, device, keyless)
         if gateway := _GATEWAY.fullmatch(topic):
             return partial(self._gateway, gateway[1], gateway[2])
         address, _, leaf = topic.rpartition("/")
@@ -113,6 +119,19 @@ class ZwaveJsUi(Dialect):
         place = super().place(device, gateways)
         is_unnamed = device.address.rpartition("/")[2].removeprefix("nodeID_").isdecimal()
         return place._replace(name="") if is_unnamed else place
+
+    def _wanted(self, address: str) -> Device | None:
+        device = None if _VIRTUAL_NODE.fullmatch(address) else self.device(address)
+        return (
+            device if device and (device.points or device.is_written or self._discovering) else None
+        )
+
+    def _keyless_value(self, device: Device, topic: re.Match[str], message: Message) -> list[Event]:
+        """Only the whole value object says which setpoint or meter this is."""
+        specifics = msgspec.convert(_document(message).get("ccSpecific") or {}, zwave.Specifics)
+        if (meaning := specifics.meaning(_CLASSES[topic[2]], topic[4], None)) is None:
+            return []
+        return self._value(device, _ValueTopic(device.address, meaning, int(topic[3])), message)
 
     def _value(self, device: Device, topic: _ValueTopic, message: Message) -> list[Event]:
         document = _document(message)

@@ -9,7 +9,7 @@ from zonecast.config.points import VALUE_PLACE
 from zonecast.devices.device import Device, ReportTiming, final_readings
 from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
-from zonecast.devices.payloads import MAX_LIST_BYTES, own_time
+from zonecast.devices.payloads import MAX_LIST_BYTES, own_time, too_large
 from zonecast.devices.slots import SlotKind, ValueSlot
 from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Liveness, Message
@@ -30,13 +30,9 @@ class _Wire(msgspec.Struct, rename="camel", omit_defaults=True):
     """These structures name all that zonecast keeps of a frame."""
 
 
-class _Specifics(_Wire):
-    sensor_type: int | None = None
-
-
 class _Metadata(_Wire):
     unit: str | None = None
-    cc_specific: _Specifics | None = None
+    cc_specific: zwave.Specifics | None = None
     min: Any = None
     max: Any = None
     writeable: bool | None = None
@@ -47,18 +43,23 @@ class _Value(_Wire):
     endpoint: int | None = None
     property: str | int = ""
     property_key: str | int | None = None
+    property_key_name: str | None = None
     metadata: _Metadata | None = None
     value: Any = None
     new_value: Any = None
 
     def meaning(self) -> zwave.ValueMeaning | None:
-        specifics = self.metadata and self.metadata.cc_specific
-        sensor_type = (specifics and specifics.sensor_type) or 0
-        by_type = zwave.SENSOR_TYPES.get((self.command_class, sensor_type))
-        return by_type or zwave.meaning_of(self.command_class, self.property, self.property_key)
+        key = self.property_key_name if self.property_key is None else self.property_key
+        if self.metadata and (specifics := self.metadata.cc_specific):
+            return specifics.meaning(self.command_class, self.property, key)
+        return zwave.meaning_of(self.command_class, self.property, key)
 
     def unit(self) -> str:
-        return (self.metadata and self.metadata.unit) or ""
+        if (given := self.metadata) is None:
+            return ""
+        return given.unit or (
+            given.cc_specific.unit(self.command_class) if given.cc_specific else ""
+        )
 
 
 class _Product(_Wire):
@@ -178,7 +179,7 @@ class ZwaveJs(Dialect):
 
     def _frame(self, message: Message) -> list[Event]:
         if len(message.payload) > MAX_LIST_BYTES:
-            raise ValueError(f"the frame is larger than {MAX_LIST_BYTES:,} bytes")
+            raise too_large(MAX_LIST_BYTES)
         frame = read_frame(message.payload)
         if state := frame.state():
             return self._network(state, message.time)
@@ -228,6 +229,11 @@ class ZwaveJs(Dialect):
         if None not in (ids := (node.manufacturer_id, node.product_type, node.product_id)):
             events += device.identify("product {:04x}-{:04x}-{:04x}".format(*ids))
         values = [(value, meaning) for value in node.values if (meaning := value.meaning())]
+        device.left_out = {
+            f"setpoint {value.property_key_name or ''}".strip(): "its type is not known"
+            for value in node.values
+            if value.property == "setpoint" and value.property_key is None and not value.meaning()
+        }
         listed = {zwave.slot_of(meaning, value.endpoint or 0) for value, meaning in values}
         # A node lists no values until it is ready, as after each start of the server.
         for slot in sorted(device.slots.keys() - listed):

@@ -2,8 +2,9 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import IO, Self
@@ -48,10 +49,15 @@ class _TypedLine(msgspec.Struct, gc=False):
         return _Line(time, self.topic, payload, self.retain, self.link, self.qos)
 
 
-def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
-    """Yield a recording's messages. Times with no offset are in `timezone`."""
+def read_recording(
+    path: Path, timezone: tzinfo = UTC, progress: Callable[[float], None] | None = None
+) -> Iterator[Message]:
+    """Yield a recording's messages. Times with no offset are in `timezone`.
+
+    `progress` is told now and then what share of the file has been read.
+    """
     decode = msgspec.json.Decoder(_Line).decode
-    for number, text in enumerate(_lines(path), 1):
+    for number, text in enumerate(_lines(path, progress), 1):
         try:
             line = decode(text)
         except (msgspec.DecodeError, RecursionError):
@@ -67,14 +73,17 @@ def read_recording(path: Path, timezone: tzinfo = UTC) -> Iterator[Message]:
         )
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path, progress: Callable[[float], None] | None) -> Iterator[str]:
     with path.open("rb") as file:
         stream: IO[bytes] = file
         if file.peek(2).startswith(_GZIP_MAGIC):
             stream = BufferedReader(gzip.GzipFile(fileobj=file), 2**16)
         text = TextIOWrapper(stream, encoding="utf-8-sig")
+        size = path.stat().st_size if path.is_file() else 0
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS):
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE_CHARACTERS), "")):
+                if progress and size and number % 256 == 0:
+                    progress(file.tell() / size)
                 yield line
         except UnicodeDecodeError:
             raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None

@@ -36,6 +36,7 @@ def check_command(arguments: Namespace) -> None:
 def _check_site(arguments: Namespace) -> None:
     from zonecast.config.site import check_secrets, load_site
     from zonecast.gateway.offline.controllable import describe_control
+    from zonecast.gateway.offline.start_obstacles import check_state_folder
     from zonecast.gateway.offline.survey import describe_zones
 
     settings, points = load_site(arguments.config)
@@ -45,8 +46,8 @@ def _check_site(arguments: Namespace) -> None:
         from zonecast.models.bundle import load_bundle
 
         check_bundle(load_bundle(settings.site.model))
-    calendars = _calendars(settings, fetch_urls=not arguments.offline)
-    print(f"{arguments.config} and {settings.site.points.name} are valid.", *calendars, sep="\n")
+    remarks = [*check_state_folder(settings), *_calendars(settings, not arguments.offline)]
+    print(f"{arguments.config} and {settings.site.points.name} are valid.", *remarks, sep="\n")
     if settings.thingsboard:
         print(_usage(settings, points))
     if arguments.offline:
@@ -85,6 +86,7 @@ def _usage(settings: "Settings", points: Sequence["Point"]) -> str:
 
 
 async def _try_connections(settings: "Settings", points: Sequence["Point"], seconds: float) -> None:
+    from zonecast.gateway.offline.start_obstacles import check_page_address
     from zonecast.gateway.offline.survey import survey_devices
 
     survey = await survey_devices(settings, points, seconds)
@@ -95,3 +97,4 @@ async def _try_connections(settings: "Settings", points: Sequence["Point"], seco
         print(f"Link thingsboard: {await probe(settings)}")
     if survey.failure:
         raise ZonecastError(survey.failure)
+    check_page_address(settings)

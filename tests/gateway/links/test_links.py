@@ -271,7 +271,8 @@ async def test_a_survey_says_what_was_heard_silent_dead_refused_and_unreachable(
         "Heard:\n  1: node 2 on hub: motion false\n",
         "Heard 1 of 5 devices.",
         "not in the network:\n  2: node 3 on hub\n",
-        "may well be:\n  3: quiet on mqtt\n  3: hot on mqtt\n",
+        "may well be:\n  3: quiet on mqtt\nReported",
+        "No reading:\n  3: temperature of hot: 70 looks like",
         "hot: 70 looks like °F, but this point's unit is C",
         "will get empty windows by day only",
     ):

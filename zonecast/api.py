@@ -1,5 +1,6 @@
 """Read a history and backtest it from Python. Nothing is printed; bad input raises `InputError`."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -11,7 +12,7 @@ from zonecast.errors import InputError, check_types, file_errors, suggestion
 from zonecast.files import AnyPath, path_text
 from zonecast.history import BinnedHistory
 from zonecast.history import read_history as read_source
-from zonecast.history.options import DateOrder, Sampling, check_encoding
+from zonecast.history.options import DateOrder, Sampling, check_encoding, check_time_format
 from zonecast.signals import SIGNALS
 from zonecast.timebase import BIN_S, load_timezone, parse_day
 from zonecast.training.backtest.run import BacktestJob
@@ -76,6 +77,11 @@ def read_history(
     *,
     site: AnyPath | None = None,
     points: AnyPath | None = None,
+    time_column: str | Sequence[str] | None = None,
+    time_format: str | None = None,
+    zone_column: str | None = None,
+    key_column: str | None = None,
+    value_column: str | None = None,
     unit: Unit | None = None,
     date_order: DateOrder | None = None,
     decimal_mark: DecimalMark | None = None,
@@ -98,7 +104,14 @@ def read_history(
     check_types(bool, "True or False", allow_plaintext=allow_plaintext)
     if encoding is not None:
         check_encoding(encoding)
+    columns = {"zone_column": zone_column, "key_column": key_column, "value_column": value_column}
+    check_types(str | None, "text", time_format=time_format, **columns)
+    if time_format is not None:
+        check_time_format(time_format)
     options = {
+        **columns,
+        "time_column": _names("time_column", time_column),
+        "time_format": time_format,
         "unit": _choice("unit", unit.upper() if isinstance(unit, str) else unit, Unit),
         "date_order": _choice("date_order", date_order, DateOrder),
         "decimal_mark": _choice("decimal_mark", decimal_mark, DecimalMark),
@@ -128,8 +141,14 @@ def backtest(
     setback_c: float | None = None,
     forecasts: AnyPath | None = None,
     report: AnyPath | None = None,
+    **reading: Any,
 ) -> dict[str, Any]:
-    """Do what `zonecast backtest` does, and return what it prints with `--json`."""
+    """Do what `zonecast backtest` does, and return what it prints with `--json`.
+
+    With a path as `history`, the other keywords are those of `read_history`.
+    """
+    if reading and isinstance(history, BuildingHistory):
+        raise InputError(f"the history has been read already; give {min(reading)} to read_history")
     source = (
         history.source if isinstance(history, BuildingHistory) else path_text("history", history)
     )
@@ -151,7 +170,7 @@ def backtest(
             report=_path("report", report),
         )
         if not isinstance(history, BuildingHistory):
-            history = read_history(source, timezone)
+            history = read_history(source, timezone, **reading)
         return job.run(history.bins).as_dict()
 
 
@@ -175,6 +194,13 @@ def _choice(name: str, value: str | None, literal: Any) -> str | None:
     if value is not None and value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def _names(name: str, value: str | Sequence[str] | None) -> Sequence[str] | None:
+    check_types(str | list | tuple | None, "text, or a list of names", **{name: value})
+    for each in value or ():
+        check_types(str, "text, or a list of names", **{name: each})
+    return [value] if isinstance(value, str) else value
 
 
 def _day(name: str, value: date | str | None) -> date | None:

@@ -8,12 +8,9 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-import pytest
-
 from tests.support.histories import save
 from tests.support.large_history import write_large_history
 from zonecast.bins import ClosedBin
-from zonecast.cli import main
 from zonecast.config.site import load_site
 from zonecast.gateway.state.maintenance import maintaining
 from zonecast.gateway.state.store import stored_wins
@@ -21,14 +18,6 @@ from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 
 PAGE = Path(__file__).parents[2] / "docs" / "history.md"
-
-
-@pytest.fixture
-def zonecast(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    save(tmp_path / "site.toml", '[site]\nname = "maple"\ntimezone = "America/Halifax"\n')
-    save(tmp_path / "points.csv", "zone,signal,topic\nlab,temperature,a\nlab,occupied,b\n")
-    return lambda *arguments: (main(arguments), *capsys.readouterr())
 
 
 def test_the_manuals_example_prints_what_the_manual_shows(zonecast):
@@ -72,8 +61,9 @@ def test_a_fault_in_the_last_row_leaves_stored_state_untouched(zonecast):
 
     rows = "".join(f"{(now - 5000 + n) * 900},lab,21\n" for n in range(4999))
     save(Path("bad.csv"), f"time,zone,temperature\n{rows}{now * 900},lab,warm\n")
-    message = "zonecast: bad.csv, row 5001, column 'temperature': 'warm' is not a number\n"
-    assert zonecast("import", "bad.csv") == (2, "", message)
+    message = "zonecast: bad.csv, row 5001, column 'temperature': 'warm' is not a number; "
+    code, out, error = zonecast("import", "bad.csv")
+    assert (code, out, error[: len(message)]) == (2, "", message)
     assert {path: path.read_bytes() for path in Path("state").iterdir()} == before
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from datetime import date
@@ -48,6 +48,16 @@ def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
     add = parser.add_argument_group("reading the history").add_argument
     if points:
         add("--points", type=Path, metavar="POINTS.csv", help="maps your device and key names")
+    add(
+        "--time-column",
+        action="append",
+        metavar="NAME",
+        help="by name or number, as are the others; twice for a date and a time of day",
+    )
+    add("--time-format", type=_time_format, metavar="FORMAT", help="as in '%%d/%%m/%%Y %%H:%%M'")
+    add("--zone-column", metavar="NAME", help="the column that names each row's zone or device")
+    add("--key-column", metavar="NAME", help="the column that says what each row measures")
+    add("--value-column", metavar="NAME", help="the column with each row's one value")
     add("--unit", type=str.upper, choices=["C", "F"], help="of temperatures that name none")
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="of dates such as 01/02/26")
     add("--decimal-mark", choices=[".", ","], metavar="MARK", help="'.' or ',', as in 1,234")
@@ -85,6 +95,11 @@ def open_history(
     if not getattr(arguments, "dry_run", False):  # which prints them itself
         for note in history.left_out:
             print(f"zonecast: {history.source}: left out {note}", file=sys.stderr)
+        if history.unmapped:
+            hint = (
+                "`zonecast import --dry-run` prints rows for the points list that map those names"
+            )
+            print(f"zonecast: {hint}", file=sys.stderr)
     return history
 
 
@@ -100,8 +115,18 @@ def day(text: str) -> date:
 def _encoding(name: str) -> str:
     from zonecast.history.options import check_encoding
 
+    return _checked(check_encoding, name)
+
+
+def _time_format(pattern: str) -> str:
+    from zonecast.history.options import check_time_format
+
+    return _checked(check_time_format, pattern)
+
+
+def _checked(check: Callable[[str], None], text: str) -> str:
     try:
-        check_encoding(name)
+        check(text)
     except InputError as error:
         raise ArgumentTypeError(str(error)) from None
-    return name
+    return text

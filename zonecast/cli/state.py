@@ -3,6 +3,7 @@
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,10 @@ from zonecast.files import check_outputs
 
 if TYPE_CHECKING:
     from zonecast.gateway.state.damage.records import DamagedRecord
+    from zonecast.history.read.suggestions import SuggestedPoint
 
 _DAMAGED_NAMED = 10
+_IN_THE_FUTURE = "the times that are still in the future by this machine's clock"
 
 
 def add_import_arguments(parser: ArgumentParser) -> None:
@@ -26,23 +29,36 @@ def add_import_arguments(parser: ArgumentParser) -> None:
 
 def import_command(arguments: Namespace) -> None:
     from zonecast.config.site import load_site
+    from zonecast.history.read.suggestions import NothingMappedError
+    from zonecast.timebase import BIN_S
 
     settings, points = load_site(arguments.config)
-    options = settings.devices.limits_s()
-    history = open_history(arguments, arguments.history, settings.site.timezone, points, **options)
+    site, options = settings.site, settings.devices.limits_s()
+    try:
+        history = open_history(arguments, arguments.history, site.timezone, points, **options)
+    except NothingMappedError as error:
+        if not arguments.dry_run:
+            raise InputError(f"{error.cause}. --dry-run prints rows that map them") from None
+        _print_rows(error.rows, site.points)
+        raise InputError(error.cause) from None
+    if history.first_bin >= time.time() // BIN_S:
+        fix = "is the clock set, and are --date-order and --time-format right?"
+        raise InputError(f"{arguments.history}: all its times are in the future; {fix}")
     if arguments.dry_run:
         print(history.describe())
+        if history.end_bin > time.time() // BIN_S + 1:
+            print(f"Left out {_IN_THE_FUTURE}")
+        if history.unmapped:
+            print()
+            _print_rows(history.unmapped, site.points)
         return
 
     from tqdm import tqdm
 
     from zonecast.gateway.runtime.logs import configure_logs
     from zonecast.gateway.state.maintenance import import_history, maintaining, present_time
-    from zonecast.timebase import BIN_S
 
     configure_logs()
-    if history.first_bin >= time.time() // BIN_S:
-        raise InputError(f"{arguments.history}: all its times are in the future; is the clock set?")
     with maintaining(settings, points) as (learning, bundle):
         now_bin = int(present_time(learning.store, time.time()) // BIN_S)
         imported = import_history(
@@ -54,10 +70,7 @@ def import_command(arguments: Namespace) -> None:
         )
         say_left_out(learning.store.records.damaged())
     if history.end_bin > now_bin + 1:
-        print(
-            "zonecast: left out the times that are still in the future by this machine's clock",
-            file=sys.stderr,
-        )
+        print(f"zonecast: left out {_IN_THE_FUTURE}", file=sys.stderr)
     if imported.is_repeat:
         print("This history has been imported before, so nothing has changed.")
         return
@@ -66,6 +79,16 @@ def import_command(arguments: Namespace) -> None:
         f"{imported.stored_bins:,} that lie within the last {settings.site.retention_days} days "
         "of data."
     )
+
+
+def _print_rows(rows: Sequence["SuggestedPoint"], points: Path) -> None:
+    """In the points list's own columns and separator, so that they can be pasted as they are."""
+    from zonecast.config.points import COLUMNS
+    from zonecast.history.read.suggestions import rows_to_paste
+    from zonecast.tables import open_table
+
+    with open_table(points, COLUMNS.__contains__) as sheet:
+        print(rows_to_paste(rows, points.name, sheet.header, sheet.separator or "\t"))
 
 
 def add_export_arguments(parser: ArgumentParser) -> None:
@@ -157,7 +180,9 @@ def add_forget_arguments(parser: ArgumentParser) -> None:
 
 
 def forget_command(arguments: Namespace) -> None:
+    from zonecast.cli.daemon_api import printable
     from zonecast.config.site import load_site
+    from zonecast.gateway.actions.stored import forget_actions
     from zonecast.gateway.state.control_store import forget_writes
     from zonecast.gateway.state.maintenance import (
         erase_before,
@@ -188,6 +213,8 @@ def forget_command(arguments: Namespace) -> None:
     )
     for use in names:
         forget_writes(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
+    for kept in forget_actions(settings, points, zone, int(before * 1000)):
+        print(printable(kept))
     devices = " and ".join(dict.fromkeys(f"'{device_name(site.name, use.name)}'" for use in names))
     print(
         f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "

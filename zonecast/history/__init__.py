@@ -12,8 +12,7 @@ from zonecast.history.binning.binned import BinnedHistory
 from zonecast.history.export import write_history
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.collector import SampleCollector
-from zonecast.history.read.files import HistoryFile
-from zonecast.tables import EncodingError
+from zonecast.tables import EncodingError, SheetsError
 from zonecast.timebase import load_timezone
 
 __all__ = ["BinnedHistory", "ReadOptions", "read_history", "write_history"]
@@ -34,12 +33,16 @@ def read_history(
 def _read_file(
     path: str, timezone: tzinfo, points: Sequence[Point] | None, options: ReadOptions
 ) -> BinnedHistory:
+    from zonecast.history.read.files import HistoryFile  # and with it, Arrow
+
     collector = SampleCollector(path, timezone, points, options)
     try:
         layout = HistoryFile(Path(path), timezone, options, collector).read()
     except EncodingError as error:
         hint = "or pass --encoding (Excel's are cp1252 and utf-16)"
         raise InputError(f"{error}, {hint}") from None
+    except SheetsError as error:
+        raise InputError(f"{error} with --sheet") from None
     options = replace(options, sampling=options.sampling or layout.sampling)
     return BinnedHistory(collector, layout.title, timezone, options)
 

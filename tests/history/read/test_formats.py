@@ -74,7 +74,7 @@ def test_a_workbook_with_date_cells_reads_alike(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("zone,temperature\nlab,21", "row 1: a history needs a 'time' column"),
+        ("zone,temperature\nlab,21", "row 1: no column holds times.*--time-column"),
         ("time,zone,temperature", "no usable signal: it has no values"),
         (f"time,zone,temprature\n{A},lab,21", "'temprature'; did you mean 'temperature'"),
         (f"time,zone,co2\n{A},lab,500\n{B},,500", "row 3, column 'co2': '500' has no zone"),
@@ -201,7 +201,7 @@ def test_an_ecobee_report_gives_run_time_as_a_share_and_its_sensors_motion(read)
     assert history.zones == ("Upstairs",)
     expected = {"temperature": 20, "heat_setpoint": 21, "mode": 1, "heating": 0.5, "motion": 1}
     assert {s.key: bins(history, s.key)[0] for s in history.signals} == expected
-    assert not history.left_out
+    assert history.left_out == ["names that match no signal or history_key: 'Room 1 (C)'"]
 
 
 def test_an_ecobee_room_sensor_can_be_a_zone(read, points_of):

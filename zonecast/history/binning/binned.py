@@ -7,13 +7,17 @@ from itertools import compress, pairwise
 import numpy as np
 
 from zonecast.bins import Block, Flags, Floats, Ints, unknown
+from zonecast.devices.slots import mode_when_on
 from zonecast.errors import InputError
 from zonecast.history.binning.expiry import ExpiryFinder
+from zonecast.history.binning.glitches import FalseZeros
 from zonecast.history.binning.pattern import JITTER, ON_CHANGE, ReportingPattern, last_of_each
 from zonecast.history.binning.samples import TIME_BITS, TIME_MASK, Samples
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SITE, HistorySeries
-from zonecast.history.read.collector import SampleCollector, some_of
+from zonecast.history.read.cells import MODE_ON
+from zonecast.history.read.collector import SampleCollector
+from zonecast.history.read.unread import some_of
 from zonecast.inference.calendar import date_of
 from zonecast.inference.presence.evidence import was_watched
 from zonecast.signals import (
@@ -23,6 +27,7 @@ from zonecast.signals import (
     LAST_VALUE,
     POWERS,
     PRESENCE,
+    SETPOINTS,
     TEMPERATURES,
     Signal,
 )
@@ -50,30 +55,35 @@ class BinnedHistory:
     ) -> None:
         self.left_out = collector.finish()
         """A phrase for each kind of thing that was read but not used."""
+        self.unmapped = collector.suggested_points()
+        """A row of the points list for each name that was left out."""
         self.source, self._kind = collector.source, kind
         self._timezone = timezone
         self._store, self._statistics = collector.store, collector.statistics
         self._series = series = collector.catalogue.series
         self._counts = self._statistics.counts[: len(series)]
+        signals = np.array([one.signal for one in series])
+        self._days = self._without_outliers()
+        self._zone_count = len({zone for one in series for zone in one.zones})
+        zeros = FalseZeros(signals, self._statistics.may_have_false_zeros[: len(series)])
+        batches = map(zeros.removed_from, self._samples())
+        self._pattern = pattern = ReportingPattern(signals, batches, options.sampling)
+        self._void(np.concatenate(zeros.keys))
         filled = list(compress(series, self._counts))
         for one in compress(series, self._counts == 0):  # an empty column is no sensor
             one.zones = []
         self.zones = tuple(sorted({zone for one in filled for zone in one.zones} - {SITE}))
         self.zones = self.zones or tuple(sorted(collector.catalogue.zones))
         if not self.zones:
-            raise InputError(f"{collector.source} has outdoor temperatures, but no zone")
+            raise InputError(
+                f"{collector.source} has outdoor temperatures, but no zone; pass --points"
+            )
         if len(self.zones) > MOST_ZONES:
             raise InputError(
-                f"{collector.source} names over {MOST_ZONES:,} zones; check that column"
+                f"{collector.source} names over {MOST_ZONES:,} zones; check --zone-column"
             )
         self.signals = frozenset(map(_held_as, filled))
-        self._days = self._without_outliers()
 
-        signals = np.array([one.signal for one in series])
-        least = self._statistics.least[: len(series)]
-        self._pattern = pattern = ReportingPattern(
-            signals, least, self._samples(), options.sampling
-        )
         # A setback is written for each bin that it is in force, however few those are.
         pattern.steps[[one.column != one.signal for one in series]] = BIN_S
         self._check_conflicts(signals)
@@ -120,10 +130,8 @@ class BinnedHistory:
         chosen = [n for n, one in enumerate(self._series) if one.zones and _held_as(one) is signal]
         zones = {zone for number in chosen for zone in self._series[number].zones}
         where = f"{len(self.zones if SITE in zones else zones):,} of {len(self.zones):,} zones"
-        least, most = (
-            float(self._statistics.least[chosen].min()),
-            float(self._statistics.most[chosen].max()),
-        )
+        least = float(np.fmin.reduce(self._pattern.least[chosen]))
+        most = float(np.fmax.reduce(self._pattern.most[chosen]))
         extent = f"{round(least, 2):g} to {round(most, 2):g}{_UNITS.get(signal, '')}"
         patterns = [
             f"every {step / 60:.3g} min" if step != ON_CHANGE else "on change"
@@ -132,7 +140,25 @@ class BinnedHistory:
         facts = [where, f"{self._counts[chosen].sum():,} values", extent, " or ".join(patterns)]
         if signal is Signal.MODE:
             facts.remove(extent)
+        if count := self._statistics.no_readings[chosen].sum():
+            facts.append(f"{count:,} times no reading")
         return f"  {signal.key:<20} {', '.join(facts)}"
+
+    def _void(self, false_zeros: Ints) -> None:
+        if not len(false_zeros):
+            return
+        self._store.void_zeros(false_zeros)
+        self._counts -= np.bincount(false_zeros >> TIME_BITS, minlength=len(self._series))
+        first = false_zeros[(false_zeros & TIME_MASK).argmin()]
+        one = self._series[first >> TIME_BITS]
+        moment = datetime.fromtimestamp(first & TIME_MASK, self._timezone)
+        note = (
+            f"sudden zeros, which are a sensor's fault: {len(false_zeros):,} "
+            f"(the first: {one.key!r} of {one.device!r} at {moment:%Y-%m-%d %H:%M})"
+        )
+        if not self._counts.any():
+            raise InputError(f"{self.source} has no usable signal: left out were {note}")
+        self.left_out.append(note)
 
     def _check_conflicts(self, signals: Ints) -> None:
         """Of two values for one time the later row holds, but many such mean a misread table."""
@@ -144,7 +170,8 @@ class BinnedHistory:
             raise InputError(
                 f"{self.source}: {count:,} values differ from another for the same zone and time, "
                 f"such as {worst.key!r} of {worst.device!r}; give each row its time of day, "
-                "and tell the rows apart with a 'zone' or 'device' column"
+                "and tell the rows apart with a 'zone' or 'device' column. Name the file's own "
+                "with --time-column (twice for a date and a time), --zone-column and --key-column"
             )
         if count:
             self.left_out.append(f"values that a later row for the same time replaces: {count:,}")
@@ -173,7 +200,7 @@ class BinnedHistory:
 
     def _batches(self) -> Iterator[range]:
         """Cut the days into runs that are small enough to hold."""
-        cells_a_day = BINS_PER_DAY * max(len(self._series), len(self.zones) * len(Signal))
+        cells_a_day = BINS_PER_DAY * max(len(self._series), self._zone_count * len(Signal))
         start, samples = self._days.start, 0
         for day in self._days:
             count = self._store.counts.get(day, 0)
@@ -213,6 +240,13 @@ class _Binner:
             for zone in one.zones:
                 pairs.setdefault((one.signal, one.column), []).append((numbers[zone], number))
         self._pairs = {key: np.array(sorted(some)).T for key, some in pairs.items()}
+        heats, cools = (
+            {zone for one in series if one.column == signal for zone in one.zones}
+            for signal in SETPOINTS
+        )
+        self._modes_when_on = np.array(
+            [mode_when_on(z in heats, z in cools) for z in numbers], np.float32
+        )
         has_setbacks = any(signal != column for signal, column in pairs)
         self._width = len(BIN_COLUMNS if has_setbacks else Signal)
 
@@ -228,7 +262,10 @@ class _Binner:
         for (signal, column), (zones, series) in self._pairs.items():
             present, starts = np.unique(zones, return_index=True)
             installed = (self._installed[series] <= numbers) & (numbers <= self._removed[series])
-            values[:, present, column] = _combine(signal, by_series[series], installed, starts).T
+            own = by_series[series]
+            if signal is Signal.MODE:
+                own = np.where(own == MODE_ON, self._modes_when_on[zones, None], own)
+            values[:, present, column] = _combine(signal, own, installed, starts).T
         for measured, held in FROM_THE_SITE.items():
             of_zones = values[:, :-1, held]
             np.copyto(of_zones, values[:, -1:, measured].copy(), where=np.isnan(of_zones))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from zonecast.bins import Floats, Ints
+from zonecast.bins import Ints, unknown
 from zonecast.history.binning.samples import TIME_MASK, Samples
 from zonecast.history.options import Sampling
 from zonecast.inference.expiry import SETTLED
@@ -27,10 +27,11 @@ class ReportingPattern:
     """When and how each series is reported."""
 
     def __init__(
-        self, signals: Ints, least: Floats, batches: Iterable[Samples], sampling: Sampling | None
+        self, signals: Ints, batches: Iterable[Samples], sampling: Sampling | None
     ) -> None:
-        """`signals` and `least`, the smallest value, are by series, as is every attribute."""
+        """`signals` is by series, as is every attribute."""
         series_count = len(signals)
+        self.least, self.most = unknown(2, series_count)
         self.first = np.full(series_count, TIME_MASK)
         self.last = np.zeros(series_count, np.int64)
         self.conflicts = np.zeros(series_count, np.int64)
@@ -47,7 +48,7 @@ class ReportingPattern:
         self.last[newest.series] = newest.times
         self.steps = self._find_steps(signals, sampling)
         """Seconds, or ON_CHANGE."""
-        self.events = (signals == Signal.MOTION) & (least == 1) & (self.steps < BIN_S)
+        self.events = (signals == Signal.MOTION) & (self.least == 1) & (self.steps < BIN_S)
         """Motion that is only ever 1: moments rather than a state, even if in steady bursts."""
         self.steps[self.events] = ON_CHANGE
 
@@ -85,7 +86,10 @@ class ReportingPattern:
     def _count(self, samples: Samples) -> None:
         series, gaps = samples.series[1:], np.diff(samples.keys)
         starts = np.flatnonzero(np.diff(samples.series, prepend=-1))
-        np.minimum.at(self.first, samples.take(starts).series, samples.take(starts).times)
+        present = samples.take(starts).series
+        self.first[present] = np.minimum(self.first[present], samples.take(starts).times)
+        for extremes, pick in ((self.least, np.fmin), (self.most, np.fmax)):
+            extremes[present] = pick(extremes[present], pick.reduceat(samples.values, starts))
         same = samples.values[1:] == samples.values[:-1]
         np.add.at(self.conflicts, series[(gaps == 0) & ~same & ~np.isnan(samples.values[1:])], 1)
         follows = gaps > 0

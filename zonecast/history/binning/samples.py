@@ -3,7 +3,6 @@
 import os
 import tempfile
 import weakref
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from zonecast.timebase import DAY_S
 TIME_BITS = 32
 TIME_MASK = (1 << TIME_BITS) - 1
 _BUFFER_SAMPLES = 1 << 20
+_QUICKEST_LEVEL = -1
 _DISK = "/var/tmp"  # /tmp is often memory
 
 
@@ -51,18 +51,31 @@ class Samples(NamedTuple):
         """By series, then time. Samples of one second keep their order."""
         return self.take(np.argsort(self.keys, kind="stable"))
 
+    def without_zeros(self, keys: Ints) -> "Samples":
+        """Give the zeros that have one of these sorted keys as "no longer known"."""
+        if not len(keys):
+            return self
+        zeros, values = np.flatnonzero(self.values == 0), self.values.copy()
+        nearest = keys.take(keys.searchsorted(self.keys[zeros]), mode="clip")
+        values[zeros[nearest == self.keys[zeros]]] = np.nan
+        return Samples(self.keys, values)
+
 
 class SampleStore:
     """A temporary file of samples, packed by day."""
 
     def __init__(self) -> None:
+        from pyarrow import Codec
+
         self.counts: dict[int, int] = defaultdict(int)
         """Samples by day since 1970, once flushed."""
         self.newest_first = False
         """The order in which samples came, which decides between those of one second."""
-        self._segments: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._segments: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
         self._buffer: list[Samples] = []
         self._buffered = 0
+        self._voided = np.empty(0, np.int64)
+        self._codec = Codec("zstd", _QUICKEST_LEVEL)
         on_disk = "TMPDIR" not in os.environ and os.access(_DISK, os.W_OK)
         self._file = tempfile.TemporaryFile(dir=_DISK if on_disk else None)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
@@ -81,20 +94,26 @@ class SampleStore:
         found, starts = np.unique(days[order], return_index=True)
         for day, which in zip(found.tolist(), np.split(order, starts)[1:], strict=True):
             keys, values = samples.take(which).ordered()
-            packed = zlib.compress(np.diff(keys, prepend=0).tobytes() + values.tobytes(), 1)
-            self._segments[day].append((self._file.tell(), len(packed)))
+            data = np.diff(keys, prepend=0).tobytes() + values.tobytes()
+            packed = self._codec.compress(data, asbytes=True)
+            self._segments[day].append((self._file.tell(), len(packed), len(keys)))
             self._file.write(packed)
             self.counts[day] += len(keys)
         self._file.flush()
+
+    def void_zeros(self, keys: Ints) -> None:
+        """From now on, give the zeros with these keys as "no longer known"."""
+        self._voided = np.sort(keys)
 
     def read(self, days: range) -> Samples:
         """Return these days' samples by series, then time."""
         segments = (segment for day in days for segment in self._segments.get(day, ()))
         samples = Samples.joined(self._unpack(*segment) for segment in segments)
-        return samples.take(slice(None, None, -1 if self.newest_first else 1)).ordered()
+        samples = samples.take(slice(None, None, -1 if self.newest_first else 1)).ordered()
+        return samples.without_zeros(self._voided)
 
-    def _unpack(self, offset: int, size: int) -> Samples:
-        data = zlib.decompress(os.pread(self._file.fileno(), size, offset))
-        count = len(data) // 12
+    def _unpack(self, offset: int, size: int, count: int) -> Samples:
+        packed = os.pread(self._file.fileno(), size, offset)
+        data = self._codec.decompress(packed, 12 * count, asbytes=True)
         keys = np.frombuffer(data, np.int64, count).cumsum()
         return Samples(keys, np.frombuffer(data, np.float32, count, offset=8 * count))

@@ -1,21 +1,22 @@
 """Which zone, signal and unit the operator's own device and key names stand for."""
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from zonecast.config.points import Point
-from zonecast.config.units import ENERGY_UNITS, INVERTED
+from zonecast.config.units import ENERGY_UNITS, INVERTED, unit_named
 from zonecast.history.options import ReadOptions
-from zonecast.history.read.cells import unit_of
+from zonecast.history.read.cells import CellMeaning, unit_of
+from zonecast.history.read.names import unit_marked_in
 from zonecast.signals import (
+    ANY_MOMENT,
     BIN_COLUMNS,
     FROM_THE_SITE,
     SETBACK_KEYS,
     SETPOINTS,
-    SIGNALS,
     TEMPERATURES,
     Signal,
 )
@@ -23,43 +24,6 @@ from zonecast.tables import column_key
 
 SITE = ""
 MOST_SERIES = 100_000
-
-_ALIASES = {
-    Signal.TEMPERATURE: "temp indoor_temperature room_temperature air_temperature",
-    Signal.HUMIDITY: "rh relative_humidity indoor_humidity",
-    Signal.CO2: "carbon_dioxide",
-    Signal.OUTDOOR_TEMPERATURE: "outdoor_temp outside_temperature outside_temp",
-    Signal.HEAT_SETPOINT: "heating_setpoint",
-    Signal.COOL_SETPOINT: "cooling_setpoint",
-    Signal.MODE: "hvac_mode thermostat_mode system_mode",
-    Signal.OCCUPIED: "occupancy presence",
-}
-_BY_LETTERS = {
-    name.replace("_", ""): signal
-    for key, signal in SIGNALS.items()
-    for name in [key, *_ALIASES.get(signal, "").split()]
-}
-
-
-def signal_named(name: str) -> tuple[Signal | None, str]:
-    """Return the signal and unit in a name such as 'Heat setpoint (°F)' or 'power_w'."""
-    words = column_key(name).split("_")
-    for cut in range(len(words), 0, -1):
-        if (signal := _BY_LETTERS.get("".join(words[:cut]))) is not None:
-            percent = "%" if "%" in name else ""  # which `column_key` drops
-            unit = unit_of(signal, "".join(words[cut:]) or percent)
-            if unit is not None:
-                return signal, unit
-    return None, ""
-
-
-def zone_and_signal(name: str) -> tuple[str, Signal, str] | None:
-    """Part a name such as 'Office 1 temperature' or '101.occupied' into zone, signal and unit."""
-    for gap in re.finditer(r"[\s._:/-]+", name):
-        signal, unit = signal_named(name[gap.end() :])
-        if signal is not None and gap.start():
-            return name[: gap.start()], signal, unit
-    return None
 
 
 class SeriesOrigin(NamedTuple):
@@ -74,6 +38,10 @@ class SeriesOrigin(NamedTuple):
     """It is the device's one value, so the points list need not name the key."""
     optional: bool = False
     """The format always has it, so leaving it out is no news."""
+    claimants: tuple[Point, ...] | None = None
+    """Where the file names no device or zone: the rows of the points list that read this key."""
+    heading: str = ""
+    """What rows between the header and the values say of it."""
 
 
 @dataclass(slots=True)
@@ -95,20 +63,29 @@ class SeriesCatalogue:
 
     def __init__(self, points: Sequence[Point] | None, options: ReadOptions) -> None:
         self.series: list[HistorySeries] = []
-        self.unreadable_units: dict[str, None] = {}
+        self.unreadable_units: dict[tuple[str, str], str] = {}
+        """By device and key."""
+        self.points = points
         self._numbers: dict[tuple[object, ...], int] = {}
-        self._points = points
         self._unit = options.unit or ""
         self._setback_keys = SETBACK_KEYS if options.with_setbacks else ()
         self._by_device: dict[str, list[Point]] = defaultdict(list)
-        self._by_key: dict[tuple[str, str], list[Point]] = defaultdict(list)
+        self._by_key: dict[str, list[Point]] = defaultdict(list)
+        self._by_zone: dict[str, list[Point]] = defaultdict(list)
+        """Rows with a key and no device."""
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        self._keys_at_hand: set[str] = set()
+        self._spellings_at_hand: set[str] = set()
         for point in points or ():
             if not point.zone and point.signal not in FROM_THE_SITE:
                 continue  # no zone's bins take it
+            if point.history_key:
+                self._by_key[_folded_key(point.history_key)].append(point)
+                self._spellings[_folded_key(point.history_key)].add(point.history_key)
             if point.history_device:
                 self._by_device[point.history_device.casefold()].append(point)
             elif point.history_key:
-                self._by_key[point.zone, column_key(point.history_key)].append(point)
+                self._by_zone[point.zone].append(point)
         names = {p.former_zone: p.zone for p in points or () if p.former_zone}
         names |= {p.zone: p.zone for p in points or ()} | {SITE: SITE}
         self._zones = {_folded(name): zone for name, zone in names.items()} | names
@@ -119,25 +96,56 @@ class SeriesCatalogue:
         return set(self._zones.values()) - {SITE}
 
     def knows(self, device: str, zone: str | None) -> bool:
-        return device.casefold() in self._by_device or self._zone(zone) is not None
+        return (
+            self.has_device(device)
+            or self.has_device(zone or "")
+            or self.zone_named(zone) is not None
+        )
 
-    def add(self, origin: SeriesOrigin) -> list[tuple[int, str]]:
-        """Return the number of each series that an origin feeds, and the unit to read it in."""
-        found: dict[tuple[Signal, str], list[str]] = defaultdict(list)
-        for zone, signal, listed in self._targets(origin):
-            stated = origin.unit or listed or (self._unit if signal in TEMPERATURES else "")
-            unit = unit_of(signal, stated)
-            if unit is None or unit in ENERGY_UNITS:
-                self.unreadable_units[f"{origin.key} in {stated}"] = None
-                continue
-            if not unit and origin.key == "contact":
-                unit = INVERTED  # Zigbee2MQTT's `contact` is true while the window is closed
-            found[signal, unit].append(zone)
+    def has_device(self, name: str) -> bool:
+        return name.casefold() in self._by_device
+
+    def has_key(self, name: str) -> bool:
+        return bool(self._by_key) and _folded_key(name) in self._by_key
+
+    def has_zone(self, name: str) -> bool:
+        return bool(self.points and self.zone_named(name))
+
+    def zone_named(self, name: str | None) -> str | None:
+        """With no points list, any name is a zone."""
+        if name is None or self.points is None:
+            return name
+        return self._zones.get(name, self._zones.get(_folded(name)))
+
+    def reading(self, key: str) -> list[Point]:
+        """The rows whose history_key this is, in any zone or device."""
+        return self._with_key(self._by_key.get(_folded_key(key), ()), key)
+
+    def expect(self, keys: Iterable[str]) -> None:
+        """Learn which keys the history has, so that no guess competes with a mapped one."""
+        self._spellings_at_hand = set(keys)
+        self._keys_at_hand = set(map(_folded_key, self._spellings_at_hand))
+
+    def is_replaced(self, origin: SeriesOrigin) -> bool:
+        """Whether the points list takes the signal of its name from another key."""
+        return any(self._is_mapped(guess, origin) for guess in self._guesses(origin))
+
+    def add(self, origin: SeriesOrigin) -> list[tuple[int, CellMeaning]]:
+        """Return the number of each series that an origin feeds, and how to read its cells."""
+        found: dict[CellMeaning, list[str]] = defaultdict(list)
+        for target in self._targets(origin):
+            if meaning := self._meaning(origin, target):
+                found[meaning].append(target.zone)
         # However its rows spell its names, and whatever unit they give, a series is one.
-        device = (origin.device == origin.zone and self._zone(origin.zone)) or origin.device
+        device = (origin.device == origin.zone and self.zone_named(origin.zone)) or origin.device
+        # 'T+1' and 'T-1' fold alike, but two rows of the points list may tell them apart.
+        twins = self._spellings.get(key := _folded_key(origin.key), set())
+        key = origin.key if len(twins) > 1 and origin.key in twins else key
         fed = []
-        for (signal, unit), zones in found.items():
-            names = (device.casefold(), column_key(origin.key), signal, *sorted(set(zones)))
+        for meaning, zones in found.items():
+            signal, unit = meaning.signal, meaning.unit
+            assert signal is not None
+            names = (device.casefold(), key, signal, *sorted(set(zones)))
             if names not in self._numbers:
                 self._numbers[names] = len(self.series)
                 is_setback = origin.key in self._setback_keys
@@ -145,37 +153,83 @@ class SeriesCatalogue:
                 self.series.append(
                     HistorySeries(device, origin.key, signal, unit, sorted(set(zones)), column)
                 )
-            fed.append((self._numbers[names], unit))
+            fed.append((self._numbers[names], meaning))
         return fed
 
-    def _zone(self, name: str | None) -> str | None:
-        if name is None or self._points is None:
-            return name
-        return self._zones.get(name, self._zones.get(_folded(name)))
+    def _meaning(self, origin: SeriesOrigin, target: Point) -> CellMeaning | None:
+        """The file's unit comes first, since that of a row with a topic may be the topic's."""
+        signal, written = target.signal, origin.unit or unit_marked_in(origin.key)
+        unit = unit_of(signal, written)
+        is_other_signals = signal is not origin.signal and unit_named(written)
+        if unit is None and (is_other_signals or signal in (*ANY_MOMENT, Signal.MODE)):
+            unit = ""  # as in 'Room (C)', mapped to co2
+        if target.unit and (not unit or not target.topic or target.unit == INVERTED):
+            unit = target.unit if unit not in ENERGY_UNITS else unit
+        elif unit == "" and signal in TEMPERATURES:
+            unit = self._unit
+        if unit is None or unit in ENERGY_UNITS:
+            self.unreadable_units[origin.device, origin.key] = unit or written
+            return None
+        if not unit and origin.key == "contact":
+            unit = INVERTED  # Zigbee2MQTT's `contact` is true while the window is closed
+        return CellMeaning(signal, unit, target.values)
 
-    def _targets(self, origin: SeriesOrigin) -> list[tuple[str, Signal, str]]:
-        """Return each zone and signal that an origin feeds, and the points list's unit for it."""
-        zone, key = self._zone(origin.zone), column_key(origin.key)
+    def _targets(self, origin: SeriesOrigin) -> list[Point]:
+        """Return the rows that read an origin. A guess from its name is given as such a row."""
+        zone = self.zone_named(origin.zone)
         if zone and origin.key in self._setback_keys:
-            return [(zone, SETPOINTS[SETBACK_KEYS.index(origin.key) % len(SETPOINTS)], "C")]
-        of_device = self._by_device.get(origin.device.casefold(), [])
-        by_key = [p for p in of_device if p.history_key and column_key(p.history_key) == key]
-        if not by_key and zone is not None:
-            by_key = self._by_key.get((zone, key)) or self._by_key.get((SITE, key), [])
+            signal = SETPOINTS[SETBACK_KEYS.index(origin.key) % len(SETPOINTS)]
+            return [Point(zone, signal, "", unit="C")]
+        of_device = self.of_device(origin)
         keyless = [point for point in of_device if not point.history_key]
-        matched = by_key or [
+        rows = self._with_key(of_device, origin.key) or list(origin.claimants or ())
+        if not rows and zone is not None and origin.claimants is None:
+            rows = self._with_key(self._by_zone.get(zone, ()), origin.key)
+            rows = rows or self._with_key(self._by_zone.get(SITE, ()), origin.key)
+        rows = rows or [
             point
             for point in keyless
             if point.signal is not None and (origin.sole or point.signal is origin.signal)
         ]
-        if targets := [(p.zone, p.signal, p.unit) for p in matched if p.signal is not None]:
-            return targets
-        if (signal := origin.signal) is None or any(p.signal is signal for p in of_device):
-            return []
-        if whole := [point for point in keyless if point.signal is None]:
-            return [(p.zone, signal, unit_of(signal, p.unit) or "") for p in whole]
-        return [] if zone is None else [(zone, signal, "")]
+        if rows or origin.signal is None:
+            return rows
+        return [guess for guess in self._guesses(origin) if not self._is_mapped(guess, origin)]
+
+    def of_device(self, origin: SeriesOrigin) -> list[Point]:
+        """The rows for its device or, failing that, for the name in its zone's column."""
+        names = (origin.device.casefold(), (origin.zone or "").casefold())
+        return next((self._by_device[name] for name in names if name in self._by_device), [])
+
+    def _guesses(self, origin: SeriesOrigin) -> list[Point]:
+        zone, signal = self.zone_named(origin.zone), origin.signal
+        whole = [p for p in self.of_device(origin) if p.signal is None and not p.history_key]
+        guesses = [p._replace(signal=signal, unit=unit_of(signal, p.unit) or "") for p in whole]
+        return guesses or ([] if zone is None else [Point(zone, signal, "")])
+
+    def _is_mapped(self, guess: Point, origin: SeriesOrigin) -> bool:
+        rows = (*self.of_device(origin), *self._by_zone.get(guess.zone, ()))
+        return any(
+            (point.zone, point.signal) == (guess.zone, guess.signal)
+            and _folded_key(point.history_key) in self._keys_at_hand
+            for point in rows
+        )
+
+    def _with_key(self, points: Iterable[Point], key: str) -> list[Point]:
+        """A row reads its key however that is spelled, unless the history has its own spelling."""
+        folded, at_hand = _folded_key(key), self._spellings_at_hand
+        return [
+            point
+            for point in points
+            if point.history_key
+            and _folded_key(point.history_key) == folded
+            and (point.history_key == key or point.history_key not in at_hand)
+        ]
 
 
 def _folded(zone: str) -> str:
     return zone.casefold().replace("_", " ")
+
+
+@lru_cache(maxsize=4096)
+def _folded_key(key: str) -> str:
+    return column_key(key) or key

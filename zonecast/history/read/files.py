@@ -1,56 +1,56 @@
-"""Reads a history file into the collector, a chunk of rows at a time."""
+"""Reads a history file into the collector, a batch of rows at a time."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, date, datetime, tzinfo
-from functools import cache
-from itertools import compress, islice
+from datetime import date, datetime, tzinfo
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from zonecast.bins import Flags, Ints
+from zonecast.bins import Flags
 from zonecast.errors import InputError
 from zonecast.history.options import DateOrder, ReadOptions
-from zonecast.history.read.catalogue import MOST_SERIES
-from zonecast.history.read.cells import BoundedCache, ValueReader, find_decimal_mark
+from zonecast.history.progress import progress_bar
+from zonecast.history.read.cells import BoundedCache
 from zonecast.history.read.collector import SampleCollector
-from zonecast.history.read.formats import FileLayout
+from zonecast.history.read.columns import Batch, read_batches
+from zonecast.history.read.feeds import ColumnFeeds
+from zonecast.history.read.formats import FileLayout, count_headings, time_cells
 from zonecast.history.read.formats.ecobee import EcobeeLayout
 from zonecast.history.read.formats.home_assistant import HomeAssistantLayout
-from zonecast.history.read.formats.table import TableLayout, is_history_column
+from zonecast.history.read.formats.table import TableLayout
+from zonecast.history.read.header import (
+    TimeColumnFinder,
+    holds_time,
+    is_time_name,
+    stated_date_order,
+    stated_timezone,
+    with_row_names,
+)
+from zonecast.history.read.names import signal_named
+from zonecast.history.read.roles import ROLE_NAMES
 from zonecast.history.read.times import (
     EARLIEST,
     FAR_OFF,
+    HOW_TO_STATE,
     NO_TIME,
     SKIPPED_HOUR,
     YEARS,
     TimeReader,
     find_date_order,
     second_occurrences,
+    time_kind,
 )
-from zonecast.signals import Signal
 from zonecast.tables import Row, Sheet, column_key, open_table
 
-_CELLS_AT_ONCE = 12_000
-_FEWEST_ROWS_AT_ONCE = 200
-_ROWS_SEARCHED_FOR_DECIMALS = 50_000
 _TIMES_KEPT = 250_000
-_VALUES_KEPT = 30_000
+_STATED_WEIGHT = 10
 _SUMMARY_WORDS = frozenset(("total", "totals", "sum", "average", "mean", "min", "max"))
-
-Item = TypeVar("Item")
-Number = TypeVar("Number", int, float)
-
-
-class _Feed(NamedTuple):
-    """A column, and one way in which it is read. In a long table there are several."""
-
-    column: int
-    signal: Signal
-    unit: str
+_COMMENT = re.compile(r"\s*#($|\s|group$|datatype$|default$)")
 
 
 class HistoryFile:
@@ -63,142 +63,149 @@ class HistoryFile:
         self._timezone = timezone
         self._options = options
         self._collector = collector
-        self._streams: BoundedCache[tuple[str, ...], int] = BoundedCache(
-            self._open_stream, MOST_SERIES + 1
+        stated = (
+            *options.time_column,
+            options.zone_column,
+            options.key_column,
+            options.value_column,
         )
-        """Rows with the same names in them are one stream."""
-        self._series: dict[_Feed, Ints] = {}
-        """By stream; -1 where the stream has no such feed."""
-        self._values: BoundedCache[tuple[Signal, str], BoundedCache[str, float]] = BoundedCache(
-            self._value_cache, 100
-        )
-        self._decimal_mark = cache(self._find_decimal_mark)
+        self._stated = {column_key(name) for name in stated if name and not name.isdecimal()}
         self._repeated_hours: dict[date, list[tuple[int, Row]]] = defaultdict(list)
         self._direction = 0
         """Negative when the rows run from new to old."""
 
     def read(self) -> FileLayout:
-        with self._open() as self._layout:
-            timezone = UTC if self._layout.in_utc else self._timezone
-            self._time_reader = TimeReader(timezone, cache(self._find_date_order))
+        with self._open() as sheet:
+            times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
+            batches = read_batches(sheet)
+            sample = next(batches, Batch.of([], len(sheet.header)))
+            self._layout = layout = self._layout_of(sheet, times, sample)
+            self._time_names = " ".join(sheet.header[at] for at in times)
+            self._timezone = stated_timezone(self._time_names) or self._timezone
+            date_order = cache(self._find_date_order)
+            self._time_reader = TimeReader(self._timezone, date_order, self._options.time_format)
             self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)
-            for rows in _chunks(self._layout):
-                self._read_chunk(rows)
+            sample = self._without_headings(sample)
+            self._feeds = ColumnFeeds(layout, sample, self._options, self._collector)
+            size = self._path.stat().st_size
+            with progress_bar("Reading", size, "B", self._options.show_progress) as bar:
+                for batch in chain([sample], batches):
+                    self._read_batch(batch)
+                    bar.update(sheet.position() - bar.n)
         self._collector.store.newest_first = self._direction < 0
         for timed_rows in self._repeated_hours.values():
             self._read_repeated_hour(timed_rows)
-        return self._layout
+        self._collector.unread.add_columns(layout.other_columns)
+        return layout
 
     @contextmanager
-    def _open(self) -> Iterator[FileLayout]:
-        options, zones = self._options, self._collector.catalogue.zones
+    def _open(self) -> Iterator[Sheet]:
+        options = self._options
         with open_table(
-            self._path, is_history_column, encoding=options.encoding, sheet=options.sheet
+            self._path,
+            cache(self._weigh_name),
+            is_record=partial(holds_time, pattern=options.time_format),
+            encoding=options.encoding,
+            sheet=options.sheet,
         ) as sheet:
-            yield _layout_of(sheet, options.zone or (min(zones) if len(zones) == 1 else None))
+            yield with_row_names(sheet)
+
+    def _weigh_name(self, key: str) -> int:
+        """How much a cell speaks for its row being the header."""
+        if key in self._stated:
+            return _STATED_WEIGHT
+        is_mapped = not key.isdecimal() and self._collector.catalogue.has_key(key)
+        return (
+            is_mapped or is_time_name(key) or key in ROLE_NAMES or signal_named(key)[0] is not None
+        )
+
+    def _layout_of(self, sheet: Sheet, times: list[int], sample: Batch) -> FileLayout:
+        options, catalogue, columns = self._options, self._collector.catalogue, set(sheet.columns)
+        if not (options.zone_column or options.key_column or options.value_column):
+            catalogue.expect(sheet.header)
+            if {"entity_id", "state", "last_changed"} <= columns:
+                return HomeAssistantLayout(sheet, times)
+            if {"date", "time", "system_setting"} <= columns:
+                only = min(catalogue.zones) if len(catalogue.zones) == 1 else None
+                return EcobeeLayout(sheet, times, options.zone or only)
+        return TableLayout(sheet, times, sample, options, catalogue)
+
+    def _without_headings(self, sample: Batch) -> Batch:
+        count = count_headings(sample, self._layout.time_columns)
+        rows = (sample.row(at) for at in range(count))
+        for number, cells in rows:
+            if any(re.search(r"\d\d", cells[at]) for at in self._own_value_columns):
+                place = f"row {number}"
+                self._collector.leave_out("rows with no time, below the header", 1, place)
+        return sample.take(slice(count, None)) if count else sample
+
+    @property
+    def _own_value_columns(self) -> list[int]:
+        return [at for at in self._layout.value_columns if at < len(self._layout.sheet.header)]
 
     def _find_date_order(self) -> DateOrder | None:
-        if self._options.date_order or not self._path.is_file():  # a pipe can be read only once
-            return self._options.date_order
-        with self._open() as layout:
-            chunks = (dict.fromkeys(layout.time_cells(_columns(rows))) for rows in _chunks(layout))
-            return find_date_order(cell for cells in chunks for cell in cells)
+        stated = self._options.date_order or stated_date_order(self._time_names)
+        if stated or not self._path.is_file():  # a pipe can be read only once
+            return stated
+        with self._open() as sheet:
+            columns = (time_cells(b, self._layout.time_columns) for b in read_batches(sheet))
+            return find_date_order(cell for column in columns for cell in column.cells)
 
-    def _find_decimal_mark(self) -> str | None:
-        if self._options.decimal_mark or not self._path.is_file():
-            return self._options.decimal_mark
-        with self._open() as layout:
-            rows = islice(layout.rows(), _ROWS_SEARCHED_FOR_DECIMALS)
-            return find_decimal_mark(cells[at] for _, cells in rows for at in layout.value_columns)
-
-    def _value_cache(self, reading: tuple[Signal, str]) -> BoundedCache[str, float]:
-        return BoundedCache(ValueReader(*reading, self._decimal_mark).read, _VALUES_KEPT)
-
-    def _read_chunk(self, rows: list[Row]) -> None:
-        columns = _columns(rows)
-        cells = self._layout.time_cells(columns)
-        times = self._parse(self._times, cells, np.int64, rows, self._layout.time_columns[0])
+    def _read_batch(self, batch: Batch) -> None:
+        layout = self._layout
+        first, cells = layout.time_columns[0], time_cells(batch, layout.time_columns)
+        try:
+            times = layout.parsed(batch.numbers, first, cells, self._times.__getitem__, np.int64)
+        except InputError:
+            # A second header, a comment or a line of totals may have digits where the time is.
+            batch = batch.take(self._rows_of_data(batch))
+            cells = time_cells(batch, layout.time_columns)
+            times = layout.parsed(batch.numbers, first, cells, self._times.__getitem__, np.int64)
+        times = times[cells.codes]
         if (irregular := times < EARLIEST).any():
             for at in np.flatnonzero(irregular).tolist():
-                self._set_aside(rows[at], int(times[at]), cells[at])
-            rows, times = _where(rows, ~irregular), times[~irregular]
-            columns = _columns(rows)
+                self._set_aside(batch.row(at), int(times[at]), cells[at])
+            batch, times = batch.take(~irregular), times[~irregular]
         self._direction += int(np.sign(np.diff(times)).sum())
-        if rows:
-            self._read_rows(rows, columns, times)
+        self._feeds.read(batch, times)
 
-    def _read_rows(self, rows: list[Row], columns: list[tuple[str, ...]], times: Ints) -> None:
-        names = [columns[at] for at in self._layout.name_columns]
-        keys = zip(*names, strict=True) if names else [()] * len(rows)
-        streams = np.fromiter(map(self._streams.__getitem__, keys), np.int64, len(rows))
-        for feed, by_stream in self._series.items():
-            series, cells = by_stream.take(streams, mode="clip"), columns[feed.column]
-            if (fed := series >= 0).all():
-                self._read_values(feed, rows, cells, series, times)
-            elif fed.any():
-                some_rows, some_cells = _where(rows, fed), _where(cells, fed)
-                self._read_values(feed, some_rows, some_cells, series[fed], times[fed])
-
-    def _read_values(
-        self, feed: _Feed, rows: list[Row], cells: Sequence[str], series: Ints, times: Ints
-    ) -> None:
-        def place(at: int) -> str:
-            return f"row {rows[at][0]}, column {self._layout.header[feed.column]!r}: {cells[at]!r}"
-
-        parsed = self._values[feed.signal, feed.unit]
-        values = self._parse(parsed, cells, np.float32, rows, feed.column)
-        self._collector.add(series, times, values, feed.unit, place)
-
-    def _parse(
-        self,
-        parsed: BoundedCache[str, Number],
-        cells: Sequence[str],
-        kind: type[np.generic],
-        rows: list[Row],
-        column: int,
-    ) -> np.ndarray:
-        unread = iter(cells)
-        try:
-            return np.fromiter(map(parsed.__getitem__, unread), kind, len(cells))
-        except ValueError as error:
-            at = len(cells) - len(list(unread)) - 1
-            raise self._error(rows[at], column, f"{cells[at][:60]!r} {error}") from None
-
-    def _open_stream(self, names: tuple[str, ...]) -> int:
-        stream = len(self._streams)
-        if stream >= MOST_SERIES:
-            raise InputError(f"{self._path} names over {MOST_SERIES:,} zones, devices or keys")
-        for column in self._layout.value_columns:
-            for number, unit in self._collector.open(self._layout.origin(names, column)):
-                feed = _Feed(column, self._collector.catalogue.series[number].signal, unit)
-                by_stream = self._series.get(feed, np.empty(0, np.int64))
-                if len(by_stream) < stream + 2:  # the last stays -1, for later streams to clip to
-                    by_stream = self._series[feed] = np.append(by_stream, [-1] * (stream + 2))
-                by_stream[stream] = number
-        return stream
+    def _rows_of_data(self, batch: Batch) -> Flags:
+        cells = time_cells(batch, self._layout.time_columns)
+        is_data = cells.where(time_kind)
+        for at in np.flatnonzero(~is_data).tolist():
+            is_data[at] = not self._holds_no_data(batch.row(at))
+        return is_data
 
     def _set_aside(self, row: Row, time: int, cell: str) -> None:
         place = f"row {row[0]}: {cell!r}"
         if time == FAR_OFF:
-            self._collector.leave_out(f"rows dated outside {YEARS[0]} to {YEARS[-1]}", 1, place)
+            what = f"rows dated outside {YEARS[0]} to {YEARS[-1]}"
+            self._collector.leave_out(what, 1, place)
         elif time == SKIPPED_HOUR:
             self._collector.leave_out(f"rows at a time that {self._timezone} skips", 1, place)
         elif time != NO_TIME:
             self._repeated_hours[datetime.fromtimestamp(-time, self._timezone).date()].append(
                 (-time, row)
             )
-        elif not self._holds_no_data(row[1]):
+        elif not self._holds_no_data(row):
             cause = f"{cell[:60]!r} is not a date and time" if cell.strip() else "it is empty"
-            raise self._error(row, self._layout.time_columns[0], cause)
+            column = self._layout.header[self._layout.time_columns[0]]
+            raise self._layout.sheet.error(
+                row[0], column, f"{cause}; correct it, or {HOW_TO_STATE}"
+            )
 
-    def _holds_no_data(self, cells: list[str]) -> bool:
-        """A row with no values, a line of totals, or the header of a file that was appended."""
-        keys = {column_key(cell) for cell in cells}
-        return (
-            not "".join(cells[at] for at in self._layout.value_columns).strip()
-            or not keys.isdisjoint(_SUMMARY_WORDS)
-            or keys.issuperset(self._layout.sheet.columns)
-        )
+    def _holds_no_data(self, row: Row) -> bool:
+        """A row with no values, a comment, totals, or the header of a file that was appended."""
+        (number, cells), sheet = row, self._layout.sheet
+        if not "".join(cells[at] for at in self._own_value_columns).strip():
+            return True
+        keys = [column_key(cell) for cell in cells]
+        if keys == sheet.columns or _COMMENT.match(cells[0]) or _SUMMARY_WORDS.intersection(keys):
+            return True
+        if all(sheet.columns[at] in keys and sheet.columns[at] for at in self._layout.time_columns):
+            cause = "a table with other columns begins here; save it as a file of its own"
+            raise sheet.error(number, None, cause)
+        return False
 
     def _read_repeated_hour(self, timed_rows: list[tuple[int, Row]]) -> None:
         step = -1 if self._direction < 0 else 1
@@ -209,31 +216,5 @@ class HistoryFile:
             self._time_reader.second_occurrence(time) if second else time
             for time, second in zip(clock, second_occurrences(clock, streams), strict=True)
         ]
-        self._read_rows(rows[::step], _columns(rows[::step]), np.array(times[::step]))
-
-    def _error(self, row: Row, column: int, cause: str) -> InputError:
-        return self._layout.sheet.error(row[0], self._layout.header[column], cause)
-
-
-def _layout_of(sheet: Sheet, zone: str | None) -> FileLayout:
-    """`zone` is for a file that has no zone column."""
-    columns = set(sheet.columns)
-    if {"entity_id", "state", "last_changed"} <= columns:
-        return HomeAssistantLayout(sheet)
-    if {"date", "time", "system_setting"} <= columns:
-        return EcobeeLayout(sheet, zone)
-    return TableLayout(sheet, zone)
-
-
-def _chunks(layout: FileLayout) -> Iterator[list[Row]]:
-    rows, size = layout.rows(), max(_CELLS_AT_ONCE // len(layout.header), _FEWEST_ROWS_AT_ONCE)
-    while chunk := list(islice(rows, size)):
-        yield chunk
-
-
-def _columns(rows: list[Row]) -> list[tuple[str, ...]]:
-    return list(zip(*[cells for _, cells in rows], strict=True))
-
-
-def _where(items: Sequence[Item], flags: Flags) -> list[Item]:
-    return list(compress(items, flags.tobytes()))
+        batch = Batch.of(rows[::step], len(self._layout.sheet.header))
+        self._feeds.read(batch, np.array(times[::step]))

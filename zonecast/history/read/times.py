@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from enum import Enum, auto
 from itertools import pairwise
 from math import floor
 from unicodedata import normalize
 
-from zonecast.history.options import DateOrder
+from zonecast.history.options import UNIX_TIME, DateOrder
 
 YEARS = range(1990, 2100)
 EARLIEST = int(datetime(YEARS.start, 1, 1, tzinfo=UTC).timestamp())
@@ -28,16 +29,94 @@ _STAMP = re.compile(
     (?P<date>(?:\d{1,4}|[a-z]+)[-/.\s]+(?:\d{1,2}|[a-z]+)[-/.,\s]+\d{1,4})\.?
     (?:(?:[,\st]+|\sat\s)(?P<hour>[01]?\d|2[0-4])[:.](?P<minute>[0-5]\d)
        (?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?\s?(?:(?P<half>[ap])\.?m\.?)?
-       \s?(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?""",
+       \s?(?P<zone>z|utc|[a-z]{2,3}t)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?)?""",
     re.VERBOSE,
 )
+_CLOCK = re.compile(
+    r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d([.,]\d+)?)?(\s?[ap]\.?m\.?)?(\s?[a-z]{3,4})?"
+)
+_UNIX = re.compile(r"[1-3]\d{9}(\d{3}){0,3}([.,]\d+)?")
+_MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
+_ZONE_NAME = re.compile(r"\b(?:UTC|[A-Z]{2,3}T)\b")
+# Only those that mean one thing. CST, IST or BST are read where they are the site's own.
+_ZONE_HOURS = {
+    **dict.fromkeys(("z", "utc", "gmt", "wet"), 0),
+    "west": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "jst": 9,
+    "aest": 10,
+    "aedt": 11,
+    "edt": -4,
+    "est": -5,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+    "nzst": 12,
+    "nzdt": 13,
+}
+HOW_TO_STATE = "pass --time-format, as in '%d/%m/%Y %H:%M', or --time-column"
+
+
+class TimeKind(Enum):
+    """What a cell says of a time."""
+
+    MOMENT = auto()
+    DATE = auto()
+    """With no time of day, or at midnight."""
+    CLOCK = auto()
+    UNIX = auto()
+
+
+def time_kind(cell: str) -> TimeKind | None:
+    if not 4 <= len(cell) <= 80 or not re.search(r"\d[-/.:,\s\d]", text := _tidy(cell)):
+        return None
+    if _CLOCK.fullmatch(text):
+        return TimeKind.CLOCK
+    if _UNIX.fullmatch(text):
+        return TimeKind.UNIX
+    if (stamp := _STAMP.fullmatch(text)) and (days := _possible_dates(stamp["date"])):
+        is_date = not stamp["hour"] or _MIDNIGHT.search(cell.strip())
+        if any(day.year >= 1970 for day in days.values()):
+            return TimeKind.DATE if is_date else TimeKind.MOMENT
+    return TimeKind.MOMENT if _from_iso(text.upper()) else None
+
+
+def joined_time(cells: Sequence[str]) -> str:
+    """Several columns' cells as one time. A spreadsheet's date may bring a midnight of its own."""
+    first, *others = (cell.strip() for cell in cells)
+    return " ".join([_MIDNIGHT.sub("", first), *others]) if others else cells[0]
+
+
+def fits_format(cell: str, pattern: str) -> bool:
+    try:
+        return TimeReader(UTC, lambda: None, pattern).read(cell) != NO_TIME
+    except ValueError as error:
+        return isinstance(error, _ZoneNameError)
+
+
+def fixed_offset(text: str) -> tzinfo:
+    """Read an offset such as +2, -05:00 or +0530."""
+    digits = text[1:].replace(":", "")
+    hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
+    return timezone(int(f"{text[0]}1") * timedelta(hours=hours, minutes=minutes))
+
+
+class _ZoneNameError(ValueError):
+    pass
 
 
 class TimeReader:
     """Reads one file's times. `date_order` is asked at the first date that needs it."""
 
-    def __init__(self, timezone: tzinfo, date_order: Callable[[], DateOrder | None]) -> None:
-        self._timezone = timezone
+    def __init__(
+        self, local: tzinfo, date_order: Callable[[], DateOrder | None], pattern: str | None = None
+    ) -> None:
+        self._timezone = local
+        self._pattern = pattern
         self._date_order = date_order
         self._swappable = self._ordered = False
 
@@ -46,12 +125,14 @@ class TimeReader:
 
         A time in the hour that autumn repeats comes back negated, as its first occurrence.
         """
-        if moment := _from_iso(cell):
+        if not self._pattern and (moment := _from_iso(cell)):
             self._swappable |= not moment.tzinfo and moment.month != moment.day <= 12
-        elif re.search(r"\d", text := _tidy(cell)):
-            moment = _from_number(text) or _from_iso(text.upper()) or self._from_words(text)
-        else:
+        elif not re.search(r"\d", text := _tidy(cell)):
             return NO_TIME
+        elif self._pattern:
+            moment = self._from_pattern(" ".join(normalize("NFKC", cell).split()), self._pattern)
+        else:
+            moment = _from_number(text) or _from_iso(text.upper()) or self._from_words(text)
         if self._swappable and self._ordered:
             # A spreadsheet set to the other order converts, wrongly, only the days up to the 12th.
             raise ValueError("is not written like earlier dates, so day and month may be swapped")
@@ -67,10 +148,37 @@ class TimeReader:
     def second_occurrence(self, first: int) -> int:
         return _seconds(datetime.fromtimestamp(first, self._timezone).replace(fold=1))
 
+    def _from_pattern(self, text: str, pattern: str) -> datetime:
+        # strptime would drop the name of a zone, be it %Z or spelled out.
+        name = "".join(_ZONE_NAME.findall(text)[-1:]) if "%Z" in pattern else ""
+        if re.search(r"(?<!%)(Z|UTC|GMT)$", pattern):
+            name = "UTC"
+        moment = None
+        with suppress(ValueError, OverflowError):
+            if pattern == UNIX_TIME:
+                return _from_unix(float(text.replace(",", ".")))
+            moment = datetime.strptime(text, pattern.replace("%Z", name))  # noqa: DTZ007
+        if moment is None:
+            raise ValueError(f"does not fit --time-format {pattern!r}")
+        return self._in_zone(moment, name) if name and not moment.tzinfo else moment
+
+    def _in_zone(self, moment: datetime, name: str) -> datetime:
+        """A logger may keep to winter time all year, so the site's other season counts too."""
+        seasons = (moment, *(datetime(moment.year, month, 1) for month in (1, 7)))  # noqa: DTZ001
+        for local in (s.replace(tzinfo=self._timezone, fold=n) for s in seasons for n in (0, 1)):
+            if local.tzname() == name.upper():
+                return moment.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
+        if name.lower() not in _ZONE_HOURS:
+            raise _ZoneNameError(
+                f"is in {name.upper()}, which is no time of {self._timezone}; check the time zone, "
+                f"or read it as local time with a --time-format that spells out {name.upper()}"
+            )
+        return moment.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[name.lower()])))
+
     def _from_words(self, text: str) -> datetime:
         stamp = _STAMP.fullmatch(text)
         if not stamp or not (days := _possible_dates(stamp["date"])):
-            raise ValueError("is not a date and time; write it as 2026-01-31 08:15")
+            raise ValueError(f"is not a date and time; {HOW_TO_STATE}")
         if len(set(days.values())) > 1 or (len(days) == 1 and "ymd" not in days):
             order = self._date_order()
             if order is None:
@@ -80,16 +188,19 @@ class TimeReader:
                     f"could be day-first or month-first ({choices}); pass --date-order {options}"
                 )
             if order not in days:
-                raise ValueError(f"is not {_ORDER_NAMES[order]}, as this file's dates are")
+                cause = f"is not {_ORDER_NAMES[order]}, as this file's dates are"
+                raise ValueError(f"{cause}; correct it, or pass --date-order {next(iter(days))}")
             days, self._ordered = {order: days[order]}, True
         hour = int(stamp["hour"] or 0)
         if stamp["half"]:
             hour = hour % 12 + 12 * (stamp["half"] == "p")
         seconds = float((stamp["second"] or "0").replace(",", "."))
         clock = timedelta(hours=hour, minutes=int(stamp["minute"] or 0), seconds=seconds)
-        offset = stamp["offset"] or ("Z" if stamp["utc"] else "")
         day = min(*days.values(), date(YEARS.stop, 1, 1))
-        return datetime.fromisoformat(f"{day}T00:00{offset}") + clock
+        moment = datetime.fromisoformat(f"{day}T00:00") + clock
+        if stamp["offset"]:
+            return moment.replace(tzinfo=fixed_offset(stamp["offset"]))
+        return self._in_zone(moment, stamp["zone"]) if stamp["zone"] else moment
 
 
 def find_date_order(cells: Iterable[str]) -> DateOrder | None:
@@ -145,7 +256,11 @@ def _from_number(text: str) -> datetime | None:
     number = float(text.replace(",", "."))
     if 30_000 < number < 80_000:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
-    while number >= 1e11:  # milliseconds, or finer
+    return _from_unix(min(number, 1e19))
+
+
+def _from_unix(number: float) -> datetime:
+    while 1e11 <= number < 1e20:  # milliseconds, or finer
         number /= 1000
     return datetime.fromtimestamp(number, UTC)
 

@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,11 @@ from yarl import URL
 
 from zonecast.errors import ZonecastError
 from zonecast.history.options import ReadOptions
-from zonecast.history.read.catalogue import SeriesOrigin, signal_named
-from zonecast.history.read.cells import IMPLAUSIBLE, BoundedCache, ValueReader
+from zonecast.history.read.catalogue import SeriesOrigin
+from zonecast.history.read.cells import IMPLAUSIBLE, UNAVAILABLE, CellMeaning, ValueReader
 from zonecast.history.read.collector import SampleCollector
+from zonecast.history.read.columns import Column
+from zonecast.history.read.names import signal_named
 from zonecast.history.thingsboard.rest import ForbiddenError, connect
 from zonecast.tables import clean_cell
 from zonecast.timebase import DAY_S
@@ -101,7 +102,7 @@ class HistoryDownload:
                 if self._collector.catalogue.knows(name, name):
                     devices.append(device)
                 else:
-                    self._collector.open(SeriesOrigin(name, "", name, None))
+                    self._collector.unread.add(SeriesOrigin(name, "", name, None))
             seconds = 0.2 if sys.stderr.isatty() else 30
             with tqdm(
                 desc="Downloading",
@@ -138,12 +139,16 @@ class HistoryDownload:
     async def _work(self, waiting: Iterator[_Device], bar: "tqdm[Any]") -> None:
         for device in waiting:
             name, path = clean_cell(device.name), f"api/plugins/telemetry/DEVICE/{device.id.id}"
-            for key in await self._client.get(f"{path}/keys/timeseries", list[str]):
-                series = self._collector.open(SeriesOrigin(name, key, name, *signal_named(key)))
+            keys = await self._client.get(f"{path}/keys/timeseries", list[str])
+            self._collector.catalogue.expect(keys)
+            origins = [SeriesOrigin(name, key, name, *signal_named(key)) for key in keys]
+            for origin, series in [(origin, self._collector.open(origin)) for origin in origins]:
+                if not series:
+                    self._collector.unread.add(origin)
                 start_ms = self._start_ms
-                while series and (points := await self._page(path, key, start_ms)):
-                    for number, unit in series:
-                        self._take(number, unit, points)
+                while series and (points := await self._page(path, origin.key, start_ms)):
+                    for number, meaning in series:
+                        self._take(number, meaning, points)
                     start_ms = points[-1].ts + 1
             bar.update()
 
@@ -172,19 +177,18 @@ class HistoryDownload:
             self._pages.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?)", row)
         return points
 
-    def _take(self, number: int, unit: str, points: list[_Point]) -> None:
+    def _take(self, number: int, meaning: CellMeaning, points: list[_Point]) -> None:
         series = self._collector.catalogue.series[number]
-        reader = ValueReader(series.signal, unit, lambda: ".")
-        cells = [str(point.value) for point in points]
+        reader = ValueReader(meaning, lambda: ".", UNAVAILABLE)
+        cells = Column.of("null" if p.value is None else str(p.value) for p in points)
         times = np.array([point.ts for point in points]) // 1000
 
         def place(at: int) -> str:
             moment = datetime.fromtimestamp(times[at], UTC).isoformat()
             return f"device {series.device!r}, key {series.key!r} at {moment}: {cells[at][:60]!r}"
 
-        cache = BoundedCache(partial(_read_or_implausible, reader), len(cells))
-        values = np.fromiter(map(cache.__getitem__, cells), np.float32, len(cells))
-        self._collector.add(np.full(len(cells), number), times, values, unit, place)
+        values = np.array([_read_or_implausible(reader, cell) for cell in cells.cells], np.float32)
+        self._collector.add(np.full(len(times), number), times, values, cells.codes, meaning, place)
 
 
 def _read_or_implausible(reader: ValueReader, cell: str) -> float:

@@ -2,52 +2,76 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from zonecast.bins import Ints
 from zonecast.history.options import Sampling
 from zonecast.history.read.catalogue import SeriesOrigin
-from zonecast.tables import Row, Sheet
+from zonecast.history.read.columns import Batch, Column
+from zonecast.history.read.times import joined_time
+from zonecast.tables import Sheet
 
 
 class FileLayout(ABC):
-    """An open history file's rows, and which columns hold times, names and values."""
+    """Which of a history file's columns hold times, names and values."""
 
     title: str
     sampling: Sampling | None = None
-    in_utc = False
-    """Its times with no offset are UTC."""
 
     def __init__(
         self, sheet: Sheet, times: Sequence[int], names: Sequence[int], added: Sequence[str] = ()
     ) -> None:
         self.sheet = sheet
         self.header = [*sheet.header, *added]
-        """With the columns that `rows` works out from the others."""
+        """With the columns that `completed` works out from the others."""
         self.time_columns = times
         self.name_columns = names
         """The columns that say whose values a row holds."""
         taken = {*times, *names}
         self.value_columns = [at for at, name in enumerate(self.header) if name and at not in taken]
-        self._rows = sheet.rows()
-        self._first = list(islice(self._rows, 1))
-        self.units: list[str] = []
-        """The row below the header, if it has no time in it."""
-        if self._first and not re.search(r"\d\d", "".join(self._first[0][1])):
-            self.units = self._first.pop()[1]
-
-    def rows(self) -> Iterator[Row]:
-        return chain(self._first, self._rows)
+        self.other_columns: list[str] = []
+        """Those that a table with one column of values has besides, and that are not read."""
 
     @abstractmethod
     def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         """Say what a column holds, in the rows that have these cells in `name_columns`."""
 
+    def completed(self, batch: Batch) -> Batch:
+        """Return rows that have a time, with all the columns of `header`."""
+        return batch
+
+    def parsed(
+        self,
+        rows: Ints,
+        at: int,
+        column: Column[str],
+        read: Callable[[str], float],
+        kind: type[np.generic],
+    ) -> np.ndarray:
+        """Read a column's distinct cells. One that cannot be read is refused by its row."""
+        unread = iter(column.cells)
+        try:
+            return np.fromiter(map(read, unread), kind, len(column.cells))
+        except ValueError as error:
+            code = len(column.cells) - len(list(unread)) - 1
+            row = int(rows[(column.codes == code).argmax()])
+            cause = f"{column.cells[code][:60]!r} {error}"
+            raise self.sheet.error(row, self.header[at], cause) from None
+
     @property
     def file_name(self) -> str:
         return self.sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]
 
-    def time_cells(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
-        if len(self.time_columns) == 1:
-            return columns[self.time_columns[0]]
-        return list(map(" ".join, zip(*(columns[at] for at in self.time_columns), strict=True)))
+
+def time_cells(batch: Batch, columns: Sequence[int]) -> Column[str]:
+    if len(columns) == 1:
+        return batch.columns[columns[0]]
+    return batch.zipped(columns).map(joined_time)
+
+
+def count_headings(batch: Batch, time_columns: Sequence[int]) -> int:
+    """How many rows, such as one of units, come before the first that has a time."""
+    timed = time_cells(batch, time_columns).where(re.compile(r"\d").search)
+    return int(timed.argmax()) if timed.any() else 0

@@ -1,14 +1,16 @@
 """An ecobee thermostat's runtime report: a row for every five minutes."""
 
 import re
-from collections.abc import Iterator, Sequence
-from math import isnan
+from collections.abc import Sequence
+
+import numpy as np
 
 from zonecast.history.read.catalogue import SeriesOrigin
-from zonecast.history.read.cells import BoundedCache, ValueReader
+from zonecast.history.read.cells import BLANK, CellMeaning, ValueReader
+from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout
 from zonecast.signals import SIGNALS, Signal
-from zonecast.tables import Row, Sheet, clean_cell, column_key
+from zonecast.tables import Sheet, clean_cell, column_key
 
 _ROW_S = 300
 _SIGNALS = {
@@ -29,9 +31,9 @@ class EcobeeLayout(FileLayout):
 
     title = "ecobee runtime report"
 
-    def __init__(self, sheet: Sheet, zone: str | None) -> None:
+    def __init__(self, sheet: Sheet, times: Sequence[int], zone: str | None) -> None:
         self._keys = keys = sheet.columns
-        super().__init__(sheet, [keys.index("date"), keys.index("time")], [], added=list(_STAGES))
+        super().__init__(sheet, times, [], added=list(_STAGES))
         facts = {column_key(" ".join(cells[:3])): "".join(cells[3:4]) for cells in sheet.preamble}
         self._name = clean_cell(facts.get("thermostat_name", "")) or self.file_name
         self._zone = zone or self._name
@@ -41,11 +43,10 @@ class EcobeeLayout(FileLayout):
             [at for at, key in enumerate(keys) if re.fullmatch(stage, key)]
             for stage in _STAGES.values()
         ]
-        self._seconds = BoundedCache(ValueReader(None, "", lambda: None).read, _ROW_S)
 
-    def rows(self) -> Iterator[Row]:
-        for number, cells in super().rows():
-            yield number, cells + [self._share(number, cells, side) for side in self._stages]
+    def completed(self, batch: Batch) -> Batch:
+        shares = [self._shares(batch, side) for side in self._stages]
+        return Batch(batch.numbers, [*batch.columns, *shares])
 
     def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         name = self.header[column]
@@ -56,15 +57,13 @@ class EcobeeLayout(FileLayout):
         elif key in self._motion_keys:
             signal = Signal.MOTION
         unit = "".join(_SCALE.findall(key))
-        return SeriesOrigin(self._name, name, self._zone, signal, unit, optional=True)
+        is_room = signal is None and bool(unit) and key != f"thermostat_temperature_{unit}"
+        return SeriesOrigin(self._name, name, self._zone, signal, unit, optional=not is_room)
 
-    def _share(self, row: int, cells: list[str], stages: list[int]) -> str:
+    def _shares(self, batch: Batch, stages: list[int]) -> Column[str]:
         """Stages run together, so the longest is the time that any ran."""
-        seconds = []
+        reader, longest = ValueReader(CellMeaning(None), lambda: None), np.full(len(batch), BLANK)
         for at in stages:
-            try:
-                seconds.append(self._seconds[cells[at]])
-            except ValueError as error:
-                if cells[at] != self.header[at]:  # the header of a report appended
-                    raise self.sheet.error(row, self.header[at], f"{cells[at]!r} {error}") from None
-        return str(max((s / _ROW_S for s in seconds if not isnan(s)), default=""))
+            seconds = self.parsed(batch.numbers, at, batch.columns[at], reader.read, np.float64)
+            longest = np.fmax(longest, seconds[batch.columns[at].codes])
+        return Column.of(np.where(np.isnan(longest), "", (longest / _ROW_S).astype(str)).tolist())

@@ -1,13 +1,18 @@
 """The download of Home Assistant's History panel: a row for each change of an entity."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 
-from zonecast.devices.words import STATES, UNKNOWN
-from zonecast.history.read.catalogue import SITE, SeriesOrigin, signal_named, zone_and_signal
+import numpy as np
+
+from zonecast.config.words import STATES, UNKNOWN
+from zonecast.history.read.catalogue import SITE, SeriesOrigin
+from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout
+from zonecast.history.read.names import signal_named, zone_and_signal
 from zonecast.signals import TEMPERATURES, Signal
-from zonecast.tables import Row, Sheet, clean_cell, column_key
+from zonecast.tables import Sheet, clean_cell, column_key
 
 # What is worked out for a thermostat, and the columns that it comes from.
 _THERMOSTAT = {
@@ -32,16 +37,21 @@ class HomeAssistantLayout(FileLayout):
     title = "Home Assistant history"
     sampling = "changes"
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, times: Sequence[int]) -> None:
         self._keys = keys = sheet.columns
-        times, names = [keys.index("last_changed")], [keys.index("entity_id")]
-        super().__init__(sheet, times, names, added=list(_THERMOSTAT.values()))
+        super().__init__(sheet, times, [keys.index("entity_id")], added=list(_THERMOSTAT.values()))
+        used = ("state", "hvac_action", *_ATTRIBUTES)
+        self._used = {key: keys.index(key) for key in used if key in keys}
 
-    def rows(self) -> Iterator[Row]:
-        entity, blank = self.name_columns[0], [""] * len(_THERMOSTAT)
-        for number, cells in super().rows():
-            is_thermostat = cells[entity].lstrip().lower().startswith("climate.")
-            yield number, cells + (self._thermostat(cells) if is_thermostat else blank)
+    def completed(self, batch: Batch) -> Batch:
+        entities = batch.columns[self.name_columns[0]]
+        is_thermostat = entities.where(lambda cell: cell.lstrip().lower().startswith("climate."))
+        rows = batch.take(is_thermostat).zipped(list(self._used.values())).map(self._thermostat)
+        codes = np.zeros(len(batch), np.int64)
+        codes[is_thermostat] = rows.codes + 1
+        worked_out = Column(codes, lambda: [("",) * len(_THERMOSTAT), *rows.cells])
+        added = [worked_out.map(itemgetter(at)) for at in range(len(_THERMOSTAT))]
+        return Batch(batch.numbers, [*batch.columns, *added])
 
     def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         entity, key = clean_cell(names[0]).lower(), self.header[column]
@@ -63,11 +73,11 @@ class HomeAssistantLayout(FileLayout):
             return SeriesOrigin(entity, key, None, None, sole=True)
         return SeriesOrigin(entity, key, *found, sole=True)
 
-    def _thermostat(self, cells: list[str]) -> list[str]:
-        row = {key: cell.strip().lower() for key, cell in zip(self._keys, cells, strict=True)}
+    def _thermostat(self, cells: tuple[str, ...]) -> tuple[str, ...]:
+        row = {key: cell.strip().lower() for key, cell in zip(self._used, cells, strict=True)}
         mode, action = column_key(row["state"]), row.get("hvac_action", "")
         if mode in UNKNOWN:
-            return [mode] * len(_THERMOSTAT)
+            return (mode,) * len(_THERMOSTAT)
         current, target, heat, cool = (row.get(key, "") for key in _ATTRIBUTES)
         if mode == "cool":
             cool = target or cool
@@ -75,4 +85,4 @@ class HomeAssistantLayout(FileLayout):
             heat = target or heat
         if action == "defrosting":
             action = "idle"
-        return [row["state"], current, heat or "unknown", cool or "unknown", action, action]
+        return (row["state"], current, heat or "unknown", cool or "unknown", action, action)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -16,6 +17,7 @@ from tests.support.thingsboard.dashboard import (
     OF_THE_SAVING,
     Page,
     check_dashboard,
+    press,
     render,
     widgets_of,
 )
@@ -27,13 +29,14 @@ from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
 SAVED, FOUND = "Energy saved over 28 days, an estimate", "Findings of the last 28 days"
 HOUR_MS = 3_600_000
 ZONES = ("cold", "usual", "new")
-POINTS = "zone,signal,topic,command_topic\n" + "".join(
-    f"{zone},heat_setpoint,{zone}/heat,{zone}/heat/set\n"
-    f"{zone},cool_setpoint,{zone}/cool,{zone}/cool/set\n"
-    f"{zone},temperature,{zone}/temperature,\n"
+POINTS = "zone,signal,topic,command_topic,group\n" + "".join(
+    f"{zone},heat_setpoint,{zone}/heat,{zone}/heat/set,{zone} wing\n"
+    f"{zone},cool_setpoint,{zone}/cool,{zone}/cool/set,{zone} wing\n"
+    f"{zone},temperature,{zone}/temperature,,{zone} wing\n"
+    f"{zone},door_open,{zone}/door,,{zone} wing\n"
     for zone in ZONES
 )
-READINGS = {"usual/heat": "21", "usual/cool": "25", "usual/temperature": "21"}
+READINGS = {"usual/heat": "21", "usual/cool": "25", "usual/temperature": "21", "cold/door": "0"}
 SETTINGS = '[control]\nmode = "on"\n[report]\ntariff = 0.2\nco2_kg_per_kwh = 0.2\n'
 
 
@@ -101,11 +104,20 @@ def test_an_old_report_is_not_shown_as_current(site):
     assert Page(widgets["Zones", FOUND]).text.startswith("No current report")
 
 
-def save_form(site, alias, device, **typed):
-    """As the form does it: an empty field deletes its attribute."""
+def form_of(alias):
     widgets = widgets_of(build_dashboard())
     (form,) = (w for name, w in widgets.items() if (name[0], w["typeFullFqn"]) == (alias, FORM))
-    assert typed.keys() <= {key["name"] for key in form["config"]["datasources"][0]["dataKeys"]}
+    return form
+
+
+def fields_of(alias):
+    keys = form_of(alias)["config"]["datasources"][0]["dataKeys"]
+    return {key["name"]: key["label"] for key in keys}
+
+
+def save_form(site, alias, device, **typed):
+    """As the form does it: an empty field deletes its attribute."""
+    assert typed.keys() <= fields_of(alias).keys()
     if emptied := [key for key, value in typed.items() if value == ""]:
         site.tb.do(site.tb.delete_shared, device, emptied)
     if filled := {key: value for key, value in typed.items() if value != ""}:
@@ -131,6 +143,51 @@ def test_a_vacancy_from_the_form_is_recommended_and_applied_until_it_is_emptied(
     save_form(site, "Zone", "test usual", vacant="")
     site.devices.wait_for("usual/heat", 21)
     assert setpoints_after_a_tick(site) == ["heat 21.0 °C"] * 3
+
+
+def has_window(site, zone):
+    return bool(site.in_thingsboard(zone, "empty_windows"))
+
+
+def test_an_ended_vacancy_is_shown_and_a_button_declares_it_again(site):
+    cold = site.tb.devices["test cold"]
+    assert press(form_of("Zone"), cold) == {}
+    save_form(site, "Zone", "test cold", vacant="2026-01-01/2026-01-31")
+    wait_for(lambda: has_window(site, "cold"), "the vacancy")
+    site.devices.publish("cold/door", "1")
+    cause = wait_for(lambda: site.in_thingsboard("cold", "vacancy_ended_by"), "its end")
+    widgets = shown(site, ["cold"])
+    for name in [("Zones", "Alarms"), ("Zone", "Now")]:
+        told = f"The vacancy 2026-01-01/2026-01-31 ended on .*2026.*: {cause}"
+        assert re.search(told, Page(widgets[name]).text)
+    assert press(form_of("Zone"), cold, confirms=False) == {}
+    site.tb.do(site.tb.set_shared, "test cold", press(form_of("Zone"), cold))
+    site.wait_for_thingsboard("cold", "vacancy_ended_by", "")
+    assert "ended" not in shown(site, ["cold"])["Zone", "Now"]
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [
+        ("vacant", "2026-01-01/2026-01-31"),
+        ("open_hours", "Mon-Fri 07:00-19:00"),
+        ("groups", '{"usual wing": {"vacant": "2026-01-01/2026-01-31"}}'),
+    ],
+)
+def test_the_sites_form_reaches_a_zone(site, key, text):
+    save_form(site, "Gateway", "gateway", **{key: text})
+    wait_for(lambda: has_window(site, "usual"), "a window")
+    save_form(site, "Gateway", "gateway", **{key: ""})
+    wait_for(lambda: not has_window(site, "usual"), "its end")
+
+
+def test_the_forms_examples_are_valid(site):
+    examples = {key: label.partition("such as ")[2] for key, label in fields_of("Gateway").items()}
+    examples["groups"] = examples["groups"].replace("Floor 2", "new wing")
+    save_form(site, "Gateway", "gateway", **examples | {"paused": "maybe"})
+    objection = wait_for(lambda: site.in_thingsboard("", "settings_error"), "the objection")
+    assert [key for key in examples if key in objection] == ["paused"]
+    assert objection in Page(shown(site)["Gateway", "Alarms"]).text
 
 
 def test_a_wrong_period_from_the_form_is_explained_on_the_zones_page(site):

@@ -123,7 +123,8 @@ def test_an_update_is_swapped_in_and_rolled_back_with_no_restart(site, tmp_path)
 
 
 NEED_MORE = {"setpoint_write", "applied_from", "applied_to", *OF_THE_SAVING}
-"""These need control to be on, or three days of advice. Other tests have them published."""
+NEED_MORE |= {"vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range"}
+"""These need control, three days of advice, or a vacancy. Other tests have them published."""
 
 
 def test_every_key_on_the_dashboard_is_one_that_the_daemon_publishes(site):

@@ -132,17 +132,28 @@ def render(dashboard, zones, gateways=(), now_s=0):
 
     They are by alias and title. The page of a zone or a site is that of the first.
     """
-    if not shutil.which("node"):
-        pytest.skip("needs node")
     zones, gateways = [*map(_as_sent, zones)], [*map(_as_sent, gateways)]
     devices = {"Zones": zones, "Zone": zones[:1], "Gateways": gateways, "Gateway": gateways[:1]}
     widgets = {name: w for name, w in widgets_of(dashboard).items() if w["typeFullFqn"] != FORM}
     jobs = [(widget, devices[alias]) for (alias, _), widget in widgets.items()]
-    job = json.dumps({"jobs": jobs, "now": now_s * 1000})
-    script = Path(__file__).with_name("render.js")
-    done = subprocess.run(["node", script], input=job, capture_output=True, text=True, check=False)
+    return dict(zip(widgets, _run("render.js", jobs=jobs, now=now_s * 1000), strict=True))
+
+
+def press(widget, device, *, confirms=True):
+    """The shared attributes that the button in the widget's header saves."""
+    (button,) = widget["config"]["actions"]["headerButton"]
+    return _run("press.js", body=button["customFunction"], shared=device.shared, confirms=confirms)
+
+
+def _run(name, **job):
+    if not shutil.which("node"):
+        pytest.skip("needs node")
+    command = ["node", Path(__file__).with_name(name)]
+    done = subprocess.run(
+        command, input=json.dumps(job), capture_output=True, text=True, check=False
+    )
     assert not done.returncode, done.stderr
-    return dict(zip(widgets, json.loads(done.stdout), strict=True))
+    return json.loads(done.stdout)
 
 
 def _as_sent(device):

@@ -23,7 +23,8 @@ _SETPOINTS = keys(
 )
 _ADVICE = keys("valid_until", "setback_recommended", "setback_reason", "abstain_reason")
 _WINDOWS = keys("valid_until", "empty_windows")
-_ZONE_TROUBLES = keys(*ZONE_ALARMS, "settings_error")
+_ENDED_VACANCY = keys("vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range")
+_ZONE_TROUBLES = keys(*ZONE_ALARMS, "settings_error") + _ENDED_VACANCY
 _SITE_TROUBLES = keys(*SITE_ALARMS, "settings_error")
 _SAVING = [
     *keys("saving_share_28d", "no_saving_reason_28d"),
@@ -37,7 +38,12 @@ _FINDINGS = keys("finding_list_28d", "findings_28d", are_dated=True)
 
 _SAVED = "Energy saved over 28 days, an estimate"
 _FOUND = "Findings of the last 28 days"
-_PERIOD = "such as 2027-12-24/2028-01-02 or 2027-03-05T14:00/2027-03-05T16:00"
+_DECLARATIONS = [
+    field("vacant", "Vacant, such as 2027-12-24/2028-01-02"),
+    field("comfortable", "Keep comfortable, such as 2027-03-05T14:00/2027-03-05T16:00"),
+    field("open_hours", "Open hours with no presence sensor, such as Mon-Fri 07:00-19:00"),
+    field("paused", "Paused: no setbacks", "booleanSwitch"),
+]
 
 # The gateway's device has whatever name and profile its owner gave it, so a key identifies it.
 GATEWAY_FILTER: Json = {
@@ -120,6 +126,7 @@ def building(widgets: WidgetBuilder) -> Rows:
 
 def site(widgets: WidgetBuilder) -> Rows:
     told = "paragraphs(alarms(entity) || 'The site has no alarm.')"
+    groups = field("groups", 'For groups only, such as {"Floor 2": {"vacant": "2027-12-24"}}')
     return [
         (
             5,
@@ -128,7 +135,7 @@ def site(widgets: WidgetBuilder) -> Rows:
                 _saving_card(widgets, "Gateway"),
             ],
         ),
-        (6, [_declarations(widgets, "Gateway", "every zone")]),
+        (9, [widgets.form("Declare for the whole site", "Gateway", [*_DECLARATIONS, groups])]),
         *_scorecard(widgets, "Gateway"),
     ]
 
@@ -173,7 +180,7 @@ def zone(widgets: WidgetBuilder) -> Rows:
                 chart("Setpoints and temperature", "Zone", setpoints, is_temperature=True),
             ],
         ),
-        (6, [_declarations(widgets, "Zone", "this zone")]),
+        (8, [_zone_form(widgets)]),
         (
             5,
             [
@@ -212,13 +219,12 @@ def _saving_card(widgets: WidgetBuilder, alias: str) -> Json:
     return widgets.card(_SAVED, alias, _SAVING + _AMOUNTS, "savingCard(entity)", "report")
 
 
-def _declarations(widgets: WidgetBuilder, alias: str, whom: str) -> Json:
-    fields = [
-        field("vacant", f"Vacant, {_PERIOD}"),
-        field("comfortable", f"Keep comfortable, {_PERIOD}"),
-        field("paused", "Paused: no setbacks", "booleanSwitch"),
-    ]
-    return widgets.form(f"Declare for {whom}", alias, fields)
+def _zone_form(widgets: WidgetBuilder) -> Json:
+    form = widgets.form("Declare for this zone", "Zone", _DECLARATIONS)
+    does = "declareAgain(widgetContext, entityId, (words) => widgetContext.showInfoToast(words))"
+    again = widgets.button("Declare an ended vacancy again", "replay", does, "declare_again")
+    form["config"]["actions"] = {"headerButton": [again]}
+    return form
 
 
 def _scorecard(widgets: WidgetBuilder, alias: str) -> Rows:

@@ -137,6 +137,11 @@ class WidgetBuilder:
         name = "input_widgets.update_multiple_attributes"
         return _widget(name, "latest", title, alias, fields, settings)
 
+    def button(self, title: str, icon: str, does: str, *scripts: str) -> Json:
+        """For a widget's header. `does` is an expression of `widgetContext` and `entityId`."""
+        action = {"id": id_of(title), "name": title, "icon": icon, "type": "custom"}
+        return action | {"customFunction": self._script(does, scripts)}
+
     def _script(self, result: str, scripts: Sequence[str]) -> str:
         constants = [f"const UNIT = {json.dumps(self._unit)};"]
         if "alarms" in scripts:

@@ -14,5 +14,6 @@ def test_only_a_vacancy_that_is_under_way_is_ended_and_it_stays_so(tmp_path):
     declarations = Declarations(load_site(office.write_site(tmp_path, vacant))[0], ["hall"])
     for day in (date(2026, 11, 11), date(2036, 11, 11)):
         declarations.end_vacancies("hall", day_of(day) * BINS_PER_DAY)
-    (standing,) = declarations.standing_vacancies("hall")
-    assert standing.dates[0] == date(2026, 12, 24)
+    days = (date(2026, 11, 11), date(2026, 12, 24))
+    standing = [declarations.standing_vacancies("hall", day_of(day) * BINS_PER_DAY) for day in days]
+    assert list(map(len, standing)) == [0, 1]

@@ -74,11 +74,13 @@ def test_a_zone_with_no_thermostat_is_still_advised(vacant):
     assert vacant([], until=15, points=points).advice("hall")["setback_recommended"]
 
 
-def test_someone_who_is_there_as_a_vacancy_starts_ends_it(play):
+def test_someone_who_is_there_as_a_vacancy_starts_puts_it_off(play):
     stay = [(230, "office/occupied", True), (250, "office/occupied", "unavailable")]
     lines = [*resting(), *stay, (300, "office/occupied", False)]
     result = play(lines, until=7 * HOUR, extra="[advice]\nvacant = 2026-11-11", days=0)
-    assert not any(advice["setback_recommended"] for advice in result.timeline("office"))
+    *before, last = result.timeline("office")[: -2 * 4]
+    assert not any(advice["setback_recommended"] for advice in before)
+    assert (last["setback_reason"], last["ts"] // 1000) == ("declared vacant", ms(300) // 1000)
     assert result.advice("hall")["setback_recommended"]
 
 
@@ -126,11 +128,11 @@ def test_a_room_that_takes_days_to_recover_is_set_back_in_a_longer_vacancy(
     """It is too cool for a day with the plant flat out, while the vacancy is suspended."""
     lines = [*resting(), (120.5, "office/heat", 23), (DAY, "office/occupied", False)]
     advice = play(lines, DAY + 3 * HOUR, f"[advice]\n{dates}", days=0).advice("office")
-    assert advice["empty_windows"][0]["end"] == ms(2 * DAY + 3 * HOUR)
+    assert advice["empty_windows"][0]["end"] == ms((20 if is_set_back else 2) * DAY + 4 * HOUR)
     assert advice["setback_recommended"] == is_set_back
     assert advice["recommended_from"] == (18 if is_set_back else 23)
 
 
-def test_a_turn_up_at_an_odd_time_ends_a_vacancy_whatever_the_sensor_says(vacant):
+def test_a_turn_up_that_the_sensor_missed_suspends_a_vacancy_for_a_day(vacant):
     lines = [(127, "office/heat", 23), (DAY, "office/occupied", False)]
-    assert toggles(vacant(lines, until=DAY + 3 * HOUR)) == [ms(127)]
+    assert toggles(vacant(lines, until=DAY + 3 * HOUR)) == [ms(127), ms(DAY + 2 * HOUR)]

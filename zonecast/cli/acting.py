@@ -68,7 +68,7 @@ def _ask(
     query: dict[str, object],
     body: bytes | None = None,
 ) -> dict[str, Any] | None:
-    """None if the state folder must serve. To repeat there a request that timed out is harmless."""
+    """None if the state folder must serve instead."""
     if settings is None:
         return call(arguments, None, path, query, "ok", body)
     may_fall_back = may_use_state(settings)

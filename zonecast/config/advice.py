@@ -1,12 +1,14 @@
 """The site file's `[advice]`, and each group's and zone's exceptions to it."""
 
 from functools import partial
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from zonecast.config.report import heat_loss_field
 from zonecast.config.section import Section
 from zonecast.config.values import (
+    BY_NAME,
     DeclaredTimes,
     Flag,
     Number,
@@ -17,6 +19,9 @@ from zonecast.config.values import (
     OptionalShare,
     Share,
 )
+
+WHOLE_SITE = ""
+"""In place of a zone's name."""
 
 _depth = partial(Field, gt=0, le=8)
 _lowest = partial(Field, ge=13, le=24)
@@ -103,6 +108,15 @@ class GroupSettings(Section):
     severe_cold_c: OptionalNumber = _severe_cold(
         default=None, description="In place of advice.severe_cold_c."
     )
+    _vacancy_names: tuple[str, ...] = PrivateAttr(default=())
+
+    @property
+    def vacancy_names(self) -> tuple[str, ...]:
+        """One for each of `vacant`, or none. ThingsBoard's get a new one when declared again."""
+        return self._vacancy_names
+
+    def name_vacancies(self, names: tuple[str, ...]) -> None:
+        self._vacancy_names = names if any(names) else ()
 
 
 class ZoneSettings(GroupSettings):
@@ -112,3 +126,9 @@ class ZoneSettings(GroupSettings):
         default=None, description="In place of report.heat_loss_w_per_k."
     )
     control: Flag = Field(default=True, description="If false, [control] leaves this zone out.")
+
+
+class RemoteSiteSettings(ZoneSettings):
+    """The shared attributes of the gateway's own device, which hold for every zone."""
+
+    groups: Annotated[dict[str, GroupSettings], BY_NAME] = Field(default_factory=dict)

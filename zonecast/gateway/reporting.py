@@ -89,5 +89,5 @@ def _headlines(report: PeriodReport) -> Headlines:
         }
         for zone, figures in report.figures["zones"].items()
     }
-    site = report.site
-    return Headlines(numbers(site, len(report.findings)), by_device | {"": reason(site)})
+    site = numbers(report.site, len(report.findings))
+    return Headlines(site, by_device | {"": site | reason(report.site)})

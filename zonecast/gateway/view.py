@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import date
 from typing import Any, NamedTuple, Protocol
 
-from zonecast.bins import Table
+from zonecast.bins import History
 from zonecast.config.advice import ZoneSettings
 from zonecast.config.model import Settings
 from zonecast.gateway.actions.live import SiteActions
@@ -120,7 +120,7 @@ class SiteView(Protocol):
     async def forecast_now(self, zone: str) -> ZoneStatus:
         """Issue and publish the zone's advice again."""
 
-    async def recent_history(self, days: int, max_zones: int) -> Table:
+    async def recent_history(self, days: int, max_zones: int) -> History:
         """The stored bins of evenly chosen zones, for trying a bundle."""
 
     async def use_bundle(self, bundle: Bundle) -> None: ...

@@ -1,7 +1,7 @@
 """The site's local calendar, by bin number."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -31,6 +31,12 @@ class Span:
     def local_bin(self) -> Ints:
         """Bins since 1970-01-01 00:00 on the wall clock."""
         return self.day * BINS_PER_DAY + self.slot
+
+    @property
+    def local_bins(self) -> tuple[int, int]:
+        """A first and an end that take in all of them, also where an hour repeats."""
+        first, last = (int(self.day[at]) * BINS_PER_DAY + int(self.slot[at]) for at in (0, -1))
+        return first - BINS_PER_HOUR, last + 1 + BINS_PER_HOUR
 
 
 class Calendar:
@@ -63,6 +69,10 @@ class Calendar:
         offset = datetime.fromtimestamp(bin_number * BIN_S, self.timezone).utcoffset()
         return bin_number + (offset or timedelta()) // timedelta(seconds=BIN_S)
 
+    def bin_at(self, local_bin: int) -> int:
+        """The first bin in which the wall clock shows this."""
+        return int(wall_clock(local_bin).replace(tzinfo=self.timezone).timestamp()) // BIN_S
+
     def is_full_tick(self, issued_bin: int) -> bool:
         """Whether a tick falls on local 00:00, 03:00 … 21:00."""
         return self.day_and_slot(issued_bin)[1] % FULL_FORECAST_EVERY == 0
@@ -88,6 +98,10 @@ class Calendar:
 
 def date_of(day: int) -> date:
     return EPOCH + timedelta(days=day)
+
+
+def wall_clock(local_bin: int) -> datetime:
+    return datetime.combine(EPOCH, time()) + timedelta(seconds=local_bin * BIN_S)
 
 
 def day_of(when: date) -> int:

@@ -96,6 +96,10 @@ class SavedZone(msgspec.Struct, omit_defaults=True):
     graded_hold_off: tuple[int, bool, bool, int, bool] = (0, False, False, 0, False)
     choice_holds_until: int = 0
     is_window_overruled: bool = False
+    vacancy_ended: tuple[int, str] = (0, "")
+    """When the last one was, in milliseconds, and by what."""
+    stay: tuple[int, str] = (0, "door")
+    """The bin until which a sign of someone overrides closed hours, and the sign."""
 
 
 class SavedSession(msgspec.Struct, array_like=True):

@@ -1,20 +1,20 @@
 """The one store of what people have declared: limits, pauses, and comfortable or vacant periods."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import tzinfo
-from math import inf, nan
+from math import inf
+from weakref import WeakValueDictionary
 
-from zonecast.config.advice import AdviceSettings, GroupSettings, ZoneSettings
+from zonecast.config.advice import WHOLE_SITE, ZoneSettings
 from zonecast.config.calendar_address import CalendarAddress
-from zonecast.config.control import ControlMode
 from zonecast.config.identity import under_new_names
 from zonecast.config.model import Settings
-from zonecast.inference.periods import Booking, Bookings, Period, PeriodKind, PeriodSource
-from zonecast.inference.rules import DEFAULT_CAPS, DEFAULT_SLEEPER_CAPS, Caps, ZoneRules
+from zonecast.inference.layers import Layer, layers_of, limits_of, periods_of, times_of
+from zonecast.inference.periods import Booking, Bookings, Period, PeriodKind
+from zonecast.inference.rules import Caps, ZoneRules
+from zonecast.inference.timetable import Timetable
 from zonecast.timebase import load_timezone
 
-_UNSET = ZoneSettings()
 _NO_CAPS = Caps(inf, -inf, inf)
 
 EndedPeriods = dict[str, int]
@@ -22,7 +22,7 @@ EndedPeriods = dict[str, int]
 
 
 class Declarations:
-    """Owns each zone's rules, ThingsBoard's part in them, and the vacancies that people ended."""
+    """Owns each zone's rules, each source's part in them, and the vacancies that people ended."""
 
     def __init__(self, settings: Settings, zones: Sequence[str]) -> None:
         self.remote: dict[str, ZoneSettings] = {}
@@ -34,9 +34,10 @@ class Declarations:
         self.operator_paused: set[str] = set()
         self.bookings: dict[CalendarAddress, Bookings] = {}
         self._settings = settings
-        self._rules = {zone: rules_for(settings, zone) for zone in zones}
         self._ended: dict[str, EndedPeriods] = {}
         self._ranges: dict[str, Caps] = {}
+        self._timetables: WeakValueDictionary[Hashable, Timetable] = WeakValueDictionary()
+        self._rules = {zone: self._rules_of(zone) for zone in zones}
 
     def rules(self, zone: str) -> ZoneRules:
         return self._rules[zone]
@@ -44,10 +45,12 @@ class Declarations:
     def all_rules(self) -> list[ZoneRules]:
         return list(self._rules.values())
 
-    def set_remote(self, zone: str, remote: ZoneSettings) -> bool:
-        """Replace ThingsBoard's settings for a zone, and return whether its rules have changed."""
-        self.remote[zone] = remote
-        return zone in self._rules and self._renew(zone)
+    def set_remote(self, overrides: Mapping[str, ZoneSettings]) -> list[str]:
+        """Replace ThingsBoard's settings for zones or `WHOLE_SITE`. Return the changed zones."""
+        changed = {name for name, each in overrides.items() if self.remote.get(name) != each}
+        self.remote |= overrides
+        zones = [zone for zone in self._rules if zone in changed or WHOLE_SITE in changed]
+        return list(filter(self._renew, zones))
 
     def set_operator(
         self, periods: Mapping[str, Sequence[Period]], paused: Collection[str]
@@ -70,7 +73,8 @@ class Declarations:
         return list(filter(self._renew, zones))
 
     def inherit(self, earlier: "Declarations", former: Mapping[str, str]) -> None:
-        """Take over what operators and calendars have declared. `former` has zones' old names."""
+        """Take over all but the site file's part. `former` has the zones' old names."""
+        self.remote = under_new_names(earlier.remote, {**former, WHOLE_SITE: WHOLE_SITE})
         self.operator_periods = under_new_names(earlier.operator_periods, former)
         self.operator_paused = {
             new for new, old in former.items() if old in earlier.operator_paused
@@ -90,35 +94,32 @@ class Declarations:
         was_paused, self.is_paused = self.is_paused, is_paused
         return [] if was_paused == is_paused else list(filter(self._renew, self._rules))
 
-    def standing_vacancies(self, zone: str) -> list[Period]:
-        """Those that nobody has ended. A zone that is paused, or may be, has none."""
-        rules, ended = self._rules[zone], self.ended(zone)
-        may_be_paused = rules.paused or zone in self.unheard
-        vacancies = () if may_be_paused else rules.periods_of(PeriodKind.VACANT)
-        return [period for period in vacancies if period.id not in ended]
+    def standing_vacancies(self, zone: str, local_bin: int) -> list[Period]:
+        """Those under way that nobody has ended, also while the zone is paused."""
+        under_way = self._rules[zone].timetable.at(PeriodKind.VACANT, local_bin)
+        return [period for period in under_way if period.id not in self.ended(zone)]
 
-    def is_vacant(self, zone: str, local_bin: int) -> bool:
-        declared = self._rules[zone].periods_of(PeriodKind.VACANT)
-        return any(period.start <= local_bin < period.end for period in declared)
-
-    def end_vacancies(self, zone: str, local_bin: int) -> None:
-        """Someone is there, which ends the vacancies that are under way for good."""
-        declared = self._rules[zone].periods_of(PeriodKind.VACANT)
+    def end_vacancies(self, zone: str, local_bin: int) -> bool:
+        """End those under way, until they are declared again. Return whether there were any."""
+        if not (standing := self.standing_vacancies(zone, local_bin)):
+            return False
         # One that is still declared stays ended, in case it is only over by a wrong clock.
-        ids = {period.id for period in declared}
+        ids = {period.id for period in self._rules[zone].periods_of(PeriodKind.VACANT)}
         kept = {key: end for key, end in self.ended(zone).items() if local_bin < end or key in ids}
-        under_way = {each.id: each.end for each in declared if each.start <= local_bin < each.end}
-        self._ended[zone] = kept | under_way
+        # It stays ended too if its name is lost with the file that held it.
+        self._ended[zone] = kept | {key: p.end for p in standing for key in (p.id, p.unnamed_id)}
+        return True
 
-    def vacancies_under_way(self, local_bin: int) -> Iterator[tuple[str, Period]]:
-        """Each zone's that nobody has ended, also while it is paused."""
-        for zone, rules in self._rules.items():
-            for period in rules.periods_of(PeriodKind.VACANT):
-                if period.start <= local_bin < period.end and period.id not in self.ended(zone):
-                    yield zone, period
-
-    def vacancy_ids(self) -> set[str]:
-        return {p.id for rules in self._rules.values() for p in rules.periods_of(PeriodKind.VACANT)}
+    def forget_withdrawn_vacancies(self) -> None:
+        """One that has left the site file is a new one when it comes back."""
+        for zone, ended in self._ended.items():
+            if zone in self._rules and zone not in self.unheard:
+                between = self._rules[zone].timetable.between
+                ending = (
+                    p for end in ended.values() for p in between(PeriodKind.VACANT, end - 1, end)
+                )
+                ids = {key for period in ending for key in (period.id, period.unnamed_id)}
+                self._ended[zone] = {key: end for key, end in ended.items() if key in ids}
 
     def ended(self, zone: str) -> EndedPeriods:
         return self._ended.get(zone, {})
@@ -132,68 +133,32 @@ class Declarations:
             self._ended[zone] = self.ended(zone) | ended
 
     def _renew(self, zone: str) -> bool:
-        before, rules = self._rules[zone], rules_for(self._settings, zone, self.remote.get(zone))
-        taken = self._ranges.get(zone, _NO_CAPS)
-        self._rules[zone] = replace(
+        before, self._rules[zone] = self._rules[zone], self._rules_of(zone)
+        return self._rules[zone] != before
+
+    def _rules_of(self, zone: str) -> ZoneRules:
+        layers = layers_of(self._settings, zone, self.remote)
+        rules, taken = limits_of(self._settings, zone, layers), self._ranges.get(zone, _NO_CAPS)
+        return replace(
             rules,
             paused=rules.paused or self.is_paused or zone in self.operator_paused,
-            periods=rules.periods + self.operator_periods.get(zone, ()),
-            bookings=tuple(filter(None, map(self.bookings.get, self._settings.calendars_of(zone)))),
+            timetable=self._timetable_of(zone, layers),
             caps=rules.caps.within(*taken),
             sleeper_caps=rules.sleeper_caps.within(*taken),
         )
-        return self._rules[zone] != before
+
+    def _timetable_of(self, zone: str, layers: Sequence[Layer]) -> Timetable:
+        """Zones with the same declarations get the same one."""
+        declared, own = times_of(layers), self.operator_periods.get(zone, ())
+        bookings = tuple(filter(None, map(self.bookings.get, self._settings.calendars_of(zone))))
+        if (timetable := self._timetables.get(key := (declared, own, bookings))) is None:
+            periods = (*periods_of(declared, self._settings.site.timezone), *own)
+            timetable = self._timetables[key] = Timetable(periods, bookings)
+        return timetable
 
 
 def rules_for(settings: Settings, zone: str, remote: ZoneSettings | None = None) -> ZoneRules:
-    """ThingsBoard may make a zone more careful than the site file says, and declare vacancies."""
-    own, remote = settings.zones.get(zone, _UNSET), remote or _UNSET
-    timezone = load_timezone(settings.site.timezone)
-
-    def in_file(key: str, default: float = nan) -> float:
-        value: float | None = settings.advice_for(zone, key)
-        return default if value is None else value
-
-    def from_afar(key: str) -> float:
-        """`min` and `max` pass over a NaN that comes second."""
-        value: float | None = getattr(remote, key)
-        return nan if value is None else value
-
-    def limit(key: str) -> float:
-        return min(in_file(key), from_afar(key))
-
-    def caps(defaults: Caps) -> Caps:
-        return Caps(*map(in_file, Caps._fields, defaults)).within(*map(from_afar, Caps._fields))
-
-    return ZoneRules(
-        discomfort_limit=limit("discomfort_limit"),
-        conflict_limit=limit("conflict_limit"),
-        arrival_limit=limit("arrival_limit"),
-        caps=caps(DEFAULT_CAPS),
-        sleeper_caps=caps(DEFAULT_SLEEPER_CAPS),
-        severe_cold_c=max(in_file("severe_cold_c"), from_afar("severe_cold_c")),
-        nobody_sleeps=settings.nobody_sleeps(zone) and remote.nobody_sleeps is not False,
-        open_window_setback=bool(in_file("open_window_setback"))
-        and remote.open_window_setback is not False,
-        paused=bool(remote.paused or in_file("paused")),
-        periods=(
-            *(
-                p
-                for s in settings.sections_of(zone)
-                for p in _periods(s, PeriodSource.SITE_FILE, timezone)
-            ),
-            *_periods(remote, PeriodSource.THINGSBOARD, timezone),
-        ),
-        control=settings.control.mode_of(zone)
-        if own.control and remote.control
-        else ControlMode.OFF,
-    )
-
-
-def _periods(
-    section: AdviceSettings | GroupSettings, source: PeriodSource, timezone: tzinfo
-) -> Iterator[Period]:
-    for time in section.comfortable:
-        yield Period.of(PeriodKind.COMFORTABLE, time, source, timezone)
-    for time in section.vacant:
-        yield Period.of(PeriodKind.VACANT, time, source, timezone)
+    """A zone's rules by the site file, and by its own shared attributes."""
+    layers = layers_of(settings, zone, {zone: remote} if remote else {})
+    timetable = Timetable(periods_of(times_of(layers), settings.site.timezone))
+    return replace(limits_of(settings, zone, layers), timetable=timetable)

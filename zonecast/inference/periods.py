@@ -11,13 +11,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from zonecast.bins import Flags
-from zonecast.config.times import Dates, DeclaredTime, Times
-from zonecast.inference.calendar import EPOCH, Span, date_of, day_of
+from zonecast.config.times import Dates, DeclaredTime, Times, WeeklyHours
+from zonecast.inference.calendar import EPOCH, Span, date_of, day_of, wall_clock
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 FOR_EVER = (day_of(date.max) + 1) * BINS_PER_DAY
+RELEASED_AFTER = timedelta(minutes=30)
+"""A booking that nobody has attended by then."""
 _BIN = timedelta(seconds=BIN_S)
-_MIDNIGHT = datetime.combine(EPOCH, datetime.min.time())
+_MIDNIGHT = wall_clock(0)
 
 
 class PeriodKind(Enum):
@@ -50,6 +52,8 @@ class Period:
     """Its declarer's. An ended vacancy stands again when it is declared under a new name."""
     weekdays: tuple[int, ...] = ()
     """If it repeats. `start` and `end` then count from the midnight that begins each such day."""
+    released_at: int = FOR_EVER
+    """When a booking lapses, if nobody has come."""
 
     @classmethod
     def of_dates(
@@ -90,6 +94,22 @@ class Period:
         return f"{self.kind.value} {self.start} {self.end} {self.name}".rstrip()
 
     @property
+    def unnamed_id(self) -> str:
+        return replace(self, name="").id
+
+    @property
+    def time(self) -> DeclaredTime:
+        """As it would be declared."""
+        if self.weekdays:
+            return WeeklyHours(self.weekdays, self.start * BIN_S // 60, self.end * BIN_S // 60)
+        if self.start % BINS_PER_DAY == self.end % BINS_PER_DAY == 0:
+            return Dates(*self.dates)
+        return Times(wall_clock(self.start), wall_clock(min(self.end, FOR_EVER - 1)))
+
+    def is_released(self, local_bin: int, empty_since: int) -> bool:
+        return empty_since <= self.start and local_bin >= self.released_at
+
+    @property
     def dates(self) -> tuple[date, date]:
         return date_of(self.start // BINS_PER_DAY), date_of((self.end - 1) // BINS_PER_DAY)
 
@@ -116,8 +136,7 @@ class Bookings:
     """One calendar's events, in an order that finds a day's among thousands at once."""
 
     def __init__(self, bookings: Iterable[Booking], zone: tzinfo) -> None:
-        times = (Times(*(datetime.fromtimestamp(at, UTC) for at in each)) for each in bookings)
-        periods = {Period.of(PeriodKind.COMFORTABLE, t, PeriodSource.CALENDAR, zone) for t in times}
+        periods = {_booked(booking, zone) for booking in bookings}
         self.periods = sorted(periods, key=lambda period: (period.start, period.end))
         self._starts = [period.start for period in self.periods]
         self._latest_ends = list(accumulate((period.end for period in self.periods), max))
@@ -128,13 +147,22 @@ class Bookings:
         return (self.periods[at] for at in near if self.periods[at].end > first)
 
 
+def _booked(booking: Booking, zone: tzinfo) -> Period:
+    """An all-day event says nothing of when people come, so it is never released."""
+    times = Times(*(datetime.fromtimestamp(at, UTC) for at in booking))
+    period = Period.of(PeriodKind.COMFORTABLE, times, PeriodSource.CALENDAR, zone)
+    if isinstance(period.time, Dates):
+        return period
+    due = _on_wall_clock(times.start + RELEASED_AFTER, zone)
+    return replace(period, released_at=-(-due // _BIN))
+
+
 def covered(periods: Iterable[Period], span: Span) -> Flags:
     """Flag the bins of a span that lie in any of the periods."""
     local_bin = span.local_bin
     flags = np.zeros(len(local_bin), np.bool_)
-    first, end = int(local_bin.min()), int(local_bin.max()) + 1
     for period in periods:
-        for each in period.between(first, end):
+        for each in period.between(*span.local_bins):
             flags |= (local_bin >= each.start) & (local_bin < each.end)
     return flags
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Floats
 from zonecast.config.control import ControlMode
-from zonecast.inference.periods import Bookings, Period, PeriodKind
+from zonecast.inference.periods import Period, PeriodKind
+from zonecast.inference.timetable import NOTHING_DECLARED, Timetable
 
 
 class Caps(NamedTuple):
@@ -40,13 +41,13 @@ DEFAULT_CAPS, DEFAULT_SLEEPER_CAPS = Caps(5, 16, 30), Caps(3, 18, 28)
 
 @dataclass(frozen=True, slots=True)
 class ZoneRules:
-    """What is in force for one zone, from the site file and ThingsBoard together."""
+    """What is in force for one zone, from all who declare something."""
 
     conflict_limit: float = 0.02
     arrival_limit: float = 0.15
     nobody_sleeps: bool = False
     paused: bool = False
-    periods: tuple[Period, ...] = ()
+    timetable: Timetable = NOTHING_DECLARED
     discomfort_limit: float = 0.05
     caps: Caps = DEFAULT_CAPS
     sleeper_caps: Caps = DEFAULT_SLEEPER_CAPS
@@ -54,17 +55,17 @@ class ZoneRules:
     severe_cold_c: float = -15
     open_window_setback: bool = False
     control: ControlMode = ControlMode.OFF
-    bookings: tuple[Bookings, ...] = ()
 
-    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
-        """As they were declared, and without bookings."""
-        return tuple(period for period in self.periods if period.kind is kind)
+    @property
+    def periods(self) -> tuple[Period, ...]:
+        return self.timetable.periods
 
     def between(self, kind: PeriodKind, first: int, end: int) -> list[Period]:
         """Each time that a period or a booking happens in these local bins, whole."""
-        booked = self.bookings if kind is PeriodKind.COMFORTABLE else ()
-        declared: tuple[Period | Bookings, ...] = (*self.periods_of(kind), *booked)
-        return [period for each in declared for period in each.between(first, end)]
+        return self.timetable.between(kind, first, end)
+
+    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
+        return self.timetable.periods_of(kind)
 
 
 @dataclass(frozen=True, slots=True)

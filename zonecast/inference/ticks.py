@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from math import isnan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.publication import Advice, Forecast
 from zonecast.inference.rules import Abstention, KnownProgramme, ZoneRules
+from zonecast.numerals import Numerals, joined
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
@@ -59,6 +60,8 @@ class ZonePlan(NamedTuple):
     drift: Sequence[float]
     """How fast that grows while the room is left to itself."""
     recovery_rates: Sequence[float]
+    trust: Sequence[float]
+    """How far those are learned, from 0 to 1. The rest is a cautious guess."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +90,13 @@ class ZoneResult:
     """Alarms, and where each forecast comes from."""
     scores: Values
     readings: Values
+    empty_since: int
+    """The local bin from which sensors have been sure that nobody is there."""
 
     def forecast(self) -> bytes:
         """As JSON, which is made when it is asked for: it is larger than the arrays."""
-        series = _series(self.p_occupied[None], 3) + _series(self.setpoints.reshape(6, -1), 2)
+        series = _series(self.p_occupied[None], _CHANCES)
+        series += _series(self.setpoints.reshape(6, -1), _DEGREES)
         return msgspec.json.encode(Forecast(self.issued_bin * BIN_MS, BIN_S, *series))
 
 
@@ -123,6 +129,12 @@ class AdviceInForce:
     """Any such setback is for a window that was left open."""
 
 
-def _series(rows: Floats, decimals: int) -> list[list[float] | None]:
-    rounded = rows.astype(np.float64).round(decimals)
-    return [None if isnan(row[0]) else row.tolist() for row in rounded]
+_CHANCES, _DEGREES = Numerals(3, 1, repr, nan="null"), Numerals(2, 99, repr, nan="null")
+
+
+def _series(rows: Floats, numerals: Numerals) -> list[Any]:
+    """Each row as JSON that is ready made, or None where it is unknown."""
+    spelled = zip(rows[:, 0].tolist(), numerals(rows.astype(np.float64)), strict=True)
+    return [
+        None if isnan(first) else msgspec.Raw(b"[%b]" % joined(row)[1:]) for first, row in spelled
+    ]

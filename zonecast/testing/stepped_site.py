@@ -15,6 +15,7 @@ from zonecast.config.points import Point
 from zonecast.config.site import load_site
 from zonecast.errors import InputError, check_types, file_errors, suggestion
 from zonecast.files import AnyPath, path_text
+from zonecast.gateway.calendars.offline import CalendarFiles
 from zonecast.gateway.offline.recording import YEARS
 from zonecast.gateway.outputs.local_broker import LocalBroker, zone_payload
 from zonecast.gateway.runtime.pipeline import Pipeline
@@ -64,6 +65,7 @@ class SteppedSite:
         self.zones = self._pipeline.zones
         self._forecaster = new_forecaster(settings, self.zones, bundle)
         self._tally = PeriodTally(ReportSubject.of_site(settings, points, self.zones))
+        self._calendars = CalendarFiles(settings)
         self._local_broker = LocalBroker(settings, self._retain)
         for zone in self.zones:
             self._local_broker.announce(zone)
@@ -139,6 +141,8 @@ class SteppedSite:
         self._run_ticks()
 
     def _run_ticks(self) -> None:
+        for address, events in self._calendars.changes(self._pipeline.now):
+            self._advisor.set_bookings(address, events, self._pipeline.now)
         while tick := self._pipeline.next_tick():
             result = self._forecaster.run_tick(tick)
             if tick.closed:

@@ -108,36 +108,30 @@ def test_an_ended_vacancy_stays_ended_under_a_new_name(site, how):
     if how == "full disk":
         wait_for_state(site, "zones.json")
         fill_disk(site)
-    site.send("office/door", True)
-    site.send("office/door", False)
-    list_points(site, RENAMED)
+    site.send("hall/door", True)
+    site.send("hall/door", False)
+    list_points(site, office.POINTS.replace("\nhall,", "\nlobby,"))
     if how == "reload":
         site.daemon.reload()
     else:
         site.daemon.stop()
         start_again(site)
     site.send("office/occupied", False)
-    assert "declared" not in {window["source"] for window in site.tick("study")["empty_windows"]}
-    if how != "full disk":
-        assert site.advice("hall")["empty_windows"][0]["source"] == "declared"
+    advice = site.tick("lobby")
+    assert (advice["empty_windows"], advice["vacancy_ended_range"]) == ([], "2026-11-10/2026-11-20")
+    assert site.advice()["empty_windows"][0]["source"] == "declared"
 
 
-def test_stored_bins_end_a_vacancy_only_from_when_it_was_declared(site):
+def test_an_ended_vacancy_stands_again_once_it_has_left_the_site_file_and_come_back(site):
+    without = site.daemon.site_file.read_text()
     add_to_site_file(site, VACANT)
-    daemon = site.start_at_rest().daemon
-    daemon.stop()
-    daemon.set_time(office.at(120).timestamp())
-    start_again(site)
-    site.send("office/occupied", False)
-    wait_for(lambda: site.advice()["setback_reason"] == "declared vacant", "the vacancy")
-
-    missed = daemon.folder / "missed.csv"
-    rows = [f"{office.at(m).isoformat()},office,{int(m == 45)}\n" for m in (30, 45, 60)]
-    missed.write_text("time,zone,occupied\n" + "".join(rows))
-    daemon.command("import", missed)
-    wait_for(lambda: site.advice()["setback_reason"] != "declared vacant", "the import")
-    assert "declared" not in {window["source"] for window in site.advice()["empty_windows"]}
-    assert site.advice("hall")["empty_windows"][0]["source"] == "declared"
+    site.start_at_rest().send("hall/door", True)
+    wait_for(lambda: site.advice("hall").get("vacancy_ended_by"), "its end")
+    site.daemon.site_file.write_text(without)
+    site.daemon.reload()
+    add_to_site_file(site, VACANT)
+    site.daemon.reload()
+    wait_for(lambda: site.advice("hall")["empty_windows"], "the vacancy")
 
 
 @pytest.mark.parametrize("change", ["rename", "removal while killed", "site name"])

@@ -124,7 +124,9 @@ def save_form(site, alias, device, **typed):
         site.tb.do(site.tb.set_shared, device, filled)
 
 
-def setpoints_after_a_tick(site):
+def setpoints_after_a_tick(site, state):
+    """Once the daemon has heard that both setpoints are in this state."""
+    wait_for(lambda: [t["state"] for t in site.zone("usual")["thermostats"]] == [state] * 2, state)
     started_ms = (site.daemon.tick() - 900) * 1000
     series = site.tb.devices["test usual"].series
     wait_for(lambda: max(series["heat_setpoint"]) >= started_ms, "the readings")
@@ -135,14 +137,13 @@ def setpoints_after_a_tick(site):
 
 def test_a_vacancy_from_the_form_is_recommended_and_applied_until_it_is_emptied(site):
     save_form(site, "Zone", "test usual", vacant="2026-01-01/2026-01-31")
-    site.devices.wait_for("usual/heat", 16)
-    assert setpoints_after_a_tick(site) == ["heat 21.0 °C", "heat 16.0 °C", "heat 16.0 °C"]
+    own, set_back = "heat 21.0 °C", "heat 16.0 °C"
+    assert setpoints_after_a_tick(site, "set back") == [own, set_back, set_back]
     chart = shown(site)["Zone", "Setpoints and temperature"]
     assert chart["Heating, applied setback"][-1][1] == 16
     assert chart["Cooling, applied setback"][-1][1] > 25
     save_form(site, "Zone", "test usual", vacant="")
-    site.devices.wait_for("usual/heat", 21)
-    assert setpoints_after_a_tick(site) == ["heat 21.0 °C"] * 3
+    assert setpoints_after_a_tick(site, "at its own setpoint") == [own] * 3
 
 
 def has_window(site, zone):

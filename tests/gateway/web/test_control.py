@@ -113,10 +113,10 @@ class OtherSite(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/html")
         self.end_headers()
-        self.wfile.write(b'<form method="post" enctype="text/plain"></form>')
+        self.wfile.write(b'<form method="post" enctype="text/plain"></form><iframe></iframe>')
 
 
-def test_another_sites_page_cannot_pause(browser, daemon):
+def test_another_sites_page_can_neither_pause_nor_frame_the_buttons(browser, daemon):
     attempts = """async (url) => {
       const json = { method: "POST", body: "{}", headers: { "Content-Type": "application/json" } };
       for (const mode of ["cors", "no-cors"]) await fetch(url, { ...json, mode }).catch(() => {});
@@ -126,13 +126,15 @@ def test_another_sites_page_cannot_pause(browser, daemon):
         threading.Thread(target=other.serve_forever, args=[0.01], daemon=True).start()
         page.goto(f"http://127.0.0.1:{other.server_port}/")
         other.shutdown()
+        with page.expect_console_message(lambda line: "frame-ancestors" in line.text):
+            page.evaluate("(url) => { document.querySelector('iframe').src = url; }", daemon.url)
         with page.expect_navigation() as arrival:
             page.evaluate(attempts, f"{daemon.url}/api/actions/pause")
         assert arrival.value.status == 403
     assert paused_by(daemon) == []
 
 
-def test_the_page_shows_a_dry_run_and_its_button_pauses_and_resumes(browser, site, daemon):
+def test_the_page_shows_a_dry_run_and_what_is_not_controlled(browser, daemon):
     from playwright.sync_api import expect
 
     expect.set_options(timeout=60_000)
@@ -149,13 +151,6 @@ def test_the_page_shows_a_dry_run_and_its_button_pauses_and_resumes(browser, sit
 
         page.goto(f"{daemon.url}/#zone=office")
         expect(page.locator("#thermostats")).to_contain_text("Its row has no command_topic")
-        page.get_by_role("button", name="Pause the site").dblclick(delay=100)
-        expect(page.locator("#control")).to_contain_text(PAUSED)
-        site[1].wait_for_office(21)
-        expect(newest).to_contain_text("Confirmed its own 69.8 °F")
-        page.get_by_role("button", name="Resume").click()
-        site[1].wait_for_office(16)
-        expect(page.locator("#control")).not_to_contain_text("Paused")
         assert errors == []
 
 

@@ -20,6 +20,7 @@ from zonecast.bins import ClosedBin
 from zonecast.inference.periods import Period, PeriodKind
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
+from zonecast.inference.timetable import Timetable
 from zonecast.signals import Mode
 from zonecast.simulation.building import simulate_building
 
@@ -56,7 +57,9 @@ def test_no_window_where_someone_may_sleep_or_on_a_date_to_keep_comfortable():
     table = table_of(*[{"motion": people}] * 2, *[{"occupied": people}] * 2)
     saturday = MONDAY + timedelta(days=12)
     forecaster = forecaster_for(table)
-    comfortable = ZoneRules(periods=(Period.of_dates(PeriodKind.COMFORTABLE, saturday, saturday),))
+    comfortable = ZoneRules(
+        timetable=Timetable([Period.of_dates(PeriodKind.COMFORTABLE, saturday, saturday)])
+    )
     forecaster.set_rules([ZoneRules(), ZoneRules(nobody_sleeps=True), ZoneRules(), comfortable])
     at_night, at_noon = (feed(forecaster, table, at(12, hour)).empty for hour in (1, 12))
     assert at_night[:, : at(0, 6)].any(axis=1).tolist() == [False, True, True, False]

@@ -122,28 +122,33 @@ class ActionAnswers:
 
     def _what_wins_over(self, action: Action) -> Iterator[str]:
         """Say so where an action cannot do all that it seems to."""
-        is_resume = action.kind is (ActionKind.PAUSE if action.ending else ActionKind.RESUME)
-        is_vacancy = action.kind in VACANCIES and not action.ending
-        if not (is_resume or is_vacancy):
-            return
         zones = self.ledger.zones_of(action.scope)
+        if action.kind is (ActionKind.PAUSE if action.ending else ActionKind.RESUME):
+            yield from self._pauses(zones)
+        elif action.kind in VACANCIES and action.ending:
+            if others := [str(each.id) for each in self._touching(zones, VACANCIES)]:
+                yield f"Another vacancy is still declared there: action {_listed(others)}."
+        elif action.kind in VACANCIES:
+            yield from self._pauses(zones)
+            if any(each.comfortable for zone in zones for each in self.settings.sections_of(zone)):
+                yield "The site file's comfortable times stay comfortable."
+
+    def _pauses(self, zones: Sequence[str]) -> Iterator[str]:
         in_file = [zone for zone in zones if self.settings.advice_for(zone, "paused")]
         from_afar = list(filter(self.is_paused_by_thingsboard, zones))
         for who, paused in (("The site file", in_file), ("ThingsBoard", from_afar)):
             if paused:
                 yield f"{who} still pauses {_listed(paused)}; that is lifted there."
-        pauses = [a for a in self.ledger.in_force(self.now_ms) if a.kind is ActionKind.PAUSE]
-        touched = set(zones)
-        if places := [
-            _place(each.scope)
-            for each in pauses
-            if not touched.isdisjoint(self.ledger.zones_of(each.scope))
-        ]:
+        if places := [_place(each.scope) for each in self._touching(zones, [ActionKind.PAUSE])]:
             yield f"An operator's pause of {_listed(places)} still holds."
-        if is_vacancy and any(
-            section.comfortable for zone in zones for section in self.settings.sections_of(zone)
-        ):
-            yield "The site file's comfortable times stay comfortable."
+
+    def _touching(self, zones: Sequence[str], kinds: Sequence[ActionKind]) -> list[Action]:
+        named = set(zones)
+        return [
+            action
+            for action in self.ledger.in_force(self.now_ms)
+            if action.kind in kinds and not named.isdisjoint(self.ledger.zones_of(action.scope))
+        ]
 
 
 def _place(scope: Scope) -> str:

@@ -26,8 +26,9 @@ class ActionEffects:
         effects = cls()
         for action in actions:
             zones = ledger.zones_of(action.scope)
-            if action.kind is ActionKind.PAUSE:
-                effects.is_site_paused |= action.scope == WHOLE_SITE
+            if action.kind is ActionKind.PAUSE and action.scope == WHOLE_SITE:
+                effects.is_site_paused = True
+            elif action.kind is ActionKind.PAUSE:
                 effects.paused.update(zones)
             elif action.kind is ActionKind.MUTE:
                 for zone in [""] if action.alarm in SITE_ALARMS else zones:

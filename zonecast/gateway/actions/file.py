@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
-import structlog
 
 from zonecast.config.times import parse_times
 from zonecast.errors import ZonecastError
@@ -25,8 +24,6 @@ LOCK_WAIT_S = 5
 _DAMAGED = "the stored actions were damaged; declare again what is missing, then resume"
 _BEHIND = "the disk had refused an action; declare again what is missing, then resume"
 
-log = structlog.get_logger()
-
 
 class ActionFile:
     """`actions.json`, and the empty file `paused`: a pause of the site that takes no room."""
@@ -36,6 +33,8 @@ class ActionFile:
         self._file = ReservedFile(state_dir / ACTIONS_FILE)
         self._marker = state_dir / PAUSE_FILE
         self._seen: object = None
+        self.damage = ""
+        """What was wrong with it, if a read has found it damaged."""
 
     def lock(self) -> ExitStack:
         """Hold it from a read to the write that builds on it."""
@@ -66,9 +65,9 @@ class ActionFile:
             for action in ledger.in_force(now_ms):
                 parse_times(action.when)
         except (OSError, ValueError) as error:
-            log.error("actions_not_read", path=str(path), cause=str(error))
+            self.damage = f"{path}: {error}"
             with suppress(OSError):
-                path.with_name(f"{path.name}.damaged-{time.time_ns()}").hardlink_to(path)
+                path.with_name(f"{path.name}.damaged-{path.stat().st_mtime_ns}").hardlink_to(path)
             ledger, loss = ActionLedger(), _DAMAGED
         reason = "" if is_held_in_memory else loss
         if (reason or self._marker.exists()) and not ledger.pause_of(WHOLE_SITE):
@@ -108,14 +107,17 @@ def _version_of(path: Path) -> tuple[int, int] | None:
 
 
 def merged_with_backup(state_dir: Path, backup: Path) -> ActionLedger | None:
-    """None unless the state's ledger was begun anew, as on a new card, and lacks the backup's."""
+    """The actions of both, or None if the backup has nothing to add to the state's."""
     if not all(any(folder.glob(f"{ACTIONS_FILE}*")) for folder in (state_dir, backup)):
         return None
     now_ms = round(time.time() * 1000)
-    present, older = ActionFile(state_dir).read(now_ms), ActionFile(backup).read(now_ms)
-    if present.origin == older.origin:
-        return None
+    present, copy = ActionFile(state_dir).read(now_ms), ActionFile(backup).read(now_ms)
     if present.roster:
-        older.follow(present.roster, present.groups)
-    older.take_over(present.actions)
-    return older
+        copy.follow(present.roster, present.groups)
+    if present.origin != copy.origin:  # it was begun anew, as on a new card
+        copy.take_over(present.actions)
+        return copy
+    before, keys = present.actions, {action.key for action in present.actions}
+    # An older action that the state lacks was erased, or dropped from the log.
+    present.take_over([a for a in copy.actions if a.id > present.last_id or a.key in keys])
+    return None if present.actions == before else present

@@ -16,7 +16,7 @@ from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.actions.answers import ActionAnswers
 from zonecast.gateway.actions.effects import ActionEffects
 from zonecast.gateway.actions.file import ActionFile
-from zonecast.gateway.actions.ledger import CAREFUL, VACANCIES, Action, ActionSource
+from zonecast.gateway.actions.ledger import CAREFUL, VACANCIES, Action, ActionLedger, ActionSource
 from zonecast.gateway.actions.requests import (
     ActionRequest,
     Occasion,
@@ -62,7 +62,9 @@ class SiteActions:
         self._is_paused_from_afar = False
         self._file = ActionFile(pipeline.settings.site.state_dir)
         self._ledger = self._file.read(self._now_ms)
-        self._stored = set(self._ledger.actions)
+        if self._file.damage:
+            log.error("actions_not_read", cause=self._file.damage, effect="the site is paused")
+        self._stored = _versions(self._ledger)
         self._is_unsaved = True
         """At a start too, which reserves room for actions on a disk that fills up later."""
         self._retry_at = 0.0
@@ -176,9 +178,8 @@ class SiteActions:
         """`run` does the writing, so that a client which hangs up cannot cut it short."""
 
         def is_stored() -> bool:
-            return not action.id or any(
-                (each.key, each.ending) == (action.key, action.ending) for each in self._stored
-            )
+            has_ended = (action.key, True) in self._stored  # perhaps since, by another request
+            return not action.id or has_ended or _version(action) in self._stored
 
         if not is_stored():
             self._retry_at = 0.0
@@ -189,14 +190,14 @@ class SiteActions:
         return is_stored()
 
     def _unsaved(self) -> list[Action]:
-        return [action for action in self._ledger.actions if action not in self._stored]
+        return [action for action in self._ledger.actions if _version(action) not in self._stored]
 
     async def _take_up_file(self) -> None:
         """A command has written it. What is in memory and was never stored is added."""
         found = await asyncio.to_thread(self._file.read, self._now_ms, is_held_in_memory=True)
         if found.origin == self._ledger.origin:
             found.follow(self._ledger.roster, self._ledger.groups)
-            unsaved, self._stored = self._unsaved(), set(found.actions)
+            unsaved, self._stored = self._unsaved(), _versions(found)
             found.take_over(unsaved)
             self._ledger = found
         else:  # it was lost or damaged, or had never been written
@@ -208,12 +209,21 @@ class SiteActions:
         is_vital = any(
             action.kind in (VACANCIES if action.ending else CAREFUL) for action in self._unsaved()
         )
-        content, actions = msgspec.json.encode(self._ledger), set(self._ledger.actions)
+        content, versions = msgspec.json.encode(self._ledger), _versions(self._ledger)
         self._is_unsaved = False
         if await asyncio.to_thread(self._file.write, content, is_vital=is_vital):
-            self._stored, self._retry_at, self.cannot_save = actions, 0.0, False
+            self._stored, self._retry_at, self.cannot_save = versions, 0.0, False
             return
         if not self.cannot_save and self._unsaved():
             self.cannot_save = True
             log.error("actions_not_stored", cause="the disk refuses them")
         self._is_unsaved, self._retry_at = True, time.monotonic() + RETRY_S
+
+
+def _version(action: Action) -> tuple[str, bool]:
+    """All that can change in it, but for a zone's name, which any start brings up to date."""
+    return action.key, action.ending is not None
+
+
+def _versions(ledger: ActionLedger) -> set[tuple[str, bool]]:
+    return set(map(_version, ledger.actions))

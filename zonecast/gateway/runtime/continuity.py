@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,8 +21,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import Checkpoint
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.saving import restore_values
-from zonecast.inference.periods import Period
-from zonecast.timebase import BINS_PER_DAY, VALID_S
+from zonecast.timebase import VALID_S
 
 if TYPE_CHECKING:
     from zonecast.gateway.thingsboard.uplink import Uplink
@@ -69,7 +68,9 @@ class ZoneContinuity:
         self._progress: dict[Departure, _Progress] = {}
         self._is_unsaved = self._has_unsaved_ending = False
         self._retry_at = 0.0
+        self._has_started = False
         self.follow(pipeline, saved, now)
+        self._has_started = True
 
     def follow(self, pipeline: Pipeline, earlier: Checkpoint | None, now: float) -> None:
         """Take up a pipeline's points list. `earlier` is the last state under the list before."""
@@ -96,13 +97,14 @@ class ZoneContinuity:
             self._uplink.follow(pipeline.roster, before, site_before)
             pipeline.advisor.set_remote(self._uplink.overrides, pipeline.now)
             pipeline.advisor.set_unheard(self._uplink.unheard, pipeline.now)
+        if self._has_started:  # at a start, not every source has had its say yet
+            self._declarations.forget_withdrawn_vacancies()
 
     def keep_up(self) -> None:
         """Move each departure on. Call it before any advice under a new list, and often."""
         if self._may_lack_ended:
             self._may_lack_ended = False
-            for zone, period in self._vacancies_under_way():
-                self._declarations.load_ended({zone: {period.id: period.end}})
+            self._end_unwatched_vacancies()
             log.warning("zone_ledger_behind", effect="declared vacancies under way are ended")
         for departure in list(self._ledger.departures):
             progress = self._progress.setdefault(departure, _Progress(self._next_issue_ms))
@@ -116,22 +118,6 @@ class ZoneContinuity:
                 del self._progress[departure]
                 self._is_unsaved = True
 
-    def first_telling_bin(self) -> int | None:
-        """From when on stored bins could end a vacancy that is under way, if there is one."""
-        # A local bin is within a day of the bin with the same number.
-        firsts = [
-            max(self._declared_in(period), period.start - BINS_PER_DAY)
-            for _, period in self._vacancies_under_way()
-        ]
-        return min(firsts, default=None)
-
-    def end_vacancies_seen(self, last_presence: Mapping[str, int]) -> None:
-        """Take each zone's last stored bin with someone in it, as an import may have brought."""
-        for zone, period in self._vacancies_under_way():
-            seen = last_presence.get(zone, 0)
-            if seen > self._declared_in(period) and self._calendar.local_bin(seen) >= period.start:
-                self._declarations.load_ended({zone: {period.id: period.end}})
-
     def needs_saving(self) -> bool:
         ended = self._declarations.all_ended()
         if ended != self._ledger.ended_periods:
@@ -141,10 +127,6 @@ class ZoneContinuity:
 
     async def save(self, *, is_last: bool) -> None:
         """Write the ledger, if it has changed. A doubt stays on disk until `keep_up` has met it."""
-        known, now_bin = self._ledger.declared_in, self._pipeline.advisor.open_bin
-        declared_in = {name: known.get(name, now_bin) for name in self._declarations.vacancy_ids()}
-        if declared_in != known:
-            self._ledger.declared_in, self._is_unsaved = declared_in, True
         if self._may_lack_ended or not (self.needs_saving() or (is_last and self._is_unsaved)):
             return
         content, is_vital = msgspec.json.encode(self._ledger), self._has_unsaved_ending
@@ -161,12 +143,12 @@ class ZoneContinuity:
     def _declarations(self) -> Declarations:
         return self._pipeline.advisor.declarations
 
-    def _vacancies_under_way(self) -> list[tuple[str, Period]]:
-        local_bin = self._calendar.local_bin(self._pipeline.advisor.open_bin)
-        return list(self._declarations.vacancies_under_way(local_bin))
-
-    def _declared_in(self, period: Period) -> int:
-        return self._ledger.declared_in.get(period.id, self._pipeline.advisor.open_bin)
+    def _end_unwatched_vacancies(self) -> None:
+        """Only where no sensor can tell is a vacancy ever ended."""
+        advisor = self._pipeline.advisor
+        for zone in self._pipeline.zones:
+            if not advisor.senses_people(zone):
+                self._declarations.end_vacancies(zone, self._calendar.local_bin(advisor.open_bin))
 
     def _is_in_use(self, departure: Departure) -> bool:
         """Whether a zone has that name now, as after a swap. Its advice takes over."""

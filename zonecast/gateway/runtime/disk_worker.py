@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 import structlog
 
-from zonecast.bins import ClosedBin, Ints, Table
+from zonecast.bins import ClosedBin, History, Ints, PackedHistory
 from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
@@ -180,13 +180,13 @@ class DiskWorker:
                     store.zones.set_stale(self._relearned, False)
             self._snapshot_bin = last_bin
 
-    def recent_history(self, days: int, max_zones: int, end_bin: int) -> Table:
+    def recent_history(self, days: int, max_zones: int, end_bin: int) -> History:
         named = list(zip(zones_of(self._points), self._zone_ids().tolist(), strict=True))
         chosen = dict(named[:: ceil(len(named) / max_zones)])
         first_bin = end_bin - days * BINS_PER_DAY
         numbers = [number for number in self._opened().bin_numbers(end_bin) if number >= first_bin]
         first_bin = numbers[0] if numbers else end_bin
-        return Table.of(StoredHistory(self._opened(), chosen, first_bin, end_bin))
+        return PackedHistory(StoredHistory(self._opened(), chosen, first_bin, end_bin))
 
     def finish(self) -> None:
         """Close for good. Bins that the disk still does not take are lost."""

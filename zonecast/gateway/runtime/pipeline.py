@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import structlog
 
 from zonecast.bins import ClosedBin
-from zonecast.config.identity import former_names, roster_of, under_new_names
+from zonecast.config.identity import former_names, roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.devices.router import Router
@@ -194,8 +194,7 @@ class Pipeline:
         if settings.devices != self.settings.devices:
             later.advisor.apply_limits(later.now)
         former, declarations = former_names(self.roster, later.roster), self.advisor.declarations
-        later.advisor.declarations.inherit(declarations, former)
-        later.advisor.set_remote(under_new_names(declarations.remote, former), later.now)
+        later.advisor.inherit_declarations(self.advisor, former)
         later.advisor.set_paused(declarations.is_paused, later.now)
         unheard = {new for new, old in former.items() if old in declarations.unheard}
         later.advisor.set_unheard(unheard, later.now)

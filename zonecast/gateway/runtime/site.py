@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import structlog
 
-from zonecast.bins import Table
+from zonecast.bins import History
 from zonecast.config.advice import ZoneSettings
 from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.model import Settings
@@ -334,7 +334,7 @@ class RunningSite:
                 self._advisor.issue_again(zone, now)
         return self.zone_status(zone)
 
-    async def recent_history(self, days: int, max_zones: int) -> Table:
+    async def recent_history(self, days: int, max_zones: int) -> History:
         end_bin = self._advisor.open_bin
         return await self._workers.on_disk(self._disk.recent_history, days, max_zones, end_bin)
 

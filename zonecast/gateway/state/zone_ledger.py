@@ -51,8 +51,6 @@ class ZoneLedger(msgspec.Struct):
     """Zones that were taken out of the points list, and may come back."""
     departures: list[Departure] = []
     ended_periods: dict[str, EndedPeriods] = {}
-    declared_in: dict[str, int] = {}
-    """The bin in which each vacancy was first known. Who was there before does not end it."""
 
     def names_of(self, zone: str) -> list[NameInUse]:
         return self.names.get(zone) or [NameInUse(zone)]

@@ -52,6 +52,7 @@ class Uplink:
             site.zones,
             self._apply_overrides,
             self._report_settings_error,
+            groups=lambda: site.settings.zones_by_group(),
         )
         report = partial(self.report, "")
         self._updater = ModelUpdater(site, models, self._budget, self._request, report)

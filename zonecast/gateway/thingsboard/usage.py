@@ -47,7 +47,8 @@ def points_per_month(signals_by_zone: Mapping[str, Set[Signal]], *, as_stored: b
     """For a month of 31 days."""
     zones = sum(_zone_day(signals, as_stored) for signals in signals_by_zone.values())
     site = len(SITE_ALARMS) + _SITE_KEYS + len(HEADLINES) + _OCCUPANCY_SCORES + _SETPOINT_SCORES
-    return DAYS_PER_MONTH * (zones + site * BINS_PER_DAY + _REPORTS_PER_DAY)
+    reports = _REPORTS_PER_DAY * (len(HEADLINES) + 1)
+    return DAYS_PER_MONTH * (zones + site * BINS_PER_DAY + reports)
 
 
 def audit_points_per_month(control: ControlSettings, points: Iterable[Point]) -> int:

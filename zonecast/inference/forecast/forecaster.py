@@ -21,7 +21,7 @@ from zonecast.inference.forecast.published import (
 )
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
-from zonecast.inference.periods import Period, PeriodKind, covered
+from zonecast.inference.presence.attendance import Attendance
 from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
@@ -91,6 +91,7 @@ class Forecaster(ZoneState):
         self.recent = RecentForecasts(zone_count)
         self.last_values = unknown(zone_count, len(Signal))
         self.last_applied = unknown(zone_count, len(SETPOINTS))
+        self._attendance = Attendance(zone_count, calendar)
         self.set_rules([ZoneRules()] * zone_count)
 
     def set_rules(self, rules: Sequence[ZoneRules], sensed: Flags | None = None) -> None:
@@ -100,11 +101,7 @@ class Forecaster(ZoneState):
         self.planner.forget_humidity(~self.sensed[:, Signal.HUMIDITY])
         self._paused = np.array([zone.paused for zone in rules], np.bool_)
         self._may_sleep = np.array([not zone.nobody_sleeps for zone in rules], np.bool_)
-        # Most periods are the whole site's, so zones that have the same are looked up once.
-        self._zones_by_comfortable: dict[tuple[Period, ...], list[int]] = {}
-        for zone, own in enumerate(rules):
-            if periods := own.periods_of(PeriodKind.COMFORTABLE):
-                self._zones_by_comfortable.setdefault(periods, []).append(zone)
+        self._timetables = {n: z.timetable for n, z in enumerate(rules) if z.timetable.has_comfort}
         self.policy.set_limits(
             np.array([zone.conflict_limit for zone in rules], np.float32),
             np.array([zone.arrival_limit for zone in rules], np.float32),
@@ -185,6 +182,7 @@ class Forecaster(ZoneState):
         self.occupancy.observe(bin_number, values)
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
+        self._observe_attendance(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if self._plans:
             self.planner.observe(self._working, occupied, self.policy.closed.p)
@@ -253,6 +251,14 @@ class Forecaster(ZoneState):
             self.recent.observe(closed.number, closed.values, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 
+    def _observe_attendance(self, bin_number: int, occupied: Floats) -> None:
+        if self._timetables:
+            span, has_state = self._calendar.span(bin_number, 1), self.sensed[:, Signal.OCCUPIED]
+            is_unsure = (
+                self.presence.handled | may_hide_a_sleeper(self._may_sleep, has_state, span)[:, 0]
+            )
+            self._attendance.observe(bin_number, (occupied == 0) & ~is_unsure)
+
     def _issue(self, steps: int) -> Outlook:
         self._outlook = self.forecast(steps)
         self.recent.record(self._outlook)
@@ -282,6 +288,7 @@ class Forecaster(ZoneState):
                 flags=flags[zone],
                 scores=scores[zone],
                 readings=readings[zone],
+                empty_since=int(self._attendance.empty_since[zone]),
             )
             for zone in range(len(self.seen))
         ]
@@ -316,8 +323,8 @@ class Forecaster(ZoneState):
         allowed = ~may_hide_a_sleeper(self._may_sleep, self.sensed[:, Signal.OCCUPIED], span)
         allowed[:, 0] &= ~self.presence.handled
         allowed[self.presence.co2.vetoes, :VETO_STEPS] = False
-        for periods, zones in self._zones_by_comfortable.items():
-            allowed[zones] &= ~covered(periods, span)
+        for zone, timetable in self._timetables.items():
+            allowed[zone] &= ~timetable.comfortable(span, int(self._attendance.empty_since[zone]))
         return allowed
 
 

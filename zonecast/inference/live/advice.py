@@ -1,15 +1,21 @@
 """From a tick's result and its state at this moment to advice that can be acted on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from math import inf, isnan
 
 import numpy as np
 
 from zonecast.bins import Flags
+from zonecast.inference.live.declared import DeclaredSteps
 from zonecast.inference.live.restraints import Extreme
-from zonecast.inference.live.resuming import SHORTEST_SETBACK, bins_set_back
+from zonecast.inference.live.resuming import (
+    COASTING_C,
+    SHORTEST_SETBACK,
+    bins_of_coasting,
+    bins_set_back,
+)
 from zonecast.inference.live.setback import Stage
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import ABSTAIN_REASONS, Advice, EmptyWindow, Value, shown
@@ -27,9 +33,9 @@ SHORTEST_RETURN = BINS_PER_HOUR
 class Obstacle(Enum):
     """Why a zone that does not abstain gets no setback now. The values are published."""
 
-    ARRIVAL = "someone is there"
-    DIAL = "the dial was turned"
-    CO2 = "CO2 suggests someone is there"
+    COMFORTABLE = "kept comfortable"
+    BOOKED = "booked"
+    OPEN = "within opening hours"
     NO_WINDOW = "no empty window now"
     THERMOSTAT_OFF = "thermostat is off"
     SEVERE_COLD = "severe cold outdoors"
@@ -44,11 +50,10 @@ class Obstacle(Enum):
     HELD_OFF = "waiting after the last setback"
 
 
-_DISTURBED = {
-    Disturbance.ARRIVAL: Obstacle.ARRIVAL,
-    Disturbance.DIAL: Obstacle.DIAL,
-    Disturbance.CO2: Obstacle.CO2,
-}
+VACANT, CLOSED = "declared vacant", "outside opening hours"
+COASTING, FORECAST_EMPTY = "coasting until closing time", "forecast empty"
+"""The published reasons for a window's setback."""
+
 _LASTING = (Abstention.NONE, Abstention.NO_PRESENCE_SENSOR, Abstention.LITTLE_HISTORY)
 
 
@@ -58,12 +63,7 @@ class Moment:
 
     now_ms: int
     abstention: Abstention
-    vacant: Flags | None
-    """Steps that are declared vacant."""
-    vacant_after: int
-    """Bins for which a declared vacancy goes on after the last step."""
-    comfortable: Flags | None
-    """Steps that may have no window."""
+    declared: DeclaredSteps
     disturbance: Disturbance | None
     """Why the zone cannot be empty now."""
     has_just_arrived: bool
@@ -111,6 +111,8 @@ class Decision:
     is_due: bool
     """Some setback stands, or would but for the hold-off."""
     has_open_window: bool = False
+    declared_reason: str = ""
+    """What has been declared of this moment."""
 
     @property
     def is_window_due(self) -> bool:
@@ -136,6 +138,7 @@ class Decision:
             and self.advice.recommended_to == other.advice.recommended_to
             and self.abstention is other.abstention
             and self.obstacle is other.obstacle
+            and self.declared_reason == other.declared_reason
             and self.advice.empty_windows == other.advice.empty_windows
         )
 
@@ -148,14 +151,23 @@ class Decision:
 
 
 def advise(result: ZoneResult, moment: Moment) -> Decision:
-    windows = _windows(result, moment)
+    now_step = _now_step(result, moment)
+    empty = _declared_empty(result, moment, now_step)
+    if _holds_at(empty, now_step) and not moment.disturbance:
+        moment = replace(moment, disturbance=moment.declared.overridden_by)
+    windows = _windows(result, moment, empty)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
     restraint = _restraint(result, moment)
     obstacle = _obstacle(current, restraint, moment) if current else None
-    stage, reason = _verdict(current, obstacle, moment)
-    abstention = Abstention.NONE if windows else moment.abstention
+    abstention = Abstention.NONE if windows or moment.declared.follows_hours else moment.abstention
+    declared_reason = _declared_reason(moment.declared, empty, now_step)
+    stage, reason = _verdict(current, obstacle, moment, declared_reason)
     is_window_due = current is not None and obstacle in (None, Obstacle.HELD_OFF)
-    due = {} if restraint else _graded_setbacks(result, moment, is_window_due)
+    due = (
+        {}
+        if restraint
+        else _graded_setbacks(result, moment, declared_reason if is_window_due else "")
+    )
     recommended = {} if moment.is_held_off else due
     predicted_from, predicted_to = result.setpoints[:, VALUE, 0].tolist()
     advice = Advice(
@@ -181,17 +193,45 @@ def advise(result: ZoneResult, moment: Moment) -> Decision:
         recommended,
         is_due,
         moment.has_open_window,
+        declared_reason,
     )
 
 
-def _graded_setbacks(
-    result: ZoneResult, moment: Moment, is_window_due: bool
-) -> dict[Signal, float]:
-    """The tick's plan, or the full depth in a vacancy or for an open window, from the own ones."""
+def _declared_empty(result: ZoneResult, moment: Moment, now_step: int) -> Flags | None:
+    """The steps that are vacant or closed, and those before closing in which the room can coast."""
+    closed, empty = moment.declared.closed, moment.declared.empty
+    if closed is None or empty is None or moment.disturbance:
+        return empty
+    closing = now_step + int(closed[now_step:].argmax()) if closed[now_step:].any() else 0
+    is_coasting = moment.stage is Stage.SET_BACK
+    if 0 < closing - now_step <= bins_of_coasting(result.plan, moment.ways, is_coasting):
+        return empty | (np.arange(STEPS) < closing)
+    return empty
+
+
+def _declared_reason(declared: DeclaredSteps, empty: Flags | None, now_step: int) -> str:
+    reasons = {
+        Obstacle.BOOKED.value: declared.is_booked,
+        Obstacle.COMFORTABLE.value: declared.is_comfortable,
+        VACANT: _holds_at(declared.vacant, now_step),
+        CLOSED: _holds_at(declared.closed, now_step),
+        COASTING: _holds_at(empty, now_step),
+        Obstacle.OPEN.value: declared.follows_hours,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "")
+
+
+def _graded_setbacks(result: ZoneResult, moment: Moment, due_for: str) -> dict[Signal, float]:
+    """The tick's plan, or the full depth in a declared empty time or for an open window.
+
+    `due_for` is the declared reason of a window's setback that is due now.
+    """
     now_step = _now_step(result, moment)
-    if moment.has_open_window or (is_window_due and _holds_at(moment.vacant, now_step)):
+    if moment.has_open_window or due_for in (VACANT, CLOSED):
         down = up = inf
-    elif moment.abstention or moment.disturbance or _holds_at(moment.comfortable, now_step):
+    elif due_for == COASTING:  # the thermostat then catches a room that drifts faster than foreseen
+        down = up = COASTING_C
+    elif moment.abstention or moment.disturbance or moment.declared.is_comfortable:
         return {}
     else:
         down, up = result.plan.depths if now_step <= 1 else (0, 0)
@@ -205,46 +245,56 @@ def _graded_setbacks(
     }
 
 
-def _windows(result: ZoneResult, moment: Moment) -> list[EmptyWindow]:
+def _windows(result: ZoneResult, moment: Moment, declared: Flags | None) -> list[EmptyWindow]:
     empty = None if moment.abstention else result.proposed
-    if moment.vacant is not None:
-        empty = moment.vacant if empty is None else empty | moment.vacant
+    if declared is not None:
+        empty = declared if empty is None else empty | declared
     if empty is None:
         return []
-    if moment.comfortable is not None:
-        empty = empty & ~moment.comfortable
-    edges = np.flatnonzero(np.diff(empty, prepend=False, append=False)).tolist()
+    if moment.declared.comfortable is not None:
+        empty = empty & ~moment.declared.comfortable
+    padded = np.concatenate([[False], empty, [False]])
+    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     now_step = _now_step(result, moment)
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
     return [
-        _window(result, moment, slice(first, end))
+        _window(result, moment, slice(first, end), declared)
         for first, end in zip(edges[::2], edges[1::2], strict=True)
         if end > now_step and first >= earliest
     ]
 
 
-def _window(result: ZoneResult, moment: Moment, steps: slice) -> EmptyWindow:
-    count = steps.stop - steps.start
+def _window(
+    result: ZoneResult, moment: Moment, steps: slice, declared: Flags | None
+) -> EmptyWindow:
+    count, is_last = steps.stop - steps.start, steps.stop == STEPS
     start = (result.issued_bin + steps.start) * BIN_MS
-    begins_vacant = _holds_at(moment.vacant, steps.start)
-    caps = moment.vacancy_caps if begins_vacant else moment.caps
+    caps = moment.vacancy_caps if _holds_at(moment.declared.vacant, steps.start) else moment.caps
     setback_from, setback_to = _deepest(result, moment, caps)
     depths = (moment.own_from - setback_from, setback_to - moment.own_to)
+    whole = slice(steps.start, steps.stop + moment.declared.empty_after * is_last)
     set_back_for = bins_set_back(
-        result.plan, steps, depths, moment.ways, begins_vacant, moment.vacant_after
+        result.plan,
+        whole,
+        depths,
+        moment.ways,
+        is_declared=_holds_at(declared, steps.start),
+        ends_in_comfort=_holds_at(moment.declared.comfortable, steps.stop),
     )
+    length = whole.stop - whole.start
+    will_grow, set_back_for = set_back_for > length, min(set_back_for, length - 1)
     under_way = start <= moment.now_ms and moment.stage is not Stage.IDLE
     if under_way and moment.stage is Stage.RECOVERING and set_back_for < SHORTEST_RETURN:
         set_back_for = 0  # a window that ends a little later is no reason to stop recovering
-    declared = moment.vacant is not None and moment.vacant[steps].any()
-    # A window that runs to the end of the forecast may be of any length.
-    is_open_ended = steps.stop == STEPS and steps.start > 0
+    is_open_ended = is_last and not moment.declared.has_end
+    may_be_long = is_open_ended and steps.start > 0
     return EmptyWindow(
         start=start,
-        end=start + count * BIN_MS,
-        source="declared" if declared else "forecast",
+        end=(result.issued_bin + whole.stop) * BIN_MS,
+        source="declared" if declared is not None and declared[steps].any() else "forecast",
         resume_at=start + set_back_for * BIN_MS,
-        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or is_open_ended,
+        worthwhile=under_way or set_back_for >= SHORTEST_SETBACK or may_be_long,
+        open_ended=is_open_ended or will_grow,
         setback_from=shown(setback_from),
         setback_to=shown(setback_to),
         restore_from=shown(moment.own_from),
@@ -271,16 +321,18 @@ def _holds_at(steps: Flags | None, step: int) -> bool:
 
 
 def _verdict(
-    current: EmptyWindow | None, obstacle: Obstacle | None, moment: Moment
+    current: EmptyWindow | None, obstacle: Obstacle | None, moment: Moment, declared_reason: str
 ) -> tuple[Stage, str]:
     """The stage that the zone should be in now, and the reason to publish."""
     if current is None:
         if moment.disturbance:
-            return Stage.IDLE, _DISTURBED[moment.disturbance].value
-        return Stage.IDLE, ABSTAIN_REASONS[moment.abstention] or Obstacle.NO_WINDOW.value
+            return Stage.IDLE, moment.disturbance.reason
+        if moment.abstention not in _LASTING or (moment.abstention and not declared_reason):
+            return Stage.IDLE, ABSTAIN_REASONS[moment.abstention]
+        return Stage.IDLE, declared_reason or Obstacle.NO_WINDOW.value
     if obstacle:
         return Stage.RECOVERING if obstacle is Obstacle.RECOVERING else Stage.IDLE, obstacle.value
-    return Stage.SET_BACK, "declared vacant" if current.source == "declared" else "forecast empty"
+    return Stage.SET_BACK, declared_reason or FORECAST_EMPTY
 
 
 def _restraint(result: ZoneResult, moment: Moment) -> Obstacle | None:

@@ -108,11 +108,17 @@ class Advisor:
         return sorted(links - self._open_bin.down_since.keys())
 
     def set_remote(self, overrides: Mapping[str, ZoneSettings], now: float) -> None:
-        """Replace ThingsBoard's settings for the zones named."""
-        for zone, remote in overrides.items():
-            if self._declarations.set_remote(zone, remote):
-                self._send(self._by_name[zone].revise(now))
+        """Replace ThingsBoard's settings for the zones named, or for `WHOLE_SITE`."""
+        for zone in self._declarations.set_remote(overrides):
+            self._send(self._by_name[zone].take_declaration(now))
         self._watch_outdoors()
+
+    def inherit_declarations(self, earlier: "Advisor", former: Mapping[str, str]) -> None:
+        self._declarations.inherit(earlier.declarations, former)
+        self._watch_outdoors()
+
+    def senses_people(self, zone: str) -> bool:
+        return bool(self._open_bin.presence(self._by_name[zone].number))
 
     def set_paused(self, is_paused: bool, now: float) -> None:
         """Pause the whole site, or leave each zone to its own settings again."""
@@ -124,7 +130,7 @@ class Advisor:
     ) -> None:
         """Replace all that operators have declared: each zone's periods, and the paused zones."""
         for zone in self._declarations.set_operator(periods, paused):
-            self._send(self._by_name[zone].revise(now))
+            self._send(self._by_name[zone].take_declaration(now))
 
     def set_bookings(
         self, calendar: CalendarAddress, events: Iterable[Booking], now: float

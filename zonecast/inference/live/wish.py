@@ -61,7 +61,7 @@ def wish_of(result: ZoneResult, moment: Moment, decision: Decision) -> Wish:
         for signal, chosen, is_used in zip(SETPOINTS, own, moment.ways, strict=True)
         if is_used
     }
-    is_vacant = advice.setback_recommended and moment.vacant is not None and bool(moment.vacant[0])
+    is_vacant = advice.setback_recommended and bool(decision.declared_reason)
     due_s = (result.issued_bin + result.plan.due_step) * BIN_S
     until_s = advice.empty_windows[0].resume_at / 1000 if is_vacant else due_s
     is_graded = bool(decision.recommended) and not advice.setback_recommended

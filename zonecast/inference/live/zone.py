@@ -6,20 +6,19 @@ from math import inf, isnan
 
 import numpy as np
 
-from zonecast.bins import Flags
 from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
+from zonecast.inference.live.declared import DeclaredSteps, DeclaredUse
 from zonecast.inference.live.device_health import device_alarms
+from zonecast.inference.live.dial_choice import DialChoice
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff, room_range
-from zonecast.inference.live.resuming import bins_vacant_from
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import Wish, wish_of
-from zonecast.inference.periods import Period, PeriodKind, covered
 from zonecast.inference.presence.programme import Hand, whose_hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
@@ -40,16 +39,13 @@ from zonecast.inference.publication import (
 from zonecast.inference.rules import Abstention, Caps, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
 from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, HOUR_S, STEPS, VALID_S
+from zonecast.timebase import BIN_S, BINS_PER_DAY, VALID_S
 
-UNSEEN_CHOICE_HOLDS = 2 * BINS_PER_HOUR
-"""Bins for which zonecast leaves a dial alone that was turned by someone whom no sensor sees."""
-AIRING_S = 10 * 60
-"""A window that is open for longer has been left open."""
-LONGEST_OPEN_S = 12 * HOUR_S
-"""After this, the contact may as well have died or fallen off, with someone living there."""
-
-_DISTURBANCES = {Change.ARRIVAL: Disturbance.ARRIVAL, Change.DIAL: Disturbance.DIAL}
+_DISTURBANCES = {
+    Change.ARRIVAL: Disturbance.ARRIVAL,
+    Change.DIAL: Disturbance.DIAL,
+    Change.DOOR: Disturbance.DOOR,
+}
 
 
 class ZoneAdvisor:
@@ -72,7 +68,7 @@ class ZoneAdvisor:
         self.wish: Wish | None = None
         """None unless the zone is under control, or in a dry run."""
         self._control_alarms: Collection[str] = ()
-        self._choice_holds_until, self._is_window_overruled = 0, False
+        self._choice = DialChoice()
         self.doubts_clock = False
         self._setback = setback
         self._open_bin = open_bin
@@ -80,8 +76,8 @@ class ZoneAdvisor:
         self._calendar = calendar
         self._disturbance = LastDisturbance()
         self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
-        self._vacancy_waits_until = 0
-        """The bin by which a sensor would have seen whoever may have turned the dial."""
+        self._use = DeclaredUse(name, declarations, calendar)
+        self._timetable = self._rules.timetable
         self._extremes = Extremes()
         self._caps = self._rules.sleeper_caps
         self._result: ZoneResult | None = None
@@ -102,11 +98,13 @@ class ZoneAdvisor:
 
     def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
+        trace = self._use.trace(self._open_bin.number, self.flags)
         self._result, before = result, {} if in_full else self.flags
         self._open_bin.set_co2_ceiling(self.number, result.co2_ceiling)
         self.flags = result.flags | self._device_alarms(result) | self._setback_alarms(now)
         self._setback.take_tick(result.issued_bin, result.was_occupied, result.last_own)
         self._open_bin.settle_dials(self.number)
+        self.flags |= trace
         changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
         values = self._issue(self._decide(result, now)) | changed
         if in_full:
@@ -122,8 +120,8 @@ class ZoneAdvisor:
         if change is Change.TEMPERATURE:
             return self.revise(now) if self._judge_temperatures() else None
         if change is Change.WINDOW_SHUT:
-            self._is_window_overruled &= self._is_a_window_open
-            return self.revise(now) if self._rules.open_window_setback else None
+            self._choice.overrules_window &= self._is_a_window_open
+            return self.revise(now)
         hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
         self._follow_choice(change, hand)
         if change is Change.SENSING or hand is Hand.PROGRAMME:
@@ -131,13 +129,12 @@ class ZoneAdvisor:
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
             self._disturbance.note(Disturbance.CO2, self._open_bin.number)
             return self.revise(now)
-        open_bin, disturbance = self._open_bin.number, _DISTURBANCES.get(change)
-        is_new = disturbance is not None and self._disturbance.note(disturbance, open_bin)
-        if hand is not Hand.UNSURE and self._rules.periods_of(PeriodKind.VACANT):
-            self._interrupt_vacancies(hand, now)
-        elif not (is_new or change is Change.DIAL):
-            return None
-        return self.revise(now)
+        sign, sensors = _DISTURBANCES[change], self._open_bin.presence(self.number)
+        is_new = change is not Change.DOOR and self._disturbance.note(sign, self._open_bin.number)
+        if hand is not Hand.UNSURE:
+            is_seen = change is Change.ARRIVAL or sees_someone(sensors)
+            is_new |= self._use.take_sign(sign, sensors, is_seen, now)
+        return self.revise(now) if is_new or change is Change.DIAL else None
 
     def revise(self, now: float) -> Publication | None:
         """Return new advice, if what a program would act on has changed."""
@@ -147,6 +144,7 @@ class ZoneAdvisor:
         # Between ticks, an alarm about someone else's automation can only end.
         alarms = self._setback_alarms(now if self.flags.get(NOT_RESTORED) else -inf)
         alarms |= self._device_alarms(self._result)
+        alarms |= self._use.trace(self._open_bin.number, self.flags)
         changed = {key: flag for key, flag in alarms.items() if self.flags.get(key) != flag}
         if decision.acts_like(before) and not changed:
             return None
@@ -154,6 +152,16 @@ class ZoneAdvisor:
         kind = PublicationKind.WITHDRAWAL if decision.withdraws(before) else PublicationKind.ADVICE
         values = self._issue(decision) | changed
         return Publication(self.name, kind, self.issued_ms, values)
+
+    def take_declaration(self, now: float) -> Publication | None:
+        """A person's decision waits for no hold-off, nor for the sign that ended a vacancy."""
+        before, self._timetable = self._timetable, self._rules.timetable
+        if before != self._timetable:
+            self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+            is_unwatched = not self._open_bin.presence(self.number)
+            if is_unwatched and self._use.has_new_vacancy(before, self._open_bin.number):
+                self._disturbance, self._choice.holds_until = LastDisturbance(), 0
+        return self.revise(now)
 
     def set_control_alarms(self, raised: Collection[str], now: float) -> Publication | None:
         """Take those that only whoever writes to the thermostats can know of."""
@@ -166,8 +174,16 @@ class ZoneAdvisor:
             return ZoneStatus(self.name, None, None, None, {})
         values = result.readings | self.flags | result.scores | self.last_own_values(OWN_KEYS)
         forecast = forecast or result.forecast()
-        is_set_back = self._setback.is_advised
-        return ZoneStatus(self.name, self.issued_ms, self.advice, forecast, values, is_set_back)
+        has_open_window = bool(self._decision and self._decision.has_open_window)
+        return ZoneStatus(
+            self.name,
+            self.issued_ms,
+            self.advice,
+            forecast,
+            values,
+            self._setback.is_advised,
+            has_open_window=has_open_window,
+        )
 
     def advice_in_force(self) -> AdviceInForce | None:
         if (result := self._result) is None or (decision := self._decision) is None:
@@ -201,28 +217,28 @@ class ZoneAdvisor:
 
     def save(self) -> SavedZone:
         kind = self._disturbance.kind
-        return SavedZone(
+        saved = SavedZone(
             self._setback.stage.value,
             kind.value if kind else None,
             self._disturbance.bin_number,
-            self._declarations.ended(self.name),
             last_own=self._setback.last_own,
             present_since=self._setback.present_since,
             hold_off=astuple(self._window_hold_off),
             graded_hold_off=astuple(self._hold_off),
             is_advised=self._setback.is_advised,
             extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
-            vacancy_waits_until=self._vacancy_waits_until,
-            choice_holds_until=self._choice_holds_until,
-            is_window_overruled=self._is_window_overruled,
+            choice_holds_until=self._choice.holds_until,
+            is_window_overruled=self._choice.overrules_window,
         )
+        self._use.save(saved)
+        return saved
 
     def load(self, saved: SavedZone) -> None:
         self._setback.stage = Stage(saved.stage)
         self._setback.is_advised = saved.is_advised or self._setback.stage is Stage.SET_BACK
         kind = Disturbance(saved.disturbance) if saved.disturbance else None
         self._disturbance = LastDisturbance(kind, min(saved.disturbed_bin, self._open_bin.number))
-        self._declarations.load_ended({self.name: saved.ended_periods})
+        self._use.load(saved, self._open_bin.number)
         self._setback.carry_over(saved.last_own)
         self._setback.present_since = saved.present_since
         self._hold_off = HoldOff(*saved.graded_hold_off)
@@ -232,40 +248,33 @@ class ZoneAdvisor:
             hold_off.until = min(hold_off.until, latest)
         self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
         in_a_day = self._open_bin.number + BINS_PER_DAY
-        self._vacancy_waits_until = min(saved.vacancy_waits_until, in_a_day)
-        self._choice_holds_until = min(saved.choice_holds_until, in_a_day)
-        self._is_window_overruled = saved.is_window_overruled
+        self._choice = DialChoice(
+            min(saved.choice_holds_until, in_a_day), saved.is_window_overruled
+        )
 
     @property
     def _rules(self) -> ZoneRules:
         return self._declarations.rules(self.name)
 
-    @property
-    def _local_bin(self) -> int:
-        return self._calendar.local_bin(self._open_bin.number)
-
     def _decide(self, result: ZoneResult, now: float) -> Decision:
-        open_bin, zone = self._open_bin, self.number
+        open_bin, zone, self._timetable = self._open_bin, self.number, self._rules.timetable
         sensors = open_bin.presence(zone)
-        vacant = self._vacant_steps(result, sensors, now)
+        may_be_empty = not self._abstention_in_any_case()
+        declared = self._use.steps(result, sensors, open_bin.number, now, may_be_empty=may_be_empty)
         own = [open_bin.own_setpoint(zone, setpoint) for setpoint in SETPOINTS]
         mode = open_bin.current(zone, Signal.MODE)
         self._setback.remember(own)
-        self._caps = self._caps_now(result, vacant)
+        self._caps = self._caps_now(result, declared)
         open_bin.set_mild_range(zone, *room_range(self._caps))
         self._judge_temperatures()
         disturbance = self._disturbance.since(result.issued_bin)
-        # A declared vacancy has no forecast behind it that could have seen the last bin.
-        is_there = sees_someone(sensors) or (vacant is not None and result.was_occupied)
         is_breathed = result.co2_vetoes or open_bin.current(zone, Signal.CO2) > result.co2_ceiling
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
             now_ms=max(int(now * 1000), self.issued_ms + 1),
             abstention=self._abstention(result, sensors, now),
-            vacant=None if self.doubts_clock else vacant,
-            vacant_after=0 if vacant is None else self._vacant_after(result),
-            comfortable=self._steps_in(self._rules.periods_of(PeriodKind.COMFORTABLE), result),
-            disturbance=clearest_sign(disturbance, is_there, is_breathed),
+            declared=declared,
+            disturbance=clearest_sign(disturbance, sees_someone(sensors), is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
             own_from=own[HEAT],
             own_to=own[COOL],
@@ -277,7 +286,7 @@ class ZoneAdvisor:
             is_held_off=self._hold_off.holds(now),
             is_window_held_off=self._window_hold_off.holds(now),
             stage=self._setback.stage,
-            has_open_window=self._has_open_window(now),
+            has_open_window=may_be_empty and self._has_open_window(declared, now),
         )
         control = self._rules.control
         controlled = moment if control is ControlMode.OFF else self._under_control(moment)
@@ -289,16 +298,13 @@ class ZoneAdvisor:
         is_as_published = control is ControlMode.ON or controlled is moment
         return decision if is_as_published else advise(result, moment)
 
-    def _has_open_window(self, now: float) -> bool:
-        """It needs no presence sensor. Whoever turns the dial wins until the window is shut."""
-        rules = self._rules
-        if not rules.open_window_setback or self._abstention_in_any_case():
+    def _has_open_window(self, declared: DeclaredSteps, now: float) -> bool:
+        """It needs no presence sensor."""
+        if not self._rules.open_window_setback or declared.is_comfortable:
             return False
-        comfortable = rules.periods_of(PeriodKind.COMFORTABLE)
-        if any(period.start <= self._local_bin < period.end for period in comfortable):
-            return False
-        open_s = now - self._open_bin.window_open_since(self.number)
-        return AIRING_S <= open_s < LONGEST_OPEN_S and not self._is_window_overruled
+        return self._choice.allows_window_setback(
+            now - self._open_bin.window_open_since(self.number)
+        )
 
     @property
     def _is_a_window_open(self) -> bool:
@@ -309,21 +315,22 @@ class ZoneAdvisor:
         if moment.no_value is Obstacle.THERMOSTATS_DISAGREE:
             own_from, own_to = (self._open_bin.current(self.number, each) for each in SETPOINTS)
             moment = replace(moment, own_from=own_from, own_to=own_to, no_value=None)
-        if self._open_bin.number < self._choice_holds_until:
+        if self._open_bin.number < self._choice.holds_until:
             moment = replace(moment, disturbance=moment.disturbance or Disturbance.DIAL)
         return moment
 
     def _follow_choice(self, change: Change, hand: Hand) -> None:
-        """Once a sensor has seen the person, it can also tell when they have left."""
         if change is Change.ARRIVAL:
-            self._choice_holds_until = 0
+            self._choice.take_arrival()
         elif change is Change.DIAL and hand is not Hand.PROGRAMME:
-            self._is_window_overruled |= self._is_a_window_open
-            is_seen = sees_someone(self._open_bin.presence(self.number))
-            self._choice_holds_until = 0 if is_seen else self._open_bin.number + UNSEEN_CHOICE_HOLDS
+            is_seen, is_open = (
+                sees_someone(self._open_bin.presence(self.number)),
+                self._is_a_window_open,
+            )
+            self._choice.take_turn(self._open_bin.number, is_seen=is_seen, is_window_open=is_open)
 
-    def _caps_now(self, result: ZoneResult, vacant: Flags | None) -> Caps:
-        is_vacant = vacant is not None and vacant[0]
+    def _caps_now(self, result: ZoneResult, declared: DeclaredSteps) -> Caps:
+        is_vacant = declared.vacant is not None and declared.vacant[0]
         has_sleeper = result.plan.has_sleeper and not is_vacant
         return self._rules.sleeper_caps if has_sleeper else self._rules.caps
 
@@ -342,36 +349,6 @@ class ZoneAdvisor:
     def _excuse_start(self) -> None:
         self._hold_off.excuse_start()
         self._window_hold_off.excuse_start()
-
-    def _vacant_steps(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Flags | None:
-        """Someone who is there ends a vacancy, and sensors that are in doubt suspend it."""
-        if not self._rules.periods_of(PeriodKind.VACANT):
-            return None
-        is_held = result.was_occupied and all(each.sensor.is_motion for each in sensors)
-        if sees_someone(sensors) or is_held:
-            self._end_vacancies()
-        is_waiting = self._open_bin.number < self._vacancy_waits_until
-        if is_waiting or (sensors and doubt_about(sensors, now)):
-            return None
-        return self._steps_in(self._declarations.standing_vacancies(self.name), result)
-
-    def _vacant_after(self, result: ZoneResult) -> int:
-        return bins_vacant_from(
-            self._calendar.local_bin(result.issued_bin + STEPS),
-            self._declarations.standing_vacancies(self.name),
-            self._rules.periods_of(PeriodKind.COMFORTABLE),
-        )
-
-    def _interrupt_vacancies(self, hand: Hand, now: float) -> None:
-        """Working sensors get a day to tell a person from a programme that is new to us."""
-        sensors = self._open_bin.presence(self.number)
-        if hand is Hand.PERSON or doubt_about(sensors, now):
-            self._end_vacancies()
-        elif self._declarations.is_vacant(self.name, self._local_bin):
-            self._vacancy_waits_until = self._open_bin.number + BINS_PER_DAY
-
-    def _end_vacancies(self) -> None:
-        self._declarations.end_vacancies(self.name, self._local_bin)
 
     def _whose_hand(self, now: float) -> Hand:
         if self._result is None:
@@ -435,12 +412,6 @@ class ZoneAdvisor:
         if result.abstention is Abstention.NO_PRESENCE_SENSOR:
             return result.abstention
         return doubt_about(sensors, now) or result.abstention
-
-    def _steps_in(self, periods: Sequence[Period], result: ZoneResult) -> Flags | None:
-        if not periods:
-            return None
-        steps = covered(periods, self._calendar.span(result.issued_bin, STEPS))
-        return steps if steps.any() else None
 
     def _setback_alarms(self, now: float) -> Values:
         return {

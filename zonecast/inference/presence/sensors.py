@@ -157,6 +157,21 @@ class Disturbance(Enum):
     ARRIVAL = "arrival"
     DIAL = "dial"
     CO2 = "co2"
+    DOOR = "door"
+    """It counts only where a zone is declared empty."""
+
+    @property
+    def reason(self) -> str:
+        """It is published."""
+        return _REASONS[self]
+
+
+_REASONS = {
+    Disturbance.ARRIVAL: "someone is there",
+    Disturbance.DIAL: "the dial was turned",
+    Disturbance.CO2: "CO2 suggests someone is there",
+    Disturbance.DOOR: "a door was opened",
+}
 
 
 def clearest_sign(

@@ -14,6 +14,7 @@ BEDTIME, DAWN = 23 * BINS_PER_HOUR, 6 * BINS_PER_HOUR
 """The night of a zone that is slept in."""
 STILL_FROM, STILL_UNTIL = 22 * BINS_PER_HOUR, 8 * BINS_PER_HOUR
 """Local slots between which stillness may be sleep."""
+EARLY_NIGHT = 2 * BINS_PER_HOUR
 SLEPT_IN = 0.1
 """A zone that is occupied for more than this share of the small hours is slept in."""
 HALF_LIFE_NIGHTS = 30
@@ -24,6 +25,12 @@ _DECAY = 0.5 ** (1 / (HALF_LIFE_NIGHTS * len(SMALL_HOURS)))
 def is_time_to_sleep(slot: Any) -> Any:
     """Whether stillness may be sleep in a local slot, or in each of them."""
     return (slot >= STILL_FROM) | (slot < STILL_UNTIL)
+
+
+def bins_of_possible_sleep(slot: int) -> int:
+    """For how long someone who last moved in a local slot may be lying in bed."""
+    may_turn_in = is_time_to_sleep(slot) or is_time_to_sleep(slot + EARLY_NIGHT)
+    return (STILL_UNTIL - slot - 1) % BINS_PER_DAY if may_turn_in else 0
 
 
 def may_hide_a_sleeper(may_sleep: Flags, has_state: Flags, span: Span) -> Flags:

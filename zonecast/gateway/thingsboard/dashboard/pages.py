@@ -79,15 +79,20 @@ def building(widgets: WidgetBuilder) -> Rows:
     def now(key: str, title: str, shown: str, *scripts: str) -> Json:
         return dated(column(key, title, shown, *scripts))
 
+    def setpoints(key: str, kind: str) -> Json:
+        shown = now(key, kind, f"setpoints(entity, '{kind}')", "setpoints")
+        shown["settings"]["columnWidth"] = "130px"  # a line for each setpoint
+        return shown
+
     zones = table(
         "Zones",
         column("setback_recommended", "Advice", "advice(entity)", "advice"),
         now("p_occupied", "Someone there", "percent(fresh(value))"),
         now("temperature", "Temperature", "degrees(fresh(value))"),
-        now("heat_setpoint", "Own", "setpoints(entity, 'Own')", "setpoints"),
-        now("recommended_from", "Recommended", "setpoints(entity, 'Recommended')", "setpoints"),
-        now("applied_from", "Applied", "setpoints(entity, 'Applied')", "setpoints"),
-        now("predicted_from", "Own, forecast", "setpoints(entity, 'Own, forecast')", "setpoints"),
+        setpoints("heat_setpoint", "Own"),
+        setpoints("recommended_from", "Recommended"),
+        setpoints("applied_from", "Applied"),
+        setpoints("predicted_from", "Own, forecast"),
         *hidden(_ADVICE + _SETPOINTS),
     )
     windows = column("empty_windows", "Next 24 hours", "windows(entity)", "advice")

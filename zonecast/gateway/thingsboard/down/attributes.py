@@ -1,18 +1,20 @@
 """What operators have set in ThingsBoard: zones' shared attributes, and devices' new names."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
 
-from zonecast.config.advice import ZoneSettings
+from zonecast.config.advice import WHOLE_SITE, GroupSettings, RemoteSiteSettings, ZoneSettings
 from zonecast.config.identity import Roster, ZoneListing, former_names
 from zonecast.config.settings import parse
 from zonecast.config.values import SettingError
+from zonecast.errors import suggestion
 from zonecast.files import ReservedFile
 from zonecast.gateway.state.folder import ATTRIBUTES_FILE
 from zonecast.gateway.supervision import supervised
@@ -20,12 +22,15 @@ from zonecast.gateway.thingsboard import wire
 
 KEYS = tuple(key for key in ZoneSettings.model_fields if key != "calendar")
 """Only the site file may make the gateway read a file or call an address."""
-GATEWAY, GATEWAY_KEYS = "", ("paused",)
+GATEWAY, GATEWAY_KEYS = WHOLE_SITE, (*(key for key in KEYS if key != "control"), "groups")
 """The gateway's own device goes by no zone's name, and its attributes hold for the whole site."""
 GATHER_S = 0.2
 """A connection brings every zone's attributes at once, and they are applied together."""
 
 _RETRY_S = 60
+_HOLD_VACANCIES = ("vacant", "groups")
+_GROUPS_FORM = 'write it as JSON, such as {"Floor 2": {"vacant": "2027-12-24"}}'
+_Section = TypeVar("_Section", bound=ZoneSettings)
 
 log = structlog.get_logger()
 
@@ -42,6 +47,8 @@ class _ZoneRecord(msgspec.Struct, omit_defaults=True):
     """A change may have been lost, and the device has not been read since."""
     listing: ZoneListing | None = None
     site: str | None = None
+    saved_at: dict[str, int] = {}
+    """By group and time: when each vacancy was last declared, which names it."""
 
     def in_force(self) -> dict[str, Any]:
         values = self.attributes | self.carried
@@ -69,10 +76,12 @@ class SharedAttributes:
         zones: Iterable[str],
         on_change: Callable[[dict[str, ZoneSettings]], None],
         on_error: Callable[[str, str], None],
+        groups: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """`on_error` takes a zone and what is wrong with its attributes, or "" once nothing is."""
         self._file = ReservedFile(state_dir / ATTRIBUTES_FILE)
         self._site_name, self._on_change, self._on_error = site_name, on_change, on_error
+        self._groups = groups
         self._records = self._load(zones)
         self._names: dict[str, str] = {}
         self._zones: dict[str, str] = {}
@@ -140,7 +149,9 @@ class SharedAttributes:
     def replace(self, zone: str, values: Mapping[str, Any]) -> None:
         """Take all of a zone's attributes. Those that are absent go back to the site file's."""
         if values or zone in self._records:
-            self._take(zone, {key: values.get(key) for key in KEYS}, is_whole=True)
+            self._take(
+                zone, {key: values.get(key) for key in (*KEYS, *GATEWAY_KEYS)}, is_whole=True
+            )
 
     def update(self, zone: str, values: Mapping[str, Any]) -> None:
         """None or "" removes an attribute. A wrong value is reported, and changes nothing."""
@@ -160,20 +171,22 @@ class SharedAttributes:
             is_new = value != record.attributes.get(key)
             if value is None:
                 record.attributes.pop(key, None)
-            elif is_new and (error := _error({key: value})):
+            elif is_new and (error := _error({key: value}, self._groups())):
                 record.errors[key] = error
                 continue
             else:
                 record.attributes[key] = value
+            if key in _HOLD_VACANCIES:
+                _note_saved(record, before, key, is_whole=is_whole)
             # Reading what the device had before this zone came to it is nobody's decision.
             if not is_whole or (is_new and value is not None):
                 record.carried.pop(key, None)
         record.unheard &= not is_whole
         if record.remarks() != before.remarks():
             self._on_error(zone, record.remarks())
-        if record.in_force() != before.in_force():
-            self._has_unsaved_attributes = True
-        if record.in_force() != before.in_force() or record.unheard != before.unheard:
+        has_changed = (record.in_force(), record.saved_at) != (before.in_force(), before.saved_at)
+        self._has_unsaved_attributes |= has_changed
+        if has_changed or record.unheard != before.unheard:
             self._changed.add(zone)
         if record != before:
             self._apply_soon()
@@ -186,7 +199,14 @@ class SharedAttributes:
         record.unheard |= old.unheard
 
     def _settings(self, zone: str) -> ZoneSettings:
-        return parse(ZoneSettings, self._records[zone].in_force())
+        record = self._records[zone]
+        settings = _parsed(
+            record.in_force(), RemoteSiteSettings if zone == GATEWAY else ZoneSettings
+        )
+        for place, section in _sections(settings).items():
+            times = (record.saved_at.get(f"{place} {each}", "") for each in section.vacant)
+            section.name_vacancies(tuple(map(str, times)))
+        return settings
 
     def _apply_soon(self) -> None:
         self._unsaved = True
@@ -227,9 +247,50 @@ def _may_carry(key: str, value: Any) -> bool:
     return value is None or not _error({key: value})
 
 
-def _error(attributes: Mapping[str, Any]) -> str:
+def _note_saved(record: _ZoneRecord, before: _ZoneRecord, key: str, *, is_whole: bool) -> None:
+    """Saving an attribute declares the vacancies that it adds, or all if it changes nothing.
+
+    Adding a holiday must not bring back a vacancy that someone has ended by moving in.
+    """
+    value, earlier = record.attributes.get(key), before.attributes.get(key)
+    now, had = _vacancies(key, value), _vacancies(key, earlier)
+    for gone in had - now:
+        record.saved_at.pop(gone, None)
+    if not is_whole:
+        latest_ms = max(int(time.time() * 1000), max(before.saved_at.values(), default=0) + 1)
+        record.saved_at |= dict.fromkeys(now if value == earlier else now - had, latest_ms)
+
+
+def _vacancies(key: str, value: Any) -> set[str]:
+    sections = {} if value is None else _sections(_parsed({key: value}, RemoteSiteSettings))
+    return {f"{place} {each}" for place, section in sections.items() for each in section.vacant}
+
+
+def _sections(settings: ZoneSettings) -> dict[str, GroupSettings]:
+    """The device's own, under no name, and each group's."""
+    return {"": settings, **(settings.groups if isinstance(settings, RemoteSiteSettings) else {})}
+
+
+def _parsed(attributes: Mapping[str, Any], kind: type[_Section]) -> _Section:
+    """A dashboard's form writes JSON as text."""
+    if isinstance(groups := attributes.get("groups"), str):
+        try:
+            attributes = {**attributes, "groups": msgspec.json.decode(groups)}
+        except (ValueError, RecursionError):
+            raise SettingError(("groups",), f": {_GROUPS_FORM}") from None
+    return parse(kind, attributes)
+
+
+def _error(attributes: Mapping[str, Any], known_groups: Collection[str] | None = None) -> str:
     try:
-        parse(ZoneSettings, attributes)
+        groups = _parsed(attributes, RemoteSiteSettings).groups
     except SettingError as error:
-        return str(error)
+        is_misshapen = error.key[0] == "groups" and "should be a section" in error.cause
+        return f"groups: {_GROUPS_FORM}" if is_misshapen else str(error)
+    for name, group in groups.items():
+        if known_groups is not None and name not in known_groups:
+            hint = suggestion(name, known_groups)
+            return f"groups.{name} is not in the group column of the points list{hint}"
+        if group.calendar:
+            return f"groups.{name}.calendar can be set in the site file only"
     return ""

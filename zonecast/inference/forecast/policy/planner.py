@@ -153,7 +153,7 @@ class Planner(ZoneState):
         shortfall, drift, rates = np.concatenate(figures, axis=1).tolist()
         columns = (plan.depths, plan.may_coast, plan.due_step, self._lead, self.dry_range)
         listed = (column.tolist() for column in (*columns, outlook.has_sleeper))
-        return list(map(ZonePlan, *listed, shortfall, drift, rates))
+        return list(map(ZonePlan, *listed, shortfall, drift, rates, self.thermal.trust.tolist()))
 
     def room_limits(self, has_sleeper: Flags) -> Floats:
         """[zone, target]: `lowest_c` and `highest_c`."""

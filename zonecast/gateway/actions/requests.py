@@ -58,13 +58,16 @@ class Occasion:
     def add(self, action: Action) -> Action:
         """It takes the place of one that says the same, so that repeating a request is harmless."""
         in_force = self.ledger.in_force(self.now_ms)
-        same = [each for each in in_force if _subject(each) == _subject(action)]
-        if len(in_force) - len(same) >= MOST_IN_FORCE and _subject(action) != _SITE_PAUSE:
+        here = [each for each in in_force if each.scope == action.scope]
+        subject = self._subject(action)
+        same = [each for each in here if self._subject(each) == subject]
+        is_site_pause = action.kind is ActionKind.PAUSE and action.scope == WHOLE_SITE
+        if len(in_force) - len(same) >= MOST_IN_FORCE and not is_site_pause:
             raise InputError(
                 f"{MOST_IN_FORCE:,} actions are in force, the most that may be; "
                 "undo some, or use groups"
             )
-        others = (each for each in in_force if each.scope == action.scope and each not in same)
+        others = (each for each in here if each not in same)
         if sum(len(each.when) for each in (action, *others)) > MAX_TIMES:
             raise InputError(
                 f"when: a zone, a group or the site may have {MAX_TIMES} declared times in force; "
@@ -74,13 +77,11 @@ class Occasion:
             self.end(each)
         return self.ledger.add(action)
 
-
-def _subject(action: Action) -> tuple[object, ...]:
-    kind = ActionKind.VACANT if action.kind in VACANCIES else action.kind
-    return kind, action.scope, action.when, action.alarm
-
-
-_SITE_PAUSE = (ActionKind.PAUSE, WHOLE_SITE, (), "")
+    def _subject(self, action: Action) -> tuple[object, ...]:
+        """Times count as the quarter-hours that they come to, however they were written."""
+        kind = ActionKind.VACANT if action.kind in VACANCIES else action.kind
+        times = {(p.start, p.end, p.weekdays) for p in periods_of(action, self.timezone)}
+        return kind, action.alarm, times
 
 
 class Done(NamedTuple):

@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime, time, timedelta, tzinfo
-from math import ceil
 
 from zonecast.config.times import Dates, DeclaredTime, Times, parse_times
 from zonecast.errors import InputError
@@ -64,7 +63,7 @@ def from_now_until(end: float, now: float, timezone: tzinfo) -> Times:
     """It starts with the quarter-hour that is under way, so that it holds at once."""
     start, stop = (
         datetime.fromtimestamp(at, timezone).replace(tzinfo=None)
-        for at in (now // BIN_S * BIN_S, ceil(end / 60) * 60)
+        for at in (now // BIN_S * BIN_S, end // 60 * 60)
     )
     # When daylight saving ends, the wall clock may read earlier by then.
     return Times(start, max(stop, start + timedelta(minutes=1)))

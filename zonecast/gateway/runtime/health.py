@@ -11,6 +11,7 @@ from zonecast.gateway.runtime.clock import ClockState, SiteClock
 from zonecast.gateway.runtime.outputs import SiteOutputs
 from zonecast.gateway.runtime.pipeline import Traffic
 from zonecast.gateway.view import Counters
+from zonecast.inference.publication import CANNOT_SAVE
 from zonecast.inference.ticks import Values
 from zonecast.readings import MAIN_LINK
 from zonecast.timebase import VALID_S
@@ -69,7 +70,7 @@ class SiteHealth:
         problems = {
             "There is no current forecast yet.": self.clock.now() - self.last_tick_at > VALID_S,
             "The device broker is not connected.": not self.links.states()[MAIN_LINK],
-            "State cannot be saved. Is the disk full?": self.disk.cannot_write,
+            CANNOT_SAVE: self.disk.cannot_write,
         }
         return [problem for problem, holds in problems.items() if holds]
 

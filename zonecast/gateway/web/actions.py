@@ -3,7 +3,6 @@
 import asyncio
 from functools import partial
 from http import HTTPStatus
-from typing import Any
 
 import msgspec
 from aiohttp import web
@@ -15,7 +14,6 @@ from zonecast.gateway.actions.requests import REQUESTS, ScopedRequest, read_requ
 from zonecast.gateway.view import SiteView
 
 ACTIONS_PATH = "/api/actions"
-ACTIONS: dict[str, Any] = {}  # until api.py no longer imports it
 BODY_S = 10
 LOG_ENTRIES = 50
 _SOURCES = {source.value: source for source in (ActionSource.PAGE, ActionSource.COMMAND_LINE)}

@@ -6,7 +6,7 @@ import { note } from "./parts.js";
 
 const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 const DURATIONS = ["1 hour", "2 hours", "4 hours", "8 hours", "1 day", "3 days", "1 week", "2 weeks", "4 weeks", "90 days"];
-const VACANCY = "It is set back as far as the site file allows, and is comfortable again by the end. A sign of life interrupts it.";
+const VACANCY = "It is set back as far as the site file allows, and is comfortable again by the end. A sign of life interrupts it, if a sensor, a door or the dial shows one.";
 
 const FORMS = {
   vacant: { title: (place) => `Declare ${place} vacant`, hint: VACANCY, submit: "Declare vacant", ways: ["Dates", "From now", "Times", "Weekly"], usual: "1 day" },
@@ -79,8 +79,8 @@ export function openForm(name, { zone, group }, site, send) {
   const way = () => WAYS[new FormData(form).get("way") ?? ways[0]];
   const showFields = () => {
     fields.replaceChildren(...[way().fields({ usual, today: localDate(site.now, site.timezone) })].flat());
-    fill(trouble);
   };
+  form.addEventListener("input", () => fill(trouble));
   form.addEventListener("change", ({ target }) => target.name === "way" && showFields());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();

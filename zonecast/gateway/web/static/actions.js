@@ -9,6 +9,7 @@ import { get, post } from "./requests.js";
 const SHOWN = { inForce: 4, log: 5, most: 300 };
 // A sign of life ends a vacancy without a new revision.
 const REFETCH_MS = 10_000;
+const RESULT_MS = 12_000;
 const FORMS = ["vacant", "comfortable", "confirm", "mute"];
 const THINGSBOARD_HINT = "To lift ThingsBoard’s pause, delete the attribute “paused” of the gateway’s device there.";
 const NOTHING = { in_force: [], log: [] };
@@ -17,6 +18,7 @@ let view = null; // {site, scope, query}
 let listing = null; // the API's answer, with the `query` and `revision` that it is for
 let lastFetch = 0;
 let onDone;
+let resultTimer;
 
 /** It holds its request as text, since `fill` keeps an element but not its listeners. */
 const button = (label, name, fields, description) =>
@@ -51,7 +53,8 @@ export function startActions(refresh) {
     // The second half of a double click would land on "Resume", or on the next row's "Undo".
     if (!act || isBusy || clicks > 1) return;
     const given = JSON.parse(fields);
-    if (act === "dismiss") return showResult();
+    showResult();
+    if (act === "dismiss") return;
     if (FORMS.includes(act)) return openForm(act, given, view.site, (more) => carryOut(act, { ...given, ...more }));
     isBusy = true;
     await (act === "again" ? carryOut("vacant", { ...given, again: true }) : carryOut(act, given))
@@ -89,6 +92,8 @@ async function carryOut(name, fields) {
 
 function showResult(answer) {
   const { text, notes = [], warning, action } = answer ?? {};
+  clearTimeout(resultTimer);
+  if (answer && !warning && !notes.length) resultTimer = setTimeout(showResult, RESULT_MS);
   fill(byId("action-result"), answer && make(warning ? "div.result.trouble" : "div.result", {},
     make("div", {}, text && make("p", {}, text), notes.map(note), warning && make("p.warning", {}, warning)),
     make("div.acts", {}, action?.can_undo && undoButton(action), make("button.act.small",
@@ -107,12 +112,14 @@ function draw() {
       control.pause_text && note(control.text),
       control.paused_by.includes("ThingsBoard") && note(THINGSBOARD_HINT)),
     !isUnknown && scopeButtons(scope),
-    inForce.length > 0 && make("div.in-force", {}, folded(inForce, SHOWN.inForce, inForceItem)));
+    inForce.length > 0 && make("div.in-force", {}, folded(pausesFirst(inForce), SHOWN.inForce, inForceItem)));
   logCard.className = "card";
   logCard.hidden = !log.length;
   fill(logCard,
     make("h2", {}, "Actions ", make("span.note", {}, "newest first")), folded(log, SHOWN.log, logItem));
 }
+
+const pausesFirst = (actions) => [...actions].sort((a, b) => (b.kind === "pause") - (a.kind === "pause"));
 
 function folded(entries, count, item) {
   const list = (some) => make("ol", {}, some.map(item));

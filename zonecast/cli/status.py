@@ -14,6 +14,7 @@ Answer = dict[str, Any]
 
 _NAMES_SHOWN = 6
 _UNKNOWN = "-"
+_PROBABLY_VACANT = "Probably vacant: no sign of life for days."
 _KINDS = {"open": "Open", "comfortable": "Kept comfortable", "vacant": "Vacant"}
 
 
@@ -111,9 +112,10 @@ def _details(trouble: Answer, units: _Units) -> str:
 
 def _remarks(zone: Answer, units: _Units) -> Iterator[str]:
     if zone["probably_vacant"]:
-        yield "Probably vacant: no sign of life for days."
-    if ended_at := zone.get("vacancy_ended_at"):
-        yield f"Its declared vacancy ended {units.time(ended_at)}: {zone['vacancy_ended_by']}."
+        yield _PROBABLY_VACANT
+    if cause := zone.get("vacancy_ended_by"):
+        when = f" {units.time(zone['vacancy_ended_at'])}" if zone["vacancy_ended_at"] else ""
+        yield f"Its declared vacancy ended early{when}: {cause}."
 
 
 def _row(zone: Answer, units: _Units) -> dict[str, str]:
@@ -159,14 +161,17 @@ def _zone_lines(zone: Answer) -> Iterator[str]:
     yield from (f"! {each['text']}{_details(each, units)}" for each in zone["alarms"])
     yield from (f"Muted: {each['text']}{_details(each, units)}" for each in zone["muted"])
     figures = {
-        "Room now": row["ROOM"],
+        "room now": row["ROOM"],
         "own setpoint": row["OWN"],
         "recommended": row["RECOMMENDED"],
         "on the thermostat": row["APPLIED"],
     }
     if known := [f"{name} {value}" for name, value in figures.items() if value != _UNKNOWN]:
-        yield f"  {'; '.join(known)}."
-    yield from (f"  {sentence}" for sentence in (*zone["explanation"], *_remarks(zone, units)))
+        line = "; ".join(known)
+        yield f"  {line[0].upper()}{line[1:]}."
+    yield from (f"  {sentence}" for sentence in zone["explanation"])
+    if zone["probably_vacant"]:
+        yield f"  {_PROBABLY_VACANT}"
     sections = {
         "Hours, bookings and declared periods": [
             _period_line(each, units) for each in (*zone["hours"], *zone["periods"])
@@ -187,7 +192,7 @@ def _zone_lines(zone: Answer) -> Iterator[str]:
 def _period_line(period: Answer, units: _Units) -> str:
     kind = "Booked" if period["source"] == "calendar" else _KINDS[period["kind"]]
     when = period.get("text") or f"{units.time(period['start'])} to {units.time(period['end'])}"
-    return f"{kind} {when} ({period['source']})"
+    return f"{kind} {when} ({'; '.join(filter(None, (period['source'], period.get('state'))))})"
 
 
 def _control_line(entry: Answer) -> str:

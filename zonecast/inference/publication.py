@@ -60,12 +60,14 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     def plain_reason(self, *, is_set_back: bool, has_open_window: bool) -> str:
         """Why the zone is or is not set back. `setback_reason` is about a window's alone."""
         if is_set_back and has_open_window:
-            return "a window was left open"
-        if is_set_back and not self.setback_recommended:
-            return "probably empty for a while yet"
+            return LEFT_OPEN
+        if is_set_back and not self.setback_recommended and self.setback_reason != COASTING:
+            return PROBABLY_EMPTY
         return _PLAIN_REASONS.get(self.setback_reason, self.setback_reason)
 
 
+LEFT_OPEN, PROBABLY_EMPTY = "a window was left open", "probably empty for a while yet"
+COASTING = "coasting until closing time"
 _PLAIN_REASONS = {
     "forecast empty": "expected to stay empty",
     "no empty window now": "not sure to stay empty",

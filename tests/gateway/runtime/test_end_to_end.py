@@ -232,7 +232,7 @@ def test_explain_gives_the_real_numbers(site):
     site_file.write_text(site_file.read_text() + "[zones.hall]\nvacant = '2026-11-10/2026-11-20'")
     site.daemon.reload()
     text = site.daemon.command("explain", "hall").stdout
-    assert "counts as empty from now" in text
+    assert "declared vacant from now until Sat 21 Nov 00:00" in text
     assert "motion" not in text
 
 

@@ -1,23 +1,23 @@
 """A zone's opening hours, bookings and declared periods. No booking's title ever gets this far."""
 
-from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
-from zonecast.config.times import WeeklyHours
-from zonecast.inference.calendar import EPOCH, Calendar
-from zonecast.inference.periods import Period, PeriodKind, PeriodSource
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.periods import FOR_EVER, Period, PeriodKind, PeriodSource
+from zonecast.inference.publication import ZoneStatus
 from zonecast.inference.rules import ZoneRules
-from zonecast.timebase import BIN_S, BINS_PER_DAY
+from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
 
 BOOKINGS_AHEAD = 7 * BINS_PER_DAY
 MOST_LISTED = 50
-_BIN_MINUTES = BIN_S // 60
-_LAST_SHOWN = datetime(9999, 1, 1)  # noqa: DTZ001 (on the wall clock)
+_LAST_SHOWN = FOR_EVER - 2 * BINS_PER_DAY
+"""The last date's end cannot be written in every time zone."""
 
 
-def timetable(rules: ZoneRules, timezone: str, now: float) -> dict[str, list[dict[str, Any]]]:
+def declared_times(
+    rules: ZoneRules, status: ZoneStatus, senses_people: bool, calendar: Calendar, now: float
+) -> dict[str, list[dict[str, Any]]]:
     """`hours` repeat every week. `periods` happen once, and are under way or to come."""
-    calendar = Calendar(timezone)
     first = calendar.local_bin(int(now // BIN_S))
     ahead = rules.between(PeriodKind.COMFORTABLE, first, first + BOOKINGS_AHEAD)
     dated = [
@@ -25,23 +25,32 @@ def timetable(rules: ZoneRules, timezone: str, now: float) -> dict[str, list[dic
         *(period for period in ahead if period.source is PeriodSource.CALENDAR),
     ]
     dated.sort(key=lambda period: (period.start, period.end))
+    weekly = (period for period in rules.periods if period.weekdays)
     return {
-        "hours": [_weekly(period) for period in rules.periods if period.weekdays],
-        "periods": [_dated(period, calendar.timezone) for period in dated[:MOST_LISTED]],
+        "hours": [
+            {"kind": period.kind, "source": period.source, "text": str(period.time)}
+            for period in weekly
+            if not (senses_people and period.kind is PeriodKind.OPEN)  # sensors outrank them
+        ],
+        "periods": [
+            {
+                "kind": period.kind,
+                "source": period.source,
+                "start": calendar.bin_at(period.start) * BIN_MS,
+                "end": calendar.bin_at(min(period.end, _LAST_SHOWN)) * BIN_MS,
+                "state": _state(period, status, now) if period.start <= first else "to come",
+            }
+            for period in dated[:MOST_LISTED]
+        ],
     }
 
 
-def _weekly(period: Period) -> dict[str, Any]:
-    hours = WeeklyHours(period.weekdays, period.start * _BIN_MINUTES, period.end * _BIN_MINUTES)
-    return {"kind": period.kind, "source": period.source, "text": str(hours)}
-
-
-def _dated(period: Period, timezone: tzinfo) -> dict[str, Any]:
-    start, end = (_epoch_ms(local_bin, timezone) for local_bin in (period.start, period.end))
-    return {"kind": period.kind, "source": period.source, "start": start, "end": end}
-
-
-def _epoch_ms(local_bin: int, timezone: tzinfo) -> int:
-    midnight = datetime.combine(EPOCH, datetime.min.time())
-    since = min(timedelta(seconds=local_bin * BIN_S), _LAST_SHOWN - midnight)
-    return round((midnight + since).replace(tzinfo=timezone).timestamp() * 1000)
+def _state(period: Period, status: ZoneStatus, now: float) -> str:
+    """Of one whose time it is, by what the advice has made of it."""
+    windows = status.advice.empty_windows if status.advice else []
+    current = [window for window in windows if window.start <= now * 1000]
+    if period.kind is PeriodKind.COMFORTABLE:
+        return "released" if current or status.is_set_back else "under way"
+    if status.values.get("vacancy_ended_by"):
+        return "ended early"
+    return "under way" if any(each.source == "declared" for each in current) else "suspended"

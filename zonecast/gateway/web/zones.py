@@ -8,8 +8,10 @@ import msgspec
 from zonecast.gateway.control.wording import zone_control
 from zonecast.gateway.view import SiteView
 from zonecast.gateway.web.attention import zone_attention
-from zonecast.gateway.web.timetable import timetable
+from zonecast.gateway.web.timetable import declared_times
+from zonecast.inference.calendar import Calendar
 from zonecast.inference.publication import DeviceStatus, ZoneStatus
+from zonecast.signals import PRESENCE
 from zonecast.timebase import DAY_S, local_date
 
 REUSE_S_PER_ZONE = 0.004
@@ -49,15 +51,17 @@ class ZoneList:
 
 async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, timezone = site.zone_status(zone), site.settings.site.timezone
+    devices, rules = site.devices(zone), site.zone_rules(zone)
+    senses_people = any(signal.key in device.values for device in devices for signal in PRESENCE)
     answer = {
         **status.values,
         **_at_a_glance(site, status),
-        **timetable(site.zone_rules(zone), timezone, site.now()),
+        **declared_times(rules, status, senses_people, Calendar(timezone), site.now()),
         "forecast": status.forecast and msgspec.Raw(status.forecast),
         "timezone": timezone,
         "temperature_unit": site.settings.site.temperature_unit,
         "now": round(site.now() * 1000),
-        "devices": [_named(site, device) for device in site.devices(zone)],
+        "devices": [_named(site, device) for device in devices],
         "findings": site.findings(zone),
     }
     return {

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from math import isnan
 
+from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
-from zonecast.inference.publication import EmptyWindow
+from zonecast.inference.periods import PeriodKind
+from zonecast.inference.publication import COASTING, LEFT_OPEN, PROBABLY_EMPTY, EmptyWindow
 from zonecast.inference.rules import Abstention
 from zonecast.inference.ticks import AdviceInForce
 from zonecast.signals import SETPOINTS, Signal
@@ -15,7 +17,6 @@ from zonecast.timebase import (
     BINS_PER_DAY,
     BINS_PER_HOUR,
     STEPS,
-    load_timezone,
     spoken_time,
 )
 
@@ -24,6 +25,11 @@ SLIGHTEST_CHANCE, SLIGHTEST_C = 0.01, 0.2
 """An input that moves a forecast by less is not worth a reader's time."""
 
 _WAYS = ("heating", "cooling")
+_WHAT_NEXT = {
+    LEFT_OPEN: "Shutting the window ends the setback.",
+    PROBABLY_EMPTY: "It eases off as someone becomes more likely, and ends when anyone comes.",
+    COASTING: "The room holds its temperature well enough for the time that is left.",
+}
 _WHAT_HELPS = {
     Abstention.NO_PRESENCE_SENSOR: (
         "With no presence sensor, only opening hours or a declared vacancy can set it back."
@@ -43,13 +49,14 @@ class Explainer:
 
     def __init__(self, forecaster: Forecaster, timezone: str, temperature_unit: str) -> None:
         self._forecaster = forecaster
-        self._timezone = load_timezone(timezone)
+        self._calendar = Calendar(timezone)
         self._unit = temperature_unit
 
     def explain(self, zone: AdviceInForce) -> list[str]:
         return [
             self._verdict(zone),
             *self._what_ends_it(zone),
+            *self._vacancy_set_aside(zone),
             *self._next_window(zone),
             *self._occupancy(zone),
             *self._setpoints(zone),
@@ -57,20 +64,16 @@ class Explainer:
         ]
 
     def _verdict(self, zone: AdviceInForce) -> str:
-        advice = zone.advice
-        is_set_back = advice.setback_recommended or bool(zone.set_back)
-        reason = advice.plain_reason(is_set_back=is_set_back, has_open_window=zone.has_open_window)
-        if not is_set_back:
+        advice, reason = zone.advice, _reason(zone)
+        if not _is_set_back(zone):
             return f"No setback is recommended now: {reason}."
         held = zip(_WAYS, (advice.recommended_from, advice.recommended_to), SETPOINTS, strict=True)
         setbacks = self._by_way({way: c for way, c, signal in held if signal in zone.set_back})
         return f"A setback{f' to {setbacks}' if setbacks else ''} is recommended now: {reason}."
 
     def _what_ends_it(self, zone: AdviceInForce) -> Iterator[str]:
-        if zone.set_back and zone.has_open_window:
-            yield "Shutting the window ends the setback."
-        elif zone.set_back and not zone.advice.setback_recommended:
-            yield "It eases off as someone becomes more likely, and ends when anyone comes."
+        if what_next := _WHAT_NEXT.get(_reason(zone)):
+            yield what_next
         elif zone.co2_vetoes:
             yield (
                 "CO2 has risen, or has stayed high, as it would not in an empty room. "
@@ -82,6 +85,20 @@ class Explainer:
             yield f"It has been watched for {int(days * 10) / 10:g} of the {needed} days needed."
         elif zone.abstention in _WHAT_HELPS:
             yield _WHAT_HELPS[zone.abstention]
+
+    def _vacancy_set_aside(self, zone: AdviceInForce) -> Iterator[str]:
+        now_ms, windows = zone.result.issued_bin * BIN_MS, zone.advice.empty_windows
+        local_bin, timetable = self._local_bin(now_ms), zone.rules.timetable
+        if cause := zone.flags.get("vacancy_ended_by"):
+            ended_at = int(zone.flags["vacancy_ended_at"])
+            when = f" {self._time(zone, ended_at)}" if ended_at else ""
+            yield f"Its declared vacancy ended early{when}: {cause}. It can be declared again."
+        elif (
+            timetable.at(PeriodKind.VACANT, local_bin)
+            and not timetable.kept_comfortable(local_bin, zone.result.empty_since)
+            and not (zone.abstention or any(window.start <= now_ms for window in windows))
+        ):
+            yield "Its declared vacancy resumes once the sensors have seen nobody for a while."
 
     def _next_window(self, zone: AdviceInForce) -> Iterator[str]:
         result = zone.result
@@ -108,7 +125,9 @@ class Explainer:
             " on, with no end in sight" if window.open_ended else f" until {end}"
         )
         if window.source == "declared":
-            yield f"It counts as empty {span}, unless there is a sign of life."
+            bins = (self._local_bin(ms) for ms in (window.start, window.end))
+            kind = "declared vacant" if zone.rules.between(PeriodKind.VACANT, *bins) else "closed"
+            yield f"It is {kind} {span}. A sign of life ends a setback at once."
         else:
             yield f"It is expected to be empty {span}. If anyone comes, a setback ends at once."
         if not window.worthwhile:
@@ -117,7 +136,7 @@ class Explainer:
             yield from self._restore(zone, window)
 
     def _restore(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
-        learned = self._forecaster.planner.thermal.trust[zone.number] == 1
+        learned = [trust == 1 for trust in zone.result.plan.trust]
         moves = (
             ("Heating", window.restore_from, window.setback_from, "warms"),
             ("Cooling", window.restore_to, window.setback_to, "cools"),
@@ -185,13 +204,26 @@ class Explainer:
         return " and ".join(known)
 
     def _time(self, zone: AdviceInForce, epoch_ms: int) -> str:
-        return spoken_time(epoch_ms, zone.result.issued_bin * BIN_MS, self._timezone)
+        return spoken_time(epoch_ms, zone.result.issued_bin * BIN_MS, self._calendar.timezone)
+
+    def _local_bin(self, epoch_ms: int) -> int:
+        return self._calendar.local_bin(epoch_ms // BIN_MS)
 
     def _degrees(self, celsius: float) -> str:
         return self._difference(celsius + (32 / 1.8 if self._unit == "F" else 0))
 
     def _difference(self, celsius: float) -> str:
         return f"{celsius * (1.8 if self._unit == 'F' else 1):.1f} °{self._unit}"
+
+
+def _is_set_back(zone: AdviceInForce) -> bool:
+    return zone.advice.setback_recommended or bool(zone.set_back)
+
+
+def _reason(zone: AdviceInForce) -> str:
+    return zone.advice.plain_reason(
+        is_set_back=_is_set_back(zone), has_open_window=zone.has_open_window
+    )
 
 
 def _is_declared_now(zone: AdviceInForce) -> bool:

@@ -16,8 +16,8 @@ const LOOKS = [
   },
   {
     text: "A declared vacancy has ended early",
-    holds: (zone) => zone.vacancy_ended_at,
-    detail: (zone) => `${zone.vacancy_ended_by}, ${format.moment(zone.vacancy_ended_at)}`,
+    holds: (zone) => zone.vacancy_ended_by,
+    detail: (zone) => zone.vacancy_ended_by + (zone.vacancy_ended_at ? `, ${format.moment(zone.vacancy_ended_at)}` : ""),
     button: declareAgainButton,
   },
 ];

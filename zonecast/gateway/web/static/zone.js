@@ -12,6 +12,13 @@ import { showCharts } from "./zone_charts.js";
 const ROUNDING_C = 0.3;
 const KINDS = { open: "Open", comfortable: "Kept comfortable", vacant: "Vacant" };
 const SOURCES = { "site file": "The site file", operator: "An operator", calendar: "The calendar" };
+const PERIOD_STATES = {
+  "under way": "Now", released: "Released: nobody came", suspended: "Suspended", "ended early": "Ended early",
+};
+const ENDINGS = {
+  "probably empty for a while yet": ["Step by step", "as someone becomes more likely"],
+  "a window was left open": ["When it is shut", "or when the dial is turned"],
+};
 const DEVICE_STATES = { dead: "Offline" };
 
 /** `zone` is the API's answer, which is `{error}` for an unknown name. */
@@ -67,15 +74,15 @@ function restoreTile(zone) {
   const window = windowInForce(zone);
   if (window?.open_ended) return tile("Restore at", "Not yet known", "no end is in sight; at once if someone comes");
   if (window) return tile("Restore at", format.moment(window.resume_at), "as planned now, or when someone comes");
-  if (zone.state === "set back") return tile("Restore at", "Step by step", "as someone becomes more likely");
+  if (zone.reason in ENDINGS) return tile("Restore", ...ENDINGS[zone.reason]);
   const next = zone.empty_windows?.find(({ start, worthwhile }) => worthwhile && start > format.now());
   return tile("Next empty", next ? format.moment(next.start) : format.UNKNOWN,
     next ? windowEnd(next) : "not in the next 24 hours, as far as is known");
 }
 
 function timetable({ hours, periods }) {
-  const rows = [...hours, ...periods].map(({ kind, source, text, start, end }) => [
-    [text ?? format.span(start, end), start <= format.now() && [" ", pill("Now")]],
+  const rows = [...hours, ...periods].map(({ kind, source, text, start, end, state }) => [
+    [text ?? format.span(start, end), state in PERIOD_STATES && [" ", pill(PERIOD_STATES[state])]],
     source === "calendar" ? "Booked" : KINDS[kind],
     SOURCES[source] ?? source,
   ]);

@@ -30,7 +30,7 @@ export function showCharts({ past, forecast, empty_windows, periods, expected_te
   const state = (kind, label, values) => ({ kind, label, values, isState: true, show: format.yesOrNo });
   const [occupied, chances, empty] = [happened("occupied"), predicted("p_occupied"), starts.map(isEmpty)];
   const booked = starts.map((ms) =>
-    periods.some(({ kind, start, end }) => kind === "comfortable" && start <= ms && ms < end));
+    periods.some(({ kind, state, start, end }) => kind === "comfortable" && state !== "released" && start <= ms && ms < end));
   const unknown = starts.map((ms, step) => ms < format.stepStart() && occupied[step] == null);
   byId("occupancy").hidden = [...occupied, ...chances].every((value) => value == null)
     && ![...empty, ...booked].some(Boolean);

@@ -103,13 +103,12 @@ class History(Protocol):
 
 
 def each_bin(history: History) -> Iterator[Floats]:
-    """[zone, signal] for every bin from the first, with the unknown ones."""
+    """[zone, signal] for every bin up to the last block's end, with the unknown ones."""
     gap, next_bin = unknown(len(history.zones), len(Signal)), history.first_bin
     for block in history.blocks():
         yield from repeat(gap, block.first_bin - next_bin)
         yield from block.values
         next_bin = block.end_bin
-    yield from repeat(gap, history.end_bin - next_bin)
 
 
 class PackedHistory:

@@ -14,10 +14,9 @@ from zonecast.inference.forecast.outlook import Outlook, RecentForecasts
 from zonecast.inference.forecast.policy.planner import Planner
 from zonecast.inference.forecast.policy.risk import RiskPolicy
 from zonecast.inference.forecast.published import (
-    site_scores,
+    published_scores,
     zone_flags,
     zone_readings,
-    zone_scores,
 )
 from zonecast.inference.forecast.scorecard import Scorecard
 from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
@@ -26,7 +25,7 @@ from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
 from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, ZoneResult
+from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, Values, ZoneResult
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
 from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal
@@ -142,8 +141,9 @@ class Forecaster(ZoneState):
         latest.applied[:] = self.last_applied
         self.pass_to(tick.issued_bin - 1)
         outlook = self._issue(STEPS)
-        zones = self._zone_results(outlook, latest)
-        return TickResult(tick.issued_at, zones, latest.number, site_scores(self.scorecard))
+        scores, site_scores = published_scores(self.scorecard)
+        zones = self._zone_results(outlook, latest, scores)
+        return TickResult(tick.issued_at, zones, latest.number, site_scores)
 
     def catch_up(self, bins: Iterable[ClosedBin], forecast_from: int = 0) -> None:
         """Learn from past bins, and from `forecast_from` on also from the tick after each."""
@@ -264,10 +264,10 @@ class Forecaster(ZoneState):
         self.recent.record(self._outlook)
         return self._outlook
 
-    def _zone_results(self, outlook: Outlook, latest: ClosedBin) -> list[ZoneResult]:
+    def _zone_results(self, outlook: Outlook, latest: ClosedBin, scores: list[Values]) -> list[ZoneResult]:
         abstention, plans = self.abstention(lasting=True), self.planner.zone_plans(outlook)
         flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
-        scores, readings = zone_scores(self.scorecard), zone_readings(latest)
+        readings = zone_readings(latest)
         co2 = self.presence.co2
         ceilings, vetoes = co2.reading_ceilings().tolist(), co2.vetoes.tolist()
         last_own, programmes = self.scorecard.held.tolist(), self.presence.signs.programmes()

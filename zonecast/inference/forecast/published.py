@@ -7,7 +7,7 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags
 from zonecast.inference.forecast.alarms import BIN_ALARMS, Alarms
-from zonecast.inference.forecast.scorecard import Scorecard
+from zonecast.inference.forecast.scorecard import Scorecard, all_figures
 from zonecast.inference.publication import BASELINE, MODEL, SCORE_DAYS, SOURCE_KEYS
 from zonecast.inference.ticks import Values
 from zonecast.signals import ANY_MOMENT, APPLIED_KEYS, SIGNAL_KEYS, Mode
@@ -38,23 +38,14 @@ def zone_flags(alarms: Alarms, stuck: Flags, on_baseline: Flags) -> list[Values]
     ]
 
 
-def zone_scores(scorecard: Scorecard) -> list[Values]:
-    columns = {
-        f"{figure}_{days}d": by_zone
-        for days in SCORE_DAYS
-        for figure, by_zone in scorecard.figures(days).items()
-    }
-    rows = np.column_stack(list(columns.values())).astype(np.float64).round(4).tolist()
-    return [_known(columns, row) for row in rows]
-
-
-def site_scores(scorecard: Scorecard) -> Values:
-    return {
-        f"{figure}_{days}d": round(value, 4)
-        for days in SCORE_DAYS
-        for figure, value in scorecard.site_figures(days).items()
-        if not isnan(value)
-    }
+def published_scores(scorecard: Scorecard) -> tuple[list[Values], Values]:
+    """Each zone's, and the site's."""
+    tallies = [scorecard.tally(days) for days in SCORE_DAYS]
+    figures = all_figures(np.array([np.vstack([tally, tally.sum(axis=0)]) for tally in tallies]))
+    keys = [f"{figure}_{days}d" for days in SCORE_DAYS for figure in figures]
+    table = np.array(list(figures.values()), np.float64).transpose(2, 1, 0).reshape(-1, len(keys))
+    by_zone = [_known(keys, row) for row in table[:-1].round(4).tolist()]
+    return by_zone, _known(keys, (round(value, 4) for value in table[-1].tolist()))
 
 
 def _known(keys: Iterable[str], values: Iterable[float]) -> Values:

@@ -125,7 +125,7 @@ def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     }
 
 
-def _all_figures(tally: Floats) -> dict[str, NDArray[Any]]:
+def all_figures(tally: Floats) -> dict[str, NDArray[Any]]:
     return setback_figures(tally[..., _SETBACK_SUMS]) | figures_of(tally)
 
 
@@ -176,10 +176,10 @@ class Scorecard(ZoneState):
 
     def figures(self, days: int) -> dict[str, Floats]:
         """Each zone's figures over today and the days before it; NaN where unknown."""
-        return _all_figures(self.tally(days))
+        return all_figures(self.tally(days))
 
     def site_figures(self, days: int) -> dict[str, float]:
-        return {key: float(value) for key, value in _all_figures(self.tally(days).sum(0)).items()}
+        return {key: float(value) for key, value in all_figures(self.tally(days).sum(0)).items()}
 
     def tally(self, days: int) -> Floats:
         """[zone, `ScoreSum` and then `SetbackSum`]"""

@@ -3,22 +3,27 @@
 `freeze.py` keeps what the release gives here, and the tests compare the present source with it.
 """
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from tests.support.broker import Listener, Mosquitto, wait_for
 from tests.support.daemon import Daemon
 from tests.support.thingsboard import running_thingsboard
 
 ROOT = Path(__file__).resolve().parents[2]
+RELEASE = "f83ea42"
 TIMEZONE = "America/Halifax"
 CALENDAR = ("--timezone", TIMEZONE, "--country", "CA-NS")
 ZONES = ("office", "studio", "hall", "Gästezimmer")
@@ -30,6 +35,17 @@ RESTART = LAST_TICK + timedelta(minutes=5)
 """Long enough that the open bin has a gap in any run, and too short to forget who is there."""
 LAST_COUNT_KWH = 5000
 LATER_TICKS = 3
+
+
+def checkout_of_release(folder):
+    """Release 0.1.0's source, from the repository's history."""
+    command = ["git", "-C", ROOT, "archive", RELEASE, "zonecast"]
+    archive = shutil.which("git") and subprocess.run(command, capture_output=True, check=False)
+    if not archive or archive.returncode:
+        pytest.skip(f"needs git, and a history that has commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
 
 
 def python(checkout, folder, *arguments):

@@ -6,21 +6,16 @@ The sets have no CO2, which would change what is learned.
 """
 
 import gzip
-import io
 import json
-import shutil
-import subprocess
-import tarfile
 
 import pytest
 
-from tests.released.opening import ROOT, python, version_of, zonecast
+from tests.released.opening import ROOT, checkout_of_release, python, version_of, zonecast
 from tests.support.shared import data_set, shared
 from zonecast.timebase import BIN_MS
 
 pytestmark = pytest.mark.accept
 
-RELEASE = "f83ea42"
 MAY_DIFFER = ("setback_recommended", "setback_reason", "recommended_from", "recommended_to")
 MAY_DIFFER_IN_A_WINDOW = ("resume_at", "worthwhile")
 ADDED = ("own_from", "own_to", "alarm_not_restored", "alarm_control_conflict")
@@ -28,14 +23,7 @@ ADDED = ("own_from", "own_to", "alarm_not_restored", "alarm_control_conflict")
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    command = ["git", "-C", ROOT, "archive", RELEASE, "zonecast"]
-    archive = shutil.which("git") and subprocess.run(command, capture_output=True, check=False)
-    if not archive or archive.returncode:
-        pytest.skip(f"needs git, and a history that has commit {RELEASE}")
-    checkout = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(checkout, filter="data")
-    return checkout
+    return checkout_of_release(tmp_path_factory.mktemp("release"))
 
 
 def without(keys, values):

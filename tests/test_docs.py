@@ -64,13 +64,18 @@ def test_the_example_site_is_valid():
     assert main(["check", "--offline", "-c", str(ROOT / "config" / "site.toml")]) == 0
 
 
-def test_the_replay_example_passes_in_a_project_of_its_own(tmp_path):
+def test_the_replay_example_passes_as_it_stands_and_from_another_folder(tmp_path):
     text = text_of("replay.md")
-    office.write_site(tmp_path)
-    office.write_history(tmp_path)
-    (tmp_path / "evening.jsonl").write_text(blocks(text, "jsonl")[0])
-    (tmp_path / "test_example.py").write_text("\n".join(blocks(text, "python")))
-    command = [sys.executable, "-m", "pytest", "-q"]
+    files = {
+        "site.toml": "toml",
+        "points.csv": "csv",
+        "evening.jsonl": "jsonl",
+        "test_a.py": "python",
+    }
+    (project := tmp_path / "project").mkdir()
+    for name, language in files.items():
+        (project / name).write_text("\n".join(blocks(text, language)), encoding="utf-8")
+    command = [sys.executable, "-m", "pytest", "-q", project]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert "2 passed" in result.stdout, result.stdout
 

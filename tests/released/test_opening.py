@@ -32,6 +32,7 @@ SILENT = {
 NOT_RESTORED = {"attention": ["A setback that should have ended is still in force"]}
 RECOVERING = "recovering before the window ends"
 SET_BACK = {"forecast": "forecast empty", "declared": "declared vacant"}
+HOUR_MS = 3_600_000
 OFFICE_ISSUED = 1794355209341
 ADVISED_OTHERWISE = {
     # The unscored first week is no longer counted as abstention.
@@ -124,6 +125,9 @@ def retime(found, wanted):
     more = 0
     for advice, before in advice_in(found, wanted):
         for window, old in zip(advice["empty_windows"], before["empty_windows"], strict=False):
+            if old["source"] == "declared" and old["end"] > before["valid_until"] + 23 * HOUR_MS:
+                assert window["end"] >= old["end"]
+                old["end"] = window["end"]  # the release cut a vacancy short with the forecast
             assert old["start"] <= window["resume_at"] < old["end"]
             old["resume_at"] = window["resume_at"]
         if before["setback_reason"] in (RECOVERING, *SET_BACK.values()):
@@ -286,11 +290,18 @@ def test_the_sites_bundle_runs(release, tmp_path, history):
     assert_holds(opening.backtested(tmp_path, history), wanted)
 
 
+def is_site_alarm_between_ticks(message):
+    """The release told of a link that was down only at the next tick."""
+    is_the_sites = message["topic"] == "v1/devices/me/telemetry"
+    return is_the_sites and "zones" not in message["payload"][0]["values"]
+
+
 def test_the_recording_replays(release, site, history):
     found = opening.messages_of(opening.replayed(site, history).splitlines())
     wanted = opening.messages_of(expected(release, "replay.jsonl.gz").splitlines())
     office = [each["payload"] for each in found if each["topic"] == "zonecast/maple/office"]
     assert office[-1]["applied_from"] == 19
+    found = [each for each in found if not is_site_alarm_between_ticks(each)]
     added = [
         found.pop(at) for at in NEWLY_PUBLISHED.get((release.name, "replay.jsonl.gz"), ())[::-1]
     ]

@@ -1,4 +1,4 @@
-"""Simulated rooms with no presence sensor, whose thermostats follow a stepped site's advice."""
+"""Simulated rooms whose thermostats follow a stepped site's advice."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -22,9 +22,10 @@ def on_or_off(advice):
     return advice["empty_windows"][0]["setback_from"] if advice["setback_recommended"] else OWN
 
 
-def run(folder, extra, follow, days, rooms=ROOMS):
+def run(folder, extra, follow, days, rooms=ROOMS, has_sensor=False):
     """Return, by zone and by each quarter-hour's start, the air, the setpoint and the advice."""
     rows = [f"{z},{s},{z}/{s}" for z in rooms for s in ("heat_setpoint", "temperature")]
+    rows += [f"{zone},occupied,occupied" for zone in rooms if has_sensor]
     points = "\n".join(["zone,signal,topic", ",outdoor_temperature,outdoors", *rows])
     site = SteppedSite(office.write_site(folder, extra, points), MONDAY)
     loss, coupling, plant = np.array(list(rooms.values()), np.float32).T
@@ -35,6 +36,7 @@ def run(folder, extra, follow, days, rooms=ROOMS):
         time = MONDAY + timedelta(minutes=15 * quarter)
         outdoors = float(steady_weather(quarter % 96, 0, 4))
         site.send(time, "outdoors", f"{outdoors:.1f}")
+        site.send(time, "occupied", str(int(office.is_working_time(time))))
         advice = [site.advice(zone) for zone in rooms]
         held = [follow(each) for each in advice]
         before = air.air[0].tolist()

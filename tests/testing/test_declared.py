@@ -1,8 +1,10 @@
 """Bookings, comfortable times and vacancies."""
 
+from datetime import timedelta
+
 import pytest
 
-from tests.support import office
+from tests.support import heated_site, office
 from tests.support.office import POINTS, at, ms, resting
 from zonecast.errors import InputError
 from zonecast.testing import SteppedSite
@@ -44,6 +46,19 @@ def test_a_comfortable_time_costs_only_itself_and_its_preheating(play):
     assert result.advice("office", at(8.75 * HOUR))["setback_reason"] == "kept comfortable"
     assert result.advice("office", at(15))["empty_windows"][0]["end"] == ms(8 * HOUR)
     assert held(result, "office", 9 * HOUR)[0] < 21
+
+
+@pytest.mark.accept
+@pytest.mark.parametrize("follow", [heated_site.graded, heated_site.on_or_off])
+@pytest.mark.parametrize("has_sensor", [True, False])
+def test_a_simulated_room_is_warm_for_a_meeting_on_a_saturday(tmp_path, follow, has_sensor):
+    extra = '[advice]\nnobody_sleeps = true\nopen_hours = "Mon-Fri 8-17"\n'
+    extra += 'comfortable = "2027-01-16 14:00-16:00"'
+    saturday = heated_site.MONDAY + timedelta(days=12)
+    for record in heated_site.run(tmp_path, extra, follow, 13, has_sensor=has_sensor).values():
+        night, start, evening = (record[saturday + timedelta(hours=h)] for h in (1, 14, 18))
+        assert start[0] > heated_site.OWN - 0.6
+        assert max(night[1], evening[1]) < heated_site.OWN - 1
 
 
 def test_a_booking_that_nobody_attends_is_released_and_a_late_arrival_restores(booked):

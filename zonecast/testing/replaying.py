@@ -86,12 +86,13 @@ def play(
     on_publish: Callable[[Message], None],
     history: "AnyPath | BuildingHistory | None" = None,
     until: Time | float | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> SteppedSite:
     """Like `replay`, but keep nothing: each message goes to `on_publish` as it is published."""
     settings, points = read_site(site)
     timezone = settings.site.timezone
     end = inf if until is None else seconds_of(until, timezone)
-    messages = _messages(recording, timezone)
+    messages = _messages(recording, timezone, progress)
     with file_errors():
         first = next(messages, None)
     if first is None:
@@ -110,9 +111,11 @@ def play(
     return stepped
 
 
-def _messages(recording: Recording, timezone: str) -> Iterator[Message]:
+def _messages(
+    recording: Recording, timezone: str, progress: Callable[[float], None] | None
+) -> Iterator[Message]:
     if isinstance(recording, str | PathLike):
-        return read_recording(Path(recording), load_timezone(timezone))
+        return read_recording(Path(recording), load_timezone(timezone), progress)
     check_types(Iterable, "a path, or messages", recording=recording)
     return (_message(number, each, timezone) for number, each in enumerate(recording, 1))
 

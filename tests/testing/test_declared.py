@@ -121,6 +121,12 @@ def test_a_vacancy_resumes_after_a_visit_at_the_full_depth(play):
     assert result.advice("office")["vacancy_ended_by"] == ""
 
 
+def test_a_coming_vacancy_is_shown_while_people_are_there(play):
+    lines = [*resting(), (5, "office/occupied", True)]
+    advice = play(lines, until=15, extra="[advice]\nvacant = 2026-11-11", days=0).advice("office")
+    assert [window["start"] for window in advice["empty_windows"]] == [ms(4 * HOUR)]
+
+
 def test_a_visitor_whom_only_motion_showed_may_have_gone_to_bed(play):
     motion = [
         (0, "office/motion", False),

@@ -104,7 +104,7 @@ class Declarations:
         if not (standing := self.standing_vacancies(zone, local_bin)):
             return False
         # One that is still declared stays ended, in case it is only over by a wrong clock.
-        ids = {period.id for period in self._rules[zone].periods_of(PeriodKind.VACANT)}
+        ids = {period.id for period in self._rules[zone].timetable.periods_of(PeriodKind.VACANT)}
         kept = {key: end for key, end in self.ended(zone).items() if local_bin < end or key in ids}
         # It stays ended too if its name is lost with the file that held it.
         self._ended[zone] = kept | {key: p.end for p in standing for key in (p.id, p.unnamed_id)}

@@ -64,9 +64,6 @@ class ZoneRules:
         """Each time that a period or a booking happens in these local bins, whole."""
         return self.timetable.between(kind, first, end)
 
-    def periods_of(self, kind: PeriodKind) -> tuple[Period, ...]:
-        return self.timetable.periods_of(kind)
-
 
 @dataclass(frozen=True, slots=True)
 class KnownProgramme:

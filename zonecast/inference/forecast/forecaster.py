@@ -25,7 +25,17 @@ from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
 from zonecast.inference.rules import Abstention, ZoneRules
-from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE, Tick, TickResult, Values, ZoneResult
+from zonecast.inference.ticks import (
+    COOL,
+    HEAT,
+    HIGH,
+    LOW,
+    VALUE,
+    Tick,
+    TickResult,
+    Values,
+    ZoneResult,
+)
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
 from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal
@@ -264,7 +274,9 @@ class Forecaster(ZoneState):
         self.recent.record(self._outlook)
         return self._outlook
 
-    def _zone_results(self, outlook: Outlook, latest: ClosedBin, scores: list[Values]) -> list[ZoneResult]:
+    def _zone_results(
+        self, outlook: Outlook, latest: ClosedBin, scores: list[Values]
+    ) -> list[ZoneResult]:
         abstention, plans = self.abstention(lasting=True), self.planner.zone_plans(outlook)
         flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
         readings = zone_readings(latest)

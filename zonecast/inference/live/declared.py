@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from zonecast.bins import Flags
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
@@ -69,7 +71,7 @@ class DeclaredUse:
     ) -> bool:
         """`is_seen` says that sensors account for it. Return whether it may change the advice."""
         timetable, open_bin = self._timetable, int(now // BIN_S)
-        local_bin = self._calendar.local_bin(open_bin) if timetable.periods else 0
+        local_bin = self._calendar.local_bin(open_bin)
         if sensors:
             if not timetable.has_vacancies:
                 return False
@@ -109,12 +111,15 @@ class DeclaredUse:
                 self._wait_after_visit(open_bin, sensors, is_seen=True)
             elif result.was_occupied and open_bin >= self._vacancy_waits_until:
                 self._wait_after_visit(result.issued_bin - 1, sensors, is_seen=True)
-            may_be_empty &= open_bin >= self._vacancy_waits_until and not doubt_about(sensors, now)
+            may_be_empty &= not doubt_about(sensors, now)
         follows_hours = may_be_empty and timetable.has_open_hours and not sensors
         local_bin = self._calendar.local_bin(open_bin)
         kept = timetable.kept_comfortable(local_bin, result.empty_since)
+        vacant = timetable.vacant(span, ended)
+        if open_bin < self._vacancy_waits_until:
+            vacant = vacant & (np.arange(STEPS) >= self._vacancy_waits_until - result.issued_bin)
         steps = DeclaredSteps(
-            vacant=_if_any(timetable.vacant(span, ended)) if may_be_empty else None,
+            vacant=_if_any(vacant) if may_be_empty else None,
             closed=_if_any(timetable.closed(span)) if follows_hours else None,
             comfortable=_if_any(timetable.comfortable(span, result.empty_since)),
             follows_hours=follows_hours,

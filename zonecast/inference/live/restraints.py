@@ -1,12 +1,15 @@
 """What keeps a setback from returning too soon: a hold-off, and temperatures past their limits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from math import isnan
+from typing import Self
 
+from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.presence.evidence import UNSEEN_S
 from zonecast.inference.rules import Caps
+from zonecast.timebase import BIN_S
 
 HOLD_OFF_S = 20 * 60
 
@@ -45,12 +48,33 @@ class HoldOff:
         self.is_excused &= is_cut_off and not is_due
         self.is_due = is_due
 
-    def excuse_start(self) -> None:
-        """Sensors that are yet to be heard after a start or a reload are not at fault."""
-        self.is_due = False
-
     def _excuses(self, now: float) -> bool:
         return self.is_excused and now - self.cut_at <= UNSEEN_S
+
+
+@dataclass(slots=True)
+class HoldOffs:
+    """An empty window's setback has a wait of its own, since it also ends in due course."""
+
+    graded: HoldOff = field(default_factory=HoldOff)
+    window: HoldOff = field(default_factory=HoldOff)
+
+    @classmethod
+    def loaded(cls, saved: SavedZone, open_bin: int) -> Self:
+        both = HoldOff(*saved.graded_hold_off), HoldOff(*saved.hold_off)
+        for each in both:  # the clock may have gone back
+            each.until = min(each.until, (open_bin + 1) * BIN_S + HOLD_OFF_S)
+        return cls(*both)
+
+    def follow(
+        self, now: float, is_due: bool, is_window_due: bool, *, has_fault: bool, is_cut_off: bool
+    ) -> None:
+        self.graded.follow(now, is_due=is_due, has_fault=has_fault, is_cut_off=is_cut_off)
+        self.window.follow(now, is_due=is_window_due, has_fault=has_fault, is_cut_off=is_cut_off)
+
+    def excuse_start(self) -> None:
+        """Sensors that are yet to be heard after a start or a reload are not at fault."""
+        self.graded.is_due = self.window.is_due = False
 
 
 class Extreme(Enum):
@@ -71,6 +95,12 @@ class Extremes:
     def __init__(self) -> None:
         self.standing: dict[Extreme, int] = {}
         """Each with the number of sensors that showed it, which must all be heard to end it."""
+
+    def saved(self) -> dict[str, int]:
+        return {extreme.value: count for extreme, count in self.standing.items()}
+
+    def load(self, saved: Mapping[str, int]) -> None:
+        self.standing = {Extreme(name): count for name, count in saved.items()}
 
     def judge_room(self, degrees: float, sensors: Sequence[float], caps: Caps) -> None:
         low, high = room_range(caps)

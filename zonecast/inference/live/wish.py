@@ -6,7 +6,8 @@ from math import inf
 from typing import NamedTuple
 
 from zonecast.config.control import LONGEST_WAKE_UP_S
-from zonecast.inference.live.advice import Decision, Moment, deepest_caps
+from zonecast.inference.live.moment import Decision, Moment
+from zonecast.inference.live.windows import deepest_caps
 from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.rules import Caps
 from zonecast.inference.ticks import ZoneResult

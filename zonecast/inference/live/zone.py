@@ -4,22 +4,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import astuple, replace
 from math import inf, isnan
 
-import numpy as np
-
 from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
-from zonecast.inference.live.advice import Decision, Moment, Obstacle, advise
+from zonecast.inference.live.advice import advise
 from zonecast.inference.live.declared import DeclaredSteps, DeclaredUse
 from zonecast.inference.live.device_health import device_alarms
 from zonecast.inference.live.dial_choice import DialChoice
+from zonecast.inference.live.moment import Decision, Moment, Obstacle
 from zonecast.inference.live.open_bin import OpenBin
-from zonecast.inference.live.restraints import HOLD_OFF_S, Extreme, Extremes, HoldOff, room_range
+from zonecast.inference.live.restraints import HoldOffs
+from zonecast.inference.live.room import Room
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import Wish, wish_of
-from zonecast.inference.presence.programme import Hand, whose_hand
+from zonecast.inference.presence.programme import Hand
 from zonecast.inference.presence.sensors import (
     Disturbance,
     LastDisturbance,
@@ -38,8 +38,8 @@ from zonecast.inference.publication import (
 )
 from zonecast.inference.rules import Abstention, Caps, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce, Values, ZoneResult
-from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Mode, Signal
-from zonecast.timebase import BIN_S, BINS_PER_DAY, VALID_S
+from zonecast.signals import ADVISED_KEYS, OWN_KEYS, SETPOINTS, Signal
+from zonecast.timebase import BINS_PER_DAY, VALID_S
 
 _DISTURBANCES = {
     Change.ARRIVAL: Disturbance.ARRIVAL,
@@ -75,11 +75,10 @@ class ZoneAdvisor:
         self._declarations = declarations
         self._calendar = calendar
         self._disturbance = LastDisturbance()
-        self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+        self._hold_offs = HoldOffs()
         self._use = DeclaredUse(name, declarations, calendar)
         self._timetable = self._rules.timetable
-        self._extremes = Extremes()
-        self._caps = self._rules.sleeper_caps
+        self._room = Room(number, setback, open_bin)
         self._result: ZoneResult | None = None
         self._decision: Decision | None = None
 
@@ -118,20 +117,24 @@ class ZoneAdvisor:
     def notice(self, change: Change, now: float) -> Publication | None:
         """Take in an event, and return new advice if the event changes it."""
         if change is Change.TEMPERATURE:
-            return self.revise(now) if self._judge_temperatures() else None
+            has_changed = self._room.judge_temperatures(self._rules.severe_cold_c)
+            return self.revise(now) if has_changed else None
         if change is Change.WINDOW_SHUT:
-            self._choice.overrules_window &= self._is_a_window_open
+            self._choice.overrules_window &= self._room.has_open_window
             return self.revise(now)
-        hand = self._whose_hand(now) if change is Change.DIAL else Hand.PERSON
+        hand = Hand.PERSON
+        if change is Change.DIAL:
+            hand = self._room.whose_hand(self._result, now, self._calendar)
         self._follow_choice(change, hand)
         if change is Change.SENSING or hand is Hand.PROGRAMME:
             return self.revise(now)
         if change is Change.CO2:  # It may be a neighbour's air, so it ends no vacancy for good.
             self._disturbance.note(Disturbance.CO2, self._open_bin.number)
             return self.revise(now)
-        sign, sensors = _DISTURBANCES[change], self._open_bin.presence(self.number)
+        sign = _DISTURBANCES[change]
         is_new = change is not Change.DOOR and self._disturbance.note(sign, self._open_bin.number)
-        if hand is not Hand.UNSURE:
+        if hand is not Hand.UNSURE and self._rules.periods:
+            sensors = self._open_bin.presence(self.number)
             is_seen = change is Change.ARRIVAL or sees_someone(sensors)
             is_new |= self._use.take_sign(sign, sensors, is_seen, now)
         return self.revise(now) if is_new or change is Change.DIAL else None
@@ -157,7 +160,7 @@ class ZoneAdvisor:
         """A person's decision waits for no hold-off, nor for the sign that ended a vacancy."""
         before, self._timetable = self._timetable, self._rules.timetable
         if before != self._timetable:
-            self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+            self._hold_offs = HoldOffs()
             is_unwatched = not self._open_bin.presence(self.number)
             if is_unwatched and self._use.has_new_vacancy(before, self._open_bin.number):
                 self._disturbance, self._choice.holds_until = LastDisturbance(), 0
@@ -208,12 +211,12 @@ class ZoneAdvisor:
         self.flags, self.issued_ms = earlier.flags, earlier.issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
-        self._caps, self.wish = earlier._caps, earlier.wish
-        self._excuse_start()
+        self._room.caps, self.wish = earlier._room.caps, earlier.wish
+        self._hold_offs.excuse_start()
 
     def lose_track(self, unseen_s: float) -> None:
         self._setback.lose_track(unseen_s)
-        self._excuse_start()
+        self._hold_offs.excuse_start()
 
     def save(self) -> SavedZone:
         kind = self._disturbance.kind
@@ -223,10 +226,10 @@ class ZoneAdvisor:
             self._disturbance.bin_number,
             last_own=self._setback.last_own,
             present_since=self._setback.present_since,
-            hold_off=astuple(self._window_hold_off),
-            graded_hold_off=astuple(self._hold_off),
+            hold_off=astuple(self._hold_offs.window),
+            graded_hold_off=astuple(self._hold_offs.graded),
             is_advised=self._setback.is_advised,
-            extremes={extreme.value: count for extreme, count in self._extremes.standing.items()},
+            extremes=self._room.extremes.saved(),
             choice_holds_until=self._choice.holds_until,
             is_window_overruled=self._choice.overrules_window,
         )
@@ -241,12 +244,8 @@ class ZoneAdvisor:
         self._use.load(saved, self._open_bin.number)
         self._setback.carry_over(saved.last_own)
         self._setback.present_since = saved.present_since
-        self._hold_off = HoldOff(*saved.graded_hold_off)
-        self._window_hold_off = HoldOff(*saved.hold_off)
-        latest = (self._open_bin.number + 1) * BIN_S + HOLD_OFF_S  # the clock may have gone back
-        for hold_off in (self._hold_off, self._window_hold_off):
-            hold_off.until = min(hold_off.until, latest)
-        self._extremes.standing = {Extreme(name): count for name, count in saved.extremes.items()}
+        self._hold_offs = HoldOffs.loaded(saved, self._open_bin.number)
+        self._room.extremes.load(saved.extremes)
         in_a_day = self._open_bin.number + BINS_PER_DAY
         self._choice = DialChoice(
             min(saved.choice_holds_until, in_a_day), saved.is_window_overruled
@@ -264,9 +263,9 @@ class ZoneAdvisor:
         own = [open_bin.own_setpoint(zone, setpoint) for setpoint in SETPOINTS]
         mode = open_bin.current(zone, Signal.MODE)
         self._setback.remember(own)
-        self._caps = self._caps_now(result, declared)
-        open_bin.set_mild_range(zone, *room_range(self._caps))
-        self._judge_temperatures()
+        caps = self._caps_now(result, declared)
+        self._room.set_caps(caps)
+        self._room.judge_temperatures(self._rules.severe_cold_c)
         disturbance = self._disturbance.since(result.issued_bin)
         is_breathed = result.co2_vetoes or open_bin.current(zone, Signal.CO2) > result.co2_ceiling
         moment = Moment(
@@ -279,12 +278,12 @@ class ZoneAdvisor:
             own_from=own[HEAT],
             own_to=own[COOL],
             mode=mode,
-            no_value=self._why_no_value(own, mode),
-            extremes=self._extremes.standing,
-            caps=self._caps,
+            no_value=self._room.why_no_value(own, mode),
+            extremes=self._room.extremes.standing,
+            caps=caps,
             vacancy_caps=self._rules.caps,
-            is_held_off=self._hold_off.holds(now),
-            is_window_held_off=self._window_hold_off.holds(now),
+            is_held_off=self._hold_offs.graded.holds(now),
+            is_window_held_off=self._hold_offs.window.holds(now),
             stage=self._setback.stage,
             has_open_window=may_be_empty and self._has_open_window(declared, now),
         )
@@ -306,10 +305,6 @@ class ZoneAdvisor:
             now - self._open_bin.window_open_since(self.number)
         )
 
-    @property
-    def _is_a_window_open(self) -> bool:
-        return self._open_bin.window_open_since(self.number) < inf
-
     def _under_control(self, moment: Moment) -> Moment:
         """zonecast knows each thermostat's own setpoint, and waits for whoever has turned one."""
         if moment.no_value is Obstacle.THERMOSTATS_DISAGREE:
@@ -323,11 +318,10 @@ class ZoneAdvisor:
         if change is Change.ARRIVAL:
             self._choice.take_arrival()
         elif change is Change.DIAL and hand is not Hand.PROGRAMME:
-            is_seen, is_open = (
-                sees_someone(self._open_bin.presence(self.number)),
-                self._is_a_window_open,
+            is_seen = sees_someone(self._open_bin.presence(self.number))
+            self._choice.take_turn(
+                self._open_bin.number, is_seen=is_seen, is_window_open=self._room.has_open_window
             )
-            self._choice.take_turn(self._open_bin.number, is_seen=is_seen, is_window_open=is_open)
 
     def _caps_now(self, result: ZoneResult, declared: DeclaredSteps) -> Caps:
         is_vacant = declared.vacant is not None and declared.vacant[0]
@@ -336,53 +330,17 @@ class ZoneAdvisor:
 
     def _follow_hold_offs(self, decision: Decision, now: float) -> None:
         if self._rules.paused:  # an operator who resumes is not kept waiting
-            self._hold_off, self._window_hold_off = HoldOff(), HoldOff()
+            self._hold_offs = HoldOffs()
             return
         links = {device.link for device in self._open_bin.devices_in(self.number)}
         is_cut_off = not links.isdisjoint(self._open_bin.down_since)
-        for hold_off, is_due in (
-            (self._hold_off, decision.is_due),
-            (self._window_hold_off, decision.is_window_due),
-        ):
-            hold_off.follow(now, is_due=is_due, has_fault=decision.has_fault, is_cut_off=is_cut_off)
-
-    def _excuse_start(self) -> None:
-        self._hold_off.excuse_start()
-        self._window_hold_off.excuse_start()
-
-    def _whose_hand(self, now: float) -> Hand:
-        if self._result is None:
-            return Hand.UNSURE
-        before = np.array(self._setback.last_own, np.float32)
-        after = np.array([self._open_bin.current(self.number, s) for s in SETPOINTS], np.float32)
-        return whose_hand(self._result.programme, before, after, now, self._calendar)
-
-    def _judge_temperatures(self) -> bool:
-        """Return whether one has passed its limit, or is back within it."""
-        extremes, before = self._extremes, set(self._extremes.standing)
-        if self._result:  # which caps are in force is not known until the first tick
-            extremes.judge_room(*self._readings(Signal.TEMPERATURE), self._caps)
-        outdoors = self._readings(Signal.OUTDOOR_TEMPERATURE)
-        extremes.judge_outdoors(*outdoors, self._rules.severe_cold_c)
-        return extremes.standing.keys() != before
-
-    def _readings(self, signal: Signal) -> tuple[float, list[float]]:
-        """The zone's value, and those of the sensors that it comes from."""
-        open_bin, zone = self._open_bin, self.number
-        return open_bin.current(zone, signal), open_bin.sensor_values(zone, signal)
-
-    def _why_no_value(self, own: Sequence[float], mode: float) -> Obstacle | None:
-        """A zone with no thermostat has none to wait for: it may switch something else."""
-        if self._setback.is_in_doubt:
-            return Obstacle.SETPOINT_IN_DOUBT
-        in_use = [HEAT] if mode == Mode.HEAT else [COOL] if mode == Mode.COOL else [HEAT, COOL]
-        unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
-        if not all(isnan(self._open_bin.current(self.number, signal)) for signal in unknown):
-            return Obstacle.THERMOSTATS_DISAGREE
-        is_heard = bool(self._open_bin.signals(self.number))
-        if len(unknown) == len(in_use) and (self._setback.has_thermostat or not is_heard):
-            return Obstacle.SETPOINT_UNKNOWN
-        return None
+        self._hold_offs.follow(
+            now,
+            decision.is_due,
+            decision.is_window_due,
+            has_fault=decision.has_fault,
+            is_cut_off=is_cut_off,
+        )
 
     def _issue(self, decision: Decision) -> dict[str, object]:
         self._decision = decision

@@ -1,0 +1,68 @@
+"""What a zone's thermometers, thermostats and windows say at this moment."""
+
+from collections.abc import Sequence
+from math import inf, isnan
+
+import numpy as np
+
+from zonecast.inference.calendar import Calendar
+from zonecast.inference.live.moment import Obstacle
+from zonecast.inference.live.open_bin import OpenBin
+from zonecast.inference.live.restraints import Extremes, room_range
+from zonecast.inference.live.setback import Setback
+from zonecast.inference.presence.programme import Hand, whose_hand
+from zonecast.inference.rules import Caps
+from zonecast.inference.ticks import COOL, HEAT, ZoneResult
+from zonecast.signals import SETPOINTS, Mode, Signal
+
+
+class Room:
+    """Owns the temperatures that rule out one zone's setback, and reads its dials."""
+
+    def __init__(self, number: int, setback: Setback, open_bin: OpenBin) -> None:
+        self.extremes = Extremes()
+        self.caps: Caps | None = None
+        """Those in force, which are not known until the first tick."""
+        self._number, self._setback, self._open_bin = number, setback, open_bin
+
+    @property
+    def has_open_window(self) -> bool:
+        return self._open_bin.window_open_since(self._number) < inf
+
+    def set_caps(self, caps: Caps) -> None:
+        self.caps = caps
+        self._open_bin.set_mild_range(self._number, *room_range(caps))
+
+    def whose_hand(self, result: ZoneResult | None, now: float, calendar: Calendar) -> Hand:
+        if result is None:
+            return Hand.UNSURE
+        before = np.array(self._setback.last_own, np.float32)
+        after = np.array([self._open_bin.current(self._number, s) for s in SETPOINTS], np.float32)
+        return whose_hand(result.programme, before, after, now, calendar)
+
+    def judge_temperatures(self, severe_cold_c: float) -> bool:
+        """Return whether one has passed its limit, or is back within it."""
+        extremes, before = self.extremes, set(self.extremes.standing)
+        if self.caps:
+            extremes.judge_room(*self._readings(Signal.TEMPERATURE), self.caps)
+        outdoors = self._readings(Signal.OUTDOOR_TEMPERATURE)
+        extremes.judge_outdoors(*outdoors, severe_cold_c)
+        return extremes.standing.keys() != before
+
+    def _readings(self, signal: Signal) -> tuple[float, list[float]]:
+        """The zone's value, and those of the sensors that it comes from."""
+        open_bin, zone = self._open_bin, self._number
+        return open_bin.current(zone, signal), open_bin.sensor_values(zone, signal)
+
+    def why_no_value(self, own: Sequence[float], mode: float) -> Obstacle | None:
+        """A zone with no thermostat has none to wait for: it may switch something else."""
+        if self._setback.is_in_doubt:
+            return Obstacle.SETPOINT_IN_DOUBT
+        in_use = [HEAT] if mode == Mode.HEAT else [COOL] if mode == Mode.COOL else [HEAT, COOL]
+        unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
+        if not all(isnan(self._open_bin.current(self._number, signal)) for signal in unknown):
+            return Obstacle.THERMOSTATS_DISAGREE
+        is_heard = bool(self._open_bin.signals(self._number))
+        if len(unknown) == len(in_use) and (self._setback.has_thermostat or not is_heard):
+            return Obstacle.SETPOINT_UNKNOWN
+        return None

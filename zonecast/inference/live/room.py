@@ -62,6 +62,8 @@ class Room:
         unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
         if not all(isnan(self._open_bin.current(self._number, signal)) for signal in unknown):
             return Obstacle.THERMOSTATS_DISAGREE
+        if any(self._setback.is_blank(SETPOINTS[target]) for target in in_use):
+            return Obstacle.SETPOINT_UNKNOWN
         is_heard = bool(self._open_bin.signals(self._number))
         if len(unknown) == len(in_use) and (self._setback.has_thermostat or not is_heard):
             return Obstacle.SETPOINT_UNKNOWN

@@ -156,6 +156,8 @@ class Dial(msgspec.Struct, eq=False):
     """It showed a setback at its first report, and so was given its zone's own setpoint."""
     is_known: bool = False
     """zonecast writes to it, and so watches its restores too."""
+    is_blank: bool = False
+    """It shows no setpoint, and its own is kept only so that it can be restored."""
 
     def is_overdue(self, now: float) -> bool:
         is_late = self.phase is Phase.RESTORING and now - self.ended_at >= OTHERS_RESTORE_S
@@ -185,12 +187,13 @@ class Dial(msgspec.Struct, eq=False):
         self, own: float, shown: float, now: float, is_news: bool = True
     ) -> tuple[float, bool]:
         """Read a report. Return the occupant's own setpoint, and whether the dial was turned."""
-        self.is_known = False
+        self.is_known = self.is_blank = False
         if self.doubted is not None:
             return self._take_in_doubt(self.doubted, shown, now)
         if isnan(shown):
             # The thermostat may come back set back, and then `own` is what to restore.
             may_be_set_back = self.phase in APPLIED_PHASES or self._expected(now)
+            self.is_blank = bool(may_be_set_back) and not isnan(own)
             return own if may_be_set_back else shown, False
         if self.unseen_s:
             return self._take_after_lapse(own, shown, now, is_news)
@@ -199,6 +202,7 @@ class Dial(msgspec.Struct, eq=False):
     def take_known(self, own: float, shown: float, known: KnownSetpoint) -> tuple[float, bool]:
         """The same, where nothing has to be guessed."""
         self.doubted, self.unseen_s, self.is_guess, self.is_known = None, 0.0, False, True
+        self.is_blank = False
         if shown != known.own:
             return self._show_setback(known.own, shown)
         turned = known.is_turn or is_turn(own, shown)
@@ -332,6 +336,10 @@ class Setback:
 
     def is_overdue(self, now: float) -> bool:
         return any(dial.is_overdue(now) for dial in self._dials)
+
+    def is_blank(self, setpoint: Signal) -> bool:
+        last_own = self._last_own[setpoint]
+        return any(dial.is_blank and dial.last_own is last_own for dial in self._dials)
 
     def add_dial(self, setpoint: Signal) -> Dial:
         dial = Dial(unseen_s=self._unseen_s, last_own=self._last_own[setpoint])

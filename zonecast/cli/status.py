@@ -7,7 +7,7 @@ from typing import Any
 
 from zonecast.cli.daemon_api import add_daemon_options, ask, print_json, printable
 from zonecast.errors import InputError
-from zonecast.report.wording import Scale
+from zonecast.report.wording import Scale, counted
 from zonecast.timebase import load_timezone, spoken_time
 
 Answer = dict[str, Any]
@@ -84,6 +84,8 @@ def _site_lines(site: Answer, zones: list[Answer]) -> Iterator[str]:
     yield from (f"Muted: {line}" for line in muted)
     yield from (f"{zone['zone']}: {remark}" for zone in zones for remark in _remarks(zone, units))
     yield from filter(None, (site["control"]["pause_text"], site["control"]["text"]))
+    if count := site["control"]["actions_in_force"]:
+        yield f"In force: {counted(count, 'action')}, which `zonecast actions` lists."
     links = (f"{name} {'up' if is_up else 'DOWN'}" for name, is_up in site["links"].items())
     yield f"Links: {', '.join(links)}"
     if site["outbox_pending"] is not None:

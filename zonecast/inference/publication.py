@@ -214,6 +214,6 @@ class LastDay(msgspec.Struct, frozen=True):
     t0: int
     step_s: int
     happened: dict[str, list[Value]]
-    """`occupied`, `temperature`, `heat_setpoint` and `cool_setpoint`."""
+    """`occupied`, `temperature`, the own setpoints by signal, and the applied setbacks."""
     predicted: dict[str, list[Value]]
     """`Forecast`'s series and `empty` (0 or 1), each as issued at its bin's start."""

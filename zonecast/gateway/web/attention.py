@@ -109,6 +109,6 @@ def _symptoms(alarm: str, device: DeviceStatus) -> Iterator[str]:
         yield _LOST[device.state]
     elif device.faults:
         for signal, fault in device.faults.items():
-            yield f"gives no {signal.replace('_', ' ')} reading ({fault})"
+            yield f"gives no {signal.replace('_', ' ')} reading: {fault}"
     else:
         yield "gives no reading"

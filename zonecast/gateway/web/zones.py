@@ -10,7 +10,8 @@ from zonecast.gateway.view import SiteView
 from zonecast.gateway.web.attention import zone_attention
 from zonecast.gateway.web.timetable import declared_times
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.publication import DeviceStatus, ZoneStatus
+from zonecast.inference.publication import ABSTAIN_REASONS, DeviceStatus, ZoneStatus
+from zonecast.inference.rules import Abstention
 from zonecast.signals import PRESENCE
 from zonecast.timebase import DAY_S, local_date
 
@@ -19,6 +20,7 @@ REUSE_S_PER_ZONE = 0.004
 ZONES_PER_TURN = 50
 """How many zones are listed before device messages get a turn on the event loop."""
 
+_NO_SENSOR = ABSTAIN_REASONS[Abstention.NO_PRESENCE_SENSOR]
 _IN_BRIEF = ("temperature", "vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range")
 
 
@@ -118,16 +120,24 @@ def _state_and_reason(status: ZoneStatus, now: float) -> tuple[str, str]:
     )
     if status.is_set_back:
         return "set back", reason
+    if status.values.get("vacancy_ended_by") and reason == _NO_SENSOR:
+        reason = "its declared vacancy ended early"
     return "abstaining" if advice.abstain_reason else "normal", reason
 
 
 def _is_probably_vacant(site: SiteView, status: ZoneStatus) -> bool:
     """By a finding that still stands, in a zone that nobody has declared vacant since."""
     found = (each for each in site.findings(status.zone) if each["kind"] == "probably_vacant")
-    if status.is_set_back or (finding := next(found, None)) is None:
+    is_answered = status.is_set_back or status.values.get("vacancy_ended_by")
+    if is_answered or (finding := next(found, None)) is None:
         return False
     yesterday = local_date(site.now() - DAY_S, site.settings.site.timezone)
-    return str(finding["until"]) >= str(yesterday)
+    return str(finding["until"]) >= str(yesterday) and not _is_declared_empty(status)
+
+
+def _is_declared_empty(status: ZoneStatus) -> bool:
+    windows = status.advice.empty_windows if status.advice else []
+    return any(w.source == "declared" and w.start <= (status.issued or 0) for w in windows)
 
 
 def _named(site: SiteView, device: DeviceStatus) -> dict[str, Any]:

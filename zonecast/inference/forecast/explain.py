@@ -190,12 +190,12 @@ class Explainer:
         if "setback_share_28d" in (scores := zone.result.scores):
             advised, applied = (float(scores[f"{key}_share_28d"]) for key in ("advised", "setback"))
             yield (
-                f"In the last 28 days, a setback was recommended for {advised:.0%} of the time, "
-                f"and the thermostat showed one for {applied:.0%}."
+                f"So far, over at most 28 days, a setback was recommended for {advised:.0%} of "
+                f"the time, and the thermostat showed one for {applied:.0%}."
             )
         if (off := scores.get("arrivals_off_28d")) is not None:
             yield (
-                f"In the last 28 days, {off:.0%} of arrivals found the room over "
+                f"So far, over at most 28 days, {off:.0%} of arrivals found the room over "
                 f"{self._difference(OFF_C)} too cold or too warm, whatever the cause."
             )
 

@@ -37,7 +37,7 @@ export function siteAttention(site, zones) {
 
 export function zoneAttention(zone) {
   const looks = LOOKS.map(({ text, holds, detail, button }) =>
-    holds(zone) && line(text, [`${text}: ${detail(zone)}`], button(zone.zone)));
+    holds(zone) && line(text, [make("b", {}, text), " ", make("span.detail", {}, format.capitalised(detail(zone)))], button(zone.zone)));
   return cards(zone.alarms.map((each) => alone(each, zone.zone)), zone.muted.map((each) => alone(each)), looks);
 }
 
@@ -58,7 +58,7 @@ const detailsOf = ({ details = [], until }) =>
 
 const alone = (trouble, zone) =>
   line(trouble.text,
-    [trouble.text, detailsOf(trouble) && [": ", make("bdi", {}, detailsOf(trouble))]],
+    [make("b", {}, trouble.text), detailsOf(trouble) && [" ", make("span.detail", {}, detailsOf(trouble))]],
     trouble.alarm && !trouble.until && muteButton({ alarm: trouble.alarm, zone }));
 
 function ofZones(text, entries) {

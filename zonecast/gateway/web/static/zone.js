@@ -77,7 +77,7 @@ function restoreTile(zone) {
   if (zone.reason in ENDINGS) return tile("Restore", ...ENDINGS[zone.reason]);
   const next = zone.empty_windows?.find(({ start, worthwhile }) => worthwhile && start > format.now());
   return tile("Next empty", next ? format.moment(next.start) : format.UNKNOWN,
-    next ? windowEnd(next) : "not in the next 24 hours, as far as is known");
+    next ? windowEnd(next) : "none is foreseen in the next 24 hours");
 }
 
 function timetable({ hours, periods }) {
@@ -93,7 +93,7 @@ function windows(list) {
   if (!list.length) return note("None in the next 24 hours.");
   const rows = list.map((window) => [
     [
-      `${format.moment(window.start)} ${windowEnd(window)} `,
+      `From ${format.moment(window.start)} ${windowEnd(window)} `,
       !window.open_ended && make("span.note", {}, format.duration(window.end - window.start)),
       window.source === "declared" && [" ", pill("Vacant or closed")],
     ],

@@ -14,7 +14,8 @@ const CHANCE_SCALE = { low: 0, high: 1, marks: [0, 0.5, 1], label: format.percen
 const occupancyChart = new Chart(byId("occupancy"));
 const setpointChart = new Chart(byId("setpoints"));
 
-export function showCharts({ past, forecast, empty_windows, periods, expected_temperature }) {
+export function showCharts(zone) {
+  const { past, forecast, empty_windows, periods, expected_temperature } = zone;
   const timeline = new Timeline(format.stepStart() - format.DAY, format.stepStart() + format.DAY);
   const starts = Array.from({ length: (2 * format.DAY) / format.STEP }, (_, step) =>
     timeline.start + step * format.STEP);
@@ -52,6 +53,11 @@ export function showCharts({ past, forecast, empty_windows, periods, expected_te
     ...SETPOINTS.flatMap(({ kind, name, signal, key }) => [
       { kind, label: `Own ${name} setpoint`, values: happened(signal) },
       {
+        kind: `${kind}.setback`,
+        label: `${format.capitalised(name)} setback, as applied and as planned`,
+        values: happened(`applied_${key}`).map((applied, step) => applied ?? plannedSetback(zone, key, starts[step])),
+      },
+      {
         kind: `${kind}.predicted`,
         label: `Expected ${name} setpoint, with its 80% range`,
         values: predicted(key),
@@ -65,6 +71,14 @@ export function showCharts({ past, forecast, empty_windows, periods, expected_te
     .filter((value) => value != null);
   byId("setpoints").hidden = !celsius.length;
   if (celsius.length) setpointChart.show(timeline, temperatureScale(celsius), temperatures);
+}
+
+function plannedSetback(zone, key, ms) {
+  if (ms < format.stepStart() || zone.state === "expired") return null;
+  if (ms === format.stepStart()) return zone.state === "set back" ? zone[`recommended_${key}`] : null;
+  const window = zone.empty_windows?.find((each) =>
+    each.worthwhile && each.start <= ms && ms < (each.open_ended ? each.end : each.resume_at));
+  return window && (window.start > format.now() || zone.setback_recommended) ? window[`setback_${key}`] : null;
 }
 
 function temperatureScale(celsius) {

@@ -39,7 +39,8 @@ def _without_time_of_day(
     week = [profiles.expect(DayFacts(weekday)).curves[0] for weekday in range(7)]
     all_week = chance_of(unpack(np.hstack(week))).mean(axis=1, keepdims=True)
     then = chance_of(evidence.curves[0, USUAL, steps]).mean()
-    phrase = f"it is usually in use for {then:.0%} of that time"
+    usual = "hardly ever in use then" if then < 0.01 else f"usually in use {then:.0%} of that time"
+    phrase = f"it is {usual}"
     flat = np.broadcast_to(logit(all_week), evidence.curves.shape)
     return phrase, evidence._replace(curves=flat, clock=0 * evidence.clock)
 

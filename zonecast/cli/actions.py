@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from zonecast.cli.acting import act, is_running, list_actions, may_use_state, show_answer
@@ -14,6 +15,8 @@ from zonecast.errors import InputError
 from zonecast.timebase import load_timezone
 
 LOG_ENTRIES = 20
+_GOES_ON = re.compile(r"[a-z]\S*\n[a-z]\S*|([a-z]\S*|\d{4}\S*)\n\d{1,2}\D\S*", re.IGNORECASE)
+"""Two unquoted words of one time: days and more days, or days or a date and their hours."""
 
 
 def _add_scope(parser: ArgumentParser, *, takes_zone: bool = True) -> None:
@@ -102,8 +105,9 @@ def _declare(name: str, arguments: Namespace) -> None:
     if arguments.zone is not None and (arguments.site or arguments.group is not None):
         words.insert(0, arguments.zone)
         arguments.zone = None
-    # Hours belong to the day or date before them, as in an unquoted Mon-Fri 07:00-19:00.
-    arguments.when = re.sub(r";(?=\d{1,2}(?!\d))", " ", ";".join(words))
+    arguments.when = ""
+    for last, word in pairwise(["", *words]):
+        arguments.when += (" " if _GOES_ON.fullmatch(f"{last}\n{word}") else ";") + word
     _carry_out(name, arguments)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import lru_cache
 from typing import Self
 
 from zonecast.config.times import parse_times
@@ -41,9 +42,11 @@ class ActionEffects:
         return effects
 
 
-def periods_of(action: Action, timezone: tzinfo) -> list[Period]:
+@lru_cache(maxsize=8192)
+def periods_of(action: Action, timezone: tzinfo) -> tuple[Period, ...]:
+    """The same objects each time, so that thousands of zones' periods compare at once."""
     kind = PeriodKind.VACANT if action.kind in VACANCIES else PeriodKind.COMFORTABLE
-    return [
+    return tuple(
         Period.of(kind, each, PeriodSource.OPERATOR, timezone, action.key)
         for each in parse_times(action.when)
-    ]
+    )

@@ -14,7 +14,7 @@ from zonecast.config.identity import Roster
 from zonecast.config.model import Settings
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.actions.answers import ActionAnswers
-from zonecast.gateway.actions.effects import ActionEffects
+from zonecast.gateway.actions.effects import ActionEffects, periods_of
 from zonecast.gateway.actions.file import ActionFile
 from zonecast.gateway.actions.ledger import CAREFUL, VACANCIES, Action, ActionLedger, ActionSource
 from zonecast.gateway.actions.requests import (
@@ -23,8 +23,9 @@ from zonecast.gateway.actions.requests import (
     ScopedRequest,
     VacantRequest,
 )
+from zonecast.inference.calendar import Calendar
 from zonecast.inference.live.advisor import Advisor
-from zonecast.timebase import load_timezone
+from zonecast.timebase import BIN_S, STEPS, load_timezone
 
 OPERATOR, THINGSBOARD = "an operator", "ThingsBoard"
 LOOK_EVERY_S, RETRY_S = 0.5, 5.0
@@ -127,7 +128,8 @@ class SiteActions:
                         await self._take_up_file()
                     if self._is_unsaved:
                         await self._write()
-            except ZonecastError as error:
+            except (ZonecastError, OSError) as error:
+                self._retry_at = time.monotonic() + RETRY_S
                 log.warning("actions_not_stored", cause=str(error))
         async with self._round_done:
             self._round_done.notify_all()
@@ -137,7 +139,7 @@ class SiteActions:
         return round(self._now() * 1000)
 
     def _apply(self) -> None:
-        pipeline, before = self._pipeline, self.effects
+        pipeline, before = self._pipeline, set(self.in_force)
         timezone = load_timezone(pipeline.settings.site.timezone)
         self.in_force = self._ledger.in_force(self._now_ms)
         self.effects = effects = ActionEffects.of(self.in_force, self._ledger, timezone)
@@ -146,10 +148,17 @@ class SiteActions:
             pipeline.advisor.set_paused(True, pipeline.now)
         pipeline.advisor.set_operator(effects.periods, effects.paused, pipeline.now)
         pipeline.advisor.set_paused(bool(self.paused_by), pipeline.now)
-        if effects.periods != before.periods:
+        if any(map(self._is_in_forecast, before.symmetric_difference(self.in_force))):
             self._plan_again()
         self.revision += 1
         self._on_change()
+
+    def _is_in_forecast(self, action: Action) -> bool:
+        """A later time can wait for the next tick, and an extra one publishes every zone."""
+        calendar = Calendar(self._pipeline.settings.site.timezone, None)
+        first = calendar.local_bin(int(self._now() // BIN_S))
+        periods = periods_of(action, calendar.timezone)
+        return any(any(period.between(first, first + STEPS)) for period in periods)
 
     def _answers(self) -> ActionAnswers:
         declared = self._pipeline.advisor.declarations

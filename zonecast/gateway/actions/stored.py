@@ -23,6 +23,9 @@ from zonecast.gateway.actions.requests import Occasion, PauseRequest, ScopedRequ
 from zonecast.gateway.state.folder import finish_restore, has_daemon
 from zonecast.timebase import load_timezone
 
+_NOT_RUNNING = "zonecast is not running, and will take this up when it starts."
+_NOT_ASKED = "Its API could not be asked, so zonecast will take this up from the state folder."
+
 
 def act_on_state(site_file: Path, settings: Settings, name: str, body: bytes) -> dict[str, Any]:
     request, state_dir, now = read_request(name, body), settings.site.state_dir, time.time()
@@ -42,8 +45,8 @@ def act_on_state(site_file: Path, settings: Settings, name: str, body: bytes) ->
                 )
             file.pause_without_room()
     answer = ActionAnswers(ledger, settings, occasion.now_ms).outcome(done)
-    if done.has_changed and not has_daemon(state_dir):
-        answer["notes"].append("zonecast is not running, and will take this up when it starts.")
+    if done.has_changed:
+        answer["notes"].append(_NOT_ASKED if has_daemon(state_dir) else _NOT_RUNNING)
     return answer
 
 

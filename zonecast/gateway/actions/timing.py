@@ -47,7 +47,8 @@ def read_end(text: str, now: float, timezone: tzinfo) -> float:
         moment = datetime.combine(today, time(int(clock[1]), int(clock[2])), timezone)
         return (moment + timedelta(moment.timestamp() <= now)).timestamp()
     try:
-        moment = datetime.fromisoformat(plain) + timedelta(":" not in plain)
+        is_date = len(plain) <= len("2027-03-01")
+        moment = datetime.fromisoformat(plain) + timedelta(is_date)
         end = moment.replace(tzinfo=moment.tzinfo or timezone).timestamp()
         datetime.fromtimestamp(end, timezone)
     except (ValueError, OverflowError):

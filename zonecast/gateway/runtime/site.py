@@ -14,7 +14,6 @@ from zonecast.config.points import Point
 from zonecast.devices.router import Router
 from zonecast.gateway.actions.live import SiteActions
 from zonecast.gateway.calendars.follower import CalendarFollower
-from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
 from zonecast.gateway.control.driver import ControlDriver
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
@@ -24,22 +23,19 @@ from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.health import SiteHealth
 from zonecast.gateway.runtime.outputs import SiteOutputs
 from zonecast.gateway.runtime.pipeline import Pipeline
+from zonecast.gateway.runtime.readout import SiteReadout
 from zonecast.gateway.runtime.reports import SiteReports
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
-from zonecast.gateway.view import Counters, ReportRequest
-from zonecast.inference.live.advisor import Advisor
+from zonecast.gateway.view import ReportRequest
 from zonecast.inference.periods import Booking
 from zonecast.inference.publication import (
-    DeviceStatus,
     LastDay,
     Publication,
     PublicationKind,
     Value,
-    ZoneNow,
     ZoneStatus,
 )
-from zonecast.inference.rules import ZoneRules
 from zonecast.inference.ticks import Values
 from zonecast.models.bundle import Bundle
 from zonecast.readings import LINK_TOPIC, MAIN_LINK, LinkNotice, Message
@@ -56,7 +52,7 @@ NO_FORECAST_YET = "The first forecast has not been made yet."
 log = structlog.get_logger()
 
 
-class RunningSite:
+class RunningSite(SiteReadout):
     """Owns the pipeline, the workers, the links and the outputs. It is the `SiteView`.
 
     Messages go straight through. Whatever uses the forecaster takes its turn under one lock,
@@ -234,55 +230,10 @@ class RunningSite:
         async with self._turn:
             await self._workers.close()
 
-    # The `SiteView`, which the page and ThingsBoard call.
-
-    @property
-    def settings(self) -> Settings:
-        return self._pipeline.settings
-
-    @property
-    def zones(self) -> tuple[str, ...]:
-        return self._pipeline.zones
-
-    @property
-    def revision(self) -> int:
-        return self._outputs.revision
-
-    def now(self) -> float:
-        return self._clock.now()
-
-    def zone_status(self, zone: str) -> ZoneStatus:
-        return self._advisor.status(zone)
-
-    def devices(self, zone: str) -> list[DeviceStatus]:
-        return self._advisor.devices(zone)
-
-    def zone_now(self, zone: str) -> ZoneNow:
-        return self._advisor.zone_now(zone)
-
-    def zone_rules(self, zone: str) -> ZoneRules:
-        return self._advisor.declarations.rules(zone)
-
-    def device_name(self, link: str, device: str) -> str:
-        return self._pipeline.router.name_of(link, device)
+    # The rest of the `SiteView`: what waits for a worker, or changes the site.
 
     def site_values(self) -> Values:
         return self._advisor.site_values(self._gateway_values())
-
-    def zone_figures(self) -> dict[str, Values]:
-        return self._advisor.zone_figures()
-
-    def counters(self) -> Counters:
-        return self._health.counters(self._pipeline.traffic)
-
-    def links(self) -> dict[str, bool]:
-        return self._health.link_states()
-
-    def outbox_pending(self) -> int | None:
-        return self._uplink.pending if self._uplink else None
-
-    def problems(self) -> list[str]:
-        return self._health.problems()
 
     async def last_day(self, zone: str) -> LastDay:
         if not self._health.ticks:
@@ -314,15 +265,6 @@ class RunningSite:
     def want_headlines(self) -> None:
         self._reports.has_readers = True
 
-    def thermostats(self, zone: str) -> list[ThermostatStatus]:
-        return self._control.controller.status(zone)
-
-    async def writes(self, zone: str, count: int) -> list[AuditEntry]:
-        return await self._control.entries_of(zone, count)
-
-    def muted(self, zone: str) -> Mapping[str, int]:
-        return self.actions.effects.muted.get(zone, {})
-
     def set_remote_pause(self, is_paused: bool) -> None:
         self.actions.set_remote_pause(is_paused)
 
@@ -352,10 +294,6 @@ class RunningSite:
         self._advisor.set_unheard(zones, self._pipeline.now)
 
     # The path of a message.
-
-    @property
-    def _advisor(self) -> Advisor:
-        return self._pipeline.advisor
 
     def _deliver(self, message: Message) -> None:
         if self._stopped:

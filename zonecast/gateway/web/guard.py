@@ -120,9 +120,12 @@ class Guard:
                 text=f"Too many wrong passwords have come from there. Try again in {seconds} s.\n",
                 headers={"Retry-After": str(seconds)},
             )
+        # A challenge would have the browser hold the page's own request until it timed out.
+        is_script = request.headers.get("Zonecast-Source") == "page"
+        challenge = {"WWW-Authenticate": 'Basic realm="zonecast", charset="UTF-8"'}
         return web.HTTPUnauthorized(
             text="Give the password of http.password, with any user name.\n",
-            headers={"WWW-Authenticate": 'Basic realm="zonecast", charset="UTF-8"'},
+            headers=None if is_script else challenge,
         )
 
     def _is_known(self, request: web.Request) -> bool:

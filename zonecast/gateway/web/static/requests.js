@@ -9,7 +9,8 @@ const REFUSALS = {
 function send(path, options) {
   // Unlike the document's own address, `location` never holds a password, which fetch refuses.
   const address = new URL(path, location.origin + location.pathname);
-  return fetch(address, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const headers = { ...options?.headers, "Zonecast-Source": "page" };
+  return fetch(address, { ...options, headers, signal: AbortSignal.timeout(TIMEOUT_MS) });
 }
 
 const failure = (message, status) => Object.assign(new Error(message), { status });
@@ -25,7 +26,7 @@ export async function get(path) {
 export async function post(path, fields = {}) {
   const response = await send(path, {
     method: "POST",
-    headers: { "Content-Type": "application/json", "Zonecast-Source": "page" },
+    headers: { "Content-Type": "application/json" },
     body: JSON.stringify(fields),
     referrerPolicy: "same-origin", // under the page's own policy, a browser may hide the Origin
   }).catch(() => null);

@@ -5,6 +5,7 @@ import pytest
 from tests.support.histories import at, bins, save
 from zonecast.errors import InputError
 from zonecast.history import read_history
+from zonecast.history.read import columns
 
 A, B = at(0), at(15)
 
@@ -122,3 +123,22 @@ def test_an_empty_or_misspelt_mapped_column_is_reported(read, points_of):
         "names that match no signal or history_key: 'probe_b'; did you mean 'probe_a'?",
         "history_keys with no usable value: 'wet'",
     ]
+
+
+def test_a_device_that_the_list_does_not_know_hides_no_key_that_it_alone_has(read, points_of):
+    points = points_of("lab,co2,,c", "hall,temperature,,t")
+    rows = f"time,device,key,value\n{A},box 1,c,500\n{A},box 2,t,20\n"
+    assert read(rows, points=points).zones == ("hall", "lab")
+    assert read(f"{rows}{A},freezer,t,-18", points=points).zones == ("lab",)
+
+
+def test_a_second_such_device_far_down_the_file_is_not_merged(read, points_of, monkeypatch):
+    monkeypatch.setattr(columns, "_MOST_CHARACTERS_AT_ONCE", 100)
+    rows = "".join(f"{at(n)},{'freezer' if n < 200 else 'lab'},5\n" for n in range(201))
+    with pytest.raises(InputError, match=r"both 'freezer' and 'lab' have 't'.*history_device"):
+        read(f"time,device,t\n{rows}", points=points_of("lab,temperature,,t"))
+
+
+def test_rows_may_spell_a_device_or_key_in_several_ways(read, points_of):
+    text = f"time,device,key,value\n{A},TRV\u00a07,PIR,1\n{B},trv 7,pir,1"
+    assert bins(read(text, points=points_of("lab,motion,TRV 7,pir")), "motion") == [1, 1]

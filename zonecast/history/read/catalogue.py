@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
+from unicodedata import normalize
 
 from zonecast.config.points import Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, unit_named
@@ -75,7 +76,7 @@ class SeriesCatalogue:
         """Rows with a key and no device."""
         self._spellings: dict[str, set[str]] = defaultdict(set)
         self._keys_at_hand: set[str] = set()
-        self._spellings_at_hand: set[str] = set()
+        self._columns_at_hand: set[str] = set()
         for point in points or ():
             if not point.zone and point.signal not in FROM_THE_SITE:
                 continue  # no zone's bins take it
@@ -83,7 +84,7 @@ class SeriesCatalogue:
                 self._by_key[_folded_key(point.history_key)].append(point)
                 self._spellings[_folded_key(point.history_key)].add(point.history_key)
             if point.history_device:
-                self._by_device[point.history_device.casefold()].append(point)
+                self._by_device[_folded_device(point.history_device)].append(point)
             elif point.history_key:
                 self._by_zone[point.zone].append(point)
         names = {p.former_zone: p.zone for p in points or () if p.former_zone}
@@ -103,7 +104,7 @@ class SeriesCatalogue:
         )
 
     def has_device(self, name: str) -> bool:
-        return name.casefold() in self._by_device
+        return _folded_device(name) in self._by_device
 
     def has_key(self, name: str) -> bool:
         return bool(self._by_key) and _folded_key(name) in self._by_key
@@ -121,10 +122,13 @@ class SeriesCatalogue:
         """The rows whose history_key this is, in any zone or device."""
         return self._with_key(self._by_key.get(_folded_key(key), ()), key)
 
-    def expect(self, keys: Iterable[str]) -> None:
-        """Learn which keys the history has, so that no guess competes with a mapped one."""
-        self._spellings_at_hand = set(keys)
-        self._keys_at_hand = set(map(_folded_key, self._spellings_at_hand))
+    def expect(self, columns: Iterable[str], keys: Iterable[str] = ()) -> None:
+        """Learn which names the history has, so that no guess competes with a mapped one.
+
+        Two columns are two things, while `keys`, from its rows, may be spellings of one.
+        """
+        self._columns_at_hand = set(columns)
+        self._keys_at_hand = set(map(_folded_key, (*self._columns_at_hand, *keys)))
 
     def is_replaced(self, origin: SeriesOrigin) -> bool:
         """Whether the points list takes the signal of its name from another key."""
@@ -145,7 +149,7 @@ class SeriesCatalogue:
         for meaning, zones in found.items():
             signal, unit = meaning.signal, meaning.unit
             assert signal is not None
-            names = (device.casefold(), key, signal, *sorted(set(zones)))
+            names = (_folded_device(device), key, signal, *sorted(set(zones)))
             if names not in self._numbers:
                 self._numbers[names] = len(self.series)
                 is_setback = origin.key in self._setback_keys
@@ -197,7 +201,7 @@ class SeriesCatalogue:
 
     def of_device(self, origin: SeriesOrigin) -> list[Point]:
         """The rows for its device or, failing that, for the name in its zone's column."""
-        names = (origin.device.casefold(), (origin.zone or "").casefold())
+        names = map(_folded_device, (origin.device, origin.zone or ""))
         return next((self._by_device[name] for name in names if name in self._by_device), [])
 
     def _guesses(self, origin: SeriesOrigin) -> list[Point]:
@@ -216,7 +220,8 @@ class SeriesCatalogue:
 
     def _with_key(self, points: Iterable[Point], key: str) -> list[Point]:
         """A row reads its key however that is spelled, unless the history has its own spelling."""
-        folded, at_hand = _folded_key(key), self._spellings_at_hand
+        twins = self._spellings.get(folded := _folded_key(key), set())
+        at_hand = twins if key in twins else self._columns_at_hand
         return [
             point
             for point in points
@@ -227,7 +232,12 @@ class SeriesCatalogue:
 
 
 def _folded(zone: str) -> str:
-    return zone.casefold().replace("_", " ")
+    return _folded_device(zone).replace("_", " ")
+
+
+@lru_cache(maxsize=4096)
+def _folded_device(name: str) -> str:
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 @lru_cache(maxsize=4096)

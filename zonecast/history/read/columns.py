@@ -18,7 +18,7 @@ _CHARACTERS_AT_ONCE = 2 << 20
 _CELLS_AT_ONCE = 100_000
 _FEWEST_ROWS_AT_ONCE = 200
 _CHARACTERS_A_COLUMN = 4000  # or a very wide table's batches would have only a few rows
-_MOST_CHARACTERS_AT_ONCE = 16 << 20
+_MOST_CHARACTERS_AT_ONCE = 4 << 20
 
 Cell = TypeVar("Cell", bound=Hashable)
 Other = TypeVar("Other", bound=Hashable)

@@ -49,12 +49,8 @@ class ColumnFeeds:
         self._unfed: dict[int, dict[int, SeriesOrigin]] = defaultdict(dict)
         """By column and stream: what feeds nothing, and has been empty so far."""
         columns = [sample.columns[at] for at in layout.value_columns if at < len(sample.columns)]
-        self._decimal_mark = cache(
-            lambda: (
-                options.decimal_mark
-                or find_decimal_mark(cell for column in columns for cell in column.cells)
-            )
-        )
+        cells = (cell for column in columns for cell in column.cells)
+        self._decimal_mark = cache(lambda: options.decimal_mark or find_decimal_mark(cells))
         self._null = BLANK if _is_padded_with_nulls(columns) else UNAVAILABLE
         self._values = BoundedCache(self._value_cache, _MEANINGS_KEPT)
 
@@ -123,8 +119,7 @@ def _is_padded_with_nulls(columns: list[Column[str]]) -> bool:
 
     Most of its rows then have one. Elsewhere such a word is what the device said.
     """
-    nulls = (
-        column.where(lambda cell: cell.strip() and says_no_reading(cell)) for column in columns
-    )
+    is_null = cache(lambda cell: bool(cell.strip()) and says_no_reading(cell))
+    nulls = (column.where(is_null) for column in columns)
     mixed = [flags for flags in nulls if not flags.all()]
     return len(mixed) > 1 and np.any(mixed, axis=0).mean() > 0.5

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import date, datetime, tzinfo
 from functools import cache, partial
 from itertools import chain
@@ -13,6 +13,7 @@ import numpy as np
 
 from zonecast.bins import Flags
 from zonecast.errors import InputError
+from zonecast.history.ahead import one_ahead
 from zonecast.history.options import DateOrder, ReadOptions
 from zonecast.history.progress import progress_bar
 from zonecast.history.read.cells import BoundedCache
@@ -75,9 +76,8 @@ class HistoryFile:
         """Negative when the rows run from new to old."""
 
     def read(self) -> FileLayout:
-        with self._open() as sheet:
+        with self._open() as sheet, closing(one_ahead(read_batches(sheet))) as batches:
             times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
-            batches = read_batches(sheet)
             sample = next(batches, Batch.of([], len(sheet.header)))
             self._layout = layout = self._layout_of(sheet, times, sample)
             self._time_names = " ".join(sheet.header[at] for at in times)

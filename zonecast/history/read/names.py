@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from pathlib import Path
 
 from zonecast.config.units import unit_named
 from zonecast.history.read.cells import unit_of
@@ -52,6 +53,10 @@ def zone_and_signal(name: str) -> tuple[str, Signal, str] | None:
         if signal is not None and gap.start():
             return name[: gap.start()], signal, unit
     return None
+
+
+def file_name(path: Path) -> str:
+    return path.name.removesuffix(".gz").rsplit(".", 1)[0]
 
 
 def unit_marked_in(name: str) -> str:

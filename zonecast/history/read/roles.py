@@ -14,6 +14,7 @@ from zonecast.history.read.catalogue import SeriesCatalogue
 from zonecast.history.read.columns import Batch
 from zonecast.history.read.header import shown_columns, stated_column
 from zonecast.history.read.names import signal_named
+from zonecast.history.read.times import time_kind
 from zonecast.tables import Sheet, clean_cell
 
 Role = Literal["zone", "device", "key", "value", "unit"]
@@ -36,7 +37,7 @@ _PLACES = ("room_id", "location", "sensor_id", "sensor_name")
 ROLE_NAMES = frozenset(chain(_LABELS, _PLACES, *_NAMES.values()))
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?(\s?(°[CF]?|%|ppm|k?W))?", re.IGNORECASE)
 _STATE_WORDS = frozenset(chain(MODE_WORDS, ON_WORDS, *map(state_words, [None, *STATES])))
-_NAMES_JUDGED = 500
+_CELLS_JUDGED = 50_000
 
 
 class ColumnRoles:
@@ -52,6 +53,7 @@ class ColumnRoles:
     ) -> None:
         self._sheet, self._sample, self._times = sheet, sample, list(times)
         self._catalogue, self._keys = catalogue, sheet.columns
+        self._names: dict[int, list[str]] = {}
         stated: dict[Role, str | None] = {
             "zone": options.zone_column,
             "key": options.key_column,
@@ -72,9 +74,11 @@ class ColumnRoles:
 
     def names_in(self, at: int) -> list[str]:
         """A column's distinct cells, as far as they say anything."""
-        cells = map(clean_cell, self._sample.columns[at].cells[:_NAMES_JUDGED])
-        heading = self._sheet.header[at]
-        return [cell for cell in cells if cell != heading and not says_no_reading(cell)]
+        if at not in self._names:
+            most, heading = max(_CELLS_JUDGED // len(self._keys), 10), self._sheet.header[at]
+            cells = map(clean_cell, self._sample.columns[at].cells[:most])
+            self._names[at] = [c for c in cells if c != heading and not says_no_reading(c)]
+        return self._names[at]
 
     def _state(self, role: Role, name: str) -> None:
         at = stated_column(self._sheet, name, f"--{role}-column")
@@ -168,13 +172,12 @@ class ColumnRoles:
 
     def _holds_names(self, at: int) -> bool:
         names = self.names_in(at)
-        if not 2 <= len(names) <= len(self._sample) / 3 or len(names) >= _NAMES_JUDGED - 1:
+        column = self._sample.columns[at]
+        if len(names) < 2 or len(column.cells) > len(self._sample) / 3:
             return False
-        if self._sample.columns[at].where(says_no_reading).mean() > 0.1:
+        if any(_NUMBER.fullmatch(n) or folded(n) in _STATE_WORDS or time_kind(n) for n in names):
             return False
-        return not any(
-            _NUMBER.fullmatch(n) or folded(n) in _STATE_WORDS or ":" in n[1:3] for n in names
-        )
+        return bool(column.where(says_no_reading).mean() <= 0.1)
 
     def _holding(self, is_known: Callable[[str], bool], columns: list[int]) -> list[int]:
         """Those columns that hold known names, the one with most first.

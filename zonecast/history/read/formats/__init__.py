@@ -60,10 +60,6 @@ class FileLayout(ABC):
             cause = f"{column.cells[code][:60]!r} {error}"
             raise self.sheet.error(row, self.header[at], cause) from None
 
-    @property
-    def file_name(self) -> str:
-        return self.sheet.path.name.removesuffix(".gz").rsplit(".", 1)[0]
-
 
 def time_cells(batch: Batch, columns: Sequence[int]) -> Column[str]:
     if len(columns) == 1:

@@ -9,6 +9,7 @@ from zonecast.history.read.catalogue import SeriesOrigin
 from zonecast.history.read.cells import BLANK, CellMeaning, ValueReader
 from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout
+from zonecast.history.read.names import file_name
 from zonecast.signals import SIGNALS, Signal
 from zonecast.tables import Sheet, clean_cell, column_key
 
@@ -35,7 +36,7 @@ class EcobeeLayout(FileLayout):
         self._keys = keys = sheet.columns
         super().__init__(sheet, times, [], added=list(_STAGES))
         facts = {column_key(" ".join(cells[:3])): "".join(cells[3:4]) for cells in sheet.preamble}
-        self._name = clean_cell(facts.get("thermostat_name", "")) or self.file_name
+        self._name = clean_cell(facts.get("thermostat_name", "")) or file_name(sheet.path)
         self._zone = zone or self._name
         # A room sensor's columns are 'Bedroom (F)' and 'Bedroom2'.
         self._motion_keys = {_SCALE.sub("2", key) for key in keys if _SCALE.search(key)}

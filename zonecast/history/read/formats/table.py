@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zonecast.config.points import Point
 from zonecast.config.units import unit_named
 from zonecast.history.options import ReadOptions
-from zonecast.history.read.catalogue import SITE, SeriesCatalogue, SeriesOrigin
+from zonecast.history.read.catalogue import SeriesCatalogue, SeriesOrigin
 from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout, count_headings
 from zonecast.history.read.header import is_time_name
-from zonecast.history.read.names import signal_named, zone_and_signal
+from zonecast.history.read.names import signal_named
+from zonecast.history.read.placing import ZonePlacer
 from zonecast.history.read.roles import VALUE_NAMES, ColumnRoles
 from zonecast.signals import ANY_MOMENT, SETBACK_KEYS, Signal
 from zonecast.tables import Sheet, clean_cell, column_key
@@ -45,23 +45,20 @@ class TableLayout(FileLayout):
         self._catalogue, self._value = catalogue, roles.columns.get("value")
         self._is_value_stated = options.value_column is not None
         self._status = sheet.columns.index("status") if "status" in sheet.columns else None
-        self._bookkeeping = next(
-            (flags for flags in _BOOKKEEPING if flags <= {*sheet.header}), set()
-        )
+        self._bookkeeping = {n for names in _BOOKKEEPING if names <= {*sheet.header} for n in names}
         self._choose_value_columns(sample)
 
-        keys = [self.header[at] for at in self.value_columns]
-        keys += roles.names_in(roles.columns["key"]) if "key" in roles.columns else []
-        catalogue.expect(keys)
-        zones = catalogue.zones
-        self._zone = options.zone or (min(zones) if len(zones) == 1 else self.file_name)
-        self._is_zone_stated = bool(options.zone)
-        self._device = self.file_name if catalogue.has_device(self.file_name) else self._zone
-        self._places = roles.names_in(roles.columns["device"]) if roles.device_is_place else None
-        owners = ({point.zone for point in catalogue.reading(key)} - {SITE} for key in keys)
-        self._has_several_zones = len({min(some) for some in owners if len(some) == 1}) > 1
+        columns = [self.header[at] for at in self.value_columns]
+        keys = roles.names_in(roles.columns["key"]) if "key" in roles.columns else []
+        catalogue.expect(columns, keys)
+        self._placer = ZonePlacer(catalogue, options.zone, sheet.path, [*columns, *keys])
         indoor = {signal_named(name)[0] for name in self.header} - {Signal.OUTDOOR_TEMPERATURE}
-        self._zones_in_header = not self._roles and indoor == {None}
+        self._placer.zones_in_header = not self._roles and indoor == {None}
+        if "device" in self._roles and "zone" not in self._roles:
+            naming = [roles.columns[role] for role in ("device", "key") if role in self._roles]
+            rows = sample.take(slice(headings, None)).zipped(naming).cells
+            pairs = [(clean_cell(row[0]), clean_cell(row[-1]) if row[1:] else None) for row in rows]
+            self._placer.meet_devices(pairs, roles.device_is_place)
 
     def origin(self, names: Sequence[str], column: int) -> SeriesOrigin:
         named = dict(zip(self._roles, map(clean_cell, names), strict=True))
@@ -78,21 +75,10 @@ class TableLayout(FileLayout):
             unit = (named.get("unit", "") if is_value else "") or next(written, "")
         # An export has the setbacks, and nothing is learned from them.
         optional = key in SETBACK_KEYS or is_time_name(column_key(key)) or key in self._bookkeeping
-        zone = named.get("zone", named.get("device", self._zone))
-        origin = SeriesOrigin(
-            named.get("device") or zone,
-            key,
-            zone,
-            signal,
-            unit,
-            sole,
-            optional,
-            None,
-            " ".join(headings),
-        )
-        if "zone" in named or ("device" in named and not self._is_only_a_place(named["device"])):
-            return origin
-        return self._placed(origin._replace(device=named.get("device", self._device)))
+        zone = named.get("zone", named.get("device"))
+        device, heading = named.get("device") or zone or "", " ".join(headings)
+        origin = SeriesOrigin(device, key, zone, signal, unit, sole, optional, heading=heading)
+        return origin if "zone" in named else self._placer.place(origin)
 
     def completed(self, batch: Batch) -> Batch:
         if self._status is None or self._value is None:
@@ -101,9 +87,8 @@ class TableLayout(FileLayout):
             return batch
         columns, values = list(batch.columns), batch.columns[self._value]
         codes = np.where(untrusted, len(values.cells), values.codes)
-        columns[self._value] = Column(codes, lambda: [*values.cells, "unavailable"]).take(
-            slice(None)
-        )
+        marked = Column(codes, lambda: [*values.cells, "unavailable"])
+        columns[self._value] = marked.take(slice(None))  # which drops the cells that no row has now
         return Batch(batch.numbers, columns)
 
     def _choose_value_columns(self, sample: Batch) -> None:
@@ -131,38 +116,3 @@ class TableLayout(FileLayout):
                 and self.header[at] not in self._bookkeeping
                 and len(sample.columns[at].cells) > 1 + bool(self._headings)
             ]
-
-    def _is_only_a_place(self, name: str) -> bool:
-        """Whether a name such as a `location` or a `sensor_id` leaves the zone open."""
-        if self._places is None or self._catalogue.has_device(name):
-            return False
-        return self._is_zone_stated or (
-            self._places == [name] and not self._catalogue.knows(name, name)
-        )
-
-    def _placed(self, origin: SeriesOrigin) -> SeriesOrigin:
-        """Find the zone of values whose rows name none: by the points list, else by their name."""
-        origin = origin._replace(zone=self._zone, claimants=self._claimants(origin.key))
-        if origin.claimants or self._catalogue.has_device(origin.device):
-            return origin
-        if self._catalogue.has_device(origin.key):
-            return origin._replace(device=origin.key, sole=True)
-        if self._zones_in_header and origin.signal is Signal.OUTDOOR_TEMPERATURE:
-            return origin._replace(device=SITE, zone=SITE)
-        if self._zones_in_header and (found := zone_and_signal(origin.key)):
-            zone, signal, unit = found
-            unit = unit or (origin.unit if signal not in (*ANY_MOMENT, Signal.MODE) else "")
-            return origin._replace(device=zone, zone=zone, signal=signal, unit=unit)
-        return origin
-
-    def _claimants(self, key: str) -> tuple[Point, ...]:
-        """A key that several zones have is one zone's, unless the file is plainly of several."""
-        rows, zone = self._catalogue.reading(key), self._catalogue.zone_named(self._zone)
-        if zone or self._is_zone_stated:
-            rows = [point for point in rows if point.zone == zone] or [
-                point for point in rows if point.zone == SITE
-            ]
-        own = tuple(point for point in rows if not point.history_device)
-        if not own:  # one device's export may not name the device
-            return tuple(rows) if len({point.history_device for point in rows}) == 1 else ()
-        return own if self._has_several_zones or len({point.zone for point in own}) == 1 else ()

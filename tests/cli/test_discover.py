@@ -291,3 +291,55 @@ def test_the_floor_is_filled_in_where_a_name_tells_it(tmp_path, discover):
         "store": "Basement",
         "Room 12": "",
     }
+
+
+def test_what_was_heard_and_not_understood_is_listed_without_its_text(discover, tmp_path):
+    traffic = [(f"rooms/r0{n}/setpoint", 21) for n in (1, 2, 3)]
+    traffic += [
+        ("rooms/r01/state", {"roomTemperature": 20, "temperature": 23, "token": "hush"}),
+        ("rooms/r01/mode", "party"),
+        ("zigbee2mqtt/plug", {"power": 5, "temperature": 35}),
+        ("zigbee2mqtt/lamp", {"brightness": 3}),
+        ("zwave/driver/status", True),
+        ("zwave/dimmer/38/0/currentValue", 50),
+    ]
+    printed = discover("--recording", record(tmp_path, traffic))
+    for expected in (
+        "rooms/r01/setpoint and 2 like it: a number",
+        "rooms/r01/state: the fields temperature, token",
+        "rooms/r01/mode: 'party' is not a mode",
+        "zigbee2mqtt/plug: temperature, since it is the device's own",
+        "zigbee2mqtt/lamp: no room's signal",
+        "zwave/dimmer: no room's signal",
+    ):
+        assert expected in printed
+    assert "hush" not in printed
+
+
+def test_partial_updates_and_a_shared_topic_give_all_their_rows(discover, tmp_path):
+    traffic = [("hall/rpc", {"air": {"co2": 500}}), ("hall/rpc", {"sys": {"uptime": 4}})]
+    traffic += [("rf", {"model": "T", "id": n, "temperature_F": 40}) for n in (1, 2)]
+    discover("--recording", record(tmp_path, traffic))
+    assert rows(tmp_path, "zone", "field", "unit") == [
+        ("rf id 1", "[id=1].temperature_F", "F"),
+        ("rf id 2", "[id=2].temperature_F", "F"),
+        ("rpc", "air.co2", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    "traffic",
+    [
+        [("zigbee2mqtt/Hub", {f"occupied_heating_setpoint_{n}": 20 for n in (1, 2, 3)})],
+        [(f"zwave/Hub/67/{n}/setpoint/1", 20) for n in (0, 1, 2, 3)],
+    ],
+    ids=["Zigbee", "Z-Wave"],
+)
+def test_a_device_that_serves_many_rooms_is_as_many_zones(discover, tmp_path, traffic):
+    recording, path = record(tmp_path, traffic), tmp_path / "points.csv"
+    discover("--recording", recording)
+    assert rows(tmp_path, "zone", "field") == [(f"Hub {n}", str(n)) for n in (1, 2, 3)]
+    edited = "".join(path.read_text().replace("Hub 2,", "Lab,").splitlines(keepends=True)[:-1])
+    path.write_text(edited)
+    discover("--recording", recording)
+    assert path.read_text() == edited

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 
 from zonecast.config.field_paths import steps_of
-from zonecast.config.units import UNITS, unit_named
+from zonecast.config.units import UNITS, parts_of, unit_named
 from zonecast.config.words import check_values
 from zonecast.errors import InputError, suggestion
 from zonecast.readings import MAIN_LINK
@@ -266,8 +266,9 @@ def _command(
         _check_topic("command_topic", topic)
     if template:
         _check_template(template)
-    numbers = {key: _number(key, given[key]) for key in _COMMAND_RANGES if key in given}
-    _check_range(numbers, "" if row["dialect"] else unit_named(row["unit"]) or "C")
+    unit = "" if row["dialect"] else unit_named(row["unit"]) or "C"
+    numbers = {key: _number(key, given[key], unit) for key in _COMMAND_RANGES if key in given}
+    _check_range(numbers, unit)
     return given | numbers
 
 
@@ -292,8 +293,9 @@ def _check_range(numbers: Mapping[str, float], unit: str) -> None:
             raise _CellError(column, f"no room is kept at that, in this row's unit ({unit})")
 
 
-def _number(column: str, text: str) -> float:
+def _number(column: str, text: str, unit: str) -> float:
     lowest, highest = _COMMAND_RANGES[column]
+    highest *= 1 if column == "wake_up_s" else parts_of(unit)
     with suppress(ValueError):
         if lowest <= (number := float(text.replace(",", "."))) <= highest:
             return number

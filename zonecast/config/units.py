@@ -40,6 +40,11 @@ UNITS = {
     "Btu/h": Unit(POWERS, "btuh btu/hr", 0.000_293_071),
     "Wh": Unit(POWERS, factor=0.001),
     "kWh": Unit(POWERS),
+    "C/10": Unit(TEMPERATURES, factor=0.1),
+    "C/100": Unit(TEMPERATURES, factor=0.01),
+    "F/10": Unit(TEMPERATURES, factor=0.1 / 1.8, zero=320),
+    "%/10": Unit((Signal.HUMIDITY,), factor=0.1),
+    "%/100": Unit((Signal.HUMIDITY,), factor=0.01),
     "bool": Unit((*ANY_MOMENT, *_RUNNING), "boolean"),
     INVERTED: Unit((*ANY_MOMENT, *_RUNNING), "invert"),
 }
@@ -50,6 +55,12 @@ _BY_SPELLING = {
     for name, unit in UNITS.items()
     for spelling in (name.casefold(), *unit.other_spellings.split())
 }
+
+
+def parts_of(unit: str) -> int:
+    """100 for a unit that counts hundredths, as `C/100` does, and 1 for a whole one."""
+    parts = unit.rpartition("/")[2]
+    return int(parts) if parts.isdecimal() else 1
 
 
 @lru_cache(maxsize=64)

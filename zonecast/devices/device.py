@@ -241,6 +241,10 @@ class Device(msgspec.Struct, eq=False):
         self._add_outputs()
         return self._readings((slot.kind,), None, None, restated=True)
 
+    def reconsider(self, kind: SlotKind) -> list[Event]:
+        """Give what has changed, now that more is known of which values it has."""
+        return self._readings((kind,), None, None, restated=True)
+
     def identify(self, identity: str) -> list[Event]:
         """Start afresh if other hardware has taken this address."""
         before, self.identity = self.identity, identity
@@ -411,7 +415,15 @@ class Device(msgspec.Struct, eq=False):
 def final_readings(events: Sequence[Event]) -> list[Event]:
     """Of several values that came together, keep only each channel's final reading."""
     final = {event.channel: event for event in events if isinstance(event, Reading)}
-    return [*(event for event in events if not isinstance(event, Reading)), *final.values()]
+    others = [event for event in events if not isinstance(event, Reading)]
+    if len(final) + len(others) == len(events):
+        return [*others, *final.values()]
+    # A dial that changes sides must be known on the new one before the old one ends.
+    return [*others, *sorted(final.values(), key=_is_later)]
+
+
+def _is_later(reading: Reading) -> tuple[bool, bool]:
+    return reading.channel.signal is Signal.MODE, isnan(reading.value)
 
 
 def _may_have_a_wrong_clock(

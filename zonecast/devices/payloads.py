@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from zonecast.config.units import unit_named
 from zonecast.signals import celsius
 
 MAX_DEPTH = 32
@@ -78,6 +79,14 @@ def number(raw: object) -> float:
     if isinstance(raw, str) and len(raw) < 40 and _DECIMAL.fullmatch(raw):
         return float(raw.replace(",", "."))
     raise ValueError(f"{shown(raw)} is not a number")
+
+
+def number_and_unit(raw: object) -> tuple[str, str] | None:
+    """The parts of a text such as '21.5 °C'."""
+    if isinstance(raw, str) and len(raw) < 40 and (found := _DECIMAL.match(raw)):
+        unit = unit_named(raw[found.end() :])
+        return (found[0], unit) if unit else None
+    return None
 
 
 def own_time(stamp: object, arrival: float) -> float | None:

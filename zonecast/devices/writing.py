@@ -11,7 +11,7 @@ from zonecast.readings import SetpointId
 
 NO_COMMAND_TOPIC = "its row has no command_topic"
 
-_USUAL_STEPS = {"C": 0.5, "K": 0.5, "F": 1.0}
+_USUAL_STEPS = {"C": 0.5, "K": 0.5, "F": 1.0, "C/10": 5.0, "C/100": 50.0, "F/10": 10.0}
 _OFF_GRID = 0.05
 """The share of a step that converting and rounding a setpoint may have added."""
 

@@ -1,6 +1,6 @@
 """Rows of the points list that name one value: a field of a JSON payload, or a bare value."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from math import isnan, nan
 from typing import Any
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from zonecast.config.field_paths import steps_of
 from zonecast.config.points import VALUE_PLACE, Point
-from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
+from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, parts_of, unit_named
 from zonecast.config.words import (
     MODE_WORDS,
     ON_WORDS,
@@ -22,7 +22,16 @@ from zonecast.config.words import (
 )
 from zonecast.devices.fields import ABSENT, at_path, mistake_in, some_paths
 from zonecast.devices.meter import EnergyMeter
-from zonecast.devices.payloads import REFUSALS, likely_scale, number, parse, reason, shown, time_of
+from zonecast.devices.payloads import (
+    REFUSALS,
+    likely_scale,
+    number,
+    number_and_unit,
+    parse,
+    reason,
+    shown,
+    time_of,
+)
 from zonecast.devices.slots import (
     COOLING_STATES,
     HEATING_STATES,
@@ -44,7 +53,7 @@ from zonecast.readings import (
     SetpointReport,
     WrongPath,
 )
-from zonecast.signals import POWERS, SETPOINTS, Mode, Signal
+from zonecast.signals import PLAUSIBLE, POWERS, SETPOINTS, Mode, Signal
 
 _NO_FIELDS: dict[str, Any] = {}
 _NO_VALUES: StatedValues = {}
@@ -88,6 +97,13 @@ class PlainValue:
         is_final = self.channel.signal in STATES or self.channel.signal is Signal.MODE
         return meant if is_final else self.read(meant, document, message)
 
+    def read_with_unit(self, text: str, unit: str, message: Message) -> float | None:
+        """The same, for a number that came with its unit, as in '21.5 °C'."""
+        is_usual = not self.unit and unit in ("C", "%", "ppm", "kW")
+        if unit != self.unit and not (is_usual and self.channel.signal not in STATES):
+            raise ValueError(f"{text.strip()} {unit} is not in this row's unit; set that to {unit}")
+        return self.read(text, _NO_FIELDS, message)
+
 
 class _IndoorTemperature(PlainValue):
     """Refuses a report in the other scale, which could pass for a room at 50 °C or at -6 °C."""
@@ -104,6 +120,8 @@ class _IndoorTemperature(PlainValue):
         if "unit" in document and (stated := unit_named(str(document["unit"]))) in ("C", "F"):
             scale = stated
         elif (likely := likely_scale(degrees, scale, self.last)) != scale:
+            if UNITS[likely].convert(degrees) > PLAUSIBLE[self.channel.signal][1]:
+                likely = "C"  # so that the refusal shows the number as it was sent
             usable(UNITS[likely].convert(degrees), self.channel.signal, self.last)
             self.scale = likely
             raise ValueError(f"{degrees:g} looks like °{likely}, but this point's unit is {scale}")
@@ -186,7 +204,7 @@ def _reader_for(
     signal, field, unit = channel.signal, point.field, point.unit
     if signal is Signal.MODE:
         return _Mode(channel, field, mode_when_on(*(s in zone_signals for s in SETPOINTS)))
-    if signal in (Signal.TEMPERATURE, *SETPOINTS) and unit != "K":
+    if signal in (Signal.TEMPERATURE, *SETPOINTS) and unit in ("", "C", "F"):
         return _IndoorTemperature(channel, field, unit)
     if signal in (Signal.HEATING, Signal.COOLING) and kind is SlotKind.OPERATING_STATE:
         return _OperatingState(channel, field, unit)
@@ -233,7 +251,7 @@ class PlainTopic:
                 else:
                     value = reader.read(raw, document, message)
             except REFUSALS as error:
-                events += _no_reading(reader, raw, error, message, measured_at)
+                events += _read_again(reader, raw, error, message, measured_at)
                 continue
             if value is not None:
                 events.append(Reading(reader.channel, value, measured_at, message.retain))
@@ -267,6 +285,21 @@ def _missed(reader: PlainValue, payload: Any, message: Message) -> Iterator[Even
             yield Rejected(message.topic, reader.unmatched)
 
 
+def _read_again(
+    reader: PlainValue, raw: object, error: Exception, message: Message, measured_at: float | None
+) -> Iterable[Event]:
+    """Few devices write a unit after the number, so that is looked for only now."""
+    if (written := number_and_unit(raw)) and reader.channel.signal in UNITS[written[1]].signals:
+        try:
+            value = reader.read_with_unit(*written, message)
+        except REFUSALS as other_error:
+            return _no_reading(reader, raw, other_error, message, measured_at)
+        return (
+            [] if value is None else [Reading(reader.channel, value, measured_at, message.retain)]
+        )
+    return _no_reading(reader, raw, error, message, measured_at)
+
+
 def _no_reading(
     reader: PlainValue, raw: object, error: Exception, message: Message, measured_at: float | None
 ) -> Iterator[Event]:
@@ -279,8 +312,22 @@ def _no_reading(
     elif word == "off" and reader.channel.signal in SETPOINTS:
         fault = ""
     elif word not in UNKNOWN and word not in reader.stated:
+        fault += _scale_hint(reader, word)
         yield Rejected(message.topic, f"{reader.field}: {fault}" if reader.field else fault)
     yield Reading(reader.channel, nan, measured_at, message.retain, fault=fault)
+
+
+def _scale_hint(reader: PlainValue, sent: str | float) -> str:
+    """Raw Zigbee, Modbus and Tuya values count tenths or hundredths."""
+    signal = reader.channel.signal
+    if isinstance(sent, float) and sent.is_integer() and sent > 100 and isnan(reader.last):
+        low, high = PLAUSIBLE[signal]
+        scaled = (
+            (name, u) for name, u in UNITS.items() if parts_of(name) > 1 and signal in u.signals
+        )
+        if fitting := [name for name, unit in scaled if max(low, 5) < unit.convert(sent) < high]:
+            return f"; if it counts parts, set the row's unit to {' or '.join(fitting)}"
+    return ""
 
 
 class PlainSetpoint:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import isnan
 
 from zonecast.config.points import DIALECTS, Point
@@ -24,7 +24,7 @@ _NOT_DEVICES = ("$", "zonecast/", "v1/")
 _HOME_ASSISTANT = "homeassistant/"
 _HOUSEKEEPING = re.compile(r"/(bridge|driver|_CLIENTS|_EVENTS|Broadcast\w*)/|/(set|get)$")
 _MOST_SHAPES = 32
-_SHAPE = re.compile(rb'"(?:id|channel)"\s*:\s*[^,}]{1,40}|"[^"]{1,80}"(?=\s*:)')
+_SHAPE = re.compile(rb'"(?:idx?|channel)"\s*:\s*[^,}]{1,40}|"[^"]{1,80}"(?=\s*:)')
 """What tells apart the messages of one topic: their keys, and who sent them."""
 _SETPOINT_NAMES = {
     11: "eco_heat_setpoint",
@@ -92,6 +92,7 @@ class _Link:
             for room in self._rooms(name, device, dialect.place(device, gateways))
         ]
         self._note_devices(found)
+        self._note_bare_devices({device.address for device in found})
         plain = [m for m in unread if claimed.isdisjoint(ancestors(m.topic))]
         self._note_claimed({m.topic for m in unread} - {m.topic for m in plain}, claimed, found)
         yield from found
@@ -109,13 +110,16 @@ class _Link:
 
     def _note_devices(self, devices: Iterable[FoundDevice]) -> None:
         for device in devices:
-            notes = [f"{key}, since {why}" for key, why in device.left_out.items()]
-            if not notes and all(point.signal is Signal.BATTERY for point in device.points):
-                notes = [
-                    f"no room's signal {f'({device.description})' if device.description else ''}"
-                ]
-            for note in notes:
-                self._unread.add_at(self._name, device.address, note)
+            if device.left_out or all(point.signal is Signal.BATTERY for point in device.points):
+                for note in _notes_on(device.left_out, device.description):
+                    self._unread.add_at(self._name, device.address, note)
+
+    def _note_bare_devices(self, offered_addresses: Collection[str]) -> None:
+        for dialect in self._dialects.values():
+            for address, device in dialect.devices.items():
+                if not (device.slots or device.status == "removed" or address in offered_addresses):
+                    for note in _notes_on(device.left_out, device.description):
+                        self._unread.add_at(self._name, address, note)
 
     def _note_claimed(
         self, topics: set[str], claimed: Collection[str], devices: Iterable[FoundDevice]
@@ -187,6 +191,11 @@ class _Link:
             ):
                 found.other.setdefault(_SETPOINT_NAMES[slot.variant], last.value)
         return found
+
+
+def _notes_on(left_out: Mapping[str, str], description: str) -> list[str]:
+    notes = [f"{key}, since {why}" for key, why in left_out.items()]
+    return notes or [f"no room's signal ({description})" if description else "no room's signal"]
 
 
 def _endpoint(slots: Slots, signal: Signal, kinds: Collection[SlotKind], room: str) -> str:

@@ -14,7 +14,14 @@ from zonecast.config.words import folded
 from zonecast.devices.discovery.found import FoundDevice, guess_zone, is_outdoors
 from zonecast.devices.discovery.unread import UnreadTopics
 from zonecast.devices.fields import leaves
-from zonecast.devices.payloads import REFUSALS, SURELY_FAHRENHEIT_FROM, number, parse, reason
+from zonecast.devices.payloads import (
+    REFUSALS,
+    SURELY_FAHRENHEIT_FROM,
+    number,
+    number_and_unit,
+    parse,
+    reason,
+)
 from zonecast.devices.router import Router
 from zonecast.readings import Message, Reading
 from zonecast.signals import POWERS, SIGNALS, TEMPERATURES, Signal
@@ -43,9 +50,11 @@ _WRAPPERS = ("value", "val", "v", "state")
 _NOT_READINGS = {"config", "settings", "schedule", "calibration"}
 _OF_A_CHIP = re.compile(r"esp32|cpu|chip|\bswitch\b|\bsys\b|\brelay\b", re.IGNORECASE)
 _OF_A_LOAD = {"power", "apower", "energy", "current"}
-_SENDER_KEYS = ("id", "channel")
+_SIGNS_OF_A_GATEWAY = {"model", "uniqueid", "idx"}
+_SENDER_KEYS = ("id", "idx", "channel")
 _WATTS_FROM = 50
 _MOST_VOLTS = 5
+_HOTTEST_F = 140
 
 
 class _Leaf(NamedTuple):
@@ -79,7 +88,7 @@ def plain_devices(messages: Iterable[Message], unread: UnreadTopics) -> Iterator
             zone = _zone_in(leaf.address)
             point = _point(leaf, sender, message, all_leaves, is_outdoors(zone))
             if isinstance(value := _value(point, message), str):
-                unread.add(message, f"{leaf.field}: {value}" if leaf.field else value)
+                unread.add(message, f"{point.field}: {value}" if point.field else value)
             elif not is_outdoors(zone) or point.signal is Signal.OUTDOOR_TEMPERATURE:
                 found = devices.setdefault((leaf.address, part), _device(message, leaf, zone, part))
                 if point._replace(unit="") not in (p._replace(unit="") for p in found.points):
@@ -88,7 +97,7 @@ def plain_devices(messages: Iterable[Message], unread: UnreadTopics) -> Iterator
             else:
                 continue
             taken.add(leaf.field)
-        others = {leaf.field: leaf.raw for leaf in all_leaves if leaf.field not in taken}
+        others = {_from(sender, leaf): leaf.raw for leaf in all_leaves if leaf.field not in taken}
         unread.add_fields(message, others, is_partly_read=bool(taken))
     return iter(devices.values())
 
@@ -106,10 +115,10 @@ def _device(message: Message, leaf: _Leaf, zone: str, part: str) -> FoundDevice:
 
 
 def _sender(payload: Any, topic: str) -> str:
-    """The start of a path that picks one sensor, where a radio gateway has one topic for all."""
-    if not (isinstance(payload, dict) and {"model", "id"} <= payload.keys()):
+    """The start of a path that picks one sensor, where a gateway has one topic for all."""
+    if not isinstance(payload, dict) or not payload.keys() & _SIGNS_OF_A_GATEWAY:
         return ""
-    if folded(str(payload["id"])) in folded(topic):
+    if folded(str(payload.get("id", payload.get("idx", "")))) in map(folded, topic.split("/")):
         return ""
     named = ((key, str(payload[key])) for key in _SENDER_KEYS if key in payload)
     return "".join(f"[{key}={text}]" for key, text in named if re.fullmatch(r"[\w:-]+", text))
@@ -171,9 +180,13 @@ def _point(
     if signal is Signal.OCCUPIED and leaf.field == "occupancy":
         signal = Signal.MOTION
     stated = [str(other.raw) for other in all_leaves if other.name in ("unit", "tempunit")]
-    unit = _unit(signal, leaf.raw, [leaf.name[-1:], *stated])
-    field = f"{sender}.{leaf.field}" if sender else leaf.field
-    return Point("", signal, message.topic, field, unit, link=message.link)
+    written = number_and_unit(leaf.raw) or ()
+    unit = _unit(signal, leaf.raw, [*written[1:], leaf.name[-1:], *stated])
+    return Point("", signal, message.topic, _from(sender, leaf), unit, link=message.link)
+
+
+def _from(sender: str, leaf: _Leaf) -> str:
+    return f"{sender}.{leaf.field}" if sender else leaf.field
 
 
 def _unit(signal: Signal, raw: object, stated: list[str]) -> str:
@@ -182,7 +195,7 @@ def _unit(signal: Signal, raw: object, stated: list[str]) -> str:
         if signal in UNITS[unit].signals:
             return unit
     if signal in TEMPERATURES:
-        return "F" if _number(raw) >= SURELY_FAHRENHEIT_FROM else "C"
+        return "F" if SURELY_FAHRENHEIT_FROM <= _number(raw) < _HOTTEST_F else "C"
     if signal in POWERS:
         return "W" if _number(raw) >= _WATTS_FROM else "kW"
     return ""

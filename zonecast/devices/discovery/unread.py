@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from zonecast.devices.discovery.found import one_line
-from zonecast.devices.payloads import REFUSALS, number
+from zonecast.devices.payloads import REFUSALS, number, number_and_unit
 from zonecast.readings import MAIN_LINK, Message
 
-_FIELDS_SHOWN = 12
+_FIELDS_SHOWN = 20
 
 
 class UnreadTopics:
@@ -62,5 +62,5 @@ def _is_value(raw: object) -> bool:
     try:
         number(raw)
     except REFUSALS:
-        return isinstance(raw, bool)
+        return isinstance(raw, bool) or bool(number_and_unit(raw))
     return True

@@ -49,7 +49,9 @@ def _verdict(
     if any(wake_up_s > LONGEST_WAKE_UP_S for _, wake_up_s in thermostats):
         remarks.append(SLEEPS_TOO_LONG)
     if not any(row.signal in (None, *PRESENCE) for row in rows):
-        remarks.append("only in a declared vacancy, since it has no presence sensor")
+        has_hours = settings.advice_for(zone, "open_hours") is not None
+        when = "outside its open_hours or " * has_hours
+        remarks.append(f"only {when}in a declared vacancy, since it has no presence sensor")
     if settings.control.mode_of(zone) is not settings.control.mode:
         remarks.append("in a dry run, since control.only lacks it")
     is_unsure = heard is None and any(row.dialect for row in rows if row.may_be_setpoint)

@@ -33,7 +33,7 @@ def check_page_address(settings: Settings) -> None:
     except PermissionError:
         return  # the daemon's user may be allowed a low port
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise ZonecastError(
             f"the status page cannot listen on {http.listen}: {cause}; "
             "set another address as listen under [http]"

@@ -33,7 +33,9 @@ def describe_zones(
         signals[channel.zone].add(channel.signal)
     alike = defaultdict(list)
     for zone in zones_of(points):
-        alike[tuple(_what_it_gets(signals[zone], settings.nobody_sleeps(zone)))].append(zone)
+        has_hours = settings.advice_for(zone, "open_hours") is not None
+        gets = _what_it_gets(signals[zone], settings.nobody_sleeps(zone), has_hours)
+        alike[tuple(gets)].append(zone)
     lines = []
     for outcomes, zones in alike.items():
         lines.append(f"{_count(len(zones), 'zone')}: {', '.join(zones)}")
@@ -46,7 +48,9 @@ def describe_zones(
     return lines
 
 
-def _what_it_gets(signals: Collection[Signal | None], nobody_sleeps: bool) -> Iterator[str]:
+def _what_it_gets(
+    signals: Collection[Signal | None], nobody_sleeps: bool, has_hours: bool
+) -> Iterator[str]:
     lacks = "no {} heard yet" if None in signals else "no {} point"
     targets = [word for word, s in zip(("from", "to"), SETPOINTS, strict=True) if s in signals]
     if targets:
@@ -57,8 +61,10 @@ def _what_it_gets(signals: Collection[Signal | None], nobody_sleeps: bool) -> It
         yield "will get empty windows"
     elif Signal.MOTION in signals:
         yield "will get empty windows by day only: motion misses sleepers (see nobody_sleeps)"
+    elif has_hours:
+        yield "will count as empty outside its open_hours"
     else:
-        yield f"will not get empty windows: {lacks.format('motion or occupied')}"
+        yield f"will not get empty windows: {lacks.format('motion or occupied')}, and no open_hours"
     if targets and Signal.TEMPERATURE not in signals:
         yield f"will not learn how fast it warms up: {lacks.format('temperature')}"
 

@@ -112,12 +112,13 @@ _SIGNS_OF_A_ROOM = frozenset(("humidity", "co2", "occupancy", "presence", "syste
 _KEPT = {*_KNOWN, *_BARE_ALARMS, *_CHANGEOVERS, *_SIGNS_OF_A_LOAD, "running_mode"}
 _NUMBERED = re.compile(r"(.+)_(l?[0-9]{1,3})")
 
-_RADAR = re.compile(r"radar|mm ?wave|millimet|\d ?ghz|\d ?g\b|human presence|fall detect|breath")
-_PIR = re.compile(r"\bpir\b")
-_NOT_A_ROOMS_PRESENCE = re.compile(r"keypad|\bfob\b|arrival|vibration sensor|intrusion")
+_SENSING = re.compile("open|window|door|contact|presen|occup|motion|human|alarm")
+_RADAR = re.compile(r"radar|mm ?wave|millimet|\d ?ghz|\d ?g\b|fall detect|breath")
+_PIR = re.compile(r"\bz?pir\b")
+_NOT_A_ROOMS_PRESENCE = re.compile(r"keypad|\bfob\b|arrival|^vibration sensor|intrusion")
 _NOT_A_ROOMS_OPENING = re.compile(r"keypad|water|leak|\bpad\b|doorbell|\bgate\b")
 _NOT_A_ROOMS_AIR = re.compile(
-    r"soil|plant|flower|pool|tank|sauna|freez|water (heater|meter|level|quality)|pressure monitor"
+    r"soil|plant|flower|pool|tank|sauna|freezer|water (heater|meter|level|quality)|pressure monitor"
 )
 _NOT_THE_AIR = re.compile(r"^(measured )?(floor|soil)|\bcpu\b")
 
@@ -144,8 +145,13 @@ def essentials(definition: Definition) -> Definition:
         for outer in definition.exposes
         for inner in (outer.features if outer.features and not outer.property else (outer,))
     )
-    kept = tuple(_trimmed(each) for each in flat if each.name in _KEPT)
+    kept = tuple(_trimmed(each) for each in flat if each.name in _KEPT or _may_sense(each))
     return Definition(definition.model, definition.description, kept)
+
+
+def _may_sense(expose: Expose) -> bool:
+    is_state = expose.type in ("binary", "enum") and not expose.access & CAN_SET
+    return is_state and bool(_SENSING.search(expose.name or ""))
 
 
 def _trimmed(expose: Expose) -> Expose:
@@ -176,6 +182,7 @@ class Product:
         self._exposes = [*self._declared, *(e for e in heard if e.property not in declared)]
         self._names = {expose.name for expose in self._exposes}
         self._text = definition.description.casefold()
+        self._model = definition.model.casefold()
 
     def fields(self, nulls: Collection[str]) -> list[Field]:
         """In the order to read them: a dial first, and then what says which setpoint it is.
@@ -191,6 +198,12 @@ class Product:
                 doubt = self._doubt(kind, expose)
                 best.setdefault(slot, Field(key, slot, expose, doubt, expose in self._declared))
         return sorted(best.values(), key=lambda field: (field.slot.kind, field.slot.variant))
+
+    def not_understood(self, fields: Sequence[Field]) -> list[str]:
+        """States that may be of a person or an opening, where no field is known to be."""
+        if any(field.slot.kind in _STATE_KINDS for field in fields) or self._has_dial():
+            return []
+        return [expose.property or "" for expose in self._declared if _may_sense(expose)]
 
     def _meanings(self, expose: Expose) -> Iterator[tuple[SlotKind, int]]:
         name, words = expose.name or "", {folded(str(each)) for each in expose.values}
@@ -232,7 +245,7 @@ class Product:
     def _presence_kind(self, named: SlotKind) -> SlotKind:
         """Only a radar sees someone who sits still, whatever its field is called."""
         is_radar = _RADAR.search(self._text)
-        if _PIR.search(self._text) and not is_radar:
+        if _PIR.search(f"{self._model} {self._text}") and not is_radar:
             return SlotKind.MOTION
         has_state = not self._names.isdisjoint(("presence", "presence_state"))
         is_state = (is_radar or "presence" in self._text) and not has_state

@@ -47,7 +47,7 @@ class DeviceReader:
         self._nulls: set[str] = set()
         """Keys whose first value was null."""
         self._unlisted_state: dict[str, Any] = {}
-        self._fields = wanted(self._all_fields(), device.points)
+        self._fields = wanted(self._product().fields(self._nulls), device.points)
 
     def knows(self, key: str) -> bool:
         declared = (expose.property for expose in _definition(self.device.declaration).exposes)
@@ -95,23 +95,24 @@ class DeviceReader:
             ) in before and field.slot.kind is not SlotKind.DIRECTION
             if field.key in state and not is_read:
                 events += _take(device, field, state[field.key], timing)
-        return final_readings(events)
+        return final_readings(events + device.reconsider(SlotKind.DIRECTION))
 
     def _guesses(self, keys: Iterable[str]) -> list[Expose]:
         named = {point.field for point in self.device.points}
         endpoints = (named | {slot.endpoint for slot in self.device.slots}) - {"", ROOT}
         return [expose for key in sorted(keys) if (expose := guessed(key, endpoints))]
 
-    def _all_fields(self) -> list[Field]:
-        product = Product(_definition(self.device.declaration), self._guesses(self._keys))
-        return product.fields(self._nulls)
+    def _product(self) -> Product:
+        return Product(_definition(self.device.declaration), self._guesses(self._keys))
 
     def _choose_fields(self) -> list[Event]:
         """Declare the slots that it is sure to have, and withdraw those of a wrong guess."""
-        device, fields = self.device, self._all_fields()
+        device, product = self.device, self._product()
+        fields = product.fields(self._nulls)
         before, self._fields = self._fields, wanted(fields, device.points)
         kept = {field.slot for field in self._fields}
         device.left_out = {field.key: field.doubt for field in fields if field.slot not in kept}
+        device.left_out |= dict.fromkeys(product.not_understood(fields), "its meaning is not known")
         for field in filter(is_certain, self._fields):
             device.declare(field.slot)
             if field.slot.kind is SlotKind.SETPOINT:

@@ -113,6 +113,51 @@ def test_no_sequence_of_payloads_raises_or_spoils_what_is_saved(sequence):
     assert restarted.export() == router.export()
 
 
+NAMES = [
+    *("system_mode", "running_state", "state", "current_heating_setpoint", "temperature", "power"),
+    *("occupied_cooling_setpoint", "occupancy", "presence", "window", "alarm_1", "run_mode"),
+]
+exposes = st.fixed_dictionaries(
+    {"name": st.sampled_from(NAMES)},
+    optional={
+        "endpoint": st.sampled_from(["1", "2", "water"]),
+        "type": st.sampled_from(["numeric", "binary"]),
+        "access": st.sampled_from([1, 7]),
+        "values": st.just(["heat", "cool", [], None]),
+        "value_on": scalars,
+        "value_min": scalars,
+        "value_max": scalars,
+        "value_step": scalars,
+    },
+)
+definitions = st.fixed_dictionaries(
+    {"description": st.sampled_from(["", "PIR", "radar keypad"]), "exposes": st.lists(exposes)}
+)
+states = st.dictionaries(
+    st.sampled_from([name + suffix for name in NAMES for suffix in ("", "_1", "_2")]),
+    scalars | st.sampled_from(["cool", "auto", "OFF"]),
+)
+zigbee_sendings = states.map(lambda state: ("7", state)) | definitions.map(
+    lambda each: ("bridge/devices", [{"friendly_name": "7", "definition": each}])
+)
+
+
+@seeded
+@given(st.lists(zigbee_sendings, min_size=2, max_size=6))
+def test_no_zigbee_definition_or_state_raises_or_spoils_what_is_saved(sequence):
+    points = [*POINTS, Point("7", Signal.MODE, "zigbee2mqtt/7", "2", dialect="zigbee2mqtt")]
+    router, inventory = Router(points, written=points), DeviceInventory()
+    for leaf, document in sequence:
+        message = Message(NOW, f"zigbee2mqtt/{leaf}", json.dumps(document).encode())
+        check(router, message)
+        inventory.hear(message)
+        saved, router = router.export(), Router(points, written=points)
+        router.load(saved)
+        assert router.export() == saved
+    json.dumps([device.as_json() for device in inventory.devices()], allow_nan=False)
+    assert all(inventory.unread.lines())
+
+
 first_levels = st.sampled_from(["", "$SYS", *(f"root{n}" for n in range(60))])
 later_levels = st.lists(st.sampled_from(["a", "b", "", "+"]), max_size=2)
 

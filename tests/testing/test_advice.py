@@ -166,12 +166,26 @@ def test_a_paused_zone_gets_no_window(play):
     assert (advice["abstain_reason"], advice["empty_windows"]) == ("advice is paused", [])
 
 
-def test_bad_payloads_are_counted_and_change_nothing(play):
-    bad = ["NaN", "1e999", "{", "-327.68", "9" * 2_000_000, "[" * 5000, "warm"]
-    noise = [(5, topic, text) for topic in ("office/heat", "office/occupied") for text in bad]
+def sent_to_both(*payloads):
+    return [(5, topic, text) for topic in ("office/heat", "office/occupied") for text in payloads]
+
+
+@pytest.mark.parametrize(
+    "bad", [("{", "9" * 2_000_000), ("[" * 5000,)], ids=["cut or large", "deep"]
+)
+def test_a_malformed_payload_is_counted_and_changes_nothing(play, bad):
+    noise = sent_to_both(*bad)
     clean, noisy = play(resting(), until=30, days=0), play(resting() + noise, until=30, days=0)
     assert noisy.rejected == len(noise)
     assert noisy.messages == clean.messages
+
+
+@pytest.mark.parametrize("bad", ["NaN", "1e999", "-327.68", "warm"])
+def test_what_is_no_reading_is_counted_and_ends_the_value(play, bad):
+    result = play(resting() + sent_to_both(bad), until=30, days=0)
+    advice = result.advice("office")
+    assert (result.rejected, advice["alarm_device_silent"]) == (2, True)
+    assert not {"occupied", "heat_setpoint"} & advice.keys()
 
 
 @pytest.mark.parametrize("values", [(16, "unavailable", 16), ("unavailable", 16)])

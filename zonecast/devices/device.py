@@ -10,20 +10,17 @@ from zonecast.config.points import Point
 from zonecast.config.units import INVERTED, UNITS, unit_named
 from zonecast.config.words import stated_values, value_key
 from zonecast.devices.choice import SAME_SENSOR, choose, offered, on_endpoint, sources
-from zonecast.devices.meter import EnergyMeter
-from zonecast.devices.payloads import likely_scale, shown
+from zonecast.devices.conversion import as_reported, converted
+from zonecast.devices.payloads import shown
 from zonecast.devices.slots import (
-    COOL_TYPES,
-    MODE_CODES,
-    MODE_MEANINGS,
-    ROOT,
     LastReport,
     Limits,
+    ReportTiming,
     SlotKind,
     Slots,
     ValueSlot,
 )
-from zonecast.devices.usable import fault_of, says_no_reading, usable
+from zonecast.devices.usable import fault_of, says_no_reading
 from zonecast.readings import (
     NEWS_S,
     OUT_OF_ORDER,
@@ -35,18 +32,8 @@ from zonecast.readings import (
     SetpointId,
     SetpointReport,
 )
-from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Mode, Signal
+from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Signal
 
-_QUANTITIES = {
-    SlotKind.TEMPERATURE: (Signal.TEMPERATURE, "C"),
-    SlotKind.OUTDOOR: (Signal.OUTDOOR_TEMPERATURE, "C"),
-    SlotKind.SETPOINT: (Signal.HEAT_SETPOINT, "C"),
-    SlotKind.HUMIDITY: (Signal.HUMIDITY, "%"),
-    SlotKind.CO2: (Signal.CO2, "ppm"),
-    SlotKind.BATTERY: (Signal.BATTERY, "%"),
-    SlotKind.POWER: (Signal.POWER, "W"),
-    SlotKind.ENERGY: (Signal.POWER, "kWh"),
-}
 _SETTING_KINDS = (SlotKind.SETPOINT, SlotKind.MODE)
 _SWITCHING_KINDS = (SlotKind.MODE, SlotKind.DIRECTION)
 """They decide which setpoint is in force."""
@@ -55,18 +42,6 @@ _SHARED_KINDS = (*_SWITCHING_KINDS, SlotKind.BATTERY)
 _PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE, SlotKind.UNCLEAR)
 _HANDLED_KINDS = (SlotKind.SETPOINT, SlotKind.CONTACT, SlotKind.TILT)
 _JUST_AFTER_S = 0.0001
-
-
-class ReportTiming(msgspec.Struct, frozen=True, gc=False):
-    """When a device's report arrived and was measured, and whether it is news."""
-
-    time: float
-    measured_at: float | None = None
-    restated: bool = False
-    cached: bool = False
-    """Values that have not changed may come from a cache."""
-    with_other_news: bool = False
-    """Another value has changed, which is then what the message was sent for."""
 
 
 class DeviceSnapshot(msgspec.Struct, array_like=True):
@@ -120,6 +95,8 @@ class Device(msgspec.Struct, eq=False):
     """A row has `values`, so each report must go through `take_stated` first."""
     slots: Slots = {}
     _outputs: list[_Output] = []
+    _rows_by_kind: dict[SlotKind, tuple[Signal, str]] = {}
+    """The signal and the unit of the first output that each kind bears on."""
 
     def __post_init__(self) -> None:
         self.has_own_words = any(point.values for point in self.points)
@@ -180,8 +157,9 @@ class Device(msgspec.Struct, eq=False):
                 restated = restated or unchanged
             elif not _may_have_a_wrong_clock(slot, number, last.measured_at, timing.time, restated):
                 return [] if unchanged else [Rejected(self.address, OUT_OF_ORDER)]
+        given_as, row_unit = self._rows_by_kind.get(slot.kind, (None, ""))
         try:
-            value = self._value(slot, last, number, timing)
+            value = converted(slot, last, number, timing, given_as, row_unit)
         except ValueError as error:
             return self._end(slot, str(error), timing)
         if value is None:
@@ -216,7 +194,7 @@ class Device(msgspec.Struct, eq=False):
                 continue
             if isnan(meant):
                 return self._end(slot, f"it sent {shown(raw)}", timing, is_error=False)
-            return self.take(slot, _as_reported(meant, signal, point.unit), timing, unit)
+            return self.take(slot, as_reported(meant, signal, point.unit), timing, unit)
         return None
 
     def refuse(
@@ -330,40 +308,11 @@ class Device(msgspec.Struct, eq=False):
             is_overruled = is_guess and kinds.isdisjoint(sources(signal, signals))
             output.kinds = sources(signal, signals - {*PRESENCE} if is_overruled else signals)
             output.bearing = frozenset(output.kinds)
-
-    def _value(
-        self, slot: ValueSlot, last: LastReport, number: float, timing: ReportTiming
-    ) -> float | None:
-        """Convert a number, or return None where it is no reading."""
-        if slot.kind is SlotKind.MODE and number not in MODE_MEANINGS:
-            raise ValueError(f"{number:g} is not a thermostat mode")
-        if slot.kind not in _QUANTITIES:
-            return number
-        if number == 0 and not last.reports and _may_be_placeholder(slot):
-            return None
-        signal, usual_unit = _QUANTITIES[slot.kind]
-        output = next((output for output in self._outputs if slot.kind in output.kinds), None)
-        if slot.kind is SlotKind.SETPOINT and slot.variant in COOL_TYPES:
-            signal = Signal.COOL_SETPOINT
-        elif slot.kind is SlotKind.TEMPERATURE and output:
-            signal = output.channel.signal
-        unit = last.stated_unit or usual_unit
-        before = last.value if last.before_fault is None else last.before_fault
-        if usual_unit == "C" and not last.stated_unit:
-            declared = output.point.unit if output else ""
-            unit = _unstated_scale(signal, number, last.unit, before, declared)
-        if unit not in UNITS or signal not in UNITS[unit].signals:
-            return None  # such as humidity in g/m³, or a gas meter
-        value = UNITS[unit].convert(number)
-        if slot.kind is SlotKind.ENERGY:
-            last.meter = last.meter or EnergyMeter()
-            kw = last.meter.count(value, timing.measured_at or timing.time, timing.restated)
-            return kw and usable(kw, signal)
-        if not number and signal is Signal.TEMPERATURE:  # a failed sensor says 0 in either scale
-            usable(number, signal, before)
-        value = usable(value, signal, before)
-        last.unit = unit
-        return value
+        self._rows_by_kind = {
+            kind: (output.channel.signal, output.point.unit)
+            for output in reversed(self._outputs)
+            for kind in output.kinds
+        }
 
     def _readings(
         self,
@@ -433,34 +382,3 @@ def _may_have_a_wrong_clock(
     if slot.kind in _PRESENCE_KINDS:
         return bool(number) or not restated
     return not restated and (slot.kind in _HANDLED_KINDS or now - last_measured_at > NEWS_S)
-
-
-def _may_be_placeholder(slot: ValueSlot) -> bool:
-    """Devices list probes that are not connected, and setpoints that they lack, as 0."""
-    if slot.kind is SlotKind.SETPOINT:
-        return slot.variant > 2
-    return slot.kind is SlotKind.TEMPERATURE and slot.endpoint != ROOT
-
-
-def _as_reported(meant: float, signal: Signal, unit: str) -> float:
-    """A value from `values`, as the number that a slot holds for it."""
-    if signal is Signal.MODE:
-        return MODE_CODES[Mode(int(meant))]
-    if signal is Signal.COOLING:
-        return 2 * bool(meant)
-    if signal is Signal.HEATING:
-        return int(bool(meant))
-    return 1 - meant if unit == INVERTED and signal in ANY_MOMENT else meant
-
-
-def _unstated_scale(
-    signal: Signal, number: float, last_unit: str, last_c: float, declared: str
-) -> str:
-    declared = declared if declared in ("C", "F") else ""
-    if signal is Signal.OUTDOOR_TEMPERATURE:
-        scale = declared or last_unit
-    else:
-        scale = likely_scale(number, last_unit or declared, last_c)
-    if not scale:
-        raise ValueError(f"{number:g} may be °C or °F; set this device's unit in the points list")
-    return scale

@@ -11,7 +11,7 @@ from zonecast.devices.payloads import REFUSALS, parse, shown
 from zonecast.devices.usable import says_no_reading
 
 ABSENT = object()
-_MOST_LEAVES = 200
+_MOST_LEAVES = 2000
 _PATHS_SHOWN = 6
 
 
@@ -47,7 +47,7 @@ def _unpacked(text: str) -> Any:
 
 
 def leaves(payload: Any) -> list[tuple[str, Any]]:
-    """The paths and values of a payload's first few hundred fields."""
+    """The paths and values of a payload's fields, up to a limit."""
     return list(islice(_leaves(payload, ""), _MOST_LEAVES))
 
 

@@ -10,7 +10,8 @@ from zonecast.config.points import Point
 from zonecast.devices.device import Device, DeviceSnapshot
 from zonecast.devices.dialects import dialect_classes
 from zonecast.devices.dialects.base import Controllers, Dialect, Handler, ancestors
-from zonecast.devices.dialects.plain import PlainEnergy, PlainTopic, PlainValue, value_for
+from zonecast.devices.dialects.plain import PlainTopic
+from zonecast.devices.dialects.plain_values import PlainEnergy, PlainValue, value_for
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
 from zonecast.devices.setpoints import Setpoints

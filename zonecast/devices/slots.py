@@ -70,6 +70,18 @@ class Limits(NamedTuple):
     can_ask: bool = True
 
 
+class ReportTiming(msgspec.Struct, frozen=True, gc=False):
+    """When a device's report arrived and was measured, and whether it is news."""
+
+    time: float
+    measured_at: float | None = None
+    restated: bool = False
+    cached: bool = False
+    """Values that have not changed may come from a cache."""
+    with_other_news: bool = False
+    """Another value has changed, which is then what the message was sent for."""
+
+
 class LastReport(msgspec.Struct, array_like=True, gc=False):
     """What a slot last reported. Stored by position: add a field only at the end."""
 

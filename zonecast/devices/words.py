@@ -1,10 +1,8 @@
-"""States and modes, as devices spell them."""
+"""States, as devices spell them."""
 
-from zonecast.config.words import MODE_WORDS, STATES, UNKNOWN, folded, state_words
+from zonecast.config.words import folded, state_words
 from zonecast.devices.payloads import number, shown
 from zonecast.signals import ANY_MOMENT, PRESENCE, Signal
-
-__all__ = ["MODE_WORDS", "STATES", "UNKNOWN", "folded", "state"]
 
 SAY_WHAT_IT_MEANS = "say what it means in the values column"
 

@@ -5,11 +5,10 @@ import pytest
 from tests.support.devices import NOW, Bench
 from zonecast.config.points import DIALECTS, DialectEntry, load_points
 from zonecast.devices import dialects
-from zonecast.devices.device import ReportTiming
 from zonecast.devices.dialects.base import Dialect
 from zonecast.devices.discovery.inventory import DeviceInventory
 from zonecast.devices.discovery.listing import add_devices
-from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.slots import ReportTiming, SlotKind, ValueSlot
 from zonecast.readings import Message
 
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler, ValueSource
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import number, own_time, parse
-from zonecast.devices.slots import ON, SlotKind, ValueSlot
+from zonecast.devices.slots import ON, ReportTiming, SlotKind, ValueSlot
 from zonecast.devices.words import state
 from zonecast.devices.writing import UnwritableError, Wiring
 from zonecast.readings import Event, Message

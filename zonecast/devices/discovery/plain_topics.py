@@ -1,10 +1,10 @@
 """Topics in no known dialect whose names say what they carry, such as `rooms/101/presence`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from math import isnan
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 from zonecast.config.field_paths import steps_of
@@ -152,15 +152,17 @@ def _chosen(all_leaves: list[_Leaf]) -> list[_Leaf]:
         may_be_volts = signal is Signal.BATTERY and _number(leaf.raw) <= _MOST_VOLTS
         if not (is_own or may_be_volts or _NOT_READINGS & set(leaf.parent.lower().split("."))):
             best.setdefault((leaf.parent, signal), leaf)
-    return [leaf for leaf in all_leaves if leaf in best.values()]
+    fields = {leaf.field for leaf in best.values()}
+    return [leaf for leaf in all_leaves if leaf.field in fields]
 
 
 def _rooms(chosen: list[_Leaf]) -> set[str]:
     """Objects of one message that hold the same names are as many rooms."""
-    names = defaultdict(set)
+    names: dict[str, set[str]] = defaultdict(set)
     for leaf in chosen:
         names[leaf.parent].add(leaf.name)
-    return {parent for parent, own in names.items() if list(names.values()).count(own) > 1}
+    alike = Counter(map(frozenset, names.values()))
+    return {parent for parent, own in names.items() if alike[frozenset(own)] > 1}
 
 
 def _zone_in(address: str) -> str:
@@ -205,7 +207,7 @@ def _number(raw: object) -> float:
     try:
         return number(raw)
     except REFUSALS:
-        return float("nan")
+        return nan
 
 
 def _value(point: Point, message: Message) -> float | str:

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from zonecast.config.points import VALUE_PLACE
-from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import Dialect, Handler, ancestors
 from zonecast.devices.dialects.zigbee.reader import DeviceReader
 from zonecast.devices.payloads import MAX_LIST_BYTES, parse, shown, time_of, too_large
-from zonecast.devices.slots import Limits, SlotKind, ValueSlot
+from zonecast.devices.slots import Limits, ReportTiming, SlotKind, ValueSlot
 from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Message, Rejected
 

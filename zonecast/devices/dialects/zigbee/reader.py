@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from zonecast.devices.device import Device, ReportTiming, final_readings
+from zonecast.devices.device import Device, final_readings
 from zonecast.devices.dialects.zigbee.fields import (
     CAN_GET,
     CAN_SET,
@@ -22,10 +23,11 @@ from zonecast.devices.dialects.zigbee.fields import (
     wanted,
 )
 from zonecast.devices.payloads import time_of
-from zonecast.devices.slots import ROOT, SlotKind, ValueSlot
+from zonecast.devices.slots import ROOT, ReportTiming, SlotKind, ValueSlot
 from zonecast.readings import Event
 
 _MOST_KEYS = 2000
+_MOST_GUESSES = 150
 _DEGREES = (SlotKind.TEMPERATURE, SlotKind.OUTDOOR, SlotKind.SETPOINT)
 _USUAL_KEYS = {
     ValueSlot(SlotKind.POWER): "power",
@@ -100,7 +102,8 @@ class DeviceReader:
     def _guesses(self, keys: Iterable[str]) -> list[Expose]:
         named = {point.field for point in self.device.points}
         endpoints = (named | {slot.endpoint for slot in self.device.slots}) - {"", ROOT}
-        return [expose for key in sorted(keys) if (expose := guessed(key, endpoints))]
+        exposes = (guessed(key, endpoints) for key in sorted(keys, key=lambda k: (len(k), k)))
+        return list(islice(filter(None, exposes), _MOST_GUESSES))
 
     def _product(self) -> Product:
         return Product(_definition(self.device.declaration), self._guesses(self._keys))

@@ -9,9 +9,9 @@ import msgspec
 
 from zonecast.config.points import MAX_ENDPOINT
 from zonecast.config.words import folded
-from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.device import Device
 from zonecast.devices.payloads import number, shown
-from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.slots import ReportTiming, SlotKind, ValueSlot
 from zonecast.readings import Event
 
 COMMAND_CLASSES = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from zonecast.devices.device import Device, ReportTiming
+from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import (
     REPLAY_S,
     DevicePlace,
@@ -19,7 +19,7 @@ from zonecast.devices.dialects.base import (
 )
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import own_time, parse, shown, time_of
-from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.slots import ReportTiming, SlotKind, ValueSlot
 from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import NEWS_S, Event, Message
 

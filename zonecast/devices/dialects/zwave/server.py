@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 
 from zonecast.config.points import VALUE_PLACE
-from zonecast.devices.device import Device, ReportTiming, final_readings
+from zonecast.devices.device import Device, final_readings
 from zonecast.devices.dialects.base import DevicePlace, Dialect, Handler
 from zonecast.devices.dialects.zwave import meanings as zwave
 from zonecast.devices.payloads import MAX_LIST_BYTES, own_time, too_large
-from zonecast.devices.slots import SlotKind, ValueSlot
+from zonecast.devices.slots import ReportTiming, SlotKind, ValueSlot
 from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Liveness, Message
 

@@ -8,6 +8,7 @@ import pytest
 from tests.support import heated_site, office
 from tests.support.heated_site import MONDAY, OWN
 from tests.support.office import POINTS, at, ms, resting
+from tests.support.stepped_control import HEADER, ON, SteppedControl, row
 from zonecast.testing import SteppedSite
 
 HOUR, DAY = 60, 1440
@@ -106,6 +107,18 @@ def test_a_closed_time_has_its_real_start_and_end(tmp_path, now, hours, start, e
 def test_the_nearest_hours_hold_and_an_empty_list_opts_out(tmp_path):
     advice = hall_at(tmp_path, "2027-01-04T22:00", HOURS + "[zones.hall]\nopen_hours = []")
     assert (advice["abstain_reason"], advice["empty_windows"]) == ("no presence sensor", [])
+
+
+def test_control_follows_the_hours_and_yields_to_a_hand_on_the_dial(tmp_path):
+    site = SteppedControl(tmp_path, settings=ON + HOURS)
+    (tmp_path / "points.csv").write_text(f"{HEADER}\n{row('heat')}")  # with no sensor
+    site.start()
+    site.wait(300)
+    site.turn("heat", 22)
+    site.wait(2 * 3600, step_s=900)
+    assert site.numbers() == [16]
+    site.wait(22 * 3600, step_s=900)
+    assert site.numbers() == [16, 17, 22, 17]
 
 
 def test_a_pause_beats_the_hours(tmp_path):

@@ -258,7 +258,7 @@ class Forecaster(ZoneState):
             self.learn(closed)
             limits = self.planner.room_limits(self._has_sleeper())
             self.alarms.observe(self._working, limits)
-            self.recent.observe(closed.number, closed.values, self.occupied)
+            self.recent.observe(closed, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 
     def _observe_attendance(self, bin_number: int, occupied: Floats) -> None:

@@ -6,14 +6,15 @@ from math import isnan
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import Flags, Floats, Ints
+from zonecast.bins import ClosedBin, Flags, Floats, Ints
 from zonecast.inference.publication import LastDay, Value
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import APPLIED_KEYS, SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
 
 HAPPENED = (Signal.OCCUPIED, Signal.TEMPERATURE, *SETPOINTS)
+_HAPPENED_KEYS = (*(signal.key for signal in HAPPENED), *APPLIED_KEYS)
 PREDICTED = ("p_occupied", "from", "from_low", "from_high", "to", "to_low", "to_high", "empty")
 _BINS_KEPT = BINS_PER_DAY + 1
 
@@ -49,19 +50,20 @@ class RecentForecasts(ZoneState):
     """A day of each tick's forecast for the coming bin, and of what happened in that bin."""
 
     last_bin: int = stored("last_bin")
-    happened: NDArray[np.float16] = stored("happened", [signal.key for signal in HAPPENED])
+    happened: NDArray[np.float16] = stored("happened", _HAPPENED_KEYS)
     predicted: NDArray[np.float16] = stored("predicted", PREDICTED)
 
     def __init__(self, zone_count: int) -> None:
         self.last_bin = 0
-        self.happened = np.full((zone_count, _BINS_KEPT, len(HAPPENED)), np.nan, np.float16)
+        self.happened = np.full((zone_count, _BINS_KEPT, len(_HAPPENED_KEYS)), np.nan, np.float16)
         self.predicted = np.full((zone_count, _BINS_KEPT, len(PREDICTED)), np.nan, np.float16)
 
-    def observe(self, bin_number: int, values: Floats, occupied: Floats) -> None:
+    def observe(self, closed: ClosedBin, occupied: Floats) -> None:
+        bin_number, values = closed.number, closed.values
         for passed in range(max(self.last_bin, bin_number - _BINS_KEPT) + 1, bin_number + 1):
             self.happened[:, passed % _BINS_KEPT] = np.nan
             self.predicted[:, (passed + 1) % _BINS_KEPT] = np.nan
-        self.happened[:, bin_number % _BINS_KEPT] = values[:, HAPPENED]
+        self.happened[:, bin_number % _BINS_KEPT] = np.hstack([values[:, HAPPENED], closed.applied])
         self.happened[:, bin_number % _BINS_KEPT, HAPPENED.index(Signal.OCCUPIED)] = occupied
         self.last_bin = bin_number
 
@@ -83,12 +85,12 @@ class RecentForecasts(ZoneState):
     def last_day(self, zone: int) -> LastDay:
         first = self.last_bin + 1 - BINS_PER_DAY
         at = np.arange(first, self.last_bin + 1) % _BINS_KEPT
-        happened = zip(HAPPENED, self.happened[zone, at].T.tolist(), strict=True)
+        happened = zip(_HAPPENED_KEYS, self.happened[zone, at].T.tolist(), strict=True)
         predicted = zip(PREDICTED, self.predicted[zone, at].T.tolist(), strict=True)
         return LastDay(
             first * BIN_MS,
             BIN_S,
-            {signal.key: _shown(series) for signal, series in happened},
+            {key: _shown(series) for key, series in happened},
             {key: _shown(series) for key, series in predicted},
         )
 

@@ -43,7 +43,7 @@ def paste(zonecast, separator=","):
         ),
         (
             ONE_ZONE,
-            f"time,ZN-T,Clg SP,Htg SP,OA Temp,Supply Temp,PIR 1\n{T},68,77,66.2,59,55,1",
+            f"time,ZN-T,Clg SP,Htg SP,OA Temp,Supply Temp,RH out,PIR 1\n{T},68,77,66.2,59,55,80,1",
             {
                 ("lab", "temperature"): [20],
                 ("lab", "cool_setpoint"): [25],

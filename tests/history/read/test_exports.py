@@ -92,3 +92,11 @@ def test_batches_hold_the_rows_and_row_numbers_of_the_file(tmp_path_factory, row
         patch.setattr(columns, "_MOST_CHARACTERS_AT_ONCE", size)
         batches = list(columns.read_batches(sheet))
     assert filled(batch.row(at) for batch in batches for at in range(len(batch))) == expected
+
+
+@pytest.mark.parametrize(
+    "times", [["2026-01-19 00:00", "2026-01-19 00:15"], [46041, 46041.0104167]]
+)
+def test_a_date_beside_the_whole_time_is_not_taken_for_it(read, times):
+    rows = [f"2026-01-19,{t},room {z},{20 + n}" for n, t in enumerate(times) for z in range(120)]
+    assert bins(read("\n".join(["date,time,zone,temp", *rows])), "temperature") == [20, 21]

@@ -142,3 +142,11 @@ def test_a_second_such_device_far_down_the_file_is_not_merged(read, points_of, m
 def test_rows_may_spell_a_device_or_key_in_several_ways(read, points_of):
     text = f"time,device,key,value\n{A},TRV\u00a07,PIR,1\n{B},trv 7,pir,1"
     assert bins(read(text, points=points_of("lab,motion,TRV 7,pir")), "motion") == [1, 1]
+
+
+def test_a_long_tables_names_tell_a_zones_sensors_apart(read):
+    rows = [(A, "door", "active"), (at(1), "desk", "inactive"), (at(20), "desk", "inactive")]
+    text = "loc,name,epoch,attribute,value\n" + "".join(
+        f"lab,{n},{t},motion,{v}\n" for t, n, v in rows
+    )
+    assert bins(read(text, zone_column="loc"), "motion") == [1, 1]

@@ -59,13 +59,13 @@ class CellMeaning(NamedTuple):
 
 
 class ValueReader:
-    """Reads cells of one meaning. `decimal_mark` is asked about 1,234.
+    """Reads cells of one meaning. `decimal_mark` settles 1,234.
 
     A head count stays a count, so that a sensor's level can be told from a state.
     """
 
     def __init__(
-        self, meaning: CellMeaning, decimal_mark: Callable[[], str | None], null: float = BLANK
+        self, meaning: CellMeaning, decimal_mark: str | None = None, null: float = BLANK
     ) -> None:
         """`null` is what null, NaN and the like come to."""
         self._signal = signal = meaning.signal
@@ -128,7 +128,7 @@ class ValueReader:
             return text
         if unit == "ppm":
             return text.replace(grouped[1], "") if len(text) < len("100.000") else text
-        mark = self._decimal_mark()
+        mark = self._decimal_mark
         if mark is None and grouped[1] == ",":
             raise ValueError("could be in thousands or a decimal; pass --decimal-mark")
         return text if mark in (None, grouped[1]) else text.replace(grouped[1], "")

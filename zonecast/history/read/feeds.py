@@ -50,7 +50,7 @@ class ColumnFeeds:
         """By column and stream: what feeds nothing, and has been empty so far."""
         columns = [sample.columns[at] for at in layout.value_columns if at < len(sample.columns)]
         cells = (cell for column in columns for cell in column.cells)
-        self._decimal_mark = cache(lambda: options.decimal_mark or find_decimal_mark(cells))
+        self._decimal_mark = options.decimal_mark or find_decimal_mark(cells)
         self._null = BLANK if _is_padded_with_nulls(columns) else UNAVAILABLE
         self._values = BoundedCache(self._value_cache, _MEANINGS_KEPT)
 

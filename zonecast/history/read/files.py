@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import date, datetime, tzinfo
 from functools import cache, partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -77,26 +76,30 @@ class HistoryFile:
 
     def read(self) -> FileLayout:
         with self._open() as sheet, closing(one_ahead(read_batches(sheet))) as batches:
-            times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
-            sample = next(batches, Batch.of([], len(sheet.header)))
-            self._layout = layout = self._layout_of(sheet, times, sample)
-            self._time_names = " ".join(sheet.header[at] for at in times)
-            self._timezone = stated_timezone(self._time_names) or self._timezone
-            date_order = cache(self._find_date_order)
-            self._time_reader = TimeReader(self._timezone, date_order, self._options.time_format)
-            self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)
-            sample = self._without_headings(sample)
-            self._feeds = ColumnFeeds(layout, sample, self._options, self._collector)
             size = self._path.stat().st_size
             with progress_bar("Reading", size, "B", self._options.show_progress) as bar:
-                for batch in chain([sample], batches):
+                self._begin(sheet, next(batches, None) or Batch.of([], len(sheet.header)))
+                for batch in batches:
                     self._read_batch(batch)
                     bar.update(sheet.position() - bar.n)
         self._collector.store.newest_first = self._direction < 0
         for timed_rows in self._repeated_hours.values():
             self._read_repeated_hour(timed_rows)
-        self._collector.unread.add_columns(layout.other_columns)
-        return layout
+        self._collector.unread.add_columns(self._layout.other_columns)
+        return self._layout
+
+    def _begin(self, sheet: Sheet, sample: Batch) -> None:
+        """Learn the layout from the first rows, and read them."""
+        times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
+        self._layout = self._layout_of(sheet, times, sample)
+        self._time_names = " ".join(sheet.header[at] for at in times)
+        self._timezone = stated_timezone(self._time_names) or self._timezone
+        date_order = cache(self._find_date_order)
+        self._time_reader = TimeReader(self._timezone, date_order, self._options.time_format)
+        self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)
+        sample = self._without_headings(sample)
+        self._feeds = ColumnFeeds(self._layout, sample, self._options, self._collector)
+        self._read_batch(sample)
 
     @contextmanager
     def _open(self) -> Iterator[Sheet]:

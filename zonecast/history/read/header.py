@@ -14,6 +14,8 @@ from zonecast.history.read.times import (
     TimeKind,
     fits_format,
     fixed_offset,
+    is_midnight,
+    is_numbered_time,
     joined_time,
     time_kind,
 )
@@ -28,6 +30,7 @@ _CLOCK_SUFFIX = re.compile(r"_(utc|local|ms|s)$")
 _DATED = (TimeKind.MOMENT, TimeKind.DATE, TimeKind.UNIX)
 _ORDERS: dict[DateOrder, str] = {"dmy": r"dd?\W+mm?\W+yy", "mdy": r"mm?\W+dd?\W+yy"}
 _ORDERS["ymd"] = r"yy\W+mm?\W+dd?"
+_DIGIT = re.compile(r"\d")
 _COLUMNS_SHOWN = 8
 
 
@@ -111,6 +114,10 @@ class TimeColumnFinder:
         self._free = [at for at, name in enumerate(sheet.header) if not is_mapped(name)]
         self._keys = [_CLOCK_SUFFIX.sub("", key) for key in sheet.columns]
         self._kinds = [_kind_of([cells[at] for cells in self._rows]) for at in range(width)]
+        for at in self._named():
+            is_whole = self._keys[at] != "date" or "time" not in self._keys
+            if is_whole and any(is_numbered_time(cells[at]) for cells in self._rows):
+                self._kinds[at] = self._kinds[at] or TimeKind.UNIX
 
     def find(self) -> list[int]:
         stated = self._stated()
@@ -180,6 +187,9 @@ class TimeColumnFinder:
             return [*self._partner(chosen, TimeKind.DATE, "date"), chosen]
         if kind is TimeKind.DATE or (kind is None and key == "date"):
             return [chosen, *self._partner(chosen, TimeKind.CLOCK, "time")]
+        if kind is TimeKind.MOMENT and all(is_midnight(cells[chosen]) for cells in self._rows[-9:]):
+            clocks = [at for at in self._named() if self._kinds[at] is TimeKind.CLOCK]
+            return [chosen, *clocks[:1]]
         return [chosen]
 
     def _partner(self, chosen: int, kind: TimeKind, name: str) -> list[int]:
@@ -196,8 +206,8 @@ class TimeColumnFinder:
 
 
 def _kind_of(cells: Sequence[str]) -> TimeKind | None:
-    """What most of a column's cells with a digit are. Midnights among moments are moments."""
-    kinds = Counter(time_kind(cell) for cell in cells if re.search(r"\d", cell))
+    """What most of a column's cells with a digit are. A workbook gives a midnight as a date."""
+    kinds = Counter(time_kind(cell) for cell in cells if _DIGIT.search(cell))
     if kinds[TimeKind.MOMENT]:
         kinds[TimeKind.MOMENT] += kinds.pop(TimeKind.DATE, 0)
     return max(kinds, key=lambda kind: (kinds[kind], kind is not None), default=None)

@@ -25,6 +25,8 @@ _BY_LETTERS = {
     for name in [key, *_ALIASES.get(signal, "").split()]
 }
 
+_MOST_WORDS = 4
+"""In the name of a signal."""
 _MARKED_UNIT = re.compile(
     r"[(\[]\s*([^()\[\]]{1,20}?)\s*[)\]]"
     r"|([°º]\s?[CF]|deg\w*?[ _]?[CF]|celsius|fahrenheit|ppm|%)(?![a-z])"
@@ -37,7 +39,7 @@ _MARKED_UNIT = re.compile(
 def signal_named(name: str) -> tuple[Signal | None, str]:
     """Return the signal and unit in a name such as 'Heat setpoint (°F)' or 'power_w'."""
     words = column_key(name).split("_")
-    for cut in range(len(words), 0, -1):
+    for cut in range(min(len(words), _MOST_WORDS), 0, -1):
         if (signal := _BY_LETTERS.get("".join(words[:cut]))) is not None:
             percent = "%" if "%" in name else ""  # which `column_key` drops
             unit = unit_of(signal, "".join(words[cut:]) or percent)

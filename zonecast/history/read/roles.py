@@ -139,6 +139,9 @@ class ColumnRoles:
             if "device" not in self.columns and (places := self._named(_PLACES)):
                 self._take("device", places)
                 self.device_is_place = True
+        else:
+            labels = _LABELS if "key" in self.columns else ()
+            self._take("device", self._named(("sensor_id", "sensor_name", *labels)))
 
     def _refuse_mixed_rows(self) -> None:
         """Several rooms' rows would be taken for one room's, if their times happen to differ."""

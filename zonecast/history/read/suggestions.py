@@ -24,10 +24,11 @@ _ROWS_IN_A_MESSAGE = 20
 _LONGEST_ZONE_WORDS = 6
 _NO_ZONE = "\0"
 """Stands for the zone until a better name than the file's has been sought."""
+_OUTDOORS = r"out|outdoors?|outside|oa|ext|external"
 _SETPOINT = r"(set ?point|set temp|sp|spt|stpt|target|soll\w*)"
 _WORDS = {
     None: r"dew ?\w*|supply|return|flow|discharge|mixed|water|cpu|abs\w*|ratio|min|offset|alarm",
-    Signal.OUTDOOR_TEMPERATURE: r"oat|(out|outdoors?|outside|oa) .*temp\w*|(temp\w*|t) out\w*",
+    Signal.OUTDOOR_TEMPERATURE: rf"oat|({_OUTDOORS}) .*temp\w*|(temp\w*|t) ({_OUTDOORS})",
     Signal.COOL_SETPOINT: rf"(cool\w*|clg) .*{_SETPOINT}",
     Signal.HEAT_SETPOINT: _SETPOINT,
     Signal.CO2: r"co2|carbon dioxide",
@@ -57,7 +58,7 @@ class NothingMappedError(InputError):
     """A history has values, but none under a name that is known."""
 
     def __init__(self, cause: str, rows: Sequence[SuggestedPoint]) -> None:
-        shown = sorted(rows, key=lambda row: not row.signal)[:_ROWS_IN_A_MESSAGE]
+        shown = rows[:_ROWS_IN_A_MESSAGE]
         more = "\n`zonecast import --dry-run` prints them all." * (len(rows) > len(shown))
         super().__init__(f"{cause}\n{rows_to_paste(shown, 'a points list (--points)')}{more}")
         self.cause, self.rows = cause, rows
@@ -97,11 +98,14 @@ def suggest_points(
     for point in catalogue.points or ():
         signals_of[point.zone].add(point.signal)
     zones = {_words(zone): zone for zone in catalogue.zones}
+    read = {(zone, one.signal) for one in catalogue.series for zone in one.zones}
     rows, own_names = [], []
     for origin, example in origins.items():
         zone, words = _zone(origin, zones, catalogue)
         written = origin.unit or unit_marked_in(f"{origin.key} {origin.heading} {example}")
         signal = _signal(origin, words, written, signals_of[zone])
+        if (zone, signal) in read and origin.claimants is not None:
+            signal = None  # mapping this column would replace the one that is read
         rows.append(_row(origin, zone, signal, unit_of(signal, written) or "", example))
         own_names.append(_own_name(origin, signal))
     # Several thermometers that would land in one zone are more likely those of several rooms.
@@ -112,14 +116,14 @@ def suggest_points(
             rows[at] = row._replace(zone=zones.get(_words(name), name))
         elif row.zone == _NO_ZONE:
             rows[at] = row._replace(zone=_zone_name(origin.device))
-    return list(dict.fromkeys(rows))
+    return sorted(dict.fromkeys(rows), key=lambda row: not row.signal)
 
 
 def _row(
     origin: SeriesOrigin, zone: str, signal: Signal | None, unit: str, example: str
 ) -> SuggestedPoint:
     try:
-        value = ValueReader(CellMeaning(signal), lambda: ".").read(example)
+        value = ValueReader(CellMeaning(signal), ".").read(example)
     except ValueError:  # the signal has no such value
         signal, value = None, BLANK
     if signal in TEMPERATURES and not unit and 50 < value < 130:
@@ -179,7 +183,8 @@ def _signal(
     text = f"{words} {_words(origin.heading)}"
     for signal, pattern in _WORDS.items():
         if re.search(rf"\b({pattern})\d*\b", text):
-            return signal
+            is_outdoors = re.search(rf"\b({_OUTDOORS})\b", text)
+            return None if is_outdoors and signal is not Signal.OUTDOOR_TEMPERATURE else signal
     if (name := unit_named(unit)) in _OF_UNIT:
         return _OF_UNIT[name]
     if origin.signal is not None:

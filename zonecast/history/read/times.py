@@ -36,6 +36,7 @@ _CLOCK = re.compile(
     r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d([.,]\d+)?)?(\s?[ap]\.?m\.?)?(\s?[a-z]{3,4})?"
 )
 _UNIX = re.compile(r"[1-3]\d{9}(\d{3}){0,3}([.,]\d+)?")
+_SHORT_NUMBER = re.compile(r"\s*-?\d{0,9}([.,]\d*)?")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
 _ZONE_NAME = re.compile(r"\b(?:UTC|[A-Z]{2,3}T)\b")
 # Only those that mean one thing. CST, IST or BST are read where they are the site's own.
@@ -66,23 +67,33 @@ class TimeKind(Enum):
 
     MOMENT = auto()
     DATE = auto()
-    """With no time of day, or at midnight."""
     CLOCK = auto()
     UNIX = auto()
 
 
 def time_kind(cell: str) -> TimeKind | None:
-    if not 4 <= len(cell) <= 80 or not re.search(r"\d[-/.:,\s\d]", text := _tidy(cell)):
+    if not 4 <= len(cell) <= 80 or _SHORT_NUMBER.fullmatch(cell):
         return None
+    text = _tidy(cell)
     if _CLOCK.fullmatch(text):
         return TimeKind.CLOCK
     if _UNIX.fullmatch(text):
         return TimeKind.UNIX
-    if (stamp := _STAMP.fullmatch(text)) and (days := _possible_dates(stamp["date"])):
-        is_date = not stamp["hour"] or _MIDNIGHT.search(cell.strip())
-        if any(day.year >= 1970 for day in days.values()):
-            return TimeKind.DATE if is_date else TimeKind.MOMENT
+    stamp = _STAMP.fullmatch(text)
+    if stamp and any(day.year >= 1970 for day in _possible_dates(stamp["date"]).values()):
+        return TimeKind.MOMENT if stamp["hour"] else TimeKind.DATE
     return TimeKind.MOMENT if _from_iso(text.upper()) else None
+
+
+def is_numbered_time(cell: str) -> bool:
+    """Such as a spreadsheet's 46041.55 or 202601191315, which only a column's name gives away."""
+    with suppress(ValueError):
+        return (moment := _from_number(_tidy(cell))) is not None and moment.year in YEARS
+    return False
+
+
+def is_midnight(cell: str) -> bool:
+    return bool(_MIDNIGHT.search(cell.strip()))
 
 
 def joined_time(cells: Sequence[str]) -> str:

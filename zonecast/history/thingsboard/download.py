@@ -179,7 +179,7 @@ class HistoryDownload:
 
     def _take(self, number: int, meaning: CellMeaning, points: list[_Point]) -> None:
         series = self._collector.catalogue.series[number]
-        reader = ValueReader(meaning, lambda: ".", UNAVAILABLE)
+        reader = ValueReader(meaning, ".", UNAVAILABLE)
         cells = Column.of("null" if p.value is None else str(p.value) for p in points)
         times = np.array([point.ts for point in points]) // 1000
 

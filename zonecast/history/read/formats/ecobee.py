@@ -63,7 +63,7 @@ class EcobeeLayout(FileLayout):
 
     def _shares(self, batch: Batch, stages: list[int]) -> Column[str]:
         """Stages run together, so the longest is the time that any ran."""
-        reader, longest = ValueReader(CellMeaning(None), lambda: None), np.full(len(batch), BLANK)
+        reader, longest = ValueReader(CellMeaning(None)), np.full(len(batch), BLANK)
         for at in stages:
             seconds = self.parsed(batch.numbers, at, batch.columns[at], reader.read, np.float64)
             longest = np.fmax(longest, seconds[batch.columns[at].codes])

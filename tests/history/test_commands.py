@@ -10,10 +10,12 @@ from pathlib import Path
 
 from tests.support.histories import save
 from tests.support.large_history import write_large_history
+from zonecast import api
 from zonecast.bins import ClosedBin
 from zonecast.config.site import load_site
 from zonecast.gateway.state.maintenance import maintaining
 from zonecast.gateway.state.store import stored_wins
+from zonecast.history import progress
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 
@@ -85,3 +87,12 @@ def test_an_export_has_the_setbacks_and_is_read_again_without_a_word_on_them(zon
     assert (status, err) == (0, "")
     assert "heat_setpoint" in out
     assert "Left out" not in out
+
+
+def test_a_long_read_shows_its_progress_but_not_from_python(zonecast, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_QUIET_IN_A_LOG_S", 0)
+    write_large_history(Path("h.csv.gz"), ["lab"], 1_900_000, 200)
+    error = zonecast("report", "h.csv.gz", "--timezone", "UTC")[2]
+    assert all(stage in error for stage in ("Reading", "Checking", "Reporting"))
+    api.read_history("h.csv.gz", "UTC")
+    assert capsys.readouterr() == ("", "")

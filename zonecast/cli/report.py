@@ -115,6 +115,7 @@ def _of_history(
         reading, arguments.history, timezone, points, with_setbacks=True, **options
     )
     tally = PeriodTally(replace(subject, zones=history.zones), arguments.since, arguments.until)
+    history.show_next_pass("Reporting")
     tally.add_history(history)
     return PeriodReport.of(tally)
 

@@ -61,6 +61,7 @@ def import_command(arguments: Namespace) -> None:
     configure_logs()
     with maintaining(settings, points) as (learning, bundle):
         now_bin = int(present_time(learning.store, time.time()) // BIN_S)
+        history.show_next_pass("Comparing")
         imported = import_history(
             learning,
             history,

@@ -15,6 +15,7 @@ from zonecast.history.binning.glitches import FalseZeros
 from zonecast.history.binning.pattern import ON_CHANGE, ReportingPattern, last_of_each
 from zonecast.history.binning.samples import TIME_BITS, TIME_MASK, Samples
 from zonecast.history.options import ReadOptions
+from zonecast.history.progress import progress_bar
 from zonecast.history.read.catalogue import SITE, HistorySeries
 from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.unread import some_of
@@ -52,7 +53,8 @@ class BinnedHistory:
         self.unmapped = collector.suggested_points()
         """A row of the points list for each name that was left out."""
         self.source, self._kind = collector.source, kind
-        self._timezone = timezone
+        self._timezone, self._shows_progress = timezone, options.show_progress
+        self._stage: str | None = None
         self._store, self._statistics = collector.store, collector.statistics
         self._series = series = collector.catalogue.series
         self._counts = self._statistics.counts[: len(series)]
@@ -91,11 +93,16 @@ class BinnedHistory:
         self._binner = Binner(series, self.zones, pattern)
 
     def blocks(self) -> Iterator[Block]:
-        return one_ahead(self._blocks())
+        stage, self._stage = self._stage, None
+        return one_ahead(self._blocks(self._batches(stage)))
 
-    def _blocks(self) -> Iterator[Block]:
+    def show_next_pass(self, stage: str) -> None:
+        """Have the next call of `blocks` show its progress under this name."""
+        self._stage = stage
+
+    def _blocks(self, batches: Iterator[range]) -> Iterator[Block]:
         newest = Samples.joined([])
-        for days in self._batches():
+        for days in batches:
             samples = Samples.joined([newest, self._store.read(days)]).ordered()
             newest = samples.take(last_of_each(samples.series))
             first = max(days.start * BINS_PER_DAY, self.first_bin)
@@ -193,20 +200,23 @@ class BinnedHistory:
         return kept
 
     def _samples(self) -> Iterator[Samples]:
-        return one_ahead(map(self._store.read, self._batches()))
+        return one_ahead(map(self._store.read, self._batches("Checking")))
 
-    def _batches(self) -> Iterator[range]:
+    def _batches(self, stage: str | None) -> Iterator[range]:
         """Cut the days into runs that are small enough to hold."""
         cells_a_day = BINS_PER_DAY * max(len(self._series), self._zone_count * len(Signal))
         start, samples = self._days.start, 0
-        for day in self._days:
-            count = self._store.counts.get(day, 0)
-            cells = (day + 1 - start) * cells_a_day
-            if day > start and (samples + count > _SAMPLES_AT_ONCE or cells > _CELLS_AT_ONCE):
-                yield range(start, day)
-                start, samples = day, 0
-            samples += count
-        yield range(start, self._days.stop)
+        is_shown = self._shows_progress and stage is not None
+        with progress_bar(stage or "", len(self._days), " days", is_shown) as bar:
+            for day in self._days:
+                count = self._store.counts.get(day, 0)
+                cells = (day + 1 - start) * cells_a_day
+                if day > start and (samples + count > _SAMPLES_AT_ONCE or cells > _CELLS_AT_ONCE):
+                    yield range(start, day)
+                    bar.update(day - start)
+                    start, samples = day, 0
+                samples += count
+            yield range(start, self._days.stop)
 
 
 def _held_as(series: HistorySeries) -> Signal:

@@ -61,6 +61,7 @@ def replay_command(arguments: Namespace) -> None:
     from zonecast.gateway.runtime.logs import configure_logs
     from zonecast.testing.replaying import play
     from zonecast.testing.stepped_site import seconds_of
+    from zonecast.training.progress import progress_bar
 
     configure_logs()
     settings, points = load_site(arguments.config, offline=True)
@@ -77,8 +78,12 @@ def replay_command(arguments: Namespace) -> None:
 
         bins = open_history(arguments, source, timezone, points, **settings.devices.limits_s())
         history = BuildingHistory(bins, str(source), timezone)
-    with replacing(arguments.out) as draft, RecordingWriter(draft) as out:
-        site = play(arguments.recording, (settings, points), out.write, history, until)
+    with (
+        replacing(arguments.out) as draft,
+        RecordingWriter(draft) as out,
+        progress_bar("Replay", quiet_in_logs=True) as advance,
+    ):
+        site = play(arguments.recording, (settings, points), out.write, history, until, advance)
     print(
         f"Replayed {site.received:,} messages ({site.rejected:,} rejected), "
         f"and wrote {out.count:,} to {arguments.out}."

@@ -15,11 +15,18 @@ def no_progress(share: float) -> None:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
+def progress_bar(title: str, *, quiet_in_logs: bool = False) -> Iterator[Progress]:
     """Yield a function that takes the share done. A log gets an update only twice a minute."""
     seconds = 0.2 if sys.stderr.isatty() else 30
     layout = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed}<{remaining}"
-    with tqdm(desc=title, total=1, bar_format=layout, mininterval=seconds, miniters=0) as bar:
+    with tqdm(
+        desc=title,
+        total=1,
+        bar_format=layout,
+        mininterval=seconds,
+        miniters=0,
+        disable=quiet_in_logs and not sys.stderr.isatty(),
+    ) as bar:
 
         def advance(share: float) -> None:
             bar.update(min(share, 1) - bar.n)

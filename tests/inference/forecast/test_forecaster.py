@@ -11,16 +11,19 @@ from tests.support.forecasting import (
     MONDAY,
     UTC,
     at,
+    base_bundle,
     feed,
     forecaster_for,
     office_hours,
     table_of,
 )
 from zonecast.bins import ClosedBin
+from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.inference.periods import Period, PeriodKind
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import COOL, HEAT, HIGH, LOW, VALUE
 from zonecast.inference.timetable import Timetable
+from zonecast.second_core import on_second_core
 from zonecast.signals import Mode
 from zonecast.simulation.building import simulate_building
 
@@ -118,3 +121,12 @@ def test_a_setback_in_force_changes_no_forecast():
         applied = np.float32([[17, 28]] * 2)
         set_back.learn(ClosedBin(bin_number, values, applied, applied))
     assert_same(feed(plain, table), set_back.forecast(96))
+
+
+def test_catching_up_with_less_work_and_on_two_cores_learns_the_same():
+    table = simulate_building(3, UTC, FIRST_BIN, at(4), 0)
+    bins = [ClosedBin.unadvised(*each) for each in enumerate(table.values, FIRST_BIN)]
+    plain, quick = (Forecaster(3, UTC, base_bundle(), plans=True) for _ in range(2))
+    plain.catch_up(bins, FIRST_BIN + at(2))
+    quick.catch_up(bins, FIRST_BIN + at(2), bins[-1].number - at(1), on_second_core)
+    np.testing.assert_equal(quick.export(), plain.export())

@@ -1,6 +1,7 @@
 """Closed bins in, forecasts out: the core that run, replay, import, backtest and train drive."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
@@ -46,6 +47,9 @@ LEAST_HISTORY = 3 * BINS_PER_DAY
 
 TASK_SIGNALS: dict[Task, tuple[Signal, ...]] = {"occupancy": PRESENCE, "setpoints": SETPOINTS}
 
+Aside = Callable[[Callable[..., None]], AbstractContextManager[Callable[..., None]]]
+"""Gives a stand-in for a method, whose calls have all been made once its block has ended."""
+
 
 class Forecaster(ZoneState):
     """Owns all that is learned from closed bins. It shares nothing with the message path.
@@ -82,6 +86,7 @@ class Forecaster(ZoneState):
         check_bundle(bundle)
         self._calendar, self._plans = calendar, plans
         self._outlook: Outlook | None = None
+        self._teach_planner: Callable[..., None] | None = None
         self._working = ClosedBin.blank(0, zone_count)
         self.last_bin = 0
         self.seen = np.zeros((zone_count, len(Signal)), np.bool_)
@@ -155,14 +160,28 @@ class Forecaster(ZoneState):
         zones = self._zone_results(outlook, latest, scores)
         return TickResult(tick.issued_at, zones, latest.number, site_scores)
 
-    def catch_up(self, bins: Iterable[ClosedBin], forecast_from: int = 0) -> None:
-        """Learn from past bins, and from `forecast_from` on also from the tick after each."""
-        for closed in bins:
-            if closed.number < forecast_from:
-                self.learn(closed)
-            elif closed.number > self.last_bin:
-                self._take(closed)
-                self._issue(NEAR_STEPS)
+    def catch_up(
+        self,
+        bins: Iterable[ClosedBin],
+        forecast_from: int = 0,
+        last_day_from: int = 0,
+        aside: Aside = nullcontext,
+    ) -> None:
+        """Learn from past bins, and from `forecast_from` on also from the tick after each.
+
+        Forecasts before `last_day_from` are only learned from, and never shown. The planner needs
+        no answer from anything else here, so `aside` may have it learn in another process.
+        """
+        try:
+            with aside(self.planner.observe) as self._teach_planner:
+                for closed in bins:
+                    if closed.number < forecast_from:
+                        self.learn(closed)
+                    elif closed.number > self.last_bin:
+                        self._take(closed)
+                        self._issue(NEAR_STEPS, near_setpoints=closed.number >= last_day_from)
+        finally:
+            self._teach_planner = None
 
     def pass_to(self, last_bin: int) -> None:
         """Take the bins up to this one as unknown."""
@@ -195,14 +214,18 @@ class Forecaster(ZoneState):
         self._observe_attendance(bin_number, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if self._plans:
-            self.planner.observe(self._working, occupied, self.policy.closed.p)
+            teach = self._teach_planner or self.planner.observe
+            teach(self._working, occupied, self.policy.closed.p)
 
-    def forecast(self, steps: int) -> Outlook:
-        """Forecast at least `steps` bins from the end of the last; all of them on a full tick."""
+    def forecast(self, steps: int, *, near_setpoints: bool = True) -> Outlook:
+        """Forecast at least `steps` bins from the end of the last; all of them on a full tick.
+
+        Without `near_setpoints` only a full tick forecasts setpoints. As much is learned.
+        """
         issued_bin = self.last_bin + 1
         full_tick = self._calendar.is_full_tick(issued_bin)
         steps = STEPS if full_tick else max(steps, NEAR_STEPS)
-        p_occupied, setpoints = self._run_models(steps)
+        p_occupied, setpoints = self._run_models(steps, full_tick or near_setpoints)
         if full_tick:
             self.scorecard.record_forecast(p_occupied, setpoints[:, :, VALUE])
         on_baseline = self.scorecard.on_baseline.copy()
@@ -269,8 +292,8 @@ class Forecaster(ZoneState):
             )
             self._attendance.observe(bin_number, (occupied == 0) & ~is_unsure)
 
-    def _issue(self, steps: int) -> Outlook:
-        self._outlook = self.forecast(steps)
+    def _issue(self, steps: int, *, near_setpoints: bool = True) -> Outlook:
+        self._outlook = self.forecast(steps, near_setpoints=near_setpoints)
         self.recent.record(self._outlook)
         return self._outlook
 
@@ -312,12 +335,12 @@ class Forecaster(ZoneState):
     def _senses_people(self) -> Flags:
         return self.sensed[:, Signal.OCCUPIED] | self.sensed[:, Signal.MOTION]
 
-    def _run_models(self, steps: int) -> tuple[Floats, Floats]:
+    def _run_models(self, steps: int, with_setpoints: bool) -> tuple[Floats, Floats]:
         people, dials = self._senses_people(), self.sensed[:, SETPOINTS]
         p_occupied, setpoints = unknown(len(people), steps), unknown(len(people), 2, 3, steps)
         if people.any():
             np.copyto(p_occupied, self.occupancy.forecast(steps), where=people[:, None])
-        if dials.any():
+        if with_setpoints and dials.any():
             np.copyto(setpoints, self.setpoints.forecast(steps), where=dials[..., None, None])
             _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
         return p_occupied, setpoints

@@ -26,9 +26,9 @@ class ForecastMethod(ZoneState, ABC):
     """One way to forecast one task, around a model from a bundle.
 
     `observe` gets closed bins in rising order; bins that it skips are unknown. `forecast` may
-    follow, once, and is issued at the end of that bin. What a method learns may depend on the
-    first `NEAR_STEPS` of any forecast and on all steps of the calendar's full ticks, and on
-    nothing else, so the number of steps asked for never changes a later forecast.
+    follow, once, and is issued at the end of that bin. What a method learns may depend on all
+    steps of the calendar's full ticks, for occupancy also on the first `NEAR_STEPS` of any
+    forecast, and on nothing else. So the steps asked for never change a later forecast.
     """
 
     FEATURES: ClassVar[tuple[str, ...]]

@@ -21,6 +21,7 @@ from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import BASE_BUNDLE, Bundle, Task, load_bundle
+from zonecast.second_core import on_second_core
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
 from zonecast.training.backtest.closed_loop import ClosedLoop
 from zonecast.training.backtest.forecasts_file import ForecastsWriter
@@ -28,7 +29,6 @@ from zonecast.training.backtest.report import backtest_report
 from zonecast.training.backtest.scores import BacktestScores
 from zonecast.training.backtest.summary import BacktestSummary
 from zonecast.training.progress import Progress, no_progress
-from zonecast.training.second_core import on_second_core
 
 MOST_ZONE_BINS = 60_000_000
 """Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""
@@ -153,7 +153,12 @@ def check_history(history: History, name: str) -> None:
 
 
 def ticks(
-    history: History, forecaster: Forecaster, calendar: Calendar, start_bin: int = 0
+    history: History,
+    forecaster: Forecaster,
+    calendar: Calendar,
+    start_bin: int = 0,
+    *,
+    near_setpoints: bool = True,
 ) -> Iterator[tuple[Floats, Outlook]]:
     """Yield each closed bin, [zone, signal], with the forecast that follows it.
 
@@ -168,7 +173,7 @@ def ticks(
             continue
         forecaster.observe(bin_number, values)
         if bin_number >= start_bin:
-            yield values, forecaster.forecast(NEAR_STEPS)
+            yield values, forecaster.forecast(NEAR_STEPS, near_setpoints=near_setpoints)
 
 
 def backtest(
@@ -189,8 +194,9 @@ def backtest(
     forecaster = Forecaster(len(history.zones), calendar, bundle)
     forecaster.set_rules([rules or ZoneRules()] * len(history.zones))
     scores = BacktestScores(history, calendar, scored_from)
+    is_read = bool(loop or on_outlook)  # the scores take setpoints from full ticks alone
     with on_second_core(loop.step) if loop else nullcontext() as step_loop:
-        for values, outlook in ticks(history, forecaster, calendar):
+        for values, outlook in ticks(history, forecaster, calendar, near_setpoints=is_read):
             scores.add(values, forecaster.occupied, outlook, forecaster.scorecard)
             if step_loop:
                 scored = outlook.issued_bin > forecaster.scorecard.scored_from[:, 0]

@@ -15,6 +15,9 @@ from zonecast.errors import ZonecastError
 
 Arguments = ParamSpec("Arguments")
 
+# Otherwise glibc hands each call's arrays back to the kernel, which costs a third of the time.
+_KEEP_FREED_MEMORY = dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**24))
+
 
 @contextmanager
 def on_second_core(method: Callable[Arguments, None]) -> Iterator[Callable[Arguments, None]]:
@@ -23,7 +26,9 @@ def on_second_core(method: Callable[Arguments, None]) -> Iterator[Callable[Argum
         yield method
         return
     command = [sys.executable, "-P", "-m", __name__]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    environment = (
+        _KEEP_FREED_MEMORY | os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    )
     pipe = subprocess.PIPE
     # In its own group it does not hear Ctrl-C, and ends quietly when its pipe does.
     child = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=0)

@@ -4,7 +4,7 @@ import signal
 import pytest
 
 from zonecast.errors import ZonecastError
-from zonecast.training.second_core import on_second_core
+from zonecast.second_core import on_second_core
 
 pytestmark = pytest.mark.skipif(os.cpu_count() == 1, reason="there is no second core")
 

@@ -61,14 +61,14 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         """Why the zone is or is not set back. `setback_reason` is about a window's alone."""
         if is_set_back and has_open_window:
             return LEFT_OPEN
-        if is_set_back and not self.setback_recommended and self.setback_reason != COASTING:
+        if is_set_back and not self.setback_recommended:
             return PROBABLY_EMPTY
         return _PLAIN_REASONS.get(self.setback_reason, self.setback_reason)
 
 
 LEFT_OPEN, PROBABLY_EMPTY = "a window was left open", "probably empty for a while yet"
-COASTING = "coasting until closing time"
 _PLAIN_REASONS = {
+    "coasting until closing time": "closing soon, and the room will stay comfortable until then",
     "forecast empty": "expected to stay empty",
     "no empty window now": "not sure to stay empty",
     "recovering before the window ends": "getting ready for when it is needed",

@@ -74,10 +74,10 @@ class Routes:
         return _json(_site_summary(self._site))
 
     async def _zones(self, request: web.Request) -> web.Response:
+        self._site.want_headlines()  # for the findings
         # `?zone=` reaches any name. In a path, clients and proxies rewrite "..".
         if zone := request.match_info.get("zone") or request.query.get("zone"):
             return await self._zone(zone)
-        self._site.want_headlines()  # for the findings
         zones = await self._zone_list.current()
         return _json({"site": _site_summary(self._site), "zones": zones})
 

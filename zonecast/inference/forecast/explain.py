@@ -8,9 +8,9 @@ from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
 from zonecast.inference.periods import PeriodKind
-from zonecast.inference.publication import COASTING, LEFT_OPEN, PROBABLY_EMPTY, EmptyWindow
+from zonecast.inference.publication import LEFT_OPEN, PROBABLY_EMPTY, EmptyWindow
 from zonecast.inference.rules import Abstention
-from zonecast.inference.ticks import AdviceInForce
+from zonecast.inference.ticks import COOL, HEAT, AdviceInForce
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import (
     BIN_MS,
@@ -28,7 +28,6 @@ _WAYS = ("heating", "cooling")
 _WHAT_NEXT = {
     LEFT_OPEN: "Shutting the window ends the setback.",
     PROBABLY_EMPTY: "It eases off as someone becomes more likely, and ends when anyone comes.",
-    COASTING: "The room holds its temperature well enough for the time that is left.",
 }
 _WHAT_HELPS = {
     Abstention.NO_PRESENCE_SENSOR: (
@@ -126,8 +125,9 @@ class Explainer:
         )
         if window.source == "declared":
             bins = (self._local_bin(ms) for ms in (window.start, window.end))
-            kind = "declared vacant" if zone.rules.between(PeriodKind.VACANT, *bins) else "closed"
-            yield f"It is {kind} {span}. A sign of life ends a setback at once."
+            is_vacant = zone.rules.between(PeriodKind.VACANT, *bins)
+            ground = "It is declared vacant" if is_vacant else "Its opening hours allow a setback"
+            yield f"{ground} {span}. A sign of life ends a setback at once."
         else:
             yield f"It is expected to be empty {span}. If anyone comes, a setback ends at once."
         if not window.worthwhile:
@@ -136,21 +136,23 @@ class Explainer:
             yield from self._restore(zone, window)
 
     def _restore(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
-        learned = [trust == 1 for trust in zone.result.plan.trust]
-        moves = (
-            ("Heating", window.restore_from, window.setback_from, "warms"),
-            ("Cooling", window.restore_to, window.setback_to, "cools"),
-        )
-        for (name, own, setback, verb), rate, is_learned in zip(
-            moves, zone.result.plan.recovery_rates, learned, strict=True
-        ):
-            if own is not None and setback is not None and own != setback:
-                pace = f"{verb} by about {self._difference(rate)} an hour"
-                yield (
-                    f"{name} can go from {self._degrees(own)} to {self._degrees(setback)} until "
-                    f"{self._time(zone, window.resume_at)}. The room {pace}"
-                    f"{'' if is_learned else ', which is a cautious guess until it is measured'}."
-                )
+        """Of heating and cooling, only the one whose setpoint the room is nearer to."""
+        plan = zone.result.plan
+        moves = (window.restore_from, window.setback_from), (window.restore_to, window.setback_to)
+        nearest_first = sorted((HEAT, COOL), key=lambda way: -plan.shortfall[way])
+        for way in nearest_first:
+            own, setback = moves[way]
+            if own is None or setback is None or own == setback:
+                continue
+            is_measured = plan.trust[way] == 1
+            yield (
+                f"In that time, {_WAYS[way]} can go from {self._degrees(own)} to "
+                f"{self._degrees(setback)} until {self._time(zone, window.resume_at)}. "
+                f"The room {('warms', 'cools')[way]} by about "
+                f"{self._difference(plan.recovery_rates[way])} an hour"
+                f"{'' if is_measured else ', which is a cautious guess until it is measured'}."
+            )
+            return
 
     def _occupancy(self, zone: AdviceInForce) -> Iterator[str]:
         result, advice = zone.result, zone.advice
@@ -180,7 +182,7 @@ class Explainer:
             if abs(each.effect) >= slightest
         ]
         if phrases:
-            yield f"What counts most in {subject}: {'; '.join(phrases)}."
+            yield f"What counts most in {subject}, for or against: {'; '.join(phrases)}."
 
     def _record(self, zone: AdviceInForce) -> Iterator[str]:
         if self._forecaster.is_on_baseline(zone.number, "occupancy"):

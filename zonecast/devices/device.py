@@ -41,6 +41,16 @@ _SHARED_KINDS = (*_SWITCHING_KINDS, SlotKind.BATTERY)
 """They may bear on other endpoints than their own."""
 _PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE, SlotKind.UNCLEAR)
 _HANDLED_KINDS = (SlotKind.SETPOINT, SlotKind.CONTACT, SlotKind.TILT)
+_MERE_MEASUREMENTS = frozenset(
+    (
+        SlotKind.TEMPERATURE,
+        SlotKind.HUMIDITY,
+        SlotKind.CO2,
+        SlotKind.BATTERY,
+        SlotKind.OPERATING_STATE,
+    )
+)
+"""A cache's repeat of one tells nothing, whereas that of a state or a setting may confirm it."""
 _JUST_AFTER_S = 0.0001
 
 
@@ -146,6 +156,13 @@ class Device(msgspec.Struct, eq=False):
     ) -> list[Event]:
         last = self.declare(slot, unit)
         unchanged = number == last.number
+        if (
+            timing.cached
+            and unchanged
+            and slot.kind in _MERE_MEASUREMENTS
+            and not timing.measured_at
+        ):
+            return []
         restated = timing.restated or (timing.cached and unchanged)
         went_back = False
         if timing.measured_at and last.measured_at and timing.measured_at <= last.measured_at:

@@ -116,6 +116,8 @@ def test_thingsboards_pause_and_comfortable_dates_apply_without_waiting_for_a_ti
             ({"paused": False}, True),
             ({"comfortable": "2026-11-10"}, False),
         ]:
+            assert site.daemon.metric("ticks_total") == 1
             server.do(server.set_shared, "test office", attributes)
             site.wait_for_setback(wanted=set_back)
-        assert site.daemon.metric("ticks_total") == 1
+        wait_for(lambda: site.daemon.metric("ticks_total") == 2, "a plan for the new dates")
+        assert site.daemon.metric("last_tick_timestamp_seconds") < office.at(15).timestamp()

@@ -47,19 +47,19 @@ export function scopeButtons({ zone, group }) {
 export function startActions(refresh) {
   onDone = refresh;
   document.body.append(make("div", { id: "action-result", role: "status" }));
-  let isBusy = false;
+  const underWay = new Set();
   document.addEventListener("click", async ({ target, detail: clicks }) => {
     const { act, fields } = target.closest("button[data-act]")?.dataset ?? {};
     // The second half of a double click would land on "Resume", or on the next row's "Undo".
-    if (!act || isBusy || clicks > 1) return;
+    if (!act || underWay.has(act + fields) || clicks > 1) return;
     const given = JSON.parse(fields);
     showResult();
     if (act === "dismiss") return;
     if (FORMS.includes(act)) return openForm(act, given, view.site, (more) => carryOut(act, { ...given, ...more }));
-    isBusy = true;
+    underWay.add(act + fields);
     await (act === "again" ? carryOut("vacant", { ...given, again: true }) : carryOut(act, given))
       .catch((error) => showResult({ warning: `This was not confirmed: ${error.message}.` }));
-    isBusy = false;
+    underWay.delete(act + fields);
   });
   addEventListener("hashchange", () => showResult());
 }
@@ -86,7 +86,7 @@ async function fetchListing() {
 
 async function carryOut(name, fields) {
   showResult(await post(`api/actions/${name}`, fields));
-  await fetchListing();
+  fetchListing();
   onDone();
 }
 

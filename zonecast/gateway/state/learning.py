@@ -1,6 +1,7 @@
 """Brings a forecaster up to date: from a snapshot and later bins, or from a whole history."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import chain, compress
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from zonecast.gateway.state.codec import pack_arrays
 from zonecast.gateway.state.store import Snapshot, Store
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.declarations import rules_for
-from zonecast.inference.forecast.forecaster import Forecaster
+from zonecast.inference.forecast.forecaster import Aside, Forecaster
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
@@ -46,10 +47,14 @@ def new_forecaster(
 
 
 def learn_from(
-    forecaster: Forecaster, bins: Iterable[ClosedBin], numbers: Sequence[int]
+    forecaster: Forecaster,
+    bins: Iterable[ClosedBin],
+    numbers: Sequence[int],
+    aside: Aside = nullcontext,
 ) -> Forecaster:
     """Teach a new forecaster a whole past, whose bins have these numbers."""
-    forecaster.catch_up(bins, numbers[-FORECAST_BINS] if len(numbers) > FORECAST_BINS else 0)
+    forecast_from = numbers[-FORECAST_BINS] if len(numbers) > FORECAST_BINS else 0
+    forecaster.catch_up(bins, forecast_from, max(numbers, default=0) - BINS_PER_DAY, aside)
     return forecaster
 
 
@@ -106,10 +111,16 @@ class StoredLearning:
         return list(compress(self.zones, chosen))
 
     def learn(
-        self, bundle: Bundle, chosen: Flags, bins: Iterable[ClosedBin], numbers: Sequence[int]
+        self,
+        bundle: Bundle,
+        chosen: Flags,
+        bins: Iterable[ClosedBin],
+        numbers: Sequence[int],
+        aside: Aside = nullcontext,
     ) -> Forecaster:
         """Learn some zones afresh from bins with these numbers."""
-        return learn_from(new_forecaster(self.settings, self.names(chosen), bundle), bins, numbers)
+        forecaster = new_forecaster(self.settings, self.names(chosen), bundle)
+        return learn_from(forecaster, bins, numbers, aside)
 
     def replace(self, forecaster: Forecaster, bundle: Bundle) -> None:
         """Make this the snapshot, and have a running daemon take it up.

@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
 
@@ -24,7 +24,9 @@ from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.state.store import Store, stored_wins
 from zonecast.gateway.state.timeline import IMPORT_RECEIPT, StepBack
 from zonecast.gateway.state.zone_ledger import NameInUse, ZoneLedger, read_ledger
+from zonecast.inference.forecast.forecaster import Aside
 from zonecast.models.bundle import Bundle
+from zonecast.second_core import on_second_core
 from zonecast.timebase import BIN_S, BINS_PER_DAY
 
 
@@ -72,6 +74,7 @@ def present_time(store: Store, wall: float) -> float:
     return wall if wall >= reached or store.timeline.bears_out(step) else reached
 
 
+BINS_WORTH_A_PROCESS = 60 * BINS_PER_DAY
 Progress = Callable[[str, Iterator[ClosedBin], int], Iterable[ClosedBin]]
 """Wraps a stage's bins, given its name and their number."""
 
@@ -114,7 +117,8 @@ def import_history(
     store.write_bins(ids, progress("Storing", recent, kept), stored_wins)
     older = history_bins(history, zones, kept_from, known_from)
     bins = chain(older, store.bins(ids, kept_from, now_bin))
-    learned = learning.learn(bundle, chosen, progress("Learning", bins, len(held)), held)
+    aside: Aside = on_second_core if len(held) > BINS_WORTH_A_PROCESS else nullcontext
+    learned = learning.learn(bundle, chosen, progress("Learning", bins, len(held)), held, aside)
     learning.replace(learning.load(bundle, now_bin, relearned=(chosen, learned)), bundle)
     with store.transaction():
         store.set_fact(receipt, 1)

@@ -39,6 +39,10 @@ EXPORTS = {
     "German": "Export,2026-02-01\nDatum;Uhrzeit;Temp\n19.01.2026;09:00;20,0\n19.01.2026;09:15;21,0",
     "serial": "serial,at,temp\n2930012345,1768809600000,20\n2930012345,1768810500000,21",
     "midnights": "Date,Time,temp\n2026-01-19 00:00:00,09:00,20\n2026-01-19 00:00:00,09:15,21",
+    "a day beside it": f"date,logged,temp\n2026-01-19,{T},20\n2026-01-19,{U},21",
+    "a count beside it": "n,Tag,Zeit,temp\n1200000001,19.01.2026,09:00,20\n"
+    "1200000002,19.01.2026,09:15,21",
+    "a start beside it": f"from,at,temp\n{T},{T},20\n{T},{U},21",
     "elapsed": f"Time,Logged,temp\n0,{T},20\n900,{U},21",
     "a zone's name": "Time (America/New_York),temp\n2026-01-19 03:00,20\n2026-01-19 03:15,21",
     "InfluxDB": INFLUX.format(at(0), 20) + INFLUX.format(at(15), 21),

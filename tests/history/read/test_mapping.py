@@ -150,3 +150,15 @@ def test_a_long_tables_names_tell_a_zones_sensors_apart(read):
         f"lab,{n},{t},motion,{v}\n" for t, n, v in rows
     )
     assert bins(read(text, zone_column="loc"), "motion") == [1, 1]
+
+
+def test_a_wide_tables_states_are_not_taken_for_keys_or_zones(read, points_of):
+    text = f"time,state,action,program,temp\n{A},on,heating,Home,20\n{B},on,idle,Away,21"
+    history = read(text, points=points_of("home,heating,,heating"))
+    assert bins(history, "temperature") == [20, 21]
+
+
+def test_a_row_with_a_bad_time_is_never_dropped_without_a_word(read):
+    assert "no time, below the header: 1" in read(f"time,motion\n,1\n{A},0").describe()
+    with pytest.raises(InputError, match="row 3, column 'time'"):
+        read(f"time,statistic,temp\n{A},mean,20\n31/02/2026,mean,21")

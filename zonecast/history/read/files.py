@@ -137,7 +137,8 @@ class HistoryFile:
         count = count_headings(sample, self._layout.time_columns)
         rows = (sample.row(at) for at in range(count))
         for number, cells in rows:
-            if any(re.search(r"\d\d", cells[at]) for at in self._own_value_columns):
+            has_number = any(re.match(r"\W*\d", cells[at]) for at in self._own_value_columns)
+            if has_number or any(cells[at].strip() for at in self._layout.name_columns):
                 place = f"row {number}"
                 self._collector.leave_out("rows with no time, below the header", 1, place)
         return sample.take(slice(count, None)) if count else sample
@@ -203,7 +204,8 @@ class HistoryFile:
         if not "".join(cells[at] for at in self._own_value_columns).strip():
             return True
         keys = [column_key(cell) for cell in cells]
-        if keys == sheet.columns or _COMMENT.match(cells[0]) or _SUMMARY_WORDS.intersection(keys):
+        label = next(filter(None, keys), "").partition("_")[0]
+        if keys == sheet.columns or _COMMENT.match(cells[0]) or label in _SUMMARY_WORDS:
             return True
         if all(sheet.columns[at] in keys and sheet.columns[at] for at in self._layout.time_columns):
             cause = "a table with other columns begins here; save it as a file of its own"

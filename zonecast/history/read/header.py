@@ -27,7 +27,7 @@ _TIME_NAMES = (
     *("date", "time"),
 )
 _CLOCK_SUFFIX = re.compile(r"_(utc|local|ms|s)$")
-_DATED = (TimeKind.MOMENT, TimeKind.DATE, TimeKind.UNIX)
+_DATED = (TimeKind.MOMENT, TimeKind.UNIX, TimeKind.DATE)
 _ORDERS: dict[DateOrder, str] = {"dmy": r"dd?\W+mm?\W+yy", "mdy": r"mm?\W+dd?\W+yy"}
 _ORDERS["ymd"] = r"yy\W+mm?\W+dd?"
 _DIGIT = re.compile(r"\d")
@@ -153,31 +153,38 @@ class TimeColumnFinder:
 
     def _guess(self) -> int:
         named, dated = self._named(), [at for at in self._free if self._kinds[at] in _DATED]
-        # A date beside a whole moment is only a part of it.
-        for kinds in ((TimeKind.MOMENT, TimeKind.UNIX), (TimeKind.DATE,)):
-            if found := [at for at in named if self._kinds[at] in kinds]:
-                return found[0]
-        varying = [at for at in dated if len({cells[at] for cells in self._rows}) > 1]
-        for kind in _DATED:
-            # A long number that never changes is an identifier.
-            is_id = kind is TimeKind.UNIX and (len(self._rows) > 1 or bool(named))
-            found = [at for at in varying if self._kinds[at] is kind]
-            if not (varying or is_id):
-                found = [at for at in dated if self._kinds[at] is kind]
-            if len(found) > 1:
-                first, second = (self._sheet.header[at] or at + 1 for at in found[:2])
-                cause = f"{first!r} and {second!r} both hold times; choose one with --time-column"
-                raise self._sheet.error(self._sheet.header_row, None, cause)
-            if found:
-                return found[0]
-        if named:
-            return named[0]
+        # Beside a column with a time's name, a long number that never changes is an identifier.
+        dated = [
+            at
+            for at in dated
+            if at in named or not named or self._kinds[at] is not TimeKind.UNIX or self._varies(at)
+        ]
+        ranks = {at: self._rank(at, named) for at in dated}
+        best = [at for at in dated if ranks[at] == max(ranks.values())]
+        if len(best) > 1:
+            first, second = (self._sheet.header[at] or at + 1 for at in best[:2])
+            cause = f"{first!r} and {second!r} both hold times; choose one with --time-column"
+            raise self._sheet.error(self._sheet.header_row, None, cause)
+        if best or named:
+            return (best or named)[0]
         raise self._sheet.error(
             self._sheet.header_row,
             None,
             f"no column holds times that can be read ({shown_columns(self._sheet)}); name it with "
             "--time-column, and say how it is written with --time-format, as in '%d/%m/%Y %H:%M'",
         )
+
+    def _rank(self, at: int, named: list[int]) -> tuple[int, ...]:
+        """A whole time beats a date alone; then one with a time's name, or one that moves on."""
+        columns, kind = self._completed(at), self._kinds[at]
+        varies = any(map(self._varies, columns))
+        is_whole = (kind is not TimeKind.DATE or len(columns) > 1) and (varies or at in named)
+        place = len(named) - named.index(at) if at in named else 0
+        is_alone = at in named and kind is not TimeKind.DATE
+        return is_whole, is_alone, place, varies, kind is not TimeKind.UNIX, len(columns) == 1
+
+    def _varies(self, at: int) -> bool:
+        return len({cells[at] for cells in self._rows}) > 1
 
     def _completed(self, chosen: int | None) -> list[int]:
         """Give a date its time of day, or a time of day its date."""

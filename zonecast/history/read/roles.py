@@ -66,7 +66,7 @@ class ColumnRoles:
         self.device_is_place = False
         """The device's column is one of `_PLACES`, and no more than its name speaks for it."""
         self._find_key_and_value()
-        self._find_zone_and_device()
+        self._find_zone_and_device(bool(options.zone))
         if "value" in self.columns:
             self._take("unit", self._named(_NAMES["unit"]))
         if not options.zone and not self.columns.keys() & {"zone", "device"}:
@@ -92,17 +92,19 @@ class ColumnRoles:
         catalogue, is_stated = self._catalogue, "key" in self.columns
         if "value" not in self.columns:
             self._take("value", self._named(VALUE_NAMES, mapped_too=True))
-        self._take("key", self._holding(catalogue.has_key, self._free()))
+        # In a wide table, a column of states may hold words such as 'heating' or 'motion'.
+        value = self.columns.get("value")
+        is_wide = any(self._is_signal(at) for at in range(len(self._keys)) if at != value)
+        keyed = [at for at in self._free() if not (is_wide and self._holds_states(at))]
+        self._take("key", self._holding(catalogue.has_key, keyed))
         if "value" not in self.columns and "key" in self.columns:
             self._take_the_numbers(is_stated)
         if "value" not in self.columns:
             return
         is_mapped = catalogue.has_key(self._sheet.header[self.columns["value"]])
         named = [at for name in _NAMES["key"] for at in self._named([name])]
-        unnamed = [at for at in self._free() if self._keys[at] not in ROLE_NAMES]
-        self._take(
-            "key", self._holding(lambda key: signal_named(key)[0] is not None, named + unnamed)
-        )
+        unnamed = [at for at in self._free() if self._keys[at] not in ROLE_NAMES and not is_wide]
+        self._take("key", self._holding(_is_signal_name, named + unnamed))
         if not is_mapped:
             self._take("key", named or self._parting_rows(unnamed))
 
@@ -120,7 +122,7 @@ class ColumnRoles:
         else:
             del self.columns["key"]
 
-    def _find_zone_and_device(self) -> None:
+    def _find_zone_and_device(self, is_zone_stated: bool) -> None:
         catalogue = self._catalogue
         self._take("zone", self._named(_NAMES["zone"]))
         devices = self._named(_NAMES["device"])
@@ -130,8 +132,9 @@ class ColumnRoles:
         ):
             self._take("device", self._holding(catalogue.has_device, devices + others))
         device = [self.columns["device"]] if "device" in self.columns else devices[:1]
-        if not self._holding(catalogue.has_zone, device):
-            others = [at for at in self._free() if not self._is_signal(at)]
+        if not (is_zone_stated or self._holding(catalogue.has_zone, device)):
+            # A thermostat's programme may be 'Home', as a zone may.
+            others = [at for at in others if at in self._free() and not self._holds_states(at)]
             self._take("zone", self._holding(catalogue.has_zone, others))
         self._take("device", self._named(_NAMES["device"]))
         if "zone" not in self.columns:
@@ -182,6 +185,10 @@ class ColumnRoles:
             return False
         return bool(column.where(says_no_reading).mean() <= 0.1)
 
+    def _holds_states(self, at: int) -> bool:
+        names = self.names_in(at)
+        return 2 * sum(folded(name) in _STATE_WORDS for name in names) > len(names)
+
     def _holding(self, is_known: Callable[[str], bool], columns: list[int]) -> list[int]:
         """Those columns that hold known names, the one with most first.
 
@@ -197,7 +204,7 @@ class ColumnRoles:
 
     def _is_signal(self, at: int) -> bool:
         name = self._sheet.header[at]
-        return self._catalogue.has_key(name) or signal_named(name)[0] is not None
+        return self._catalogue.has_key(name) or _is_signal_name(name)
 
     def _free(self, mapped_too: bool = False) -> list[int]:
         """The columns with no role yet. One that the points list reads gets none."""
@@ -220,3 +227,7 @@ class ColumnRoles:
     def _take(self, role: Role, candidates: list[int]) -> None:
         if candidates:
             self.columns.setdefault(role, candidates[0])
+
+
+def _is_signal_name(name: str) -> bool:
+    return signal_named(name)[0] is not None

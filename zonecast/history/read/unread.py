@@ -26,6 +26,7 @@ class UnreadNames:
         """Those that a row of the points list would read, each with one of its cells."""
         self._catalogue = catalogue
         self._names: dict[str, dict[str, None]] = defaultdict(dict)
+        self._keys_of: dict[str, dict[str, None]] = defaultdict(dict)
 
     def add(self, origin: SeriesOrigin, example: str = "") -> None:
         catalogue = self._catalogue
@@ -38,6 +39,7 @@ class UnreadNames:
             return
         if origin.claimants is None and not is_placed:
             self._names[_NO_DEVICE][origin.device] = None
+            self._keys_of[origin.device][origin.key] = None
         elif origin.optional:
             return
         elif not is_placed and (
@@ -56,6 +58,9 @@ class UnreadNames:
     def notes(self) -> list[str]:
         catalogue = self._catalogue
         used = {name for one in catalogue.series for name in (one.device, one.key)}
+        for device in {one.device for one in catalogue.series} & self._names[_NO_DEVICE].keys():
+            del self._names[_NO_DEVICE][device]  # some of its keys were read after all
+            self._names[_NO_KEY] |= self._keys_of[device]
         points = catalogue.points or ()
         known = {
             _NO_DEVICE: catalogue.zones | {point.history_device for point in points},

@@ -114,5 +114,8 @@ class TableLayout(FileLayout):
                 for at in others
                 if at not in mapped
                 and self.header[at] not in self._bookkeeping
-                and len(sample.columns[at].cells) > 1 + bool(self._headings)
+                and (
+                    len(sample.columns[at].cells) > 1 + bool(self._headings)
+                    or signal_named(self.header[at])[0] is not None
+                )
             ]

@@ -53,6 +53,7 @@ function roomTile({ current, forecast, expected_temperature: expected }) {
 }
 
 function setpointTiles(zone) {
+  if (!zone.devices.some(({ values }) => "heat_setpoint" in values || "cool_setpoint" in values)) return null;
   const { own, applied } = zone.current;
   const recommended = zone.state === "expired" ? [] : [zone.recommended_from, zone.recommended_to];
   const isKnown = (pair) => pair.some((value) => value != null);

@@ -125,7 +125,7 @@ def test_setpoints_without_a_key_go_by_their_type(capsys):
         ("heat_setpoint,set,C/100", [{"set": 1950}], 19.5),
         ("outdoor_temperature,", ["7.5 °C"], 7.5),
         ("humidity,", ["103.2"], 100),
-        ("mode,,,1=cool Kühlen=cool", ["1"], "cool"),
+        ("mode,,,1 = cool\u00a0Kühlen=cool", ["1"], "cool"),
         ("mode,m,,1=heat Kühlen=cool", [{"m": "KÜHLEN"}], "cool"),
         ('occupied,,inverted,"""no one""=false"', ["No one"], 0),
         ("heat_setpoint,,F,frost=41", ["frost"], 5),

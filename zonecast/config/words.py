@@ -95,7 +95,7 @@ def check_values(text: str, signals: Collection[Signal | None]) -> None:
 
 
 def _pairs(text: str) -> dict[str | float, str]:
-    words = shlex.shlex(re.sub(r"\s*=\s*", "=", text), posix=True)
+    words = shlex.shlex(re.sub(" ?= ?", "=", " ".join(text.split())), posix=True)
     words.whitespace_split, words.commenters, words.quotes = True, "", '"'
     words.whitespace += ",;"
     pairs: dict[str | float, str] = {}

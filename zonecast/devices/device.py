@@ -38,7 +38,7 @@ _SETTING_KINDS = (SlotKind.SETPOINT, SlotKind.MODE)
 _SWITCHING_KINDS = (SlotKind.MODE, SlotKind.DIRECTION)
 """They decide which setpoint is in force."""
 _SHARED_KINDS = (*_SWITCHING_KINDS, SlotKind.BATTERY)
-"""They may bear on other endpoints than their own."""
+"""They bear on any endpoint that lacks its own."""
 _PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE, SlotKind.UNCLEAR)
 _HANDLED_KINDS = (SlotKind.SETPOINT, SlotKind.CONTACT, SlotKind.TILT)
 _MERE_MEASUREMENTS = frozenset(
@@ -331,6 +331,11 @@ class Device(msgspec.Struct, eq=False):
             for kind in output.kinds
         }
 
+    def _bears_on(self, slot: ValueSlot, endpoint: str) -> bool:
+        if slot.endpoint == endpoint:
+            return True
+        return slot.kind in _SHARED_KINDS and slot._replace(endpoint=endpoint) not in self.slots
+
     def _readings(
         self,
         kinds: Collection[SlotKind],
@@ -345,12 +350,7 @@ class Device(msgspec.Struct, eq=False):
             if output.bearing.isdisjoint(kinds):
                 continue
             signal, endpoint = output.channel.signal, output.point.field
-            if (
-                endpoint
-                and cause
-                and cause.endpoint != endpoint
-                and cause.kind not in _SHARED_KINDS
-            ):
+            if endpoint and cause and not self._bears_on(cause, endpoint):
                 continue
             slot, value = choose(signal, output.kinds, self.slots, endpoint)
             if output.point.unit == INVERTED and signal in ANY_MOMENT:

@@ -71,7 +71,8 @@ export class Timeline {
     const labels = [];
     for (let ms = this.start + format.STEP; ms < this.end; ms += format.STEP) {
       const [hour, minute] = format.hourAndMinute(ms);
-      if (minute || hour % everyHours) continue;
+      const wouldOverhang = Math.abs(this.percent(ms) - 50) > 46;
+      if (minute || hour % everyHours || wouldOverhang) continue;
       const kind = hour === 0 ? "day" : hour % (2 * everyHours) ? "minor" : "major";
       const text = hour === 0 ? format.weekday(ms) : format.time(ms);
       labels.push(make(`span.${kind}`, { style: `left:${this.percent(ms)}%` }, text));

@@ -24,6 +24,7 @@ from zonecast.inference.forecast.setpoints.working_mode import WorkingMode
 from zonecast.inference.presence.attendance import Attendance
 from zonecast.inference.presence.closed_bins import PresenceWatch
 from zonecast.inference.presence.co2 import VETO_STEPS
+from zonecast.inference.presence.evidence import occupancy
 from zonecast.inference.presence.sleep import may_hide_a_sleeper
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import (
@@ -211,7 +212,7 @@ class Forecaster(ZoneState):
         self.occupancy.observe(bin_number, values)
         self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
-        self._observe_attendance(bin_number, occupied)
+        self._observe_attendance(closed, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
         if self._plans:
             teach = self._teach_planner or self.planner.observe
@@ -284,13 +285,14 @@ class Forecaster(ZoneState):
             self.recent.observe(closed, self.occupied)
             self.last_values, self.last_applied = closed.values.copy(), closed.applied.copy()
 
-    def _observe_attendance(self, bin_number: int, occupied: Floats) -> None:
+    def _observe_attendance(self, closed: ClosedBin, occupied: Floats) -> None:
+        """Motion from before a booking is held into it, but is no sign that anyone attends."""
         if self._timetables:
-            span, has_state = self._calendar.span(bin_number, 1), self.sensed[:, Signal.OCCUPIED]
-            is_unsure = (
-                self.presence.handled | may_hide_a_sleeper(self._may_sleep, has_state, span)[:, 0]
-            )
-            self._attendance.observe(bin_number, (occupied == 0) & ~is_unsure)
+            span, has_state = self._calendar.span(closed.number, 1), self.sensed[:, Signal.OCCUPIED]
+            unheld = occupancy(closed.values, closed.values[:, Signal.MOTION] > 0, has_state)
+            is_unsure = np.isnan(occupied) | self.presence.handled | self.presence.co2.vetoes
+            is_unsure |= may_hide_a_sleeper(self._may_sleep, has_state, span)[:, 0]
+            self._attendance.observe(closed.number, (unheld == 0) & ~is_unsure)
 
     def _issue(self, steps: int, *, near_setpoints: bool = True) -> Outlook:
         self._outlook = self.forecast(steps, near_setpoints=near_setpoints)

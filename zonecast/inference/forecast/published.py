@@ -15,12 +15,14 @@ from zonecast.signals import ANY_MOMENT, APPLIED_KEYS, SIGNAL_KEYS, Mode
 _FLAG_KEYS = (*BIN_ALARMS, "alarm_sensor_stuck", *SOURCE_KEYS.values())
 _READING_KEYS = (*SIGNAL_KEYS, *APPLIED_KEYS)
 """Not what was advised: under the bin's start, it would contradict the advice issued then."""
+_STEPS = np.array([10**4 if key in ("power", "hvac_power") else 10**3 for key in _READING_KEYS])
+"""To each unit. A small load is a few watts, and is published in kW."""
 _STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)
 
 
 def zone_readings(closed: ClosedBin) -> list[Values]:
-    rows = np.hstack([closed.values, closed.applied], dtype=np.float64).round(3).tolist()
-    readings = [_known(_READING_KEYS, row) for row in rows]
+    rows = np.hstack([closed.values, closed.applied], dtype=np.float64)
+    readings = [_known(_READING_KEYS, row) for row in (np.rint(rows * _STEPS) / _STEPS).tolist()]
     for values in readings:
         for key in values.keys() & _STATE_KEYS:
             values[key] = int(values[key])

@@ -12,7 +12,7 @@ from tests.support.operated_site import ODD_ZONE, in_force, operated_site, undo_
 
 playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright")
 expect = playwright.expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 def import_an_empty_flat(daemon):
@@ -45,8 +45,16 @@ def page(screen, site):
 
 def go(page, site, **place):
     page.goto(f"{site.daemon.url}/#{urlencode(place)}")
+    if "zone" in place:  # until then, the last zone is shown with its own buttons
+        expect(page.locator("#zone-name")).to_have_text(place["zone"])
     words = {"zone": "this zone", "group": "the group", "": "the site"}[next(iter(place), "")]
     expect(page.locator("#control")).to_contain_text(f"Pause {words}")
+
+
+def wait_for_flat(site, number, degrees):
+    """On its thermostat, and in ThingsBoard."""
+    site.devices.wait_for(f"flat{number}/heat", degrees)
+    site.wait_for_thingsboard(f"flat {number}", "recommended_from", degrees)
 
 
 def press(within, name):
@@ -71,23 +79,21 @@ def test_a_vacancy_by_dates_is_corrected_in_the_form_paused_and_undone(page, sit
     form.get_by_label("Last day").fill("2026-02-20")
     page.keyboard.press("Enter")
     expect(bar).to_contain_text("Declared flat 2 vacant, Tue 3 Feb 2026 to Fri 20 Feb 2026")
-    site.devices.wait_for("flat2/heat", 16)
-    site.wait_for_thingsboard("flat 2", "setback_recommended", True)
+    wait_for_flat(site, 2, 16)
 
     bar.get_by_role("button", name="Pause this zone").dblclick(delay=100)
-    site.devices.wait_for("flat2/heat", 21)
+    wait_for_flat(site, 2, 21)
     site.wait_for_thingsboard("flat 2", "abstain_reason", "advice is paused")
     expect(bar).to_contain_text("Paused flat 2")
     check_view(page, "zone-paused", full_page=False)
     press(bar, "Resume this zone")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
     page.locator("#action-result").get_by_role("button", name="Undo: Resumed").click()
-    site.devices.wait_for("flat2/heat", 21)
+    wait_for_flat(site, 2, 21)
     undo(page, "Paused flat 2")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
     undo(page, "Declared flat 2 vacant")
-    site.devices.wait_for("flat2/heat", 21)
-    site.wait_for_thingsboard("flat 2", "setback_recommended", False)
+    wait_for_flat(site, 2, 21)
     newest = page.locator("#action-log li").first
     expect(newest).to_contain_text(re.compile(r"21:\d\d · pageUndid action \d+: Declared flat 2"))
 
@@ -105,14 +111,14 @@ def test_the_site_and_a_group_take_weekly_hours_times_and_a_pause(page, site):
     check_view(page, "weekly-form", full_page=False)
     press(form, "Declare vacant")
     expect(page.locator("#action-result")).to_contain_text("The site file still pauses archive")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
     press(bar, "Pause the site")
-    site.devices.wait_for("flat2/heat", 21)
+    wait_for_flat(site, 2, 21)
     site.wait_for_thingsboard("", "site_paused", True)
     expect(bar).to_contain_text("Paused by an operator")
     check_view(page, "site-paused")
     press(bar, "Resume the site")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
 
     go(page, site, group="flats")
     press(bar, "Comfortable…")
@@ -121,13 +127,13 @@ def test_the_site_and_a_group_take_weekly_hours_times_and_a_pause(page, site):
     check_view(page, "times-form", full_page=False)
     press(form, "Keep comfortable")
     expect(bar).to_contain_text("the group flats comfortable, Tue 3 Feb 2026 21:00 to 23:30")
-    site.devices.wait_for("flat2/heat", 21)
+    wait_for_flat(site, 2, 21)
     undo(page, "Declared the group flats comfortable")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
     press(bar, "Pause the group")
-    site.devices.wait_for("flat2/heat", 21)
+    wait_for_flat(site, 2, 21)
     press(bar, "Resume the group")
-    site.devices.wait_for("flat2/heat", 16)
+    wait_for_flat(site, 2, 16)
 
 
 def test_a_confirmed_vacancy_that_a_door_ends_is_declared_again_in_one_step(page, site):
@@ -135,17 +141,17 @@ def test_a_confirmed_vacancy_that_a_door_ends_is_declared_again_in_one_step(page
     press(page, "Confirm vacant…")
     check_view(page, "confirm-form", full_page=False)
     press(page.get_by_role("dialog"), "Confirm vacant")
-    site.devices.wait_for("flat1/heat", 16)
+    wait_for_flat(site, 1, 16)
     site.devices.publish("flat1/door", "true")
-    site.devices.wait_for("flat1/heat", 21)
+    wait_for_flat(site, 1, 21)
     site.devices.publish("flat1/door", "false")
     expect(page.locator("#control")).to_contain_text("A sign of life has ended it in flat 1.")
     check_view(page, "vacancy-ended", full_page=False)
     press(page, "Declare vacant again")
-    site.devices.wait_for("flat1/heat", 16)
+    wait_for_flat(site, 1, 16)
     assert len(in_force(site)) == 1
     undo(page, "Declared flat 1 vacant")
-    site.devices.wait_for("flat1/heat", 21)
+    wait_for_flat(site, 1, 21)
 
 
 def test_a_mute_takes_an_alarm_off_the_list_and_leaves_it_raised_in_thingsboard(page, site):
@@ -161,6 +167,7 @@ def test_a_mute_takes_an_alarm_off_the_list_and_leaves_it_raised_in_thingsboard(
     expect(attention).to_have_count(0)
     check_view(page, "muted", full_page=False)
     site.wait_for_thingsboard("cellar", "alarm_too_cold", True)
+    assert site.zone("cellar")["alarm_too_cold"]
     undo(page, "Muted")
     expect(attention).to_contain_text("too cold")
 

@@ -10,8 +10,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests.released import opening
-from tests.support.broker import wait_for
+from tests.support.broker import free_port, wait_for
 from tests.support.calendars import booking, calendar
+from tests.support.controlled_site import post
+from tests.support.daemon import Daemon
 from tests.support.live_site import TIMEZONE, live_site
 
 ROOT = Path(__file__).parent.parent
@@ -31,18 +33,24 @@ for name in ZONES:
 OWN, FULL_DEPTH = 21, 16
 
 
+@pytest.fixture(scope="module")
+def past(tmp_path_factory):
+    """A state folder with five days of 101."""
+    folder = tmp_path_factory.mktemp("past")
+    times = (EVENING.replace(minute=0) - n * timedelta(minutes=15) for n in range(1, 5 * 96))
+    rows = (f"{time.isoformat()},101,{int(8 <= time.hour < 17)},21" for time in times)
+    (folder / "past.csv").write_text("\n".join(["time,zone,occupied,heat_setpoint", *rows]))
+    (folder / "points.csv").write_text(POINTS)
+    daemon = Daemon(folder, f"mqtt://127.0.0.1:{free_port()}", "", EVENING.timestamp(), TIMEZONE)
+    daemon.command("import", folder / "past.csv")
+    return daemon.state_dir
+
+
 @pytest.fixture
-def site(tmp_path):
-    (folder := tmp_path / "site").mkdir()
-
-    def import_past(daemon):
-        times = (EVENING.replace(minute=0) - n * timedelta(minutes=15) for n in range(1, 5 * 96))
-        rows = (f"{time.isoformat()},101,{int(8 <= time.hour < 17)},21" for time in times)
-        (folder / "past.csv").write_text("\n".join(["time,zone,occupied,heat_setpoint", *rows]))
-        daemon.command("import", folder / "past.csv")
-
+def site(tmp_path, past):
+    shutil.copytree(past, (folder := tmp_path / "site") / "state")
     extra = '[control]\nmode = "on"\n[advice]\nnobody_sleeps = true\n'
-    with live_site(folder, POINTS, READINGS, extra, prepare=import_past, start=EVENING) as running:
+    with live_site(folder, POINTS, READINGS, extra, start=EVENING) as running:
         yield running
 
 
@@ -155,12 +163,16 @@ def test_a_dead_sensor(site):
 
 
 def test_a_new_sd_card(site):
-    back_up, restore = RECIPES["A new SD card"]
+    back_up, restore, look_through = RECIPES["A new SD card"]
     daemon = site.daemon
-    daemon.command("vacant", "hall", "--for", "3d")
+    tick(site, 2)
+    post(daemon, "vacant", '{"zone": "hall", "for": "3d"}')
     assert "thingsboard.token" in run(daemon, back_up)
-    daemon.stop()
+    wait_for_thermostat(site, "hall", FULL_DEPTH)
+    site.devices.publish("hall/door", "open")  # which the backup does not know
     wait_for_thermostat(site, "hall", OWN)
+    daemon.kill()
+    daemon.set_time(daemon.now() + 2 * 3600)
     for name in ("site.toml", "points.csv"):
         (daemon.folder / name).unlink()
     shutil.rmtree(daemon.state_dir)
@@ -172,6 +184,9 @@ def test_a_new_sd_card(site):
     run(daemon, rest.replace("check", "check --seconds 0.2"))
 
     tick(site, 2)
+    hall = site.zone("hall")
+    assert (hall["vacancy_ended_by"], hall["recommended_from"]) == ("someone may have come", OWN)
+    assert "Declared hall vacant" in run(daemon, look_through)
     wait_for_thermostat(site, "hall", FULL_DEPTH)
     site.wait_for_thingsboard("101", "abstain_reason", "")
 

@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
-        arguments = build_parser(words[0]).parse_args(words)
+        arguments = _parse(words)
         return int(arguments.run(arguments) or 0)
     except ZonecastError as error:
         return _fail(str(error), error.exit_code)
@@ -89,8 +89,18 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
         if name == chosen:
             module = import_module(f"zonecast.cli.{module_name}")
             getattr(module, f"add_{name}_arguments")(command)
-            command.set_defaults(run=getattr(module, f"{name}_command"))
+            command.set_defaults(run=getattr(module, f"{name}_command"), parser=command)
     return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """An option may stand between arguments, as in `mute damp --for 3d 101`."""
+    parser = build_parser(words[0])
+    arguments, left_over = parser.parse_known_args(words)
+    if left_over and words[0] in COMMANDS:
+        command: argparse.ArgumentParser = arguments.parser
+        return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
 
 
 def _fail(message: str, code: int) -> int:

@@ -10,13 +10,25 @@ from typing import Any
 
 from zonecast.cli.acting import act, is_running, list_actions, may_use_state, show_answer
 from zonecast.cli.daemon_api import add_daemon_options, print_json, printable, site_settings
-from zonecast.cli.release import add_patience_option, check_release, describe, run_release
+from zonecast.cli.release import (
+    PATIENCE_S,
+    add_patience_option,
+    are_setbacks_unattended,
+    check_release,
+    describe,
+    run_release,
+)
 from zonecast.errors import InputError
 from zonecast.timebase import load_timezone
 
 LOG_ENTRIES = 20
-_GOES_ON = re.compile(r"[a-z]\S*\n[a-z]\S*|([a-z]\S*|\d{4}\S*)\n\d{1,2}\D\S*", re.IGNORECASE)
-"""Two unquoted words of one time: days and more days, or days or a date and their hours."""
+_GOES_ON = re.compile(
+    r"""[a-z]\S* \n [a-z]\S*                   # days, and more days
+    | ([a-z]\S*|\d{4}\S*) \n \d{1,2}\D\S*      # days or a date, and their hours
+    | .* \n (to|-|/) | (to|-|/) \n .*          # the two ends of a range""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""Two unquoted words of one time, with a line break between them."""
 
 
 def _add_scope(parser: ArgumentParser, *, takes_zone: bool = True) -> None:
@@ -43,6 +55,18 @@ def _fields(arguments: Namespace) -> dict[str, Any]:
 
 def _carry_out(name: str, arguments: Namespace) -> None:
     show_answer(arguments, act(arguments, site_settings(arguments), name, _fields(arguments)))
+
+
+def _carry_out_and_restore(name: str, arguments: Namespace) -> None:
+    """For what asks for comfort: a daemon that was killed has left its setbacks in place."""
+    settings = site_settings(arguments)
+    answer = act(arguments, settings, name, _fields(arguments))
+    if not (settings and are_setbacks_unattended(settings)):
+        show_answer(arguments, answer)
+        return
+    outcome = run_release(settings, PATIENCE_S, pause=lambda: None)
+    show_answer(arguments, answer | {"notes": [*answer["notes"], *describe(outcome)]})
+    check_release(outcome)
 
 
 def add_pause_arguments(parser: ArgumentParser) -> None:
@@ -86,7 +110,8 @@ def add_comfortable_arguments(parser: ArgumentParser) -> None:
 
 
 def comfortable_command(arguments: Namespace) -> None:
-    _declare("comfortable", arguments)
+    _gather_times(arguments)
+    _carry_out_and_restore("comfortable", arguments)
 
 
 def add_vacant_arguments(parser: ArgumentParser) -> None:
@@ -97,18 +122,19 @@ def add_vacant_arguments(parser: ArgumentParser) -> None:
 
 
 def vacant_command(arguments: Namespace) -> None:
-    _declare("vacant", arguments)
+    _gather_times(arguments)
+    _carry_out("vacant", arguments)
 
 
-def _declare(name: str, arguments: Namespace) -> None:
-    words = list(arguments.when)
-    if arguments.zone is not None and (arguments.site or arguments.group is not None):
+def _gather_times(arguments: Namespace) -> None:
+    """After `--site` or `--group`, what was read as the zone is the first time, if one is due."""
+    words, given = list(arguments.when), _fields(arguments).keys()
+    if "zone" in given and given & {"site", "group"} and not given & {"for", "until", "again"}:
         words.insert(0, arguments.zone)
         arguments.zone = None
     arguments.when = ""
     for last, word in pairwise(["", *words]):
         arguments.when += (" " if _GOES_ON.fullmatch(f"{last}\n{word}") else ";") + word
-    _carry_out(name, arguments)
 
 
 def add_confirm_arguments(parser: ArgumentParser) -> None:
@@ -137,7 +163,7 @@ def add_undo_arguments(parser: ArgumentParser) -> None:
 
 
 def undo_command(arguments: Namespace) -> None:
-    _carry_out("undo", arguments)
+    _carry_out_and_restore("undo", arguments)
 
 
 def add_actions_arguments(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from zonecast.cli.acting import act
+from zonecast.cli.acting import act, is_running, may_use_state
 from zonecast.cli.daemon_api import printable
 from zonecast.cli.options import add_site_option, duration_s
 from zonecast.errors import ZonecastError
@@ -42,6 +42,14 @@ def release_command(arguments: Namespace) -> None:
         print(f"The site is paused until `zonecast resume`. {pause().get('warning', '')}".rstrip())
     print("\n".join(map(printable, describe(outcome))))
     check_release(outcome)
+
+
+def are_setbacks_unattended(settings: "Settings") -> bool:
+    if not may_use_state(settings) or is_running(settings):
+        return False
+    from zonecast.gateway.control.release import has_setbacks
+
+    return has_setbacks(settings)
 
 
 def run_release(settings: "Settings", patience_s: float, pause: Callable[[], object]) -> "Release":

@@ -170,6 +170,30 @@ def test_actions_outlast_a_kill_a_rename_and_a_full_disk(own_site):
 
 
 @pytest.mark.accept
+def test_a_killed_daemon_and_a_wrong_clock_leave_nobody_cold(own_site):
+    site, daemon = own_site, own_site.daemon
+    daemon.tick()
+    daemon.tick()
+    ask(site, "vacant", group="flats", until="2026-02-20")
+    site.devices.wait_for("flat1/heat", 16)
+    site.devices.wait_for("flat2/heat", 16)
+    site.devices.publish("flat1/door", "true")
+    wait_for(lambda: b'"flat 1":{"vacant' in (daemon.state_dir / "zones.json").read_bytes(), "it")
+    daemon.kill()
+    assert "Restored" in run(site, "comfortable", "flat 2", "--for", "2h")
+    site.devices.wait_for("flat1/heat", 21)
+    site.devices.wait_for("flat2/heat", 21)
+
+    daemon.start()
+    assert ask(site, "vacant", zone="flat 1", again=True)["notes"] == []
+    site.tb.clock = daemon.true_time
+    daemon.step_clock(5 * 86_400)
+    wait_for(lambda: daemon.events("clock_doubted"), "the doubt")
+    status, answer = post(daemon, "comfortable", '{"zone": "office", "for": "2h"}')
+    assert (status, answer["error"][:32]) == (400, "the clock is unset or has jumped")
+
+
+@pytest.mark.accept
 def test_a_new_card_gets_the_backups_actions_and_forget_erases_a_zones(own_site):
     site, daemon, backup = own_site, own_site.daemon, own_site.daemon.folder / "backup"
     ask(site, "vacant", zone="flat 2", when="2026-02-03/2026-02-20")
@@ -188,7 +212,11 @@ def test_a_new_card_gets_the_backups_actions_and_forget_erases_a_zones(own_site)
         "Declared flat 2 vacant",
     ]
 
-    assert "Action 2 stays until" in run(site, "forget", "flat 2", "--before", "2027-01-01")
+    assert site.zone("flat 2")["setback_reason"] == "declared vacant"  # the backup is fresh
+
+    said = run(site, "forget", "flat 2", "--before", "2027-01-01")
+    assert "Action 1 is erased too" in said
+    assert "Action 2 stays until" in said
     wait_for(lambda: len(in_force(site)) == 2, "the daemon to forget")
     daemon.stop()
     assert b"2026-02-20" not in (daemon.state_dir / "actions.json").read_bytes()

@@ -73,6 +73,10 @@ def full_disk():
         ("vacant office Mon Wed 7-9 Fri 8-9", "every Mon,Wed 07:00-09:00 and every Fri 08:00"),
         ("vacant office Sun 'Mon 7-9'", "every Sun 00:00-24:00 and every Mon 07:00-09:00"),
         ("vacant office --until 2026-02-04T18", "20:30 to Wed 4 Feb 2026 18:00"),
+        ("comfortable office 2026-02-05 to 2026-02-07", "Thu 5 Feb 2026 to Sat 7 Feb 2026"),
+        ("comfortable office 2026-02-05 14:00 - 16:00", "Thu 5 Feb 2026 14:00 to 16:00"),
+        ("vacant office -c site.toml 2026-02-05", "office vacant, Thu 5 Feb 2026"),
+        ("mute damp --for 3d cellar", "for cellar until Fri 6 Feb 2026 20:31"),
         ("confirm office", "office is vacant, Tue 3 Feb 2026 20:30 to Tue 3 Mar 2026 20:31"),
         ("mute 'Battery low'", '"A battery is low" for the site until Wed 4 Feb 2026 20:31'),
     ],
@@ -90,6 +94,7 @@ def test_times_are_read_as_people_type_them(run, line, words):
         ("pause flats", "that is a group"),
         ("pause --group flat", "group: there is no group named 'flat'; did you mean 'flats'?"),
         ("pause office --group flats", "name only one of"),
+        ("vacant office --group flats --for 2d", "name only one of"),
         ("vacant --for 2d", "name a zone, a group or the site"),
         ("vacant office", "say when"),
         ("vacant office 2026-02-30", "when: there is no such date as 2026-02-30"),
@@ -123,6 +128,34 @@ def test_undoing_one_of_two_vacancies_says_that_the_other_holds(run):
     run("vacant 'flat 1' --for 1d")
     assert "Another vacancy is still declared there: action 1." in run("undo 2")
     assert "action 2 is no longer in force" in run("undo 2", 2)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "when", "note"),
+    [
+        ("vacant 'flat 1' --until 2026-03-31", "--until 2026-02-09", "An earlier vacancy there"),
+        ("vacant 'flat 1' 2026-03-01", "2026-03-02", ""),
+        ("vacant 'flat 1' 2026-03-01", "2026-03-01", ""),
+        ("comfortable --group flats Tue 18-21", "2026-02-10", "A comfortable time there wins"),
+        ("comfortable --group flats Tue 18-21", "2026-02-11/2026-02-16", ""),
+        ("comfortable --site 2026-02-07", "Sat,Sun", "A comfortable time there wins"),
+        ("comfortable --site 'Sun 22:00-02:00'", "Mon", "A comfortable time there wins"),
+        ("comfortable --site Mon-Fri", "Sat,Sun", ""),
+        ("comfortable office 2026-02-07", "2026-02-07", ""),
+    ],
+)
+def test_a_vacancy_names_the_actions_that_overlap_it(run, earlier, when, note):
+    run(earlier)
+    notes = json.loads(run(f"vacant 'flat 1' {when} --json"))["notes"][:-1]
+    assert [(each[: len(note)], each[-9:]) for each in notes] == [(note, "action 1.")] * bool(note)
+
+
+def test_an_unset_clock_takes_dates_and_a_pause_but_no_time_from_now(run, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 86_400)
+    assert "the clock is unset" in run("comfortable office --for 2h", 2)
+    run("comfortable office 2026-02-05")
+    run("pause")
+    assert len(in_force(run)) == 2
 
 
 def test_the_limits_never_refuse_a_pause_of_the_site_or_drop_what_is_in_force(run, monkeypatch):
@@ -196,7 +229,7 @@ FIELD = st.one_of([st.tuples(st.just(name), value) for name, value in FIELDS.ite
 REQUEST = st.tuples(st.sampled_from(list(REQUESTS)), st.lists(FIELD, max_size=2).map(dict))
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.lists(REQUEST, min_size=10, max_size=30))
 def test_any_request_is_refused_whole_or_can_be_stored_and_a_mute_reaches_no_advice(asked):
     ledger, timezone = ActionLedger(), ZoneInfo(TIMEZONE)

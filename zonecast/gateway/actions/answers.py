@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import product, starmap
 from typing import Any
 
 from zonecast.config.model import Settings
@@ -19,7 +20,7 @@ from zonecast.gateway.actions.ledger import (
 from zonecast.gateway.actions.requests import Done, can_undo
 from zonecast.inference.periods import Period
 from zonecast.inference.publication import SITE_ALARMS, ZONE_ALARMS
-from zonecast.timebase import load_timezone
+from zonecast.timebase import BINS_PER_DAY, load_timezone
 
 _NAMES_SHOWN = 3
 _WORDS = {
@@ -126,12 +127,31 @@ class ActionAnswers:
         if action.kind is (ActionKind.PAUSE if action.ending else ActionKind.RESUME):
             yield from self._pauses(zones)
         elif action.kind in VACANCIES and action.ending:
-            if others := [str(each.id) for each in self._touching(zones, VACANCIES)]:
-                yield f"Another vacancy is still declared there: action {_listed(others)}."
+            if others := self._touching(zones, VACANCIES):
+                yield f"Another vacancy is still declared there: action {_numbers(others)}."
         elif action.kind in VACANCIES:
             yield from self._pauses(zones)
+            yield from self._other_times(action, zones)
             if any(each.comfortable for zone in zones for each in self.settings.sections_of(zone)):
                 yield "The site file's comfortable times stay comfortable."
+
+    def _other_times(self, vacancy: Action, zones: Sequence[str]) -> Iterator[str]:
+        """Whoever declares a shorter vacancy may take it for a correction of the longer one."""
+        timezone = load_timezone(self.settings.site.timezone)
+        own, named = periods_of(vacancy, timezone), set(zones)
+
+        def overlapping(*kinds: ActionKind) -> list[Action]:
+            others = (each for each in self._touching(zones, kinds) if each.key != vacancy.key)
+            return [each for each in others if _overlap(own, periods_of(each, timezone))]
+
+        def stands(other: Action) -> bool:
+            shared = named.intersection(self.ledger.zones_of(other.scope))
+            return not all(starmap(self.has_ended, product(shared, periods_of(other, timezone))))
+
+        if others := list(filter(stands, overlapping(*VACANCIES))):
+            yield f"An earlier vacancy there still holds as well: action {_numbers(others)}."
+        if others := overlapping(ActionKind.COMFORTABLE):
+            yield f"A comfortable time there wins over it: action {_numbers(others)}."
 
     def _pauses(self, zones: Sequence[str]) -> Iterator[str]:
         in_file = [zone for zone in zones if self.settings.advice_for(zone, "paused")]
@@ -153,6 +173,19 @@ class ActionAnswers:
 
 def _place(scope: Scope) -> str:
     return scope.zone or (f"the group {scope.group}" if scope.group else "the site")
+
+
+def _overlap(some: Sequence[Period], others: Sequence[Period]) -> bool:
+    def meet(one: Period, other: Period) -> bool:
+        one, other = (other, one) if one.weekdays else (one, other)
+        times = one.between(0, 7 * BINS_PER_DAY) if one.weekdays else [one]
+        return any(any(other.between(each.start, each.end)) for each in times)
+
+    return any(starmap(meet, product(some, others)))
+
+
+def _numbers(actions: Sequence[Action]) -> str:
+    return _listed([str(action.id) for action in actions])
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -153,12 +153,12 @@ class ActionLedger(msgspec.Struct):
         self.groups |= groups
 
     def erase(self, zone: str, before_ms: int, now_ms: int) -> list[Action]:
-        """Erase what was done to a zone before a time. Return what stays, to keep it warm."""
+        """Erase a zone's from before a time, unless it keeps it warm. Return those in force."""
         old = [each for each in self.actions if each.zone == zone and each.time < before_ms]
-        kept = [each for each in old if each.kind in CAREFUL and each.is_in_force(now_ms)]
-        erased = set(old) - set(kept)
+        in_force = [each for each in old if each.is_in_force(now_ms)]
+        erased = set(old) - {each for each in in_force if each.kind in CAREFUL}
         self.actions = [each for each in self.actions if each not in erased]
-        return kept
+        return in_force
 
     def _rename(self, roster: Roster) -> None:
         known = self.left | self.roster

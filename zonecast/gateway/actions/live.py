@@ -23,6 +23,7 @@ from zonecast.gateway.actions.requests import (
     ScopedRequest,
     VacantRequest,
 )
+from zonecast.gateway.runtime.clock import ClockState, SiteClock
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.live.advisor import Advisor
 from zonecast.timebase import BIN_S, STEPS, load_timezone
@@ -51,7 +52,7 @@ class SiteActions:
     def __init__(
         self,
         pipeline: _Pipeline,
-        now: Callable[[], float],
+        clock: SiteClock,
         on_change: Callable[[], None],
         plan_again: Callable[[], None],
     ) -> None:
@@ -59,7 +60,7 @@ class SiteActions:
         self.effects = ActionEffects()
         self.in_force: list[Action] = []
         self.cannot_save = False
-        self._now, self._on_change, self._plan_again = now, on_change, plan_again
+        self._clock, self._on_change, self._plan_again = clock, on_change, plan_again
         self._is_paused_from_afar = False
         self._file = ActionFile(pipeline.settings.site.state_dir)
         self._ledger = self._file.read(self._now_ms)
@@ -99,7 +100,9 @@ class SiteActions:
         if isinstance(request, VacantRequest) and request.again:
             request = self._with_ended_times(request)
         timezone = load_timezone(self._pipeline.settings.site.timezone)
-        done = request.carry_out(Occasion(self._ledger, source, self._now(), timezone))
+        is_sound = self._clock.state is ClockState.SOUND
+        occasion = Occasion(self._ledger, source, self._clock.now(), timezone, is_sound)
+        done = request.carry_out(occasion)
         answer = self._answers().outcome(done)
         if done.has_changed:
             log.info("action", id=done.action.id, source=source.value, text=answer["text"])
@@ -136,7 +139,7 @@ class SiteActions:
 
     @property
     def _now_ms(self) -> int:
-        return round(self._now() * 1000)
+        return round(self._clock.now() * 1000)
 
     def _apply(self) -> None:
         pipeline, before = self._pipeline, set(self.in_force)
@@ -156,7 +159,7 @@ class SiteActions:
     def _is_in_forecast(self, action: Action) -> bool:
         """A later time can wait for the next tick, and an extra one publishes every zone."""
         calendar = Calendar(self._pipeline.settings.site.timezone, None)
-        first = calendar.local_bin(int(self._now() // BIN_S))
+        first = calendar.local_bin(int(self._clock.now() // BIN_S))
         periods = periods_of(action, calendar.timezone)
         return any(any(period.between(first, first + STEPS)) for period in periods)
 

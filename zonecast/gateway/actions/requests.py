@@ -44,6 +44,7 @@ class Occasion:
     source: ActionSource
     now: float
     timezone: ZoneInfo
+    is_clock_sound: bool = True
 
     @property
     def now_ms(self) -> int:
@@ -186,6 +187,10 @@ class _Comfortable(_Timed, kw_only=True):
             raise InputError(
                 'say when: "2027-12-24/2028-01-02", "2027-01-04T14:00/2027-01-04T16:00" or '
                 '"Mon-Fri 07:00-19:00"; or from now on, with for or until'
+            )
+        if not occasion.is_clock_sound:  # it would be over, or far off, once the clock is right
+            raise InputError(
+                'the clock is unset or has jumped, so "from now" is not known; give dates or times'
             )
         return (from_now_until(end, occasion.now, occasion.timezone),)
 

@@ -18,8 +18,9 @@ from zonecast.config.site import load_site
 from zonecast.errors import InputError, ZonecastError
 from zonecast.gateway.actions.answers import ActionAnswers
 from zonecast.gateway.actions.file import ActionFile
-from zonecast.gateway.actions.ledger import WHOLE_SITE, ActionLedger, ActionSource
+from zonecast.gateway.actions.ledger import CAREFUL, WHOLE_SITE, ActionLedger, ActionSource
 from zonecast.gateway.actions.requests import Occasion, PauseRequest, ScopedRequest, read_request
+from zonecast.gateway.runtime.clock import EARLIEST
 from zonecast.gateway.state.folder import finish_restore, has_daemon
 from zonecast.timebase import load_timezone
 
@@ -35,7 +36,7 @@ def act_on_state(site_file: Path, settings: Settings, name: str, body: bytes) ->
         )
         settings = _follow_points(ledger, site_file, settings, is_needed=not is_for_site)
         timezone = load_timezone(settings.site.timezone)
-        occasion = Occasion(ledger, ActionSource.COMMAND_LINE, now, timezone)
+        occasion = Occasion(ledger, ActionSource.COMMAND_LINE, now, timezone, now >= EARLIEST)
         done = request.carry_out(occasion)
         if done.has_changed and not file.store(ledger):
             if not (isinstance(request, PauseRequest) and done.action.scope == WHOLE_SITE):
@@ -63,16 +64,17 @@ def list_from_state(
 def forget_actions(
     settings: Settings, points: Sequence[Point], zone: str, before_ms: int
 ) -> list[str]:
-    """Erase a zone's, and return a sentence on each that stays in force."""
+    """Erase a zone's, and return a sentence on each that was in force."""
     now = time.time()
     with _opened(settings, now) as (file, ledger):
         name = former_names(ledger.left | ledger.roster, roster_of(points)).get(zone, zone)
         count = len(ledger.actions)
-        kept = ledger.erase(name, before_ms, round(now * 1000))
+        in_force = ledger.erase(name, before_ms, round(now * 1000))
         if len(ledger.actions) < count and not file.store(ledger):
             raise ZonecastError(f"{settings.site.state_dir}: cannot erase the zone's actions")
     answers = ActionAnswers(ledger, settings, round(now * 1000))
-    return [f"Action {each.id} stays until it is undone: {answers.text(each)}." for each in kept]
+    fates = {True: "stays until it is undone", False: "is erased too, and no longer holds"}
+    return [f"Action {a.id} {fates[a.kind in CAREFUL]}: {answers.text(a)}." for a in in_force]
 
 
 @contextmanager

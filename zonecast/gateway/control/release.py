@@ -55,6 +55,12 @@ async def release(settings: Settings, patience_s: float, pause: Callable[[], obj
         return await _through_the_daemon(settings, patience_s, pause)
 
 
+def has_setbacks(settings: Settings) -> bool:
+    """It takes no lock, and so keeps no daemon from starting."""
+    with storage_errors(settings):
+        return bool(_set_back(holds_beside_daemon(settings.site.state_dir)))
+
+
 async def _through_the_daemon(
     settings: Settings, patience_s: float, pause: Callable[[], object]
 ) -> Release:

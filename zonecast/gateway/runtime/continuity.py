@@ -100,6 +100,10 @@ class ZoneContinuity:
         if self._has_started:  # at a start, not every source has had its say yet
             self._declarations.forget_withdrawn_vacancies()
 
+    def doubt_vacancies(self) -> None:
+        """Anyone may have come since the state was saved, and ended one."""
+        self._may_lack_ended = True
+
     def keep_up(self) -> None:
         """Move each departure on. Call it before any advice under a new list, and often."""
         if self._may_lack_ended:

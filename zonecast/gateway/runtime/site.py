@@ -28,6 +28,7 @@ from zonecast.gateway.runtime.reports import SiteReports
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import ReportRequest
+from zonecast.inference.live.declared import ENDED_BY
 from zonecast.inference.periods import Booking
 from zonecast.inference.publication import (
     LastDay,
@@ -47,6 +48,8 @@ UNSAVED_ADVICE_S = 60
 """How long after its last save a daemon that was killed may still have published."""
 STOP_PATIENCE_S, LONGEST_STOP_S = 6, 60
 """A stop waits this long for the last restore to be confirmed, and this long in all."""
+FRESH_BACKUP_S = 3600
+"""One that is no older, as in a planned move to a new card, is like a restart."""
 NO_FORECAST_YET = "The first forecast has not been made yet."
 
 log = structlog.get_logger()
@@ -92,7 +95,9 @@ class RunningSite(SiteReadout):
         self._pipeline = Pipeline(
             settings, points, start, self._publish, self.wake, saved, controller
         )
-        self.actions = SiteActions(self._pipeline, self.now, self._show_actions, self._plan_again)
+        self.actions = SiteActions(
+            self._pipeline, self._clock, self._show_actions, self._plan_again
+        )
         self._calendars = CalendarFollower(settings, self.now, self._set_bookings, self._plan_again)
         if self._disk.checkpoint_has_gap:
             self._advisor.doubt_presence(start, max(clock.now(), start))
@@ -118,6 +123,8 @@ class RunningSite(SiteReadout):
         self._continuity = ZoneContinuity(
             self._pipeline, saved, self._retain, self._uplink, self.now()
         )
+        if self._disk.checkpoint_has_gap and abs(clock.now() - start) > FRESH_BACKUP_S:
+            self._continuity.doubt_vacancies()
         self.set_remote_pause(bool(self._uplink and self._uplink.has_paused_site))
 
     # What the daemon calls.
@@ -313,6 +320,8 @@ class RunningSite(SiteReadout):
         self._outputs.publish(publication, self._advisor)
         if self._control.controller.is_active:
             self._control.wake()
+        if publication.values.get(ENDED_BY):  # stored at once, or a power cut would revive it
+            self.wake()
 
     def _show_actions(self) -> None:
         self._outputs.show_pause(bool(self.actions.paused_by), has_ticked=bool(self._health.ticks))

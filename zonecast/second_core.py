@@ -3,6 +3,7 @@
 It is a plain child on two pipes. `multiprocessing` would run the caller's script a second time.
 """
 
+import fcntl
 import os
 import pickle
 import subprocess
@@ -14,6 +15,9 @@ from typing import IO, Any, ParamSpec, cast
 from zonecast.errors import ZonecastError
 
 Arguments = ParamSpec("Arguments")
+
+_SENT_AT_ONCE, _PIPE_BYTES = 2**16, 2**20
+"""So that neither process has to wake, or wait, for each of the other's steps."""
 
 # Otherwise glibc hands each call's arrays back to the kernel, which costs a third of the time.
 _KEEP_FREED_MEMORY = dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**24))
@@ -31,8 +35,12 @@ def on_second_core(method: Callable[Arguments, None]) -> Iterator[Callable[Argum
     )
     pipe = subprocess.PIPE
     # In its own group it does not hear Ctrl-C, and ends quietly when its pipe does.
-    child = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment, process_group=0)
+    child = subprocess.Popen(
+        command, _SENT_AT_ONCE, stdin=pipe, stdout=pipe, env=environment, process_group=0
+    )
     calls = cast(IO[bytes], child.stdin)
+    with suppress(AttributeError, OSError):  # only Linux can, and it may refuse
+        fcntl.fcntl(calls, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def call(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> None:
         try:

@@ -26,6 +26,8 @@ _FORMS = (
 )
 _DASH = re.compile(r" ?[-\u2010-\u2015\u2212] ?| to ")
 _DATED = re.compile(r"\d{4}-?[\dw]")
+_LIKE_A_DATE = re.compile(r"[\d.-]+")
+"""Such as "12-24" or "01.05-08.05", which would also read as hours."""
 _CLOCK = r"(\d{1,2})(?:[:.h](\d\d))? ?(am|pm)?"
 _HOURS = re.compile(f"{_CLOCK}-{_CLOCK}")
 _DAYS_AND_HOURS = re.compile(r"([a-z][a-z. &-]*?)?[ :]*(\d.*)?")
@@ -85,7 +87,7 @@ def parse_times(given: Any) -> tuple[DeclaredTime, ...]:
     times: list[DeclaredTime] = []
     for number, entry in enumerate(entries, 1):
         try:
-            for each in _times_of(entry):
+            for each in _times_of(entry, times):
                 times.append(each)
                 if len(times) > MAX_TIMES:
                     break
@@ -105,14 +107,19 @@ def parse_weekly_hours(given: Any) -> tuple[DeclaredTime, ...]:
     return times
 
 
-def _times_of(entry: Any) -> Iterator[DeclaredTime]:
+def _times_of(entry: Any, earlier: list[DeclaredTime]) -> Iterator[DeclaredTime]:
+    """Hours alone are daily, unless they follow days or dates that they may be meant for."""
     if isinstance(entry, DeclaredTime):
         yield entry
     elif isinstance(entry, list | tuple):
         yield _dated(_plain("/".join(map(str, entry))))
     else:
         for line in re.split("[;\n]", str(entry)):
-            yield from _times_in([_plain(piece) for piece in line.split(",") if piece.strip()])
+            if not (pieces := [_plain(piece) for piece in line.split(",") if piece.strip()]):
+                continue
+            is_daily = all(isinstance(e, WeeklyHours) and e.days == _EVERY_DAY for e in earlier)
+            may_be_date = _LIKE_A_DATE.fullmatch(pieces[0])
+            yield from _times_in(pieces, _EVERY_DAY if is_daily and not may_be_date else ())
 
 
 def _plain(text: str) -> str:
@@ -121,10 +128,9 @@ def _plain(text: str) -> str:
     return _DASH.sub("-", text)
 
 
-def _times_in(pieces: list[str]) -> Iterator[DeclaredTime]:
+def _times_in(pieces: list[str], days: tuple[int, ...]) -> Iterator[DeclaredTime]:
     """Days wait for the next hours, as in "Mon,Wed 7-9". Further hours are for the same days."""
     waiting: set[int] = set()
-    days = _EVERY_DAY
     for piece in pieces:
         if _DATED.match(piece):
             if waiting:
@@ -139,7 +145,7 @@ def _times_in(pieces: list[str]) -> Iterator[DeclaredTime]:
             days, waiting = tuple(sorted(waiting)) or days, set()
             hours = _hours(parts[2])
             if not days:
-                raise ValueError("hours that follow a date need a date or days of their own")
+                raise ValueError(f"hours need a date or days of their own; {_FORMS}")
             yield WeeklyHours(days, *hours)
     if waiting:
         yield WeeklyHours(tuple(sorted(waiting)), 0, DAY_MINUTES)

@@ -40,11 +40,25 @@ READ = {
         calendar("X-WR-TIMEZONE:Europe/London", event("DTSTART:20270322T130000", "DURATION:PT2H")),
         [FIRST],
     ),
+    "the calendar's Windows time zone": (
+        calendar(
+            "X-WR-TIMEZONE:Tokyo Standard Time", event("DTSTART:20270322T220000", "DURATION:PT2H")
+        ),
+        [FIRST],
+    ),
+    "an unknown zone that no event is in": (
+        calendar("X-WR-TIMEZONE:Head office", event(*MEETING)),
+        [FIRST],
+    ),
     "a Windows time zone": (PLAIN.replace("Europe/Vienna", "W. Europe Standard Time"), [FIRST]),
     "a zone of its own": (calendar(own_zone("+0300"), IN_OWN_ZONE), [FIRST]),
     "another of that name": (calendar(own_zone("+0400"), IN_OWN_ZONE), ["22 13:00-22 15:00"]),
     "a zone defined last": (calendar(IN_OWN_ZONE, own_zone("+0300")), [FIRST]),
     "a whole day": (calendar(event("DTSTART;VALUE=DATE:20270328")), ["28 00:00-29 00:00"]),
+    "a whole day that ends on itself": (
+        calendar(event("DTSTART;VALUE=DATE:20270323", "DTEND;VALUE=DATE:20270323")),
+        ["23 00:00-24 00:00"],
+    ),
     "whole days": (
         calendar(event("DTSTART;VALUE=DATE:20270323", "DTEND;VALUE=DATE:20270325")),
         ["23 00:00-25 00:00"],
@@ -100,6 +114,12 @@ REFUSED = {
     "no start": (calendar(event()), "line 3: this event has no DTSTART"),
     "a bad date": (PLAIN.replace("20270322T14", "20271322T14"), "line 3: this event has an unread"),
     "backwards": (PLAIN.replace("T16", "T12"), "line 3: this event ends before it starts"),
+    "a negative length": (calendar(event(MEETING[0], "DURATION:-PT2H")), "ends before it starts"),
+    "no frequency": (calendar(event(*MEETING, "RRULE:COUNT=2")), "has an RRULE with no FREQ"),
+    "the calendar's unknown zone": (
+        calendar("X-WR-TIMEZONE:Europe/Viena", event("DTSTART:20270322T140000")),
+        "line 4: this event is in the unknown time zone 'Europe/Viena'",
+    ),
     "no colon": (calendar(event(MEETING[0], "DURATION=PT2H")), "line 7: DURATION needs a colon"),
     "two starts": (PLAIN.replace("DTEND", "DTSTART"), "line 3: this event has DTSTART twice"),
     "an unknown zone": (PLAIN.replace("Vienna", "Viena"), "unknown time zone 'Europe/Viena'"),

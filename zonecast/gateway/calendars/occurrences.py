@@ -44,6 +44,7 @@ def bookings_in(outline: Outline, start: datetime, end: datetime) -> list[EventT
         events = [(next(lines), event) for event in calendar.walk("VEVENT")]
         if str(calendar.get("METHOD", "")).upper() == "CANCEL":
             continue
+        _settle_own_zone(calendar, events)
         for series in _series_of(events):
             with _bounded(f"line {series[0][0]}: this event cannot be read", LONGEST_SERIES_S):
                 found.update(_occurrences(calendar, series, start, end))
@@ -53,6 +54,20 @@ def bookings_in(outline: Outline, start: datetime, end: datetime) -> list[EventT
                     f"{MOST_BOOKINGS:,} bookings in {(end - start).days} days"
                 )
     return sorted(found)
+
+
+def _settle_own_zone(calendar: Any, events: Series) -> None:
+    """The library passes over an X-WR-TIMEZONE that is unknown, or has a Windows name."""
+    if not (name := str(calendar.get("X-WR-TIMEZONE", ""))):
+        return
+    with _bounded("its X-WR-TIMEZONE cannot be read", LONGEST_SERIES_S):
+        if key := getattr(icalendar.timezone.tzp.timezone(name), "key", None):
+            calendar["X-WR-TIMEZONE"] = key
+            return
+    for line, event in events:
+        begins = None if event.errors else getattr(event.get("DTSTART"), "dt", None)
+        if isinstance(begins, datetime) and not begins.tzinfo:
+            raise InputError(f"line {line}: this event is in the unknown time zone {name[:60]!r}")
 
 
 def _series_of(events: Series) -> Iterator[Series]:
@@ -90,7 +105,10 @@ def _occurrences(
         calendar.add_component(event)
     for each in recurring_ical_events.of(calendar).between(start, end):
         if not _is_cancelled(each):
-            first, last = (_instant(each[key].dt, start.tzinfo) for key in ("DTSTART", "DTEND"))
+            begins, ends = each["DTSTART"].dt, each["DTEND"].dt
+            if begins == ends and not isinstance(begins, datetime):
+                ends += timedelta(days=1)  # an all-day event that names its last day as its end
+            first, last = _instant(begins, start.tzinfo), _instant(ends, start.tzinfo)
             yield first, max(last, first + 1)
 
 
@@ -112,14 +130,19 @@ def _fault_of(event: Any) -> str | None:
             first = value.dts[0].dt if hasattr(value, "dts") else value.dt
             if "TZID" in value.params and isinstance(first, datetime) and not first.tzinfo:
                 return f"is in the unknown time zone {str(value.params['TZID'])[:60]!r}"
+    if any("FREQ" not in rule for rule in _all(event, "RRULE")):
+        return "has an RRULE with no FREQ"
     if any(map(_is_too_frequent, _all(event, "RRULE"))):
         return "repeats more often than hourly"
-    if "DTEND" in event:
-        begins, ends = event["DTSTART"].dt, event["DTEND"].dt
-        zone = getattr(begins, "tzinfo", None) or getattr(ends, "tzinfo", None) or UTC
-        if _instant(ends, zone) < _instant(begins, zone):
-            return "ends before it starts"
-    return None
+    return "ends before it starts" if _is_backwards(event) else None
+
+
+def _is_backwards(event: Any) -> bool:
+    if "DTEND" not in event:
+        return "DURATION" in event and event["DURATION"].dt < timedelta()
+    begins, ends = event["DTSTART"].dt, event["DTEND"].dt
+    zone = getattr(begins, "tzinfo", None) or getattr(ends, "tzinfo", None) or UTC
+    return _instant(ends, zone) < _instant(begins, zone)
 
 
 def _is_too_frequent(rule: Any) -> bool:

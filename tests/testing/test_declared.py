@@ -91,6 +91,14 @@ def test_a_booking_stands_unless_a_sensor_is_sure_that_nobody_came(booked, lines
         assert result.advice(zone)["setback_recommended"]
 
 
+@pytest.mark.parametrize(("left", "released"), [(-2, 30), (2, 45), (20, 3 * HOUR)])
+def test_those_who_leave_the_meeting_before_do_not_attend_the_next(booked, left, released):
+    before = "END:VEVENT\nBEGIN:VEVENT\nUID:2\nDTSTART:20261111T010000Z\nDURATION:PT1H"
+    lines = [(START - HOUR, "office/occupied", True), (START + left, "office/occupied", False)]
+    result = booked(lines, end=f"DTEND:20261111T050000Z\n{before}", extra=VACANT, days=0)
+    assert held(result, "office", START + released - 1, START + released) == [21, 16]
+
+
 def test_stillness_at_night_releases_no_booking(booked):
     result = booked([(0, "office/motion", False)], extra=VACANT, points=MOTION_POINTS, days=0)
     assert held(result, "office", END - 1, END) == [21, 16]
@@ -108,6 +116,46 @@ def test_the_people_of_a_booking_end_no_vacancy(booked):
         (END + 5, "hall/door", True),
     ]
     assert booked(doors, extra=VACANT, days=0).advice("hall")["setback_recommended"]
+
+
+def test_a_dial_keeps_a_meeting_that_overruns_warm_for_two_hours_of_a_vacancy(booked):
+    result = booked([(START + 70, "hall/heat", 22)], end="DURATION:PT1H", extra=VACANT, days=0)
+    assert held(result, "hall", START + 69, START + 194, START + 195) == [16, 22, 17]
+
+
+def test_a_dial_that_is_turned_back_to_where_it_was_ends_a_vacancy(play):
+    lines = [*resting(), (1, "hall/heat", 16), (68, "hall/heat", 20)]
+    result = play(lines, until=5 * HOUR, extra=VACANT, days=0)
+    assert held(result, "hall", 67, 68, 5 * HOUR) == [16, 20, 20]
+    assert result.advice("hall")["vacancy_ended_by"] == "the dial was turned"
+
+
+@pytest.mark.parametrize(("zone", "turned_to"), [("hall", 20), ("hall", 19), ("office", 19)])
+def test_a_turn_that_may_be_a_programmes_suspends_a_vacancy_for_two_hours(play, zone, turned_to):
+    lines = [*resting(), (1, f"{zone}/heat", 16), (HOUR, f"{zone}/heat", turned_to)]
+    result = play(lines, until=4 * HOUR, extra=VACANT, days=0)
+    assert held(result, zone, 59, HOUR, 194, 195) == [16, turned_to, turned_to, 16]
+
+
+def test_an_automations_restore_for_a_booking_ends_no_vacancy(booked):
+    result = booked(
+        [(-1, "hall/heat", 20), (1, "hall/heat", 16), (98, "hall/heat", 20)], extra=VACANT, days=0
+    )
+    assert held(result, "hall", 1, 97, END) == [16, 20, 16]
+
+
+def test_a_vacancy_waits_for_someone_whom_a_covered_sensor_misses(play):
+    doors = [
+        (hour * HOUR + later, topic, value)
+        for hour in range(1, 36, 3)
+        for later, topic, value in [
+            (0, "office/door", True),
+            (1, "office/door", False),
+            (2, "office/occupied", False),
+        ]
+    ]
+    result = play([*resting(), *doors], until=40 * HOUR, extra=VACANT, days=0)
+    assert held(result, "office", 3 * HOUR, 40 * HOUR) == [16, 21]
 
 
 def test_a_vacancy_resumes_after_a_visit_at_the_full_depth(play):

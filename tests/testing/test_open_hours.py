@@ -64,6 +64,14 @@ def test_a_door_or_a_dial_overrides_closed_hours_for_two_hours(play, topic, valu
     assert result.advice("hall")["setback_recommended"]
 
 
+@pytest.mark.parametrize(("minute", "turned_to"), [(68, 20), (60, 20), (60, 19)])
+def test_a_dial_turned_up_from_the_setback_overrides_closed_hours(play, minute, turned_to):
+    lines = [*resting(), (1, "hall/heat", 16), (minute, "hall/heat", turned_to)]
+    result = play(lines, until=4 * HOUR, extra=HOURS, days=0)
+    held = [result.advice("hall", at(each))["recommended_from"] for each in (59, minute, 194, 195)]
+    assert held == [16, turned_to, turned_to, 16]
+
+
 def test_co2_overrides_closed_hours_until_it_decays(play):
     ppm = [430] * 8 + [430 + 120 * n for n in range(8)] + [430 + 840 * 0.8**n for n in range(20)]
     lines = [*resting(), *((10 * n, "hall/co2", value) for n, value in enumerate(ppm))]

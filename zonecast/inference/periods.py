@@ -19,6 +19,7 @@ FOR_EVER = (day_of(date.max) + 1) * BINS_PER_DAY
 RELEASED_AFTER = timedelta(minutes=30)
 """A booking that nobody has attended by then."""
 _BIN = timedelta(seconds=BIN_S)
+_RELEASED_BINS = RELEASED_AFTER // _BIN
 _MIDNIGHT = wall_clock(0)
 
 
@@ -54,6 +55,8 @@ class Period:
     """If it repeats. `start` and `end` then count from the midnight that begins each such day."""
     released_at: int = FOR_EVER
     """When a booking lapses, if nobody has come."""
+    follows_another: bool = False
+    """In its first bin, the people of the booking before it may still be leaving."""
 
     @classmethod
     def of_dates(
@@ -107,7 +110,8 @@ class Period:
         return Times(wall_clock(self.start), wall_clock(min(self.end, FOR_EVER - 1)))
 
     def is_released(self, local_bin: int, empty_since: int) -> bool:
-        return empty_since <= self.start and local_bin >= self.released_at
+        is_unattended = empty_since <= self.start + self.follows_another
+        return is_unattended and local_bin >= max(self.released_at, empty_since + _RELEASED_BINS)
 
     @property
     def dates(self) -> tuple[date, date]:
@@ -137,7 +141,11 @@ class Bookings:
 
     def __init__(self, bookings: Iterable[Booking], zone: tzinfo) -> None:
         periods = {_booked(booking, zone) for booking in bookings}
-        self.periods = sorted(periods, key=lambda period: (period.start, period.end))
+        ends = {period.end for period in periods}
+        self.periods = [
+            replace(period, follows_another=True) if period.start in ends else period
+            for period in sorted(periods, key=lambda period: (period.start, period.end))
+        ]
         self._starts = [period.start for period in self.periods]
         self._latest_ends = list(accumulate((period.end for period in self.periods), max))
 

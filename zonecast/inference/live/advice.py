@@ -7,9 +7,7 @@ from zonecast.bins import Flags
 from zonecast.inference.live.declared import DeclaredSteps
 from zonecast.inference.live.moment import LASTING, Decision, Moment, Obstacle
 from zonecast.inference.live.restraints import Extreme
-from zonecast.inference.live.resuming import (
-    COASTING_C,
-)
+from zonecast.inference.live.resuming import COASTING_C
 from zonecast.inference.live.setback import Stage
 from zonecast.inference.live.windows import (
     declared_empty,
@@ -76,6 +74,11 @@ def advise(result: ZoneResult, moment: Moment) -> Decision:
         moment.has_open_window,
         declared_reason,
     )
+
+
+def is_declared_empty(decision: Decision) -> bool:
+    """Whether it sets the zone back for a vacancy or closed hours."""
+    return decision.stage is Stage.SET_BACK and decision.declared_reason in (VACANT, CLOSED)
 
 
 def _declared_reason(declared: DeclaredSteps, empty: Flags | None, now_step: int) -> str:

@@ -12,14 +12,15 @@ from zonecast.inference.declarations import Declarations
 from zonecast.inference.periods import PeriodKind, PeriodSource
 from zonecast.inference.presence.sensors import Disturbance, Sensed, doubt_about, sees_someone
 from zonecast.inference.presence.sleep import bins_of_possible_sleep
+from zonecast.inference.rules import Abstention
 from zonecast.inference.ticks import Values, ZoneResult
 from zonecast.inference.timetable import Timetable
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 AFTER_A_VISIT = BINS_PER_HOUR // 2
 """Whole bins for which sensors must see nobody before a vacancy resumes."""
-AFTER_HOURS_STAY = 2 * BINS_PER_HOUR
-"""Whole bins for which a door or a dial overrides closed hours."""
+UNSEEN_STAY = 2 * BINS_PER_HOUR
+"""Whole bins for which a door or a dial overrides an empty time that it does not end."""
 COMING_AND_GOING = BINS_PER_HOUR // 2
 """Bins around a comfortable period in which its own people are expected."""
 
@@ -42,7 +43,7 @@ class DeclaredSteps(NamedTuple):
     is_booked: bool = False
     """These two are of the present moment."""
     overridden_by: Disturbance | None = None
-    """A sign of someone who may still be there after hours."""
+    """A sign of someone who may still be there, unseen."""
 
     @property
     def empty(self) -> Flags | None:
@@ -65,6 +66,7 @@ class DeclaredUse:
         self._vacancy_waits_until = self._stays_until = 0
         self._stay_shown_by = Disturbance.DOOR
         self._ended_ms, self._ended_by = 0, ""
+        self._may_be_covered = self._follows_hours = False
 
     def take_sign(
         self, sign: Disturbance, sensors: Sequence[Sensed], is_seen: bool, now: float
@@ -76,18 +78,33 @@ class DeclaredUse:
             if not timetable.has_vacancies:
                 return False
             was_waiting = open_bin < self._vacancy_waits_until
-            if is_seen or sign is Disturbance.DOOR:
+            if is_seen or (sign is Disturbance.DOOR and not self._may_be_covered):
                 self._wait_after_visit(open_bin, sensors, is_seen)
             elif timetable.at(PeriodKind.VACANT, local_bin):
                 # Sensors get a day to tell a person from a programme that is new to us.
+                # A covered one would leave whoever lives there with half an hour a door.
                 self._vacancy_waits_until = open_bin + BINS_PER_DAY
             return not was_waiting
         is_unexpected = timetable.has_vacancies and not self._expects_people(local_bin)
         if is_unexpected and self._declarations.end_vacancies(self._zone, local_bin):
             self._ended_ms, self._ended_by = int(now * 1000), sign.reason
-        if timetable.has_open_hours and (sign is Disturbance.DIAL or self._is_shut(open_bin)):
-            self._stays_until, self._stay_shown_by = open_bin + 1 + AFTER_HOURS_STAY, sign
+        if sign is Disturbance.DIAL:
+            if timetable.has_open_hours or self._stands(local_bin):
+                self._begin_stay(sign, open_bin)
+        elif timetable.has_open_hours and self._is_shut(open_bin):
+            self._begin_stay(sign, open_bin)
         return timetable.has_vacancies or timetable.has_open_hours
+
+    def take_unsure_turn(self, open_bin: int, undoes_setback: bool) -> None:
+        """It may be a programme's, so it ends nothing. But it may be a cold person's, too."""
+        if self._stands(self._calendar.local_bin(open_bin)):
+            if undoes_setback:
+                self._begin_stay(Disturbance.DIAL, open_bin)
+        elif self._follows_hours and self._is_closed(open_bin):
+            self._begin_stay(Disturbance.DIAL, open_bin)
+
+    def end_stay(self) -> None:
+        self._stays_until = 0
 
     def steps(
         self,
@@ -112,7 +129,9 @@ class DeclaredUse:
             elif result.was_occupied and open_bin >= self._vacancy_waits_until:
                 self._wait_after_visit(result.issued_bin - 1, sensors, is_seen=True)
             may_be_empty &= not doubt_about(sensors, now)
+            self._may_be_covered = result.abstention is Abstention.SENSOR_STUCK
         follows_hours = may_be_empty and timetable.has_open_hours and not sensors
+        self._follows_hours = follows_hours
         local_bin = self._calendar.local_bin(open_bin)
         kept = timetable.kept_comfortable(local_bin, result.empty_since)
         vacant = timetable.vacant(span, ended)
@@ -132,7 +151,7 @@ class DeclaredUse:
             end, has_end = timetable.empty_until(first, ended, follows_hours, self._calendar)
             empty_after = max(self._calendar.bin_at(end) - after, 0)
             steps = steps._replace(empty_after=empty_after, has_end=has_end)
-        if follows_hours and open_bin < self._stays_until and not self._stands(local_bin):
+        if open_bin < self._stays_until:
             steps = steps._replace(overridden_by=self._stay_shown_by)
         return steps
 
@@ -169,7 +188,7 @@ class DeclaredUse:
         self._declarations.load_ended({self._zone: saved.ended_periods})
         self._vacancy_waits_until = min(saved.vacancy_waits_until, open_bin + BINS_PER_DAY)
         self._ended_ms, self._ended_by = saved.vacancy_ended
-        self._stays_until = min(saved.stay[0], open_bin + 1 + AFTER_HOURS_STAY)
+        self._stays_until = min(saved.stay[0], open_bin + 1 + UNSEEN_STAY)
         self._stay_shown_by = Disturbance(saved.stay[1])
 
     @property
@@ -183,10 +202,16 @@ class DeclaredUse:
         around = local_bin - COMING_AND_GOING, local_bin + 1 + COMING_AND_GOING
         return bool(self._timetable.between(PeriodKind.COMFORTABLE, *around))
 
+    def _begin_stay(self, sign: Disturbance, open_bin: int) -> None:
+        self._stays_until, self._stay_shown_by = open_bin + 1 + UNSEEN_STAY, sign
+
+    def _is_closed(self, open_bin: int) -> bool:
+        return bool(self._timetable.closed(self._calendar.span(open_bin, 1))[0])
+
     def _is_shut(self, open_bin: int) -> bool:
         """Whoever opens the door within the hours, or as a booking ends, is expected."""
-        is_closed = self._timetable.closed(self._calendar.span(open_bin, 1))[0]
-        return bool(is_closed) and not self._expects_people(self._calendar.local_bin(open_bin))
+        local_bin = self._calendar.local_bin(open_bin)
+        return self._is_closed(open_bin) and not self._expects_people(local_bin)
 
     def _wait_after_visit(self, last_bin: int, sensors: Sequence[Sensed], is_seen: bool) -> None:
         """Once a sensor has seen the person it can tell when they leave, unless they lie still."""

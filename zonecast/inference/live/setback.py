@@ -158,6 +158,10 @@ class Dial(msgspec.Struct, eq=False):
     """zonecast writes to it, and so watches its restores too."""
     is_blank: bool = False
     """It shows no setpoint, and its own is kept only so that it can be restored."""
+    is_declared_empty: bool = False
+    """Its setback is for a vacancy or closed hours, which no automation takes off by itself."""
+    undone_at: float = 0.0
+    """When such a setback was last taken off, with nothing in the advice to account for that."""
 
     def is_overdue(self, now: float) -> bool:
         is_late = self.phase is Phase.RESTORING and now - self.ended_at >= OTHERS_RESTORE_S
@@ -195,9 +199,15 @@ class Dial(msgspec.Struct, eq=False):
             may_be_set_back = self.phase in APPLIED_PHASES or self._expected(now)
             self.is_blank = bool(may_be_set_back) and not isnan(own)
             return own if may_be_set_back else shown, False
+        was_held = self._is_held_for_declaration(now)
         if self.unseen_s:
-            return self._take_after_lapse(own, shown, now, is_news)
-        return self._take_witnessed(own, shown, now)
+            own, turned = self._take_after_lapse(own, shown, now, is_news)
+        else:
+            own, turned = self._take_witnessed(own, shown, now)
+        if was_held and self.applied is None and self.doubted is None:
+            # Whoever finds the room cold may well turn the dial back to just where it was.
+            self.undone_at, turned = now, True
+        return own, turned
 
     def take_known(self, own: float, shown: float, known: KnownSetpoint) -> tuple[float, bool]:
         """The same, where nothing has to be guessed."""
@@ -232,6 +242,11 @@ class Dial(msgspec.Struct, eq=False):
         self.echo_until += seconds
         self.ended_at += seconds
         self.recommended.shift(seconds)
+
+    def _is_held_for_declaration(self, now: float) -> bool:
+        """An automation may restore late after earlier advice, or when advice ran out in a lapse."""
+        may_be_restored = now - self.ended_at < OTHERS_RESTORE_S or self.unseen_s > BIN_S
+        return self.is_declared_empty and self.phase is Phase.CONFIRMED and not may_be_restored
 
     def _take_witnessed(self, own: float, shown: float, now: float) -> tuple[float, bool]:
         if self._is_echo(own, shown, now):
@@ -337,6 +352,10 @@ class Setback:
     def is_overdue(self, now: float) -> bool:
         return any(dial.is_overdue(now) for dial in self._dials)
 
+    def was_undone(self, now: float) -> bool:
+        """Whether this moment's report has taken off a declared empty time's setback."""
+        return any(dial.undone_at == now for dial in self._dials)
+
     def is_blank(self, setpoint: Signal) -> bool:
         last_own = self._last_own[setpoint]
         return any(dial.is_blank and dial.last_own is last_own for dial in self._dials)
@@ -382,11 +401,13 @@ class Setback:
         of_window: Mapping[Signal, float | None],
         recommended: Mapping[Signal, float],
         issued_at: float,
+        *,
+        is_declared_empty: bool,
     ) -> bool:
         """Take up advice that is being issued, and return whether a dial has changed."""
         self.stage, self.is_advised = stage, stage is Stage.SET_BACK or bool(recommended)
         has_changed = False
         for dial in self._dials:
-            signal = dial.last_own.signal
+            signal, dial.is_declared_empty = dial.last_own.signal, is_declared_empty
             has_changed |= dial.follow(of_window.get(signal), issued_at, recommended.get(signal))
         return has_changed

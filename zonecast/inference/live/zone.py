@@ -8,7 +8,7 @@ from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.declarations import Declarations
-from zonecast.inference.live.advice import advise
+from zonecast.inference.live.advice import advise, is_declared_empty
 from zonecast.inference.live.declared import DeclaredSteps, DeclaredUse
 from zonecast.inference.live.device_health import device_alarms
 from zonecast.inference.live.dial_choice import DialChoice
@@ -133,7 +133,9 @@ class ZoneAdvisor:
             return self.revise(now)
         sign = _DISTURBANCES[change]
         is_new = change is not Change.DOOR and self._disturbance.note(sign, self._open_bin.number)
-        if hand is not Hand.UNSURE and self._rules.periods:
+        if hand is Hand.UNSURE:
+            self._use.take_unsure_turn(self._open_bin.number, self._setback.was_undone(now))
+        elif self._rules.periods:
             sensors = self._open_bin.presence(self.number)
             is_seen = change is Change.ARRIVAL or sees_someone(sensors)
             is_new |= self._use.take_sign(sign, sensors, is_seen, now)
@@ -164,6 +166,7 @@ class ZoneAdvisor:
             is_unwatched = not self._open_bin.presence(self.number)
             if is_unwatched and self._use.has_new_vacancy(before, self._open_bin.number):
                 self._disturbance, self._choice.holds_until = LastDisturbance(), 0
+                self._use.end_stay()
         return self.revise(now)
 
     def set_control_alarms(self, raised: Collection[str], now: float) -> Publication | None:
@@ -350,7 +353,8 @@ class ZoneAdvisor:
             # ThingsBoard keeps a key's last value, which must not be a setback that has ended.
             values = self.last_own_values() | values
         issued_at = self.issued_ms / 1000
-        if setback.follow(decision.stage, decision.targets, decision.recommended, issued_at):
+        advised = decision.stage, decision.targets, decision.recommended
+        if setback.follow(*advised, issued_at, is_declared_empty=is_declared_empty(decision)):
             self._open_bin.mark_dials_unsaved(self.number)
         return values
 

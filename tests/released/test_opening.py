@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 from functools import reduce
+from math import inf
 from operator import getitem
 from pathlib import Path
 
@@ -125,7 +126,8 @@ def retime(found, wanted):
     more = 0
     for advice, before in advice_in(found, wanted):
         for window, old in zip(advice["empty_windows"], before["empty_windows"], strict=False):
-            if old["source"] == "declared" and old["end"] > before["valid_until"] + 23 * HOUR_MS:
+            far_ahead = before.get("valid_until", inf) + 23 * HOUR_MS  # the page's has no such key
+            if old["source"] == "declared" and old["end"] > far_ahead:
                 assert window["end"] >= old["end"]
                 old["end"] = window["end"]  # the release cut a vacancy short with the forecast
             assert old["start"] <= window["resume_at"] < old["end"]

@@ -7,9 +7,9 @@ from zonecast.bins import Flags
 from zonecast.inference.live.declared import DeclaredSteps
 from zonecast.inference.live.moment import LASTING, Decision, Moment, Obstacle
 from zonecast.inference.live.restraints import Extreme
-from zonecast.inference.live.resuming import COASTING_C
 from zonecast.inference.live.setback import Stage
 from zonecast.inference.live.windows import (
+    COASTING_C,
     declared_empty,
     deepest_setbacks,
     empty_windows,

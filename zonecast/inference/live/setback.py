@@ -244,7 +244,7 @@ class Dial(msgspec.Struct, eq=False):
         self.recommended.shift(seconds)
 
     def _is_held_for_declaration(self, now: float) -> bool:
-        """An automation may restore late after earlier advice, or when advice ran out in a lapse."""
+        """An automation may restore late after earlier advice, or in a lapse that outlasts it."""
         may_be_restored = now - self.ended_at < OTHERS_RESTORE_S or self.unseen_s > BIN_S
         return self.is_declared_empty and self.phase is Phase.CONFIRMED and not may_be_restored
 

@@ -11,7 +11,6 @@ from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import advise, is_declared_empty
 from zonecast.inference.live.declared import DeclaredSteps, DeclaredUse
 from zonecast.inference.live.device_health import device_alarms
-from zonecast.inference.live.dial_choice import DialChoice
 from zonecast.inference.live.moment import Decision, Moment, Obstacle
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HoldOffs
@@ -19,6 +18,7 @@ from zonecast.inference.live.room import Room
 from zonecast.inference.live.setback import Setback, Stage
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import Wish, wish_of
+from zonecast.inference.presence.dial_choice import DialChoice
 from zonecast.inference.presence.programme import Hand
 from zonecast.inference.presence.sensors import (
     Disturbance,

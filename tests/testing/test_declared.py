@@ -99,6 +99,13 @@ def test_those_who_leave_the_meeting_before_do_not_attend_the_next(booked, left,
     assert held(result, "office", START + released - 1, START + released) == [21, 16]
 
 
+def test_motion_just_before_a_booking_does_not_attend_it(booked):
+    motion = [(at, "office/motion", at == START - 3) for at in (0, START - 3, START - 2)]
+    extra = VACANT + "nobody_sleeps = true\n"
+    result = booked(motion, extra=extra, points=MOTION_POINTS, days=0)
+    assert held(result, "office", START + 29, START + 60) == [21, 16]
+
+
 def test_stillness_at_night_releases_no_booking(booked):
     result = booked([(0, "office/motion", False)], extra=VACANT, points=MOTION_POINTS, days=0)
     assert held(result, "office", END - 1, END) == [21, 16]

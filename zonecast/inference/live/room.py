@@ -5,12 +5,13 @@ from math import inf, isnan
 
 import numpy as np
 
+from zonecast.bins import Floats
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.live.moment import Obstacle
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import Extremes, room_range
 from zonecast.inference.live.setback import Setback
-from zonecast.inference.presence.programme import Hand, whose_hand
+from zonecast.inference.presence.programme import Hand, asks_for_more, most_asked_so_far, whose_hand
 from zonecast.inference.rules import Caps
 from zonecast.inference.ticks import COOL, HEAT, ZoneResult
 from zonecast.signals import SETPOINTS, Mode, Signal
@@ -24,6 +25,7 @@ class Room:
         self.caps: Caps | None = None
         """Those in force, which are not known until the first tick."""
         self._number, self._setback, self._open_bin = number, setback, open_bin
+        self._before_stop: Floats | None = None
 
     @property
     def has_open_window(self) -> bool:
@@ -34,11 +36,21 @@ class Room:
         self._open_bin.set_mild_range(self._number, *room_range(caps))
 
     def whose_hand(self, result: ZoneResult | None, now: float, calendar: Calendar) -> Hand:
-        if result is None:
-            return Hand.UNSURE
         before = np.array(self._setback.last_own, np.float32)
-        after = np.array([self._open_bin.current(self._number, s) for s in SETPOINTS], np.float32)
-        return whose_hand(result.programme, before, after, now, calendar)
+        if result is None:
+            self._before_stop = before
+            return Hand.UNSURE
+        return whose_hand(result.programme, before, self._setpoints(), now, calendar)
+
+    def was_raised_in_stop(self, result: ZoneResult) -> bool:
+        """Judge, once, a turn that was found at a start. Its time is unknown, but not its size."""
+        before, self._before_stop = self._before_stop, None
+        if before is None:
+            return False
+        return bool(asks_for_more(self._setpoints(), most_asked_so_far(result.programme, before)))
+
+    def _setpoints(self) -> Floats:
+        return np.array([self._open_bin.current(self._number, s) for s in SETPOINTS], np.float32)
 
     def judge_temperatures(self, severe_cold_c: float) -> bool:
         """Return whether one has passed its limit, or is back within it."""

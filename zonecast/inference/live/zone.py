@@ -97,6 +97,8 @@ class ZoneAdvisor:
 
     def adopt(self, result: ZoneResult, now: float, *, in_full: bool) -> Publication:
         """Issue a tick's advice. Slow figures go along only `in_full`, or when they change."""
+        if self._room.was_raised_in_stop(result):
+            self._take_sign(Disturbance.DIAL, now)
         trace = self._use.trace(self._open_bin.number, self.flags)
         self._result, before = result, {} if in_full else self.flags
         self._open_bin.set_co2_ceiling(self.number, result.co2_ceiling)
@@ -135,10 +137,8 @@ class ZoneAdvisor:
         is_new = change is not Change.DOOR and self._disturbance.note(sign, self._open_bin.number)
         if hand is Hand.UNSURE:
             self._use.take_unsure_turn(self._open_bin.number, self._setback.was_undone(now))
-        elif self._rules.periods:
-            sensors = self._open_bin.presence(self.number)
-            is_seen = change is Change.ARRIVAL or sees_someone(sensors)
-            is_new |= self._use.take_sign(sign, sensors, is_seen, now)
+        else:
+            is_new |= self._take_sign(sign, now)
         return self.revise(now) if is_new or change is Change.DIAL else None
 
     def revise(self, now: float) -> Publication | None:
@@ -257,6 +257,13 @@ class ZoneAdvisor:
     @property
     def _rules(self) -> ZoneRules:
         return self._declarations.rules(self.name)
+
+    def _take_sign(self, sign: Disturbance, now: float) -> bool:
+        if not self._rules.periods:
+            return False
+        sensors = self._open_bin.presence(self.number)
+        is_seen = sign is Disturbance.ARRIVAL or sees_someone(sensors)
+        return self._use.take_sign(sign, sensors, is_seen, now)
 
     def _decide(self, result: ZoneResult, now: float) -> Decision:
         open_bin, zone, self._timetable = self._open_bin, self.number, self._rules.timetable

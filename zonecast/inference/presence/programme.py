@@ -44,10 +44,14 @@ def is_programme_step(programmed_until: Any, day: int, setpoints: Any, most_aske
     return (programmed_until >= day) & ~asks_for_more(setpoints, most_asked)
 
 
+def most_asked_so_far(known: KnownProgramme, last_own: Floats) -> Any:
+    return np.fmax(known.most_asked, comfort_asked(last_own))
+
+
 def whose_hand(
     known: KnownProgramme, before: Floats, after: Floats, now: float, calendar: Calendar
 ) -> Hand:
-    most_asked = np.fmax(known.most_asked, comfort_asked(before))
+    most_asked = most_asked_so_far(known, before)
     bins = {int((now + error_s) // BIN_S) for error_s in (-PUNCTUAL_S, PUNCTUAL_S)}
     for day, slot in map(calendar.day_and_slot, bins):
         if is_programme_step(known.programmed_until[slot], day, after, most_asked):

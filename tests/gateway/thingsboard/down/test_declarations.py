@@ -56,6 +56,9 @@ def test_a_group_and_the_site_take_declarations_within_the_site_files_limits(sit
     ]:
         site.save("gateway", groups=wrong)
         wait_for(lambda c=cause: c in (site.tb.gateway.latest("settings_error") or ""), cause)
+    site.save("test a", calendar="https://example.com/s3cret.ics")
+    wait_for(lambda: "settings_error" in site.tb.devices["test a"].series, "the refusal")
+    assert site.tb.devices["test a"].latest("settings_error").endswith("site file only")
     site.save("gateway", open_hours="Mon-Fri 9:00-17:00")
     site.shows("setback_reason", "declared vacant", "declared vacant", "outside opening hours")
     site.save("test b", comfortable="2026-11-10T19:00/2026-11-10T22:00")

@@ -30,6 +30,7 @@ GATHER_S = 0.2
 _RETRY_S = 60
 _HOLD_VACANCIES = ("vacant", "groups")
 _GROUPS_FORM = 'write it as JSON, such as {"Floor 2": {"vacant": "2027-12-24"}}'
+_SITE_FILE_ONLY = "can be set in the site file only"
 _Section = TypeVar("_Section", bound=ZoneSettings)
 
 log = structlog.get_logger()
@@ -181,6 +182,10 @@ class SharedAttributes:
             # Reading what the device had before this zone came to it is nobody's decision.
             if not is_whole or (is_new and value is not None):
                 record.carried.pop(key, None)
+        if values.get("calendar"):
+            record.errors["calendar"] = f"calendar {_SITE_FILE_ONLY}"
+        elif is_whole or "calendar" in values:
+            record.errors.pop("calendar", None)
         record.unheard &= not is_whole
         if record.remarks() != before.remarks():
             self._on_error(zone, record.remarks())
@@ -292,5 +297,5 @@ def _error(attributes: Mapping[str, Any], known_groups: Collection[str] | None =
             hint = suggestion(name, known_groups)
             return f"groups.{name} is not in the group column of the points list{hint}"
         if group.calendar:
-            return f"groups.{name}.calendar can be set in the site file only"
+            return f"groups.{name}.calendar {_SITE_FILE_ONLY}"
     return ""

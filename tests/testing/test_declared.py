@@ -103,7 +103,9 @@ def test_motion_just_before_a_booking_does_not_attend_it(booked):
     motion = [(at, "office/motion", at == START - 3) for at in (0, START - 3, START - 2)]
     extra = VACANT + "nobody_sleeps = true\n"
     result = booked(motion, extra=extra, points=MOTION_POINTS, days=0)
-    assert held(result, "office", START + 29, START + 60) == [21, 16]
+    reasons = [result.advice("office", at(START + late))["setback_reason"] for late in (29, 30)]
+    assert [reason == "booked" for reason in reasons] == [True, False]
+    assert held(result, "office", START + HOUR) == [16]
 
 
 def test_stillness_at_night_releases_no_booking(booked):

@@ -60,13 +60,18 @@ def write_durably(path: Path, content: bytes) -> None:
     """Replace a file of the site's state, so that a power cut leaves the old one or the new one."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(path) as draft, draft.open("wb") as file:
-        owner = path.parent.stat()
-        with suppress(PermissionError):  # a command run with sudo must not lock the daemon out
-            os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+        give_to_owner_of(path.parent, file.fileno())
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
     sync(path.parent)
+
+
+def give_to_owner_of(folder: Path, descriptor: int) -> None:
+    """A command run with sudo must not lock the daemon out of a file."""
+    owner = folder.stat()
+    with suppress(OSError):
+        os.fchown(descriptor, owner.st_uid, owner.st_gid)
 
 
 def sync(path: Path) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from zonecast.config.times import parse_times
 from zonecast.errors import ZonecastError
-from zonecast.files import ReservedFile, sync
+from zonecast.files import ReservedFile, give_to_owner_of, sync
 from zonecast.gateway.actions.ledger import (
     WHOLE_SITE,
     Action,
@@ -40,11 +40,11 @@ class ActionFile:
         """Hold it from a read to the write that builds on it."""
         held, deadline = ExitStack(), time.monotonic() + LOCK_WAIT_S
         try:
-            # Readable by all, so that a command run with sudo does not lock the daemon out.
-            descriptor = os.open(self._state_dir / "actions.lock", os.O_RDONLY | os.O_CREAT, 0o644)
+            descriptor = os.open(self._state_dir / "actions.lock", os.O_RDONLY | os.O_CREAT, 0o600)
         except OSError:  # a folder that takes no empty file takes nobody's write either
             return held
         held.callback(os.close, descriptor)
+        give_to_owner_of(self._state_dir, descriptor)
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

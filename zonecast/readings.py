@@ -108,7 +108,13 @@ class WrongPath(Rejected, frozen=True, gc=False):
     """A payload that shows a row's `field` to lead to no value."""
 
 
-Event = Reading | SetpointReport | ThermostatRange | Liveness | Rejected
+class Withdrawn(msgspec.Struct, frozen=True, gc=False):
+    """A channel that was a wrong guess: its zone has no such sensor."""
+
+    channel: Channel
+
+
+Event = Reading | SetpointReport | ThermostatRange | Liveness | Rejected | Withdrawn
 
 
 class Message(msgspec.Struct, frozen=True, gc=False):

@@ -59,6 +59,14 @@ def write(rows, topic, *payloads):
             print(json.dumps(line), file=file)
 
 
+def record_at_once(sent):
+    lines = (
+        json.dumps({"time": "2026-11-10T08:00:00Z", "topic": topic, "payload": json.dumps(payload)})
+        for topic, payload in sent.items()
+    )
+    Path("rec.jsonl").write_text("\n".join(lines))
+
+
 def test_a_presence_of_null_is_unknown_and_raises_an_alarm_at_once(replay):
     room, _ = replay("z2m-presence-null")
     assert each_bin(room, "occupied") == [None] * 3
@@ -83,7 +91,7 @@ def test_a_path_may_have_brackets(replay):
 
 def test_a_partial_update_is_no_error_and_ends_nothing(replay):
     room, rejected = replay("shelly-rpc-partial")
-    assert each_bin(room, "power") == pytest.approx([0.0115] * 3, abs=0.0006)
+    assert each_bin(room, "power") == [0.0115] * 3
     assert (rejected, alarms(room)) == (0, set())
 
 
@@ -199,3 +207,94 @@ def test_check_fails_on_a_path_that_a_message_disproves_and_on_a_taken_port(tmp_
             Path("site.toml").write_text(SITE + sections)
             assert main(["check", "--seconds", "0.3"]) == 1
             assert re.search(cause, "".join(capsys.readouterr()), re.DOTALL)
+
+
+RADAR = "occupied,,,,zigbee2mqtt"
+
+
+@pytest.mark.parametrize(
+    ("row", "payloads"),
+    [
+        (RADAR, [{"presence": None, "target_distance": 2}]),
+        (RADAR, [{"presence": each, "presence_state": "none"} for each in (False, None)]),
+        (RADAR, [{"presence": each, "occupancy": each is False} for each in (False, None)]),
+        (RADAR, [{"presence": False}, '{"presence": tr', "error", "null"]),
+        ("occupied,p", [{"p": False}, *["error"] * 3]),
+        ("occupied,a.p", [{"a": {"p": False}}, *[{"a": "timeout"}] * 3]),
+        ("occupied,value", [{"time": 1794297600000, "value": 0}, {"time": 1794297660000}]),
+    ],
+)
+def test_a_sensor_that_talks_but_gives_no_presence_leaves_no_room_empty(replay, row, payloads):
+    write(f"room,t,{row}", "t", *payloads)
+    room, _ = replay()
+    assert each_bin(room, "occupied")[1:] == [None] * 2
+    assert room["08:45"]["alarm_device_silent"]
+
+
+@pytest.mark.parametrize(
+    ("row", "payloads", "right"),
+    [
+        (RADAR, [{"presence": True, "presence_state": each} for each in ("move", "none")], 1),
+        (RADAR, [{"presence": False}, {"presence": None}, {"presence_state": "none"}], 0),
+        (RADAR, [{"presence": False}, "{", "{", {"presence": False}, "{"], 0),
+        ("occupied,[id=1].p", [{"id": 1, "p": False}, "null", {"id": 2, "p": None}], 0),
+        ("occupied,[id=1].p", [{"id": 1, "p": False}, *["online", {"id": 2}] * 3], 0),
+        ("occupied,", ["none", "small"], 1),
+        ("occupied,", ["motionless", "NONE"], 0),
+    ],
+)
+def test_stray_messages_and_finer_words_leave_a_presence_known(replay, row, payloads, right):
+    write(f"room,t,{row}", "t", *payloads)
+    room, _ = replay()
+    assert (room["08:45"].get("occupied"), room["08:45"]["alarm_device_silent"]) == (right, False)
+
+
+@pytest.mark.parametrize("beside", ["state_l1", "state_left", "power_a", "soil_moisture"])
+def test_no_load_or_flower_pot_gives_a_rooms_temperature(bench_of, beside):
+    bench = bench_of("1,,z/a,,,zigbee2mqtt")
+    bench.send("z/a", {"temperature": 38, beside: 1})
+    assert bench["temperature"] is None
+
+
+def test_a_devices_own_word_for_cooling_turns_its_dial(replay):
+    state = {"current_heating_setpoint": 24, "system_mode": "kalt"}
+    write("room,t,,,,kalt=cool,zigbee2mqtt", "t", state)
+    room, _ = replay()
+    assert (room["08:15"].get("heat_setpoint"), room["08:15"]["cool_setpoint"]) == (None, 24)
+
+
+@pytest.mark.parametrize(("signal", "field"), [("occupied", "presence"), ("motion", "occupancy")])
+def test_a_key_fob_that_spoke_before_it_was_listed_has_no_say(replay, signal, field):
+    exposes = [{"type": "binary", "name": field, "property": field}]
+    listed = [{"friendly_name": "a", "definition": {"description": "Key fob", "exposes": exposes}}]
+    sent = {"wall": 0, "z/a": {field: True}, "z/bridge/devices": listed}
+    write(f"room,wall,{signal}\nroom,z/a,,,,,zigbee2mqtt", "")
+    record_at_once(sent)
+    room, _ = replay()
+    assert (room["08:45"].get(signal), alarms(room)) == (0, set())
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [[10, 10.05, 10.1, *[9] * 9, 10.6, 10.65, 10.7], [0, 0.05, 0.1, 0, 0.05, 0.1, 0.15]],
+    ids=["too low for a while", "reset"],
+)
+def test_a_meter_that_passes_its_old_count_shows_what_was_used(bench_of, counts):
+    bench, seen = bench_of("1,power,m,,kWh"), []
+    for count in counts:
+        bench.send("m", count, after=300)
+        seen.append(bench["power"] or 0)
+    assert [max(seen), *seen[-3:]] == [0.6] * 4
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"tele/plug/SENSOR": {"ANALOG": {"Temperature": 41.2}, "ENERGY": {"Power": 12}}},
+        {"shellies/plug/temperature": 38.2, "shellies/plug/relay/0/power": 12},
+    ],
+)
+def test_discovery_takes_a_plugs_watts_and_not_its_temperature(capsys, sent):
+    record_at_once(sent)
+    assert main(["discover", "--recording", "rec.jsonl", "--json"]) == 0
+    assert [each["signals"] for each in json.loads(capsys.readouterr().out)] == [{"power": 0.012}]

@@ -16,9 +16,11 @@ _SWITCH = ("true on yes y active", "false off no n inactive idle")
 _OPENING = ("open opened tilted tilt ajar", "closed close shut")
 _PRESENCE = (
     "occupied present presence motion detected home move moving movement stationary "
-    "smallmove largemove smallmovement largemovement peaceful static motionandpresence",
+    "smallmove largemove smallmovement largemovement peaceful static motionandpresence "
+    "moveandpresence movingandstationary small medium large micro micromotion still motionless "
+    "breathe breathing enter someone trigger triggered",
     "unoccupied notoccupied vacant empty absent absence clear cleared nomotion notdetected "
-    "nothome away nobody",
+    "nothome away nobody noone nopresence notpresent undetected unmanned",
 )
 _YES_AND_NO = {
     Signal.WINDOW_OPEN: _OPENING,
@@ -33,19 +35,21 @@ STATES = frozenset(_YES_AND_NO)
 MODE_WORDS = {
     word: mode
     for mode, words in {
-        Mode.OFF: "off",
+        Mode.OFF: "off false standby frost nofrost antifreeze frostprotection",
         Mode.HEAT: "heat heating emergencyheat emergencyheating auxheat auxheatonly auxiliary "
-        "energyheat furnace",
-        Mode.COOL: "cool cooling precooling energycool",
-        Mode.AUTO: "auto heatcool autochangeover",
+        "energyheat furnace heatonly",
+        Mode.COOL: "cool cooling precooling energycool coolonly",
+        Mode.AUTO: "auto automatic heatcool autochangeover",
         Mode.FAN: "fan fanonly",
-        Mode.DRY: "dry",
+        Mode.DRY: "dry dehumidify",
     }.items()
     for word in words.split()
 }
-ON_WORDS = frozenset(
-    ("on", "manual", "day", "night", "comfort", "eco", "sleep", "schedule", "program", "boost")
+_ON = (
+    "on true manual manu hand day night comfort normal eco economy reduced sleep schedule "
+    "program programming boost home away holiday"
 )
+ON_WORDS = frozenset(_ON.split())
 """Modes that say a thermostat is at work, but not whether it heats or cools."""
 
 StatedValues = Mapping[str | float, float]

@@ -209,7 +209,7 @@ def _mode(slots: Slots) -> Choice:
 def _any_endpoint(signal: Signal, kinds: tuple[SlotKind, ...], slots: Slots) -> Choice:
     """Each endpoint follows the value that reported last, and any one of them makes it true."""
     known = [s for s, last in slots.items() if s.kind in kinds and not isnan(last.value)]
-    known.sort(key=lambda slot: (slots[slot].heard_at, -slot.variant))
+    known.sort(key=lambda s: (_insists(s, slots), slots[s].heard_at, -s.variant))
     latest = {(slot.kind, slot.endpoint): slot for slot in known}.values()
     clear = [slot for slot in latest if slot.kind not in (SlotKind.TILT, SlotKind.UNCLEAR)]
 
@@ -223,8 +223,25 @@ def _any_endpoint(signal: Signal, kinds: tuple[SlotKind, ...], slots: Slots) -> 
 
     ranked = [(slots[slot].value, slots[slot].heard_at, slot) for slot in latest if counts(slot)]
     value, _, slot = max(ranked, default=(nan, 0.0, None))
-    if value == 0 and signal in PRESENCE:  # an endpoint that gives no reading may see someone
-        faulty = {s.endpoint for s, last in slots.items() if s.kind in kinds and last.is_ended}
-        if faulty and not faulty <= {slot.endpoint for slot in known}:
+    if value == 0 and signal in PRESENCE:  # a value that gives no reading may hide someone
+        ended = (s for s, last in slots.items() if s.kind in kinds and last.is_ended)
+        if not all(_is_superseded(each, known, slots) for each in ended):
             return NOTHING
     return slot, value
+
+
+def _insists(slot: ValueSlot, slots: Slots) -> bool:
+    """While a radar's main value says that someone is there, no finer one overrules it."""
+    return slot.kind is SlotKind.PRESENCE and slot.variant == 0 and slots[slot].value == 1
+
+
+def _is_superseded(ended: ValueSlot, known: Collection[ValueSlot], slots: Slots) -> bool:
+    """Whether the same sensor has since spoken through another value. A PIR is not the radar."""
+    return any(
+        other.endpoint == ended.endpoint
+        and (
+            ended.kind is SlotKind.UNCLEAR
+            or (other.kind is ended.kind and slots[other].heard_at > slots[ended].heard_at)
+        )
+        for other in known
+    )

@@ -31,8 +31,9 @@ from zonecast.readings import (
     Rejected,
     SetpointId,
     SetpointReport,
+    Withdrawn,
 )
-from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Signal
+from zonecast.signals import ANY_MOMENT, PRESENCE, SETPOINTS, Mode, Signal
 
 _SETTING_KINDS = (SlotKind.SETPOINT, SlotKind.MODE)
 _SWITCHING_KINDS = (SlotKind.MODE, SlotKind.DIRECTION)
@@ -78,6 +79,11 @@ class _Output(msgspec.Struct, gc=False):
     slot: ValueSlot | None = None
     bearing: frozenset[SlotKind] = frozenset()
     """The `kinds` again, to test quickly."""
+
+    def awaits(self, slot: ValueSlot) -> bool:
+        """Whether a row asks for this presence, whose lack keeps its zone from any advice."""
+        is_own = slot.kind in self.kinds and self.point.field in ("", slot.endpoint)
+        return is_own and self.point.signal in PRESENCE and isnan(self.value)
 
 
 class Device(msgspec.Struct, eq=False):
@@ -221,10 +227,18 @@ class Device(msgspec.Struct, eq=False):
         if not says_no_reading(raw):
             return self._end(slot, fault_of(raw, error), timing)
         last = self.slots.get(slot)
-        if last is None or not last.reports:
-            return []
-        is_news = last.before_fault is None
-        return self._end(slot, fault_of(raw, error), timing, is_error=is_news)
+        if last and last.reports:
+            is_news = last.before_fault is None
+            return self._end(slot, fault_of(raw, error), timing, is_error=is_news)
+        if any(output.awaits(slot) for output in self._outputs):
+            return self._end(slot, fault_of(raw, error), timing, is_error=False)
+        return []
+
+    def end_all(self, fault: str, timing: ReportTiming) -> list[Event]:
+        """It talks, but none of it can be read."""
+        reported = [slot for slot, last in self.slots.items() if last.reports]
+        ended = (self._end(slot, fault, timing, is_error=False) for slot in reported)
+        return [event for events in ended for event in events]
 
     def forget(self, kinds: Collection[SlotKind] = tuple(SlotKind)) -> list[Event]:
         """Drop all that is known of some kinds of value."""
@@ -235,6 +249,27 @@ class Device(msgspec.Struct, eq=False):
         self.slots.pop(slot, None)
         self._add_outputs()
         return self._readings((slot.kind,), None, None, restated=True)
+
+    def drop_wrong_guesses(self) -> list[Event]:
+        """Give up a presence that no row names and no value gives, or its zone is never empty."""
+        kinds = {slot.kind for slot in self.slots}
+        wrong = [
+            output
+            for output in self._outputs
+            if output.point.signal is None
+            and output.channel.signal in PRESENCE
+            and kinds.isdisjoint(output.kinds)
+        ]
+        self._outputs = [output for output in self._outputs if output not in wrong]
+        return [Withdrawn(output.channel) for output in wrong]
+
+    def stated_mode(self, raw: object) -> Mode | None:
+        """The mode that a row's `values` makes of a word, if any does."""
+        for point in self.points:
+            meant = stated_values(point.values, Signal.MODE).get(value_key(raw), nan)
+            if point.signal in (None, Signal.MODE) and not isnan(meant):
+                return Mode(int(meant))
+        return None
 
     def reconsider(self, kind: SlotKind) -> list[Event]:
         """Give what has changed, now that more is known of which values it has."""
@@ -274,7 +309,7 @@ class Device(msgspec.Struct, eq=False):
         """The device talks, but this value of it is no longer known."""
         last = self.declare(slot)
         if last.before_fault is None:
-            last.before_fault = last.value
+            last.before_fault, last.heard_at = last.value, timing.time
         last.number = last.value = nan
         cause = f"{slot.kind.name.lower()}: {fault}"
         events: list[Event] = [Rejected(self.address, cause)] if is_error else []
@@ -301,7 +336,7 @@ class Device(msgspec.Struct, eq=False):
         return [SetpointReport(self.setpoint_id(slot), value, is_echo=True)]
 
     def _add_outputs(self) -> None:
-        """Outputs are never removed: a signal that a device stops giving becomes unknown."""
+        """A signal that a device stops giving keeps its output, and becomes unknown."""
         wanted = {
             (output.channel.zone, output.channel.signal): output.point for output in self._outputs
         }

@@ -20,14 +20,27 @@ def at_path(payload: Any, steps: Sequence[Step]) -> Any:
     for step in steps:
         if type(payload) is dict and step in payload:
             payload = payload[step]
-        elif payload is None or (payload := _inside(payload, step)) is ABSENT:
+        elif (payload := _inside(payload, step, is_first=step is steps[0])) is ABSENT:
             break
     return payload
 
 
-def _inside(part: Any, step: Step) -> Any:
+def dead_end(steps: Sequence[Step], payload: Any) -> Any:
+    """The word or number that an absent field's path runs into, or else `ABSENT`."""
+    for step in steps:
+        if (inner := at_path(payload, (step,))) is ABSENT:
+            part = _unpacked(payload) if isinstance(payload, str) else payload
+            return ABSENT if isinstance(part, dict | list) else payload
+        payload = inner
+    return ABSENT
+
+
+def _inside(part: Any, step: Step, is_first: bool) -> Any:
+    if part != "" and says_no_reading(part):
+        # Where devices share a topic, a bare null does not say whose it is.
+        return ABSENT if is_first and isinstance(step, Where) else part
     if isinstance(part, str):
-        return part if part and says_no_reading(part) else at_path(_unpacked(part), (step,))
+        return at_path(_unpacked(part), (step,))
     if isinstance(step, Where):
         wanted = value_key(step.value)
         items = (item for item in (part if type(part) is list else [part]) if type(item) is dict)

@@ -26,6 +26,7 @@ class EnergyMeter(msgspec.Struct, array_like=True):
     last_kwh: float = 0.0
     before_drop: tuple[float, float] | None = None
     """The baseline that a reset ended, in case the count comes back to it."""
+    dropped_to: float = 0.0
 
     def count(self, kwh: float, time: float, restated: bool = False) -> float | None:
         """Return the mean kW since the last trusted count, if this count shows it.
@@ -43,7 +44,8 @@ class EnergyMeter(msgspec.Struct, array_like=True):
             return None
         if self.before_drop and kwh >= self.before_drop[1]:
             # It is back in one leap, so it had not been reset.
-            if self.baseline[1] < self.before_drop[1] / 2:
+            was_low = self.baseline[1] < (self.dropped_to + self.before_drop[1]) / 2
+            if was_low and _rate(self.baseline, time, kwh) > _LARGEST_JUMP_FACTOR * self.last_kw:
                 self.baseline = self.before_drop
             self.before_drop = None
         kw = _rate(self.baseline, time, kwh)
@@ -56,7 +58,7 @@ class EnergyMeter(msgspec.Struct, array_like=True):
             if kw == 0 and self.suspect and time - self.suspect[0] < _LONGEST_GLITCH_S:
                 return None
             if has_dropped:
-                self.before_drop = self.baseline
+                self.before_drop, self.dropped_to = self.baseline, kwh
         self.baseline, self.suspect, self.last_kw = (time, kwh), None, kw
         return kw
 

@@ -11,6 +11,7 @@ from zonecast.devices.device import Device, DeviceSnapshot
 from zonecast.devices.dialects import dialect_classes
 from zonecast.devices.dialects.base import Controllers, Dialect, Handler, ancestors
 from zonecast.devices.dialects.plain import PlainTopic
+from zonecast.devices.dialects.plain_dial import DialPosition, PlainDial, dials_among
 from zonecast.devices.dialects.plain_values import PlainEnergy, PlainValue, value_for
 from zonecast.devices.meter import EnergyMeter
 from zonecast.devices.payloads import REFUSALS, reason
@@ -41,6 +42,10 @@ class _Saved(msgspec.Struct, omit_defaults=True):
         default_factory=dict, name="controllers"
     )
     """By link and dialect."""
+    dials: dict[tuple[str, str, str], DialPosition] = msgspec.field(
+        default_factory=dict, name="dials"
+    )
+    """By link, topic and field."""
 
 
 class Router:
@@ -55,6 +60,9 @@ class Router:
         live = [point for point in points if point.topic]
         self._add_devices(point for point in live if point.dialect)
         self._add_values(live)
+        self._dials: dict[tuple[str, str], list[PlainDial]] = defaultdict(list)
+        """By the link and topic of each, and by those of its mode."""
+        self._add_dials()
         self._add_written(written)
         weather = PlainTopic()
         weather.values = (PlainValue(WEATHER, "value", ""),)
@@ -158,7 +166,8 @@ class Router:
         meters = {
             key: value.meter for key, value in self._values() if isinstance(value, PlainEnergy)
         }
-        return msgspec.msgpack.encode(_Saved(devices, meters, controllers))
+        dials = {dial.place: dial.position for own in self._dials.values() for dial in own}
+        return msgspec.msgpack.encode(_Saved(devices, meters, controllers, dials))
 
     def load(self, exported: bytes) -> None:
         """Take over what concerns this points list."""
@@ -171,6 +180,8 @@ class Router:
         for key, value in self._values():
             if isinstance(value, PlainEnergy) and key in saved.meters:
                 value.meter = msgspec.structs.replace(saved.meters[key])
+        for dial in (dial for own in self._dials.values() for dial in own):
+            dial.position = msgspec.structs.replace(saved.dials.get(dial.place, dial.position))
 
     def _each_dialect(self) -> Iterator[tuple[tuple[str, str], Dialect]]:
         for link, dialects in self._dialects.items():
@@ -218,6 +229,12 @@ class Router:
             topic = self._topics[point.link].setdefault(point.topic, PlainTopic())
             topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
 
+    def _add_dials(self) -> None:
+        for dial, mode_at in dials_among((at, value.channel) for at, value in self._values()):
+            self.setpoints.add_dial(dial)
+            for link_and_topic in {dial.place[:2], mode_at[:2]}:
+                self._dials[link_and_topic].append(dial)
+
     def _add_written(self, points: Iterable[Point]) -> None:
         for point in points:
             if point.command_topic:
@@ -247,6 +264,8 @@ class Router:
         if not (handlers := [handler for handler in routes if handler]):
             return None
         handler = handlers[0] if len(handlers) == 1 else partial(_by_each, handlers)
+        for dial in self._dials.get((message.link, message.topic), ()):
+            handler = partial(dial.read, handler)
         if len(known := self._routes[message.link]) < _MAX_ROUTES:
             known[message.topic] = handler
         return handler

@@ -9,6 +9,7 @@ from zonecast.config.points import Point
 from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import Dialect, Handler
 from zonecast.devices.dialects.plain import PlainSetpoint
+from zonecast.devices.dialects.plain_dial import PlainDial
 from zonecast.devices.slots import Limits, SlotKind, ValueSlot
 from zonecast.devices.writing import NO_COMMAND_TOPIC, UnwritableError, Writable
 from zonecast.readings import Channel, SetpointId
@@ -35,11 +36,15 @@ class Setpoints:
         self._rows_at: dict[tuple[str, str], list[ServedSetpoint]] = defaultdict(list)
         self._plain: dict[str, dict[str, dict[str, PlainSetpoint]]] = defaultdict(dict)
         """By link, topic and field."""
+        self._dials: dict[Channel, PlainDial] = {}
 
     def add_row(self, channel: Channel, point: Point) -> None:
         served = ServedSetpoint(channel, point, SetpointId(point.link, point.topic, point.field))
         self._rows[channel] = served
         self._rows_at[point.link, point.topic].append(served)
+
+    def add_dial(self, dial: PlainDial) -> None:
+        self._dials |= dict.fromkeys(dial.sides, dial)
 
     def add_command(self, point: Point) -> None:
         by_field = self._plain[point.link].setdefault(point.topic, {})
@@ -59,17 +64,19 @@ class Setpoints:
             for channel in device.channels
             if channel.signal in SETPOINTS
         )
-        return [*self._rows_at.get((link, address), ()), *of_devices]
+        return [*map(self._as_now, self._rows_at.get((link, address), ())), *of_devices]
 
     def behind(self, channel: Channel) -> SetpointId | None:
         if served := self._rows.get(channel):
-            return served.id
+            return self._as_now(served).id
         devices = self._devices(channel.link, channel.device)
         return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
 
     def is_listed(self, setpoint: SetpointId) -> bool:
         """A device's row lists the setpoints of all its modes."""
-        return any(each.id == setpoint or each.point.dialect for each in self.at(*setpoint[:2]))
+        if any(each.id == setpoint for each in self._rows_at.get(setpoint[:2], ())):
+            return True
+        return any(each.point.dialect for each in self.at(*setpoint[:2]))
 
     def is_absent(self, setpoint: SetpointId) -> bool:
         return any(device.status == "removed" for device in self._devices(*setpoint[:2]))
@@ -96,6 +103,11 @@ class Setpoints:
         except UnwritableError as error:
             return str(error)
         return writable.wiring.forbidden if writable else NOT_HEARD
+
+    def _as_now(self, served: ServedSetpoint) -> ServedSetpoint:
+        """A single dial serves only the side that is in force."""
+        dial = self._dials.get(served.channel)
+        return served._replace(id=None) if dial and dial.in_force != served.channel else served
 
     def _devices(self, link: str, address: str) -> Iterator[Device]:
         dialects = self._dialects.get(link, {}).values()

@@ -13,6 +13,9 @@ from zonecast.config.words import UNKNOWN
 from zonecast.devices.payloads import shown
 from zonecast.signals import PLAUSIBLE, POWERS, Signal
 
+MALFORMED_BEFORE_UNKNOWN = 3
+"""One message may be cut short on its way, or be another's. A run of them is the device's doing."""
+
 _NO_READING = UNKNOWN | {"", "null", "none", "nil", "nan", "na", "undefined"}
 _NOISE = {
     Signal.HUMIDITY: (0.0, 5.0),

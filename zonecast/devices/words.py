@@ -21,7 +21,9 @@ def state(raw: object, signal: Signal, inverted: bool = False) -> float:
         word = folded(raw)
         if word in (own := state_words(signal)):
             return own[word]
-        if raw == "none" and signal in PRESENCE:  # a radar's word; "None" is a missing value
+        if (
+            raw in ("none", "NONE") and signal in PRESENCE
+        ):  # a radar's word; "None" is a missing value
             return 0.0
         value = state_words(None).get(word)
     elif 0 < (code := number(raw)) < 1 and signal in ANY_MOMENT:

@@ -19,7 +19,7 @@ from zonecast.devices.dialects.plain_values import (
     PlainValue,
     value_for,
 )
-from zonecast.devices.fields import ABSENT, at_path, mistake_in, some_paths
+from zonecast.devices.fields import ABSENT, at_path, dead_end, mistake_in, some_paths
 from zonecast.devices.payloads import (
     REFUSALS,
     number_and_unit,
@@ -28,7 +28,7 @@ from zonecast.devices.payloads import (
     shown,
     time_of,
 )
-from zonecast.devices.usable import fault_of
+from zonecast.devices.usable import MALFORMED_BEFORE_UNKNOWN, fault_of
 from zonecast.devices.writing import Wiring, Writable
 from zonecast.readings import (
     Channel,
@@ -44,7 +44,6 @@ from zonecast.signals import PLAUSIBLE, SETPOINTS, Signal
 
 _MISSES_BEFORE_A_WARNING = 50
 """Updates may be partial, so a field that has never come is only then taken for a slip."""
-_MALFORMED_BEFORE_UNKNOWN = 3
 
 
 class PlainTopic:
@@ -71,9 +70,11 @@ class PlainTopic:
             else:
                 raw = document[field] if field in document else at_path(payload, reader.steps)
                 if raw is ABSENT:
-                    events += _missed(reader, payload, message)
-                    continue
-                reader.misses = None
+                    if not (field == "value" and document.keys() == {"time"}):
+                        events += _missed(reader, payload, message)
+                        continue
+                    raw = None  # Z-Wave JS UI's way to say that a value is not known
+                reader.misses, reader.dead_ends = None, 0
             try:
                 if reader.stated:
                     value = reader.read_stated(raw, document, message)
@@ -87,21 +88,28 @@ class PlainTopic:
         return events
 
     def _unreadable(self, message: Message, cause: str) -> Iterator[Event]:
-        """One message may be cut short on its way. A run of them is the device's doing."""
         self._malformed += 1
         yield Rejected(message.topic, cause)
-        if self._malformed >= _MALFORMED_BEFORE_UNKNOWN:
-            fault = f"its messages cannot be read: {cause}"
-            yield from (
-                Reading(v.channel, nan, None, message.retain, fault=fault) for v in self.values
-            )
+        if self._malformed >= MALFORMED_BEFORE_UNKNOWN:
+            yield from (_given_up(reader, message, cause) for reader in self.values)
+
+
+def _given_up(reader: PlainValue, message: Message, cause: str) -> Reading:
+    fault = f"its messages cannot be read: {cause}"
+    return Reading(reader.channel, nan, None, message.retain, fault=fault)
 
 
 def _missed(reader: PlainValue, payload: Any, message: Message) -> Iterator[Event]:
     """An update that leaves a field out is no error, unless the row's path looks wrong."""
     if reader.misses is None:
-        if payload != "" and not isinstance(payload, dict | list):
-            yield Rejected(message.topic, f"{shown(payload)} has no field {reader.field!r}")
+        if (found := dead_end(reader.steps, payload)) is not ABSENT and payload != "":
+            cause = f"{shown(found)} has no field {reader.field!r}"
+            yield Rejected(message.topic, cause)
+            reader.dead_ends += 1
+            if reader.dead_ends >= MALFORMED_BEFORE_UNKNOWN:
+                yield _given_up(reader, message, cause)
+        else:
+            reader.dead_ends = 0
     elif payload != "":
         reader.misses += 1
         if reader.misses > _MISSES_BEFORE_A_WARNING:

@@ -47,7 +47,17 @@ _ZWAVE_UNITS: dict[SlotKind | None, str] = {SlotKind.POWER: "W", SlotKind.ENERGY
 class PlainValue:
     """Reads one row's value. Subclasses read what is more than a number in a unit."""
 
-    __slots__ = ("channel", "field", "last", "misses", "stated", "steps", "unit", "unmatched")
+    __slots__ = (
+        "channel",
+        "dead_ends",
+        "field",
+        "last",
+        "misses",
+        "stated",
+        "steps",
+        "unit",
+        "unmatched",
+    )
 
     def __init__(self, channel: Channel, field: str, unit: str) -> None:
         self.channel = channel
@@ -61,6 +71,8 @@ class PlainValue:
         """Messages without its field, until one has had it."""
         self.unmatched = ""
         """What the last of them had instead."""
+        self.dead_ends = 0
+        """Messages in a row with a word or a number where its object should be."""
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         value = number(raw)

@@ -50,6 +50,8 @@ _WRAPPERS = ("value", "val", "v", "state")
 _NOT_READINGS = {"config", "settings", "schedule", "calibration"}
 _OF_A_CHIP = re.compile(r"esp32|cpu|chip|\bswitch\b|\bsys\b|\brelay\b", re.IGNORECASE)
 _OF_A_LOAD = {"power", "apower", "energy", "current"}
+_A_RELAYS_TOPIC = re.compile(r"/(relay|emeter|roller)/\d+(/|$)")
+"""As Shelly writes it. The temperature beside it is the device's own, and its power is in W."""
 _SIGNS_OF_A_GATEWAY = {"model", "uniqueid", "idx"}
 _SENDER_KEYS = ("id", "idx", "channel")
 _WATTS_FROM = 50
@@ -71,6 +73,8 @@ class _Leaf(NamedTuple):
 def plain_devices(messages: Iterable[Message], unread: UnreadTopics) -> Iterator[FoundDevice]:
     """The messages come oldest first. What gives no row is noted in `unread`."""
     devices: dict[tuple[str, str], FoundDevice] = {}
+    messages = list(messages)
+    relays = {m.topic[: at.start()] for m in messages if (at := _A_RELAYS_TOPIC.search(m.topic))}
     for message in messages:
         if message.topic.endswith(("/set", "/get")) or not message.payload:
             continue
@@ -81,11 +85,11 @@ def plain_devices(messages: Iterable[Message], unread: UnreadTopics) -> Iterator
             continue
         sender = _sender(payload, message.topic)
         all_leaves = [_named(message.topic, path, raw) for path, raw in leaves(payload)]
-        chosen, taken = _chosen(all_leaves), set()
+        chosen, taken = _chosen(all_leaves, relays), set()
         rooms = _rooms(chosen)
         for leaf in chosen:
             part = f"{sender} {leaf.parent if leaf.parent in rooms else ''}".strip()
-            zone = _zone_in(leaf.address)
+            zone = _zone_in(_A_RELAYS_TOPIC.split(leaf.address)[0])
             point = _point(leaf, sender, message, all_leaves, is_outdoors(zone))
             if isinstance(value := _value(point, message), str):
                 unread.add(message, f"{point.field}: {value}" if point.field else value)
@@ -139,15 +143,17 @@ def _named(topic: str, path: str, raw: Any) -> _Leaf:
     return _Leaf(parent, "", folded(level), path, raw)
 
 
-def _chosen(all_leaves: list[_Leaf]) -> list[_Leaf]:
+def _chosen(all_leaves: list[_Leaf], relays: set[str]) -> list[_Leaf]:
     """Those with a signal's name: of each object, one for each signal."""
     loads = {leaf.parent for leaf in all_leaves if leaf.name in _OF_A_LOAD}
     loads -= {leaf.parent for leaf in all_leaves if _SIGNALS.get(leaf.name) is Signal.HUMIDITY}
+    if "ENERGY" in loads:  # a Tasmota plug has its thermistor on the analog pin
+        loads.add("ANALOG")
     best: dict[tuple[str, Signal], _Leaf] = {}
     for leaf in sorted((e for e in all_leaves if e.name in _SIGNALS), key=lambda e: _RANKS[e.name]):
         signal = _SIGNALS[leaf.name]
         is_own = leaf.name.startswith("temp") and (
-            leaf.parent in loads or _OF_A_CHIP.search(leaf.parent)
+            leaf.parent in loads or leaf.address in relays or _OF_A_CHIP.search(leaf.parent)
         )
         may_be_volts = signal is Signal.BATTERY and _number(leaf.raw) <= _MOST_VOLTS
         if not (is_own or may_be_volts or _NOT_READINGS & set(leaf.parent.lower().split("."))):
@@ -182,6 +188,8 @@ def _point(
     if signal is Signal.OCCUPIED and leaf.field == "occupancy":
         signal = Signal.MOTION
     stated = [str(other.raw) for other in all_leaves if other.name in ("unit", "tempunit")]
+    if leaf.parent == "ENERGY" or _A_RELAYS_TOPIC.search(message.topic):
+        stated.append("W")
     written = number_and_unit(leaf.raw) or ()
     unit = _unit(signal, leaf.raw, [*written[1:], leaf.name[-1:], *stated])
     return Point("", signal, message.topic, _from(sender, leaf), unit, link=message.link)

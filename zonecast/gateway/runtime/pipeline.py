@@ -24,12 +24,14 @@ from zonecast.readings import (
     LINK_TOPIC,
     MAIN_LINK,
     SKIPPED,
+    Event,
     LinkNotice,
     Liveness,
     Message,
     Reading,
     Rejected,
     ThermostatRange,
+    Withdrawn,
 )
 from zonecast.signals import PRESENCE
 from zonecast.timebase import BIN_S
@@ -134,11 +136,17 @@ class Pipeline:
                     self.traffic.reject(rejection)
             elif isinstance(event, Liveness):
                 self.advisor.set_liveness(event, now)
-            elif isinstance(event, Rejected):
-                self.traffic.reject(event)
-            elif isinstance(event, ThermostatRange):
-                self.advisor.narrow_range(event, now)
+            else:
+                self._take_rare(event, now)
         return is_unproven
+
+    def _take_rare(self, event: Event, now: float) -> None:
+        if isinstance(event, Rejected):
+            self.traffic.reject(event)
+        elif isinstance(event, ThermostatRange):
+            self.advisor.narrow_range(event, now)
+        elif isinstance(event, Withdrawn):
+            self.advisor.withdraw_channel(event.channel, now)
 
     def advance(self, now: float) -> float:
         """Move the clock, which never goes back. A whole bin passed over is time spent down."""

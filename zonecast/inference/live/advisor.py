@@ -139,6 +139,9 @@ class Advisor:
         for zone in self._declarations.set_bookings(calendar, events):
             self._send(self._by_name[zone].revise(now))
 
+    def withdraw_channel(self, channel: Channel, now: float) -> None:
+        self._open_bin.withdraw(channel, now)
+
     def narrow_range(self, limits: ThermostatRange, now: float) -> None:
         if self._declarations.narrow_range(limits.zone, limits.lowest_c, limits.highest_c):
             self._send(self._by_name[limits.zone].revise(now))

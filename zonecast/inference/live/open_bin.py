@@ -88,6 +88,20 @@ class OpenBin:
             self._take_outlier(track, reading, now)
         return None
 
+    def withdraw(self, channel: Channel, now: float) -> None:
+        """Go on as if a zone had never had this sensor."""
+        if (track := self._tracks.pop(channel, None)) is None:
+            return
+        device, groups = track.device, self._groups[track.zone]
+        device.tracks.remove(track)
+        groups[track.signal].remove(track)
+        if not groups[track.signal]:
+            del groups[track.signal]
+        if not device.tracks:
+            del self.devices[device.link, device.name]
+        device.unsaved = True
+        self._report([track.zone], now)
+
     def set_co2_ceiling(self, zone: int, ppm: float) -> None:
         """Report `Change.CO2`, once, when a reading takes the zone above this."""
         for track in self._tracks_of(zone, Signal.CO2):
@@ -180,6 +194,9 @@ class OpenBin:
         """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""
         own, tracks = self.current(zone, setpoint), self._tracks_of(zone, setpoint)
         return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
+
+    def gives_no_reading(self, zone: int, signal: Signal) -> bool:
+        return any(track.fault for track in self._tracks_of(zone, signal))
 
     def sensor_values(self, zone: int, signal: Signal) -> list[float]:
         """The value in force of each sensor that `current` may draw on."""

@@ -70,6 +70,8 @@ class Room:
         """A zone with no thermostat has none to wait for: it may switch something else."""
         if self._setback.is_in_doubt:
             return Obstacle.SETPOINT_IN_DOUBT
+        if self._open_bin.gives_no_reading(self._number, Signal.MODE):
+            return Obstacle.SETPOINT_UNKNOWN  # a dial that is listed for heating may be cooling
         in_use = [HEAT] if mode == Mode.HEAT else [COOL] if mode == Mode.COOL else [HEAT, COOL]
         unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
         if not all(isnan(self._open_bin.current(self._number, signal)) for signal in unknown):

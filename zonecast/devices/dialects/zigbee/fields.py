@@ -10,12 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from zonecast.config.points import Point
-from zonecast.config.words import MODE_WORDS, ON_WORDS, folded, state_words
+from zonecast.config.words import folded
 from zonecast.devices.choice import sources
-from zonecast.devices.payloads import number, shown
-from zonecast.devices.slots import MODE_CODES, ON, ROOT, Direction, SlotKind, ValueSlot
-from zonecast.devices.words import SAY_WHAT_IT_MEANS, state
-from zonecast.signals import Signal
+from zonecast.devices.slots import ROOT, Direction, SlotKind, ValueSlot
 
 CAN_SET, CAN_GET = 2, 4
 POWER_SWITCH = -1
@@ -98,7 +95,6 @@ _KNOWN_IF_DECLARED = {
     **_named(SlotKind.MOTION, "occupancy_alarm_1", "occupancy_or", "motion_status", first=1),
 }
 _KNOWN = _KNOWN_BY_NAME | _KNOWN_IF_DECLARED
-_TRUE_IF_CLOSED = ("contact", "contact_alarm_1", "garage_door_contact")
 _BARE_ALARMS = ("alarm_1", "alarm")
 """The first bit of a security sensor, of which only the description says what it senses."""
 _CHANGEOVERS = (
@@ -108,8 +104,12 @@ _CHANGEOVERS = (
     "system_status_water",
 )
 _SIGNS_OF_A_LOAD = frozenset(("power", "energy", "current", "state"))
+_OF_ONE_LOAD = re.compile(
+    r"consumption|(state|power|energy|current)_(l?\d+|[abc]|left|right|center|top|bottom|usb)"
+)
 _SIGNS_OF_A_ROOM = frozenset(("humidity", "co2", "occupancy", "presence", "system_mode"))
 _KEPT = {*_KNOWN, *_BARE_ALARMS, *_CHANGEOVERS, *_SIGNS_OF_A_LOAD, "running_mode"}
+_SOIL = "soil_moisture"
 _NUMBERED = re.compile(r"(.+)_(l?[0-9]{1,3})")
 
 _SENSING = re.compile("open|window|door|contact|presen|occup|motion|human|alarm")
@@ -125,17 +125,6 @@ _NOT_THE_AIR = re.compile(r"^(measured )?(floor|soil)|\bcpu\b")
 _PRESENCE_KINDS = (SlotKind.MOTION, SlotKind.PRESENCE)
 _THERMOSTAT_KINDS = (SlotKind.SETPOINT, SlotKind.MODE, SlotKind.OPERATING_STATE)
 _STATE_KINDS = (*_PRESENCE_KINDS, SlotKind.CONTACT)
-_WORDS = {
-    SlotKind.MODE: {word: MODE_CODES[mode] for word, mode in MODE_WORDS.items()}
-    | dict.fromkeys(ON_WORDS, ON),
-    SlotKind.OPERATING_STATE: {"idle": 0, "off": 0, "heat": 1, "cool": 2, "fanonly": 3}
-    | {"heating": 1, "cooling": 2},
-}
-_STATE_WORDS = {
-    SlotKind.CONTACT: {"quarantine": 0.0, "hold": 0.0, "externalopen": 1.0}
-    | dict(state_words(Signal.WINDOW_OPEN)),
-    **dict.fromkeys(_PRESENCE_KINDS, {"none": 0.0} | dict(state_words(Signal.OCCUPIED))),
-}
 
 
 def essentials(definition: Definition) -> Definition:
@@ -164,13 +153,15 @@ def _trimmed(expose: Expose) -> Expose:
 
 def guessed(key: str, endpoints: Collection[str]) -> Expose | None:
     """What a field's name shows. That of an endpoint has its suffix: `temperature_l1`."""
-    if key in _KNOWN_BY_NAME or key in _SIGNS_OF_A_LOAD or key == "running_mode":
+    if key in _KNOWN_BY_NAME or key in _SIGNS_OF_A_LOAD or key in ("running_mode", _SOIL):
         return Expose(name=key, property=key)
     splits = [(key.removesuffix(f"_{each}"), each) for each in endpoints]
     if numbered := _NUMBERED.fullmatch(key):
         splits.append((numbered[1], numbered[2]))
     known = (Expose(name=n, property=key, endpoint=e) for n, e in splits if n in _KNOWN_BY_NAME)
-    return next(known, None)
+    return next(
+        known, Expose(name="current", property=key) if _OF_ONE_LOAD.fullmatch(key) else None
+    )
 
 
 class Product:
@@ -223,7 +214,7 @@ class Product:
             yield SlotKind.DIRECTION, Direction.BY_MODE
         elif name in ("running_state", "running_mode"):
             yield SlotKind.DIRECTION, Direction.BY_WORK
-        elif name in _CHANGEOVERS and {_cools(word) for word in words} == {0, 1}:
+        elif name in _CHANGEOVERS and {says_cooling(word) for word in words} == {0, 1}:
             yield SlotKind.DIRECTION, Direction.BY_SWITCH
 
     def _is_as_named(self, expose: Expose) -> bool:
@@ -232,7 +223,7 @@ class Product:
             return "system_mode" in self._names
         if kind in _STATE_KINDS:  # one that can be set switches the detection on
             return expose.name in _KNOWN_BY_NAME or not expose.access & CAN_SET
-        return kind in _WORDS or expose.type in ("", "numeric")
+        return kind in (SlotKind.MODE, SlotKind.OPERATING_STATE) or expose.type in ("", "numeric")
 
     def _has_dial(self) -> bool:
         named = any(str(name).endswith("_heating_setpoint") for name in self._names)
@@ -277,6 +268,7 @@ class Product:
             and not self._has_dial(),
             "it is the device's own": expose.name == "temperature" and is_load,
             "it is not of a room's air": (is_thermostats and _NOT_A_ROOMS_AIR.search(self._text))
+            or (is_air and _SOIL in self._names)
             or _NOT_THE_AIR.search((expose.description or "").casefold()),
             "it is an estimate, from other gases": expose.name == "eco2",
             "it may have no sensor of its own": kind is SlotKind.OUTDOOR,
@@ -312,38 +304,12 @@ def is_certain(field: Field) -> bool:
     """Whether a device has this slot before it reports it. One that only heats has no direction."""
     if field.slot.kind is SlotKind.DIRECTION:
         return field.slot.variant != Direction.BY_WORK and any(
-            _cools(folded(str(each))) for each in field.expose.values
+            says_cooling(folded(str(each))) for each in field.expose.values
         )
     return field.is_declared and field.slot.variant != POWER_SWITCH
 
 
-def value_of(field: Field, raw: Any) -> float | None:
-    """The number for its slot, or None if a value says nothing of that. May raise a ValueError."""
-    kind = field.slot.kind
-    if kind in _STATE_WORDS:
-        return _state(field, raw)
-    if kind is SlotKind.DIRECTION:
-        return _cools(folded(raw)) if isinstance(raw, str) else None
-    if kind not in _WORDS:
-        return number(raw)
-    if (code := _WORDS[kind].get(folded(raw) if isinstance(raw, str) else "")) is None:
-        raise ValueError(f"{shown(raw)} is not known; {SAY_WHAT_IT_MEANS}")
-    return float(code)
-
-
-def _cools(word: str) -> float | None:
+def says_cooling(word: str) -> float | None:
     if word.startswith(("cool", "dry", "precool")) and "heat" not in word:
         return 1.0
     return 0.0 if re.match("heat|hot|emergency", word) and "cool" not in word else None
-
-
-def _state(field: Field, raw: Any) -> float:
-    """A word such as OPEN means what it says, even where a definition has it the other way."""
-    expose, words = field.expose, _STATE_WORDS[field.slot.kind]
-    if isinstance(raw, str):
-        if (meant := words.get(folded(raw))) is not None:
-            return meant
-        if raw in (expose.value_on, expose.value_off) and expose.name not in _TRUE_IF_CLOSED:
-            return float(raw == expose.value_on)
-    signal = Signal.WINDOW_OPEN if field.slot.kind is SlotKind.CONTACT else Signal.OCCUPIED
-    return state(raw, signal, inverted=expose.name in _TRUE_IF_CLOSED)

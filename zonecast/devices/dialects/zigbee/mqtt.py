@@ -7,11 +7,20 @@ from typing import Any
 import msgspec
 
 from zonecast.config.points import VALUE_PLACE
-from zonecast.devices.device import Device
+from zonecast.devices.device import Device, final_readings
 from zonecast.devices.dialects.base import Dialect, Handler, ancestors
 from zonecast.devices.dialects.zigbee.reader import DeviceReader
-from zonecast.devices.payloads import MAX_LIST_BYTES, parse, shown, time_of, too_large
+from zonecast.devices.payloads import (
+    MAX_LIST_BYTES,
+    REFUSALS,
+    parse,
+    reason,
+    shown,
+    time_of,
+    too_large,
+)
 from zonecast.devices.slots import Limits, ReportTiming, SlotKind, ValueSlot
+from zonecast.devices.usable import MALFORMED_BEFORE_UNKNOWN
 from zonecast.devices.writing import Wiring, json_template
 from zonecast.readings import Event, Message, Rejected
 
@@ -144,11 +153,15 @@ class Zigbee2Mqtt(Dialect):
     def _state(self, reader: DeviceReader, only_field: str, message: Message) -> list[Event]:
         if not (message.payload or only_field):  # a field by itself is empty when it is null
             return []
-        device, document = reader.device, parse(message.payload)
+        try:
+            device, document = reader.device, parse(message.payload)
+        except REFUSALS as error:
+            return _unreadable(reader, message, reason(error))
         if only_field:
             document = {only_field: document}
         if not isinstance(document, dict):
-            raise ValueError(f"{shown(document)} is not a JSON object")
+            return _unreadable(reader, message, f"{shown(document)} is not a JSON object")
+        reader.malformed = 0
         # Every message repeats the bridge's whole cache, so only what has changed is news.
         timing = ReportTiming(
             message.time,
@@ -161,6 +174,15 @@ class Zigbee2Mqtt(Dialect):
         if not (message.retain or self.is_replaying(device, message.time)):
             events += device.liveness()
         return events
+
+
+def _unreadable(reader: DeviceReader, message: Message, cause: str) -> list[Event]:
+    reader.malformed += 1
+    events: list[Event] = [Rejected(message.topic, cause)]
+    if reader.malformed >= MALFORMED_BEFORE_UNKNOWN:
+        timing = ReportTiming(message.time, restated=message.retain)
+        events += reader.device.end_all(f"its messages cannot be read: {cause}", timing)
+    return final_readings(events)
 
 
 def _is_online(message: Message) -> bool | None:

@@ -19,11 +19,11 @@ from zonecast.devices.dialects.zigbee.fields import (
     essentials,
     guessed,
     is_certain,
-    value_of,
     wanted,
 )
+from zonecast.devices.dialects.zigbee.values import value_of
 from zonecast.devices.payloads import time_of
-from zonecast.devices.slots import ROOT, ReportTiming, SlotKind, ValueSlot
+from zonecast.devices.slots import ROOT, Direction, ReportTiming, SlotKind, ValueSlot
 from zonecast.readings import Event
 
 _MOST_KEYS = 2000
@@ -40,10 +40,12 @@ _USUAL_KEYS = {
 class DeviceReader:
     """Chooses its fields anew only when a key is new, or the bridge lists it otherwise."""
 
-    __slots__ = ("_fields", "_keys", "_nulls", "_unlisted_state", "device")
+    __slots__ = ("_fields", "_keys", "_nulls", "_unlisted_state", "device", "malformed")
 
     def __init__(self, device: Device) -> None:
         self.device = device
+        self.malformed = 0
+        """How many of its last messages in a row could not be read."""
         # After a restart, the saved slots show what it is until it has spoken.
         self._keys = set() if device.declaration else _keys_of(device)
         self._nulls: set[str] = set()
@@ -91,13 +93,11 @@ class DeviceReader:
         state, self._unlisted_state = self._unlisted_state, {}
         timing = ReportTiming(now, time_of(state, now), restated=True)
         for field in self._fields:
-            is_read = (
-                field.key,
-                field.slot,
-            ) in before and field.slot.kind is not SlotKind.DIRECTION
-            if field.key in state and not is_read:
+            is_new = (field.key, field.slot) not in before
+            if field.key in state and (is_new or field.slot.kind is SlotKind.DIRECTION):
                 events += _take(device, field, state[field.key], timing)
-        return final_readings(events + device.reconsider(SlotKind.DIRECTION))
+        events += device.reconsider(SlotKind.DIRECTION)
+        return final_readings(events) + device.drop_wrong_guesses()
 
     def _guesses(self, keys: Iterable[str]) -> list[Expose]:
         named = {point.field for point in self.device.points}
@@ -164,8 +164,12 @@ def _take(device: Device, field: Field, raw: Any, timing: ReportTiming) -> list[
             return device.take(slot, 0, timing)
         return device.withdraw(slot) if slot in device.slots else []
     unit = field.expose.unit or ("C" if slot.kind in _DEGREES else "")
-    if device.has_own_words and (events := device.take_stated(slot, raw, timing, unit)) is not None:
-        return events
+    if device.has_own_words:
+        if (events := device.take_stated(slot, raw, timing, unit)) is not None:
+            return events
+        is_mode = slot.kind is SlotKind.DIRECTION and slot.variant == Direction.BY_MODE
+        if is_mode and (mode := device.stated_mode(raw)) is not None:
+            raw = mode.name
     try:
         value = value_of(field, raw)
     except (ValueError, OverflowError) as error:

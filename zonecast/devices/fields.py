@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from zonecast.config.field_paths import Step, Where, joined
+from zonecast.config.points.field_paths import Step, Where, joined
 from zonecast.config.words import value_key
 from zonecast.devices.payloads import REFUSALS, parse, shown
 from zonecast.devices.usable import says_no_reading

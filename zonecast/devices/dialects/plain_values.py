@@ -4,8 +4,8 @@ from collections.abc import Collection
 from math import isnan, nan
 from typing import Any
 
-from zonecast.config.field_paths import steps_of
 from zonecast.config.points import Point
+from zonecast.config.points.field_paths import steps_of
 from zonecast.config.units import ENERGY_UNITS, INVERTED, UNITS, unit_named
 from zonecast.config.words import (
     MODE_WORDS,

@@ -7,8 +7,8 @@ from contextlib import suppress
 from math import isnan, nan
 from typing import Any, NamedTuple
 
-from zonecast.config.field_paths import steps_of
 from zonecast.config.points import Point
+from zonecast.config.points.field_paths import steps_of
 from zonecast.config.units import UNITS, unit_named
 from zonecast.config.words import folded
 from zonecast.devices.discovery.found import FoundDevice, guess_zone, is_outdoors

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from zonecast.config.field_paths import steps_of
+from zonecast.config.points.field_paths import steps_of
 from zonecast.config.units import UNITS, parts_of, unit_named
 from zonecast.config.words import check_values
 from zonecast.errors import InputError, suggestion

@@ -206,6 +206,14 @@ def test_a_saving_that_can_no_longer_be_told_is_not_left_standing():
     assert "%" not in str(row)
 
 
+@pytest.mark.parametrize(("forecast", "said"), [(21, "<b>Set back</b>"), (17, "No setback")])
+def test_a_programmes_step_is_not_taken_for_a_graded_setback(forecast, said):
+    values = {"heat_setpoint": 21, "recommended_from": 17, "predicted_from": forecast}
+    values |= {"valid_until": HOUR_MS, "setback_reason": "no empty window now"}
+    zone = Device("a", series={key: {1: value} for key, value in values.items()})
+    assert render(build_dashboard(), [zone])["Zones", "Zones"][0]["Advice"].startswith(said)
+
+
 def test_findings_are_worst_first_and_bounded():
     def zone(number):
         words = dict.fromkeys(("title", "evidence", "action", "until"), "x")

@@ -1,8 +1,12 @@
-// The own setpoints are the last closed bin's, so they lag behind a turn of the dial.
+// The own setpoints are the last closed bin's, so they lag behind a turn of the dial or a programme's step.
 function isEased(zone) {
-  const below = (low, high) => known(low) && known(high) && high - low >= 0.1;
+  const isPast = (sign, recommended, own, forecast) => {
+    const past = (other) => sign * (fresh(recommended) - fresh(other)) >= 0.1;
+    return known(fresh(recommended)) && known(fresh(own)) && past(own) && (!known(fresh(forecast)) || past(forecast));
+  };
   const differs =
-    below(fresh(zone.recommended_from), fresh(zone.heat_setpoint)) || below(fresh(zone.cool_setpoint), fresh(zone.recommended_to));
+    isPast(-1, zone.recommended_from, zone.heat_setpoint, zone.predicted_from) ||
+    isPast(1, zone.recommended_to, zone.cool_setpoint, zone.predicted_to);
   return differs && !["someone is there", "the dial was turned"].includes(zone.setback_reason);
 }
 

@@ -14,9 +14,14 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def daemon(browser, tmp_path_factory):
-    with shown_site(tmp_path_factory.mktemp("site"), site='temperature_unit = "F"') as (daemon, _):
-        yield daemon
+def site(browser, tmp_path_factory):
+    with shown_site(tmp_path_factory.mktemp("site"), site='temperature_unit = "F"') as site:
+        yield site
+
+
+@pytest.fixture
+def daemon(site):
+    return site[0]
 
 
 @pytest.fixture
@@ -142,15 +147,16 @@ def test_both_views_fit_a_phone_in_the_dark(browser, daemon):
         assert max(map(int, re.findall(r"\d+", background))) < 50
 
 
-def test_an_arrival_shows_without_a_reload_and_so_does_a_stopped_daemon(browser, tmp_path):
-    with shown_site(tmp_path) as (daemon, client), opened(browser, daemon.url) as page:
-        row(page, "office").focus()
-        client.publish("office/occupied", "true")
-        expect(row(page, "office")).to_contain_text("Normal")
-        expect(row(page, "office")).to_be_focused()
+def test_an_arrival_shows_without_a_reload_and_so_does_a_stopped_daemon(site, page):
+    """It comes last, since it changes the site."""
+    daemon, client = site
+    row(page, "office").focus()
+    client.publish("office/occupied", "true")
+    expect(row(page, "office")).to_contain_text("Normal")
+    expect(row(page, "office")).to_be_focused()
 
-        daemon.process.send_signal(signal.SIGTERM)
-        expect(page.locator("#offline")).to_contain_text("zonecast is not answering")
-        daemon.process.wait()
-        daemon.start()
-        expect(page.locator("#offline")).to_be_hidden()
+    daemon.process.send_signal(signal.SIGTERM)
+    expect(page.locator("#offline")).to_contain_text("zonecast is not answering")
+    daemon.process.wait()
+    daemon.start()
+    expect(page.locator("#offline")).to_be_hidden()

@@ -41,10 +41,10 @@ def local_date(time: float, timezone: str) -> date:
     return datetime.fromtimestamp(time, load_timezone(timezone)).date()
 
 
-def spoken_time(epoch_ms: float, now_ms: float, timezone: ZoneInfo) -> str:
+def spoken_time(epoch_ms: float, now_ms: float, timezone: ZoneInfo, *, dated: bool = False) -> str:
     """By its weekday, and by its date too where that could mean another week."""
     time, now = (datetime.fromtimestamp(ms / 1000, timezone) for ms in (epoch_ms, now_ms))
-    if abs(time - now).days < 6:
+    if abs(time - now).days < 6 and not dated:
         return f"{time:%a %H:%M}"
     return f"{time:%a} {time.day} {time:%b}{f' {time.year}' * (time.year != now.year)} {time:%H:%M}"
 

@@ -69,6 +69,13 @@ class _Units:
     def time(self, epoch_ms: int) -> str:
         return spoken_time(epoch_ms, self.now, self.timezone)
 
+    def span(self, start_ms: int, end_ms: int) -> str:
+        """With dates, since a weekday that has passed would be taken for the next one."""
+        start, end = (
+            spoken_time(ms, self.now, self.timezone, dated=True) for ms in (start_ms, end_ms)
+        )
+        return f"{start} to {end}"
+
     def temperatures(self, *celsius: float | None) -> str:
         known = [f"{self._scale.of(value):.1f}" for value in celsius if value is not None]
         return f"{' to '.join(known)} °{self._scale.unit}" if known else _UNKNOWN
@@ -140,12 +147,10 @@ def _recommended(zone: Answer, units: _Units) -> str:
 
 
 def _what_is_next(zone: Answer, units: _Units) -> str:
-    windows = zone.get("empty_windows", [])
     if zone["state"] == "set back" and zone["setback_recommended"]:
-        is_known = not windows[0]["open_ended"]
-        return f"; restore at {units.time(windows[0]['resume_at'])}" if is_known else ""
-    starts = [each["start"] for each in windows if each["start"] > units.now]
-    return f"; next empty at {units.time(starts[0])}" if starts else ""
+        window = zone["empty_windows"][0]
+        return "" if window["open_ended"] else f"; restore at {units.time(window['resume_at'])}"
+    return f"; next empty at {units.time(start)}" if (start := zone["next_empty_at"]) else ""
 
 
 def _table(rows: list[dict[str, str]]) -> Iterator[str]:
@@ -193,7 +198,7 @@ def _zone_lines(zone: Answer) -> Iterator[str]:
 
 def _period_line(period: Answer, units: _Units) -> str:
     kind = "Booked" if period["source"] == "calendar" else _KINDS[period["kind"]]
-    when = period.get("text") or f"{units.time(period['start'])} to {units.time(period['end'])}"
+    when = period.get("text") or units.span(period["start"], period["end"])
     return f"{kind} {when} ({'; '.join(filter(None, (period['source'], period.get('state'))))})"
 
 

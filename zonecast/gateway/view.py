@@ -11,7 +11,7 @@ from zonecast.gateway.actions.live import SiteActions
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus
 from zonecast.inference.publication import DeviceStatus, LastDay, Value, ZoneNow, ZoneStatus
 from zonecast.inference.rules import ZoneRules
-from zonecast.inference.ticks import Values
+from zonecast.inference.ticks import AdviceInForce, Values
 from zonecast.models.bundle import Bundle
 
 
@@ -67,6 +67,8 @@ class SiteView(Protocol):
         """An empty `zone` gives the site-wide sensors'."""
 
     def zone_rules(self, zone: str) -> ZoneRules: ...
+
+    def advice_in_force(self, zone: str) -> AdviceInForce | None: ...
 
     def device_name(self, link: str, device: str) -> str: ...
 

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats
+from zonecast.inference.periods import Period, PeriodKind
 from zonecast.inference.publication import Advice, Forecast
 from zonecast.inference.rules import Abstention, KnownProgramme, ZoneRules
 from zonecast.numerals import Numerals, joined
@@ -127,6 +128,13 @@ class AdviceInForce:
     """The setpoints for which a setback is recommended."""
     has_open_window: bool = False
     """Any such setback is for a window that was left open."""
+
+    def released_bookings(self, local_bin: int) -> list[Period]:
+        """Those under way that nobody attends. A late arrival brings them back."""
+        if self.is_disturbed:
+            return []
+        booked = self.rules.timetable.at(PeriodKind.COMFORTABLE, local_bin)
+        return [each for each in booked if each.is_released(local_bin, self.result.empty_since)]
 
 
 _CHANCES, _DEGREES = Numerals(3, 1, repr, nan="null"), Numerals(2, 99, repr, nan="null")

@@ -27,6 +27,13 @@ attic,heat_setpoint,attic/heat,,,,attic/heat/set
 flat,heat_setpoint,flat/heat,,,Upstairs,flat/heat/set
 flat,door_open,flat/door,,,,
 hall,heat_setpoint,hall/heat,,,Ground floor,hall/heat/set
+hall,door_open,hall/door,,,,
+lab,occupied,lab/occupied,,,,
+lab,temperature,lab/temperature,,,,
+lab,heat_setpoint,lab/heat,,,,
+lab,cool_setpoint,lab/cool,,,,
+lab,mode,lab/mode,,,,
+studio,occupied,studio/occupied,,,,
 porch,heat_setpoint,porch/heat,,,,
 porch,temperature,porch/temperature,,,,
 porch,window_open,porch/window,,,,
@@ -35,8 +42,12 @@ porch,humidity,porch/humidity,,,,
 """
 SHELF = "zigbee2mqtt/0x00a1"
 READINGS = {
-    **dict.fromkeys(("office/occupied", "attic/occupied", "flat/door"), "false"),
-    **{f"{zone}/heat": "21" for zone in ("office", "attic", "flat", "hall", "porch")},
+    **{f"{zone}/occupied": "false" for zone in ("office", "attic", "lab", "studio")},
+    **{f"{zone}/door": "false" for zone in ("flat", "hall")},
+    **{f"{zone}/heat": "21" for zone in ("office", "attic", "flat", "hall", "lab", "porch")},
+    "lab/temperature": "21.5",
+    "lab/cool": "24",
+    "lab/mode": "cool",
     SHELF: '{"temperature": 19, "battery": 80}',
     "office/temperature": "20.7",
     "porch/temperature": "21",
@@ -53,14 +64,16 @@ vacant = "2026-02-01/2026-02-19"
 [zones.hall]
 open_hours = ["Mon-Fri 07:00-19:00"]
 calendar = "hall.ics"
+[zones.studio]
+calendar = "studio.ics"
 """
 CALENDAR = """\
 BEGIN:VCALENDAR
 VERSION:2.0
 BEGIN:VEVENT
 UID:1
-DTSTART:20260204T200000
-DTEND:20260204T220000
+DTSTART:{}
+DTEND:{}
 SUMMARY:Confidential hearing
 END:VEVENT
 END:VCALENDAR
@@ -81,11 +94,13 @@ def prepare(daemon):
         is_there = time.weekday() < 5 and 9 <= time.hour < 17
         rows += [
             f"{time.isoformat()},office,-12,{is_there:d},{room:.2f},{dial},,",
+            f"{time.isoformat()},lab,-12,{is_there:d},21.5,21,,",
             f"{time.isoformat()},attic,-12,0,,21,,",
             f"{time.isoformat()},porch,-12,,21,21,{quarter <= 88:d},{50 + 42 * (quarter <= 96)}",
         ]
     (daemon.folder / "history.csv").write_text("\n".join(rows))
-    (daemon.folder / "hall.ics").write_text(CALENDAR)
+    (daemon.folder / "hall.ics").write_text(CALENDAR.format("20260204T200000", "20260204T220000"))
+    (daemon.folder / "studio.ics").write_text(CALENDAR.format("20260203T204500", "20260203T230000"))
     daemon.command("import", daemon.folder / "history.csv")
 
 
@@ -175,11 +190,12 @@ def test_zones_stand_in_their_groups_with_the_reason_in_each_row(site, showing, 
             [
                 "Ground floor 2 of 3 set back",
                 "Upstairs 2 of 2 set back",
-                "In no group 0 of 1 set back",
+                "In no group 1 of 3 set back",
             ]
         )
         expect(row(page, "store").get_by_text("No presence sensor")).to_be_visible()
         expect(row(page, "office").get_by_text(re.compile("empty; restore at Wed"))).to_be_visible()
+        expect(tile(page, "Set back now")).to_contain_text("of 8 zones, 1 advised but not applied")
         check_view(page, "site")
         page.get_by_label("Group", exact=True).select_option("Upstairs")
         expect(page.locator("#map .name")).to_have_text(["attic", "flat"])
@@ -218,7 +234,7 @@ def test_the_restore_time_and_the_expected_temperature_are_on_the_first_screen(s
 def test_no_end_is_invented_for_a_window_that_outlasts_the_forecast(site, showing, zonecast):
     for page in showing("attic"):
         expect(tile(page, "Restore at")).to_contain_text("Not yet known")
-        expect(page.locator("#windows")).to_contain_text("21:00 with no end in sight")
+        expect(page.locator("#windows")).to_contain_text("21:00 until a time not yet known")
         expect(page.locator("main")).not_to_contain_text(re.compile(r"Wed (1[5-9]|2\d):\d\d"))
         check_view(page, "attic")
     for page in showing("flat"):
@@ -227,7 +243,9 @@ def test_no_end_is_invented_for_a_window_that_outlasts_the_forecast(site, showin
         expect(page.locator("#timetable")).to_contain_text("Sun Feb 1 – Thu Feb 19")
         check_view(page, "flat")
     assert re.search(r"^attic .* expected to stay empty$", zonecast("status"), re.M)
-    assert "from now until Fri 20 Feb 00:00" in zonecast("explain", "flat")
+    told = zonecast("explain", "flat")
+    assert "from now until Fri 20 Feb 00:00" in told
+    assert "Vacant Sun 1 Feb 00:00 to Fri 20 Feb 00:00" in told
 
 
 def test_hours_and_bookings_are_shown_without_their_titles(site, showing, zonecast):
@@ -238,7 +256,7 @@ def test_hours_and_bookings_are_shown_without_their_titles(site, showing, zoneca
         )
         check_view(page, "hall")
     told = zonecast("explain", "hall")
-    assert "Booked Wed 20:00 to Wed 22:00" in told
+    assert "Booked Wed 4 Feb 20:00 to Wed 4 Feb 22:00" in told
     assert "Confidential" not in told + json.dumps(site.zone("hall"))
 
 
@@ -298,6 +316,23 @@ def test_a_site_wide_sensor_is_named_too(site, showing):
     site.wait_for_thingsboard("", "alarm_site_sensor_silent", False)
 
 
+def test_only_the_setback_that_the_mode_uses_is_planned(site, showing, zonecast):
+    for page in showing("lab"):
+        expect(page.locator("#windows td").first).to_have_text("84.2 °F")
+        expect(page.locator("#setpoints .legend")).to_contain_text("Cooling setback")
+        expect(page.locator("#setpoints .legend")).not_to_contain_text("Heating setback")
+        check_view(page, "lab")
+    assert "from now until a time not yet known" in zonecast("explain", "lab")  # it is used daily
+    site.devices.publish("lab/mode", "off")
+    wait_for(lambda: site.zone("lab")["state"] == "normal", "the withdrawal")
+    for page in showing("lab"):
+        expect(page.locator("#windows td").first).to_have_text(
+            "nothing while the thermostat is off"
+        )
+        expect(tile(page, "Expected empty")).to_contain_text("Nowuntil")
+    assert re.search(r"^lab .* thermostat is off$", zonecast("status"), re.M)
+
+
 def test_the_room_is_what_its_sensor_says_now(site, showing):
     site.devices.publish("office/temperature", "7.2")
     wait_for(lambda: site.zone("office")["state"] == "normal", "the withdrawal")
@@ -306,6 +341,7 @@ def test_the_room_is_what_its_sensor_says_now(site, showing):
     for page in showing("office"):
         expect(tile(page, "Room now")).to_contain_text("45.0 °F")
         expect(page.locator("#explanation")).not_to_contain_text("can go from")
+        expect(page.locator("#windows td").first).to_have_text("not now: room too cold")
     site.devices.publish("office/temperature", "20.7")
 
 
@@ -334,6 +370,34 @@ def test_a_vacancy_that_a_door_ended_leaves_a_trace_and_is_declared_again(site, 
         )
     page.locator("#site-attention .looks").get_by_role("button").click()
     site.devices.wait_for("flat/heat", 16)
+
+
+def test_a_door_after_hours_says_when_the_setback_returns(site, showing, zonecast):
+    site.devices.publish("hall/door", "true")
+    site.devices.wait_for("hall/heat", 21)
+    for page in showing("hall"):
+        expect(page.locator("#explanation")).to_contain_text("about two hours after the last door")
+        expect(tile(page, "Next empty")).to_contain_text("not known")
+    assert re.search(r"^hall .* a door was opened$", zonecast("status"), re.M)
+
+
+def test_a_booking_is_released_and_a_vacancy_suspended_by_who_comes(site, showing, zonecast):
+    def check_state(zone, text):
+        for page in showing(zone):
+            expect(page.locator("#timetable .pill")).to_have_text(text)
+
+    assert post(site.daemon, "vacant", '{"zone": "attic", "for": "3d"}')[0] == 200
+    check_state("attic", "Now")
+    check_state("studio", "Now")
+    assert "chance" not in zonecast("explain", "studio")
+    site.daemon.tick()
+    check_state("studio", "Released: nobody came")  # though it is too new to be set back
+    assert "Its booking is released" in zonecast("explain", "studio")
+    site.devices.publish("studio/occupied", "true")
+    site.devices.publish("attic/occupied", "true")
+    wait_for(lambda: site.zone("attic")["reason"] == "someone is there", "the arrivals")
+    check_state("studio", "Now")
+    check_state("attic", "Suspended")
 
 
 def test_a_stopped_broker_is_one_line_on_the_site_and_shows_on_each_zone(site, showing):

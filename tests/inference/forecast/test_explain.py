@@ -52,3 +52,23 @@ def test_no_sentence_belies_the_first(explained):
             assert not re.search("chance|has been empty|from now", text), text
         if "from now" in text and not advice["setback_recommended"]:
             assert "can go from" not in text, text
+
+
+@pytest.mark.parametrize(("mode", "told"), [("cool", ["cooling"]), ("off", [])])
+def test_a_coming_setback_is_one_that_the_mode_uses(tmp_path, mode, told):
+    readings = {"heat_setpoint": "21", "cool_setpoint": "25", "temperature": "21.5", "mode": mode}
+    times = [office.at(15 * quarter) for quarter in range(-9 * 96, 0)]
+    rows = (f"{t.isoformat()},office,{office.is_working_time(t):d}" for t in times)
+    (tmp_path / "history.csv").write_text("\n".join(["time,zone,occupied", *rows]))
+    site_file = office.write_site(tmp_path)
+    points = (f"office,{signal},office/{signal}" for signal in ("occupied", *readings))
+    (tmp_path / "points.csv").write_text("\n".join(["zone,signal,topic", *points]))
+    site = SteppedSite(site_file, office.EVENING, tmp_path / "history.csv")
+    found = set()
+    for time in map(office.at, range(0, 24 * 60, 60)):
+        for signal, payload in (readings | {"occupied": str(office.is_working_time(time))}).items():
+            site.send(time, f"office/{signal}", payload)
+        advice = site._advisor.advice_in_force("office")
+        text = " ".join(Explainer(site._forecaster, "UTC", "C").explain(advice))
+        found.update(re.findall(r"(\w+) can go from", text))
+    assert sorted(found) == told

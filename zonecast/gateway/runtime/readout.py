@@ -18,7 +18,7 @@ from zonecast.inference.publication import (
     ZoneStatus,
 )
 from zonecast.inference.rules import ZoneRules
-from zonecast.inference.ticks import Values
+from zonecast.inference.ticks import AdviceInForce, Values
 
 
 class SiteReadout:
@@ -57,6 +57,9 @@ class SiteReadout:
 
     def zone_rules(self, zone: str) -> ZoneRules:
         return self._advisor.declarations.rules(zone)
+
+    def advice_in_force(self, zone: str) -> AdviceInForce | None:
+        return self._advisor.advice_in_force(zone)
 
     def device_name(self, link: str, device: str) -> str:
         return self._pipeline.router.name_of(link, device)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from zonecast.gateway.view import SiteView
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.periods import FOR_EVER, Period, PeriodKind, PeriodSource
 from zonecast.inference.publication import ZoneStatus
-from zonecast.inference.rules import ZoneRules
 from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
 
 BOOKINGS_AHEAD = 7 * BINS_PER_DAY
@@ -15,10 +15,13 @@ _LAST_SHOWN = FOR_EVER - 2 * BINS_PER_DAY
 
 
 def declared_times(
-    rules: ZoneRules, status: ZoneStatus, senses_people: bool, calendar: Calendar, now: float
+    site: SiteView, status: ZoneStatus, *, senses_people: bool
 ) -> dict[str, list[dict[str, Any]]]:
     """`hours` repeat every week. `periods` happen once, and are under way or to come."""
+    rules, advice = site.zone_rules(status.zone), site.advice_in_force(status.zone)
+    calendar, now = Calendar(site.settings.site.timezone), site.now()
     first = calendar.local_bin(int(now // BIN_S))
+    released = advice.released_bookings(first) if advice else []
     ahead = rules.between(PeriodKind.COMFORTABLE, first, first + BOOKINGS_AHEAD)
     dated = [
         *(period for period in rules.periods if not period.weekdays and period.end > first),
@@ -38,19 +41,21 @@ def declared_times(
                 "source": period.source,
                 "start": calendar.bin_at(period.start) * BIN_MS,
                 "end": calendar.bin_at(min(period.end, _LAST_SHOWN)) * BIN_MS,
-                "state": _state(period, status, now) if period.start <= first else "to come",
+                "state": "to come"
+                if period.start > first
+                else _state(period, status, released, now),
             }
             for period in dated[:MOST_LISTED]
         ],
     }
 
 
-def _state(period: Period, status: ZoneStatus, now: float) -> str:
+def _state(period: Period, status: ZoneStatus, released: list[Period], now: float) -> str:
     """Of one whose time it is, by what the advice has made of it."""
-    windows = status.advice.empty_windows if status.advice else []
-    current = [window for window in windows if window.start <= now * 1000]
     if period.kind is PeriodKind.COMFORTABLE:
-        return "released" if current or status.is_set_back else "under way"
+        return "released" if period in released else "under way"
     if status.values.get("vacancy_ended_by"):
         return "ended early"
-    return "under way" if any(each.source == "declared" for each in current) else "suspended"
+    windows = status.advice.empty_windows if status.advice else []
+    is_followed = any(each.source == "declared" and each.start <= now * 1000 for each in windows)
+    return "under way" if is_followed else "suspended"

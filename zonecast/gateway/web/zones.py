@@ -9,7 +9,7 @@ from zonecast.gateway.control.wording import zone_control
 from zonecast.gateway.view import SiteView
 from zonecast.gateway.web.attention import zone_attention
 from zonecast.gateway.web.timetable import declared_times
-from zonecast.inference.calendar import Calendar
+from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import ABSTAIN_REASONS, DeviceStatus, ZoneStatus
 from zonecast.inference.rules import Abstention
 from zonecast.signals import PRESENCE
@@ -21,6 +21,7 @@ ZONES_PER_TURN = 50
 """How many zones are listed before device messages get a turn on the event loop."""
 
 _NO_SENSOR = ABSTAIN_REASONS[Abstention.NO_PRESENCE_SENSOR]
+_UNSEEN_STAYS = {sign.reason for sign in Disturbance if sign is not Disturbance.ARRIVAL}
 _IN_BRIEF = ("temperature", "vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range")
 
 
@@ -53,12 +54,12 @@ class ZoneList:
 
 async def zone_detail(site: SiteView, zone: str) -> dict[str, Any]:
     status, timezone = site.zone_status(zone), site.settings.site.timezone
-    devices, rules = site.devices(zone), site.zone_rules(zone)
+    devices = site.devices(zone)
     senses_people = any(signal.key in device.values for device in devices for signal in PRESENCE)
     answer = {
         **status.values,
         **_at_a_glance(site, status),
-        **declared_times(rules, status, senses_people, Calendar(timezone), site.now()),
+        **declared_times(site, status, senses_people=senses_people),
         "forecast": status.forecast and msgspec.Raw(status.forecast),
         "timezone": timezone,
         "temperature_unit": site.settings.site.temperature_unit,
@@ -105,6 +106,7 @@ def _at_a_glance(site: SiteView, status: ZoneStatus) -> dict[str, Any]:
         "ts": status.issued,
         **(msgspec.to_builtins(status.advice) or {}),
         "current": {"temperature": now.temperature, "own": now.own, "applied": now.applied},
+        "next_empty_at": None if state == "expired" else _next_empty_at(status, site.now()),
         "probably_vacant": _is_probably_vacant(site, status),
         **zone_attention(site, zone, status.values, now.in_trouble),
     }
@@ -123,6 +125,16 @@ def _state_and_reason(status: ZoneStatus, now: float) -> tuple[str, str]:
     if status.values.get("vacancy_ended_by") and reason == _NO_SENSOR:
         reason = "its declared vacancy ended early"
     return "abstaining" if advice.abstain_reason else "normal", reason
+
+
+def _next_empty_at(status: ZoneStatus, now: float) -> int | None:
+    """None after a door, a dial or CO2: the window that they interrupt is withheld, yet returns."""
+    if status.advice is None or status.advice.setback_reason in _UNSEEN_STAYS:
+        return None
+    now_ms, windows = now * 1000, status.advice.empty_windows
+    if any(each.start <= now_ms < each.end for each in windows):
+        return None
+    return next((w.start for w in windows if w.worthwhile and w.start > now_ms), None)
 
 
 def _is_probably_vacant(site: SiteView, status: ZoneStatus) -> bool:

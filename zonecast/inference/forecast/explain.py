@@ -8,10 +8,11 @@ from zonecast.inference.forecast.comfort import OFF_C
 from zonecast.inference.forecast.forecaster import LEAST_HISTORY, Forecaster
 from zonecast.inference.forecast.interface import Influence
 from zonecast.inference.periods import PeriodKind
+from zonecast.inference.presence.sensors import Disturbance
 from zonecast.inference.publication import LEFT_OPEN, PROBABLY_EMPTY, EmptyWindow
 from zonecast.inference.rules import Abstention
 from zonecast.inference.ticks import COOL, HEAT, AdviceInForce
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import PRESENCE, SETPOINTS, Signal
 from zonecast.timebase import (
     BIN_MS,
     BINS_PER_DAY,
@@ -25,6 +26,8 @@ SLIGHTEST_CHANCE, SLIGHTEST_C = 0.01, 0.2
 """An input that moves a forecast by less is not worth a reader's time."""
 
 _WAYS = ("heating", "cooling")
+_WAYS_OF_MODE = {"heat": (HEAT,), "cool": (COOL,), "off": ()}
+_STAYS = (Disturbance.DOOR.reason, Disturbance.DIAL.reason)
 _WHAT_NEXT = {
     LEFT_OPEN: "Shutting the window ends the setback.",
     PROBABLY_EMPTY: "It eases off as someone becomes more likely, and ends when anyone comes.",
@@ -56,6 +59,7 @@ class Explainer:
             self._verdict(zone),
             *self._what_ends_it(zone),
             *self._vacancy_set_aside(zone),
+            *self._released_booking(zone),
             *self._next_window(zone),
             *self._occupancy(zone),
             *self._setpoints(zone),
@@ -78,12 +82,30 @@ class Explainer:
                 "CO2 has risen, or has stayed high, as it would not in an empty room. "
                 "The room counts as in use until that ends."
             )
+        elif self._is_in_use_after_hours(zone):
+            yield (
+                "Outside opening hours it stays comfortable for about two hours after the last "
+                "door or turn of the dial, and is then set back again."
+            )
         elif zone.abstention is Abstention.LITTLE_HISTORY:
             days = self._forecaster.presence.known_bins[zone.number] / BINS_PER_DAY
             needed = LEAST_HISTORY // BINS_PER_DAY
             yield f"It has been watched for {int(days * 10) / 10:g} of the {needed} days needed."
         elif zone.abstention in _WHAT_HELPS:
             yield _WHAT_HELPS[zone.abstention]
+
+    def _is_in_use_after_hours(self, zone: AdviceInForce) -> bool:
+        sensed = self._forecaster.sensed[zone.number]
+        follows_hours = zone.rules.timetable.has_open_hours and not any(sensed[s] for s in PRESENCE)
+        return follows_hours and zone.advice.setback_reason in _STAYS
+
+    def _released_booking(self, zone: AdviceInForce) -> Iterator[str]:
+        if zone.released_bookings(self._local_bin(zone.result.issued_bin * BIN_MS)):
+            yield "Its booking is released, since nobody came. A late arrival brings it back."
+
+    def _is_kept_comfortable(self, zone: AdviceInForce) -> bool:
+        local_bin = self._local_bin(zone.result.issued_bin * BIN_MS)
+        return bool(zone.rules.timetable.kept_comfortable(local_bin, zone.result.empty_since))
 
     def _vacancy_set_aside(self, zone: AdviceInForce) -> Iterator[str]:
         now_ms, windows = zone.result.issued_bin * BIN_MS, zone.advice.empty_windows
@@ -94,7 +116,7 @@ class Explainer:
             yield f"Its declared vacancy ended early{when}: {cause}. It can be declared again."
         elif (
             timetable.at(PeriodKind.VACANT, local_bin)
-            and not timetable.kept_comfortable(local_bin, zone.result.empty_since)
+            and not self._is_kept_comfortable(zone)
             and not (zone.abstention or any(window.start <= now_ms for window in windows))
         ):
             yield "Its declared vacancy resumes once the sensors have seen nobody for a while."
@@ -119,10 +141,8 @@ class Explainer:
     def _window(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
         is_under_way = window.start <= zone.result.issued_bin * BIN_MS
         start = "now" if is_under_way else self._time(zone, window.start)
-        end = self._time(zone, window.end)
-        span = f"from {start}" + (
-            " on, with no end in sight" if window.open_ended else f" until {end}"
-        )
+        end = "a time not yet known" if window.open_ended else self._time(zone, window.end)
+        span = f"from {start} until {end}"
         if window.source == "declared":
             bins = (self._local_bin(ms) for ms in (window.start, window.end))
             is_vacant = zone.rules.between(PeriodKind.VACANT, *bins)
@@ -136,11 +156,12 @@ class Explainer:
             yield from self._restore(zone, window)
 
     def _restore(self, zone: AdviceInForce, window: EmptyWindow) -> Iterator[str]:
-        """Of heating and cooling, only the one whose setpoint the room is nearer to."""
+        """Of the ways that the mode uses, only the one whose setpoint the room is nearer to."""
         plan = zone.result.plan
         moves = (window.restore_from, window.setback_from), (window.restore_to, window.setback_to)
-        nearest_first = sorted((HEAT, COOL), key=lambda way: -plan.shortfall[way])
-        for way in nearest_first:
+        ways = [way for way, signal in enumerate(SETPOINTS) if signal in zone.set_back]
+        in_use = ways or _WAYS_OF_MODE.get(str(zone.result.readings.get("mode")), (HEAT, COOL))
+        for way in sorted(in_use, key=lambda way: -plan.shortfall[way]):
             own, setback = moves[way]
             if own is None or setback is None or own == setback:
                 continue
@@ -148,7 +169,7 @@ class Explainer:
             yield (
                 f"In that time, {_WAYS[way]} can go from {self._degrees(own)} to "
                 f"{self._degrees(setback)} until {self._time(zone, window.resume_at)}. "
-                f"The room {('warms', 'cools')[way]} by about "
+                f"The room then {('warms up', 'cools down')[way]} again by about "
                 f"{self._difference(plan.recovery_rates[way])} an hour"
                 f"{'' if is_measured else ', which is a cautious guess until it is measured'}."
             )
@@ -156,7 +177,8 @@ class Explainer:
 
     def _occupancy(self, zone: AdviceInForce) -> Iterator[str]:
         result, advice = zone.result, zone.advice
-        is_overruled = zone.is_disturbed or zone.co2_vetoes or _is_declared_now(zone)
+        is_declared = _is_declared_now(zone) or self._is_kept_comfortable(zone)
+        is_overruled = zone.is_disturbed or zone.co2_vetoes or is_declared
         if advice.p_occupied is None or zone.abstention or is_overruled or result.was_occupied:
             return
         chance = f"{advice.p_occupied:.1%}"

@@ -3,6 +3,7 @@
 import { make } from "./dom.js";
 import * as format from "./format.js";
 
+const ROUNDING_C = 0.3;
 const STATE_TONES = { "set back": "good", expired: "bad", abstaining: "quiet", starting: "quiet" };
 
 export const address = (fields) =>
@@ -25,6 +26,18 @@ export const tile = (label, value, detail) =>
 export const windowInForce = (zone) =>
   (zone.state === "set back" && zone.setback_recommended ? zone.empty_windows[0] : null);
 
+/** Whether its thermostats show their own setpoints, as far as is known. */
+export const showsOwn = ({ current: { own, applied } }) =>
+  own.every((value, way) => value == null || Math.abs(value - applied[way]) <= ROUNDING_C);
+
+/** A window's heating and cooling setbacks, less any that the thermostats' modes do not use. */
+export function setbacksInUse({ devices }, window) {
+  const modes = devices.filter(({ values }) => "mode" in values).map(({ values }) => format.reading(values.mode, "mode"));
+  const unless = (other, setback) =>
+    (modes.length && modes.every((mode) => mode === other || mode === "off") ? null : setback);
+  return { from: unless("cool", window.setback_from), to: unless("heat", window.setback_to) };
+}
+
 /** Why the zone is or is not set back, and until when if that is known. */
 export function reasonAndEnd(zone) {
   const window = windowInForce(zone);
@@ -33,7 +46,7 @@ export function reasonAndEnd(zone) {
 }
 
 export const windowEnd = (window) =>
-  (window.open_ended ? "with no end in sight" : `until ${format.moment(window.end)}`);
+  (window.open_ended ? "until a time not yet known" : `until ${format.moment(window.end)}`);
 
 /** On a phone each row becomes a block, whose cells carry their own labels. */
 export const table = (columns, rows) =>

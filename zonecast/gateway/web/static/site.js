@@ -3,7 +3,7 @@
 import { siteAttention } from "./attention.js";
 import { byId, fill } from "./dom.js";
 import * as format from "./format.js";
-import { pill, scorecard, tile } from "./parts.js";
+import { pill, scorecard, showsOwn, tile } from "./parts.js";
 import { showZoneList } from "./zone_list.js";
 
 export function showSite(site, zones) {
@@ -21,9 +21,15 @@ function zoneTiles(zones) {
   const emptyMs = windows.reduce(
     (sum, window) => sum + Math.max(0, Math.min(window.end, end) - Math.max(window.start, start)), 0);
   const abstaining = inState("abstaining");
+  const unapplied = zones.filter((zone) =>
+    zone.state === "set back" && zone.current.own.some((value) => value != null) && showsOwn(zone)).length;
+  const details = [
+    `of ${format.count(zones.length, "zone")}`,
+    unapplied && `${unapplied}\u00a0advised but not applied`,
+    abstaining && `${abstaining}\u00a0abstaining`,
+  ];
   return [
-    tile("Set back now", format.number(inState("set back")),
-      `of ${format.count(zones.length, "zone")}${abstaining ? `, ${abstaining}\u00a0abstaining` : ""}`),
+    tile("Set back now", format.number(inState("set back")), details.filter(Boolean).join(", ")),
     tile("Empty windows", format.number(windows.length),
       `covering ${format.percent(emptyMs / format.DAY / (zones.length || 1))} of the next 24\u00a0h`),
   ];

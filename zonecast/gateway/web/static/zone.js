@@ -5,11 +5,11 @@ import { showThermostats } from "./control.js";
 import { byId, fill, make } from "./dom.js";
 import * as format from "./format.js";
 import {
-  address, note, pill, reasonAndEnd, scorecard, statePill, table, tile, windowEnd, windowInForce,
+  address, note, pill, reasonAndEnd, scorecard, setbacksInUse, showsOwn, statePill, table, tile, windowEnd,
+  windowInForce,
 } from "./parts.js";
 import { showCharts } from "./zone_charts.js";
 
-const ROUNDING_C = 0.3;
 const KINDS = { open: "Open", comfortable: "Kept comfortable", vacant: "Vacant" };
 const SOURCES = { "site file": "The site file", operator: "An operator", calendar: "The calendar" };
 const PERIOD_STATES = {
@@ -33,7 +33,7 @@ export function showZone(name, zone, control) {
   fill(byId("explanation"), zone.explanation.map((sentence) => make("li", {}, sentence)));
   showCharts(zone);
   fillCard("timetable", timetable(zone));
-  fill(byId("windows"), windows(zone.empty_windows ?? []));
+  fill(byId("windows"), windows(zone));
   fill(byId("devices"), devices(zone.devices));
   showThermostats(zone, control);
   fillCard("findings", findings(zone.findings));
@@ -45,11 +45,13 @@ function fillCard(id, content) {
   fill(byId(id), content);
 }
 
-function roomTile({ current, forecast, expected_temperature: expected }) {
+function roomTile(zone) {
+  const { current, forecast, expected_temperature: expected } = zone;
   const inAnHour = expected[Math.floor((format.now() + format.HOUR - forecast?.t0) / format.STEP) - 1];
   const lack = current.temperature == null && "no reading";
+  const condition = zone.state === "set back" && showsOwn(zone) ? ", if set back" : "";
   return tile("Room now", format.temperature(current.temperature),
-    lack || (inAnHour != null && `about ${format.temperature(inAnHour)} expected in an hour`));
+    lack || (inAnHour != null && `about ${format.temperature(inAnHour)} expected in an hour${condition}`));
 }
 
 function setpointTiles(zone) {
@@ -57,11 +59,10 @@ function setpointTiles(zone) {
   const { own, applied } = zone.current;
   const recommended = zone.state === "expired" ? [] : [zone.recommended_from, zone.recommended_to];
   const isKnown = (pair) => pair.some((value) => value != null);
-  const isApplied = (pair) => pair.every((value, index) => value == null || Math.abs(value - applied[index]) <= ROUNDING_C);
   const isSetBack = zone.state === "set back";
   const ways = ["heating", "cooling"].filter((_, index) => own[index] != null).join(" – ");
   const advice = isSetBack ? "a setback, to hold now" : "no setback";
-  const onThermostat = isApplied(own)
+  const onThermostat = showsOwn(zone)
     ? (isSetBack ? "its own: the setback is not applied" : "its own")
     : (isSetBack ? "set back" : "still set back");
   return [
@@ -73,12 +74,14 @@ function setpointTiles(zone) {
 
 function restoreTile(zone) {
   const window = windowInForce(zone);
-  if (window?.open_ended) return tile("Restore at", "Not yet known", "no end is in sight; at once if someone comes");
+  if (window?.open_ended) return tile("Restore at", "Not yet known", "in time for its next use, or when someone comes");
   if (window) return tile("Restore at", format.moment(window.resume_at), "as planned now, or when someone comes");
   if (zone.reason in ENDINGS) return tile("Restore", ...ENDINGS[zone.reason]);
-  const next = zone.empty_windows?.find(({ start, worthwhile }) => worthwhile && start > format.now());
-  return tile("Next empty", next ? format.moment(next.start) : format.UNKNOWN,
-    next ? windowEnd(next) : "none is foreseen in the next 24 hours");
+  const [first] = zone.state === "expired" ? [] : zone.empty_windows ?? [];
+  if (first?.start <= format.now()) return tile("Expected empty", "Now", windowEnd(first));
+  const next = zone.empty_windows?.find(({ start }) => start === zone.next_empty_at);
+  if (!next) return tile("Next empty", format.UNKNOWN, "not known");
+  return tile("Next empty", format.moment(next.start), windowEnd(next));
 }
 
 function timetable({ hours, periods }) {
@@ -90,7 +93,19 @@ function timetable({ hours, periods }) {
   return rows.length > 0 && table(["When", "What", "From"], rows);
 }
 
-function windows(list) {
+/** What a window is set back to and when that ends, or why it is not set back. */
+function windowPlan(zone, window) {
+  const isUnused = window.start <= format.now() && zone.state !== "set back";
+  const { from, to } = setbacksInUse(zone, window);
+  const isOff = from == null && to == null && (window.setback_from ?? window.setback_to) != null;
+  if (isOff) return ["nothing while the thermostat is off", format.UNKNOWN];
+  if (!window.worthwhile) return ["too short to be worth it", format.UNKNOWN];
+  if (isUnused) return [`not now: ${zone.reason}`, format.UNKNOWN];
+  return [format.setpoints(from, to), window.open_ended ? "not yet known" : format.moment(window.resume_at)];
+}
+
+function windows(zone) {
+  const list = zone.empty_windows ?? [];
   if (!list.length) return note("None in the next 24 hours.");
   const rows = list.map((window) => [
     [
@@ -98,10 +113,7 @@ function windows(list) {
       !window.open_ended && make("span.note", {}, format.duration(window.end - window.start)),
       window.source === "declared" && [" ", pill("Vacant or closed")],
     ],
-    window.worthwhile
-      ? format.setpoints(window.setback_from, window.setback_to)
-      : "too short to be worth it",
-    window.open_ended ? "not yet known" : window.worthwhile ? format.moment(window.resume_at) : format.UNKNOWN,
+    ...windowPlan(zone, window),
     format.setpoints(window.restore_from, window.restore_to),
     window.source === "declared" ? format.UNKNOWN : format.finePercent(window.expected_conflict),
     window.overlap_kwh == null ? format.UNKNOWN : `${format.number(window.overlap_kwh, 1)} kWh`,

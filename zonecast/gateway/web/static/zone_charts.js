@@ -3,7 +3,7 @@
 import { Chart } from "./chart.js";
 import { byId } from "./dom.js";
 import * as format from "./format.js";
-import { Timeline } from "./parts.js";
+import { Timeline, setbacksInUse } from "./parts.js";
 
 const SETPOINTS = [
   { kind: "heat", name: "heating", signal: "heat_setpoint", key: "from" },
@@ -75,10 +75,13 @@ export function showCharts(zone) {
 
 function plannedSetback(zone, key, ms) {
   if (ms < format.stepStart() || zone.state === "expired") return null;
-  if (ms === format.stepStart()) return zone.state === "set back" ? zone[`recommended_${key}`] : null;
+  if (ms === format.stepStart()) {
+    const [recommended, own] = [zone[`recommended_${key}`], zone[`own_${key}`]];
+    return zone.state === "set back" && recommended !== own ? recommended : null;
+  }
   const window = zone.empty_windows?.find((each) =>
     each.worthwhile && each.start <= ms && ms < (each.open_ended ? each.end : each.resume_at));
-  return window && (window.start > format.now() || zone.setback_recommended) ? window[`setback_${key}`] : null;
+  return window && (window.start > format.now() || zone.setback_recommended) ? setbacksInUse(zone, window)[key] : null;
 }
 
 function temperatureScale(celsius) {

@@ -57,12 +57,19 @@ class Advice(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
         values = msgspec.structs.asdict(self)
         return {key: value for key, value in values.items() if value is not None}
 
-    def plain_reason(self, *, is_set_back: bool, has_open_window: bool) -> str:
+    def plain_reason(
+        self, *, is_set_back: bool, has_open_window: bool, has_ended_vacancy: bool
+    ) -> str:
         """Why the zone is or is not set back. `setback_reason` is about a window's alone."""
         if is_set_back and has_open_window:
             return LEFT_OPEN
         if is_set_back and not self.setback_recommended:
             return PROBABLY_EMPTY
+        if (
+            has_ended_vacancy
+            and self.setback_reason == ABSTAIN_REASONS[Abstention.NO_PRESENCE_SENSOR]
+        ):
+            return "its declared vacancy ended early"
         return _PLAIN_REASONS.get(self.setback_reason, self.setback_reason)
 
 

@@ -236,6 +236,7 @@ def test_no_end_is_invented_for_a_window_that_outlasts_the_forecast(site, showin
         expect(tile(page, "Restore at")).to_contain_text("Not yet known")
         expect(page.locator("#windows")).to_contain_text("21:00 until a time not yet known")
         expect(page.locator("main")).not_to_contain_text(re.compile(r"Wed (1[5-9]|2\d):\d\d"))
+        expect(page.locator("#explanation")).not_to_contain_text("is 0.0%")
         check_view(page, "attic")
     for page in showing("flat"):
         expect(tile(page, "Restore at")).to_contain_text("Thu Feb 19")
@@ -363,6 +364,7 @@ def test_a_vacancy_that_a_door_ended_leaves_a_trace_and_is_declared_again(site, 
             "ended early A door was opened, 21:0"
         )
         expect(page.locator("#timetable")).to_contain_text("Ended early")
+        expect(page.locator("#explanation li").first).to_contain_text("vacancy ended early")
         check_view(page, "flat-ended")
     for page in showing():
         expect(page.locator("#site-attention .looks")).to_contain_text(

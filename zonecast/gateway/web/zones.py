@@ -10,8 +10,7 @@ from zonecast.gateway.view import SiteView
 from zonecast.gateway.web.attention import zone_attention
 from zonecast.gateway.web.timetable import declared_times
 from zonecast.inference.presence.sensors import Disturbance
-from zonecast.inference.publication import ABSTAIN_REASONS, DeviceStatus, ZoneStatus
-from zonecast.inference.rules import Abstention
+from zonecast.inference.publication import DeviceStatus, ZoneStatus
 from zonecast.signals import PRESENCE
 from zonecast.timebase import DAY_S, local_date
 
@@ -20,7 +19,6 @@ REUSE_S_PER_ZONE = 0.004
 ZONES_PER_TURN = 50
 """How many zones are listed before device messages get a turn on the event loop."""
 
-_NO_SENSOR = ABSTAIN_REASONS[Abstention.NO_PRESENCE_SENSOR]
 _UNSEEN_STAYS = {sign.reason for sign in Disturbance if sign is not Disturbance.ARRIVAL}
 _IN_BRIEF = ("temperature", "vacancy_ended_at", "vacancy_ended_by", "vacancy_ended_range")
 
@@ -118,12 +116,12 @@ def _state_and_reason(status: ZoneStatus, now: float) -> tuple[str, str]:
     if advice.valid_until <= now * 1000:
         return "expired", "its last advice has run out"
     reason = advice.plain_reason(
-        is_set_back=status.is_set_back, has_open_window=status.has_open_window
+        is_set_back=status.is_set_back,
+        has_open_window=status.has_open_window,
+        has_ended_vacancy=bool(status.values.get("vacancy_ended_by")),
     )
     if status.is_set_back:
         return "set back", reason
-    if status.values.get("vacancy_ended_by") and reason == _NO_SENSOR:
-        reason = "its declared vacancy ended early"
     return "abstaining" if advice.abstain_reason else "normal", reason
 
 

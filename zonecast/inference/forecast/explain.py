@@ -181,7 +181,7 @@ class Explainer:
         is_overruled = zone.is_disturbed or zone.co2_vetoes or is_declared
         if advice.p_occupied is None or zone.abstention or is_overruled or result.was_occupied:
             return
-        chance = f"{advice.p_occupied:.1%}"
+        chance = f"{advice.p_occupied:.1%}" if advice.p_occupied else "under 0.1%"
         yield f"The chance that someone is there in this quarter of an hour is {chance}."
         steps, subject = range(BINS_PER_HOUR), "the next hour"
         if advice.empty_windows and (window := advice.empty_windows[0]).source == "forecast":
@@ -246,7 +246,9 @@ def _is_set_back(zone: AdviceInForce) -> bool:
 
 def _reason(zone: AdviceInForce) -> str:
     return zone.advice.plain_reason(
-        is_set_back=_is_set_back(zone), has_open_window=zone.has_open_window
+        is_set_back=_is_set_back(zone),
+        has_open_window=zone.has_open_window,
+        has_ended_vacancy=bool(zone.flags.get("vacancy_ended_by")),
     )
 
 

@@ -194,6 +194,14 @@ def _open_text(path: Path, text: io.TextIOBase, rule: _HeaderRule) -> Sheet:
     lines = list(islice(iter(partial(text.readline, _LONGEST_HEADER), ""), _HEAD_ROWS))
     heads = {separator: list(_loose_rows(lines, separator)) for separator in _SEPARATORS}
     separator = max(heads, key=lambda separator: rule.find(heads[separator])[0])
+    if (
+        lines
+        and lines[0].startswith('"')
+        and len(heads[separator][0][1]) == 1
+        and '" "' in lines[0]
+    ):
+        separator = " "  # R's write.table
+        heads[separator] = list(_loose_rows(lines, separator))
     sheet = _split(path, separator, heads[separator], rule, len(lines) + 1)
     rest = io.StringIO("".join(lines[sheet.body_row - 1 :]), newline="")
     body = _csv_rows(path, chain(rest, text), separator, sheet.body_row)

@@ -29,11 +29,12 @@ class Unit(NamedTuple):
 
 
 _RUNNING = (Signal.HEATING, Signal.COOLING)
+_OPENINGS = (Signal.WINDOW_OPEN, Signal.DOOR_OPEN)
 UNITS = {
     "C": Unit(TEMPERATURES, "oc degc degreesc celsius degreescelsius centigrade"),
     "F": Unit(TEMPERATURES, "of degf degreesf fahrenheit degreesfahrenheit", 1 / 1.8, 32),
     "K": Unit(TEMPERATURES, "kelvin", zero=273.15),
-    "%": Unit((Signal.HUMIDITY, Signal.BATTERY, *_RUNNING), "percent pct rh %rh rh%"),
+    "%": Unit((Signal.HUMIDITY, Signal.BATTERY, *_RUNNING, *_OPENINGS), "percent pct rh %rh rh%"),
     "ppm": Unit((Signal.CO2,)),
     "W": Unit(POWERS, "watt watts", 0.001),
     "kW": Unit(POWERS, "kilowatt kilowatts"),

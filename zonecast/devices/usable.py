@@ -31,10 +31,11 @@ USABLE = {
 }
 """Inclusive bounds. A value within them is clipped to `PLAUSIBLE`."""
 
-_NEAR_ZERO = {Signal.TEMPERATURE: 5.0, Signal.HUMIDITY: 5.0, Signal.OUTDOOR_TEMPERATURE: 8.0}
-"""A sensor that has failed or restarted says exactly 0. A true 0 follows a value this near."""
-_BEFORE_THE_FIRST = {Signal.OUTDOOR_TEMPERATURE: 0.0}
-"""Only outdoors is a 0 believed with nothing before it."""
+_NEAR_ZERO = {Signal.TEMPERATURE: 5.0, Signal.HUMIDITY: 5.0}
+"""A sensor that has failed or restarted says exactly 0. A true 0 follows a value this near.
+
+Outdoors, 0 is ordinary weather, and the value before it may be a day old.
+"""
 
 
 def says_no_reading(raw: object) -> bool:
@@ -54,10 +55,8 @@ def usable(value: float, signal: Signal, last: float = nan) -> float:
         return value
     if not USABLE[signal][0] <= value <= USABLE[signal][1]:
         raise ValueError(f"{value:g} is not a plausible {signal.key} ({low} to {high})")
-    if not value and signal in _NEAR_ZERO:
-        before = _BEFORE_THE_FIRST.get(signal, inf) if isnan(last) else last
-        if abs(before) > _NEAR_ZERO[signal]:
-            raise ValueError(f"a sudden {signal.key} of exactly 0 is a sensor's fault")
+    if not value and signal in _NEAR_ZERO and (isnan(last) or abs(last) > _NEAR_ZERO[signal]):
+        raise ValueError(f"a sudden {signal.key} of exactly 0 is a sensor's fault")
     return float(min(max(value, low), high))
 
 
@@ -69,7 +68,7 @@ def false_zeros(values: NDArray[np.floating], signal: Signal) -> NDArray[np.bool
     zeros: NDArray[np.bool_] = values == 0
     if signal not in _NEAR_ZERO or not zeros.any():
         return np.zeros(len(values), np.bool_)
-    earlier = np.concatenate(([_BEFORE_THE_FIRST.get(signal, inf)], values))
+    earlier = np.concatenate(([inf], values))
     places = np.where(np.isfinite(values) & ~zeros, np.arange(1, len(values) + 1), 0)
     is_far: NDArray[np.bool_] = abs(earlier[np.maximum.accumulate(places)]) > _NEAR_ZERO[signal]
     return zeros & is_far

@@ -29,6 +29,8 @@ MOTION = "zwave/hall/113/0/Home_Security/Motion_sensor_status"
         ("occupied,t,,inverted", "false", 1),
         ("motion,t,,", "8", 1),
         ("window_open,t,,", "23", 0),
+        ("window_open,t,,%", "23", 1),
+        ("outdoor_temperature,t,,", "0", 0),
         ("window_open,t,,", "5633", 1),
         ("window_open,t,,inverted", "Closed", 0),
         ("window_open,t,contact,", '{"contact": true}', 0),

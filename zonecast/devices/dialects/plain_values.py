@@ -130,7 +130,7 @@ class _State(PlainValue):
 
     def read(self, raw: object, document: dict[str, Any], message: Message) -> float | None:
         if self.unit == "%":
-            return usable(number(raw) / 100, self.channel.signal)
+            return state(usable(number(raw) / 100, self.channel.signal), self.channel.signal)
         return state(raw, self.channel.signal, self.unit == INVERTED)
 
 

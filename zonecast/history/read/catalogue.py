@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 from zonecast.config.points import Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, unit_named
+from zonecast.config.words import STATES, stated_values
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.cells import CellMeaning, unit_of
 from zonecast.history.read.names import unit_marked_in
@@ -74,6 +75,8 @@ class SeriesCatalogue:
         self._by_key: dict[str, list[Point]] = defaultdict(list)
         self._by_zone: dict[str, list[Point]] = defaultdict(list)
         """Rows with a key and no device."""
+        self._live_values: dict[tuple[str, Signal | None], str] = {}
+        """By zone and signal, the `values` of a row that names nothing in the history."""
         self._spellings: dict[str, set[str]] = defaultdict(set)
         self._keys_at_hand: set[str] = set()
         self._columns_at_hand: set[str] = set()
@@ -87,6 +90,8 @@ class SeriesCatalogue:
                 self._by_device[_folded_device(point.history_device)].append(point)
             elif point.history_key:
                 self._by_zone[point.zone].append(point)
+            elif point.values and not _recodes_a_state(point):
+                self._live_values.setdefault((point.zone, point.signal), point.values)
         names = {p.former_zone: p.zone for p in points or () if p.former_zone}
         names |= {p.zone: p.zone for p in points or ()} | {SITE: SITE}
         self._zones = {_folded(name): zone for name, zone in names.items()} | names
@@ -208,7 +213,10 @@ class SeriesCatalogue:
         zone, signal = self.zone_named(origin.zone), origin.signal
         whole = [p for p in self.of_device(origin) if p.signal is None and not p.history_key]
         guesses = [p._replace(signal=signal, unit=unit_of(signal, p.unit) or "") for p in whole]
-        return guesses or ([] if zone is None else [Point(zone, signal, "")])
+        if guesses or zone is None:
+            return guesses
+        values = self._live_values.get((zone, signal)) or self._live_values.get((zone, None), "")
+        return [Point(zone, signal, "", values=values)]
 
     def _is_mapped(self, guess: Point, origin: SeriesOrigin) -> bool:
         rows = (*self.of_device(origin), *self._by_zone.get(guess.zone, ()))
@@ -229,6 +237,14 @@ class SeriesCatalogue:
             and _folded_key(point.history_key) == folded
             and (point.history_key == key or point.history_key not in at_hand)
         ]
+
+
+def _recodes_a_state(point: Point) -> bool:
+    """As `1=false 2=true` does, which would turn round a history that has plain ones and zeros."""
+    if point.signal not in STATES:
+        return False
+    stated = stated_values(point.values, point.signal)
+    return any(stated.get(plain, plain) != plain for plain in (0, 1))
 
 
 def _folded(zone: str) -> str:

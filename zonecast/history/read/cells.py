@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from math import inf, isnan, nan
 from typing import NamedTuple, TypeVar
 from unicodedata import normalize
@@ -14,6 +15,7 @@ from zonecast.config.words import (
     STATES,
     UNKNOWN,
     folded,
+    state_words,
     stated_values,
     value_key,
 )
@@ -30,6 +32,8 @@ UNAVAILABLE = inf
 IMPLAUSIBLE = 1e30
 MODE_ON = Mode.HEAT + 0.5
 """A mode that does not say whether it heats or cools. The zone's setpoints decide."""
+
+STATE_WORDS = frozenset(chain(MODE_WORDS, ON_WORDS, *map(state_words, [None, *STATES])))
 
 _ZWAVE_PRESENCE = (7, 8, 255)
 _NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?)(\D*)")
@@ -119,7 +123,7 @@ class ValueReader:
         word = text[:60] if re.fullmatch(r"[\w.-]+", text) else f'"{text[:60]}"'
         return (
             f"{cause}; correct it, or give it a meaning such as {word}={meant} in the `values` of "
-            "the points list's row with this history_key"
+            "its row in the points list"
         )
 
     def _without_grouping(self, text: str, unit: str) -> str:

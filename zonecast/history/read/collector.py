@@ -8,7 +8,7 @@ import numpy as np
 
 from zonecast.bins import Floats, Ints
 from zonecast.config.points import Point
-from zonecast.errors import InputError
+from zonecast.errors import InputError, suggestion
 from zonecast.history.binning.samples import Samples, SampleStore
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import MOST_SERIES, SITE, SeriesCatalogue, SeriesOrigin
@@ -38,6 +38,7 @@ class SampleCollector:
         self._first_left_out: dict[str, str] = {}
         self._mapped_keys: dict[int, str] = {}
         self._before_since = 0
+        self._zone = options.zone
         self.unread = UnreadNames(self.catalogue)
 
     def open(self, origin: SeriesOrigin) -> list[tuple[int, CellMeaning]]:
@@ -109,7 +110,10 @@ class SampleCollector:
                 found += "; see --time-column and --time-format"
             if self._before_since and not self.unread.origins:
                 found = "all its values are from before --since"
-            cause = f"{self.source} has no usable signal: {found}"
+            if self._zone and not self.catalogue.knows(self._zone, self._zone):
+                hint = suggestion(self._zone, self.catalogue.zones)
+                found += f". --zone {self._zone!r} is no zone of the points list{hint}"
+            cause = f"{self.source} has no usable signal: {found}{self.unread.layout_advice()}"
             rows = self.suggested_points()
             raise NothingMappedError(cause, rows) if rows else InputError(cause)
         return notes

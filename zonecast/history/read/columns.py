@@ -52,6 +52,11 @@ class Column(Generic[Cell]):
         """Flag the rows whose cell passes."""
         return np.fromiter(map(test, self.cells), np.bool_, len(self.cells))[self.codes]
 
+    def replaced(self, rows: Flags, cell: Cell) -> "Column[Cell]":
+        codes = np.where(rows, len(self.cells), self.codes)
+        # `take` drops the cells that no row has now.
+        return Column(codes, lambda: [*self.cells, cell]).take(slice(None))
+
     def take(self, rows: Flags | Ints | slice) -> "Column[Cell]":
         codes = self.codes[rows]
         used = np.bincount(codes) > 0

@@ -92,8 +92,9 @@ class HistoryFile:
         """Learn the layout from the first rows, and read them."""
         times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
         self._layout = self._layout_of(sheet, times, sample)
-        self._time_names = " ".join(sheet.header[at] for at in times)
-        self._timezone = stated_timezone(self._time_names) or self._timezone
+        headings = [sample.row(at)[1] for at in range(count_headings(sample, times))]
+        self._time_names = " ".join(row[at] for row in (sheet.header, *headings) for at in times)
+        self._timezone = stated_timezone(self._time_names, self._timezone)
         date_order = cache(self._find_date_order)
         self._time_reader = TimeReader(self._timezone, date_order, self._options.time_format)
         self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)
@@ -127,7 +128,7 @@ class HistoryFile:
         if not (options.zone_column or options.key_column or options.value_column):
             catalogue.expect(sheet.header)
             if {"entity_id", "state", "last_changed"} <= columns:
-                return HomeAssistantLayout(sheet, times)
+                return HomeAssistantLayout(sheet, times, catalogue)
             if {"date", "time", "system_setting"} <= columns:
                 only = min(catalogue.zones) if len(catalogue.zones) == 1 else None
                 return EcobeeLayout(sheet, times, options.zone or only)

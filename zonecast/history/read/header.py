@@ -18,6 +18,7 @@ from zonecast.history.read.times import (
     is_numbered_time,
     joined_time,
     time_kind,
+    zone_abbreviated_in,
 )
 from zonecast.tables import Sheet, column_key
 from zonecast.timebase import load_timezone
@@ -30,6 +31,7 @@ _CLOCK_SUFFIX = re.compile(r"_(utc|local|ms|s)$")
 _DATED = (TimeKind.MOMENT, TimeKind.UNIX, TimeKind.DATE)
 _ORDERS: dict[DateOrder, str] = {"dmy": r"dd?\W+mm?\W+yy", "mdy": r"mm?\W+dd?\W+yy"}
 _ORDERS["ymd"] = r"yy\W+mm?\W+dd?"
+_UTC_OFFSET = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?([+-]) ?([01]?\d(?::?[0-5]\d)?))?")
 _DIGIT = re.compile(r"\d")
 _COLUMNS_SHOWN = 8
 
@@ -84,17 +86,15 @@ def shown_columns(sheet: Sheet) -> str:
     return f"the columns are {names}{' and more' * (len(sheet.header) > _COLUMNS_SHOWN)}"
 
 
-def stated_timezone(names: str) -> tzinfo | None:
+def stated_timezone(names: str, local: tzinfo) -> tzinfo:
     """Read a header such as 'Time (UTC)', 'Date Time, GMT-05:00' or 'Time (Europe/Oslo)'."""
-    stated = re.search(
-        r"(?<![a-z])(?:utc|gmt)(?![a-z]) ?([+-][01]?\d(?::?[0-5]\d)?)?", names.lower()
-    )
-    if stated:
-        return fixed_offset(stated[1]) if stated[1] else UTC
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower().replace("−", "-")
+    if stated := _UTC_OFFSET.search(words):
+        return fixed_offset(stated[1] + stated[2]) if stated[1] else UTC
     for name in re.findall(r"[A-Z][a-z]+/[A-Z][\w/]+", names):
         with suppress(InputError):
             return load_timezone(name)
-    return None
+    return zone_abbreviated_in(names, local)
 
 
 def stated_date_order(names: str) -> DateOrder | None:

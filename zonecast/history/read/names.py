@@ -39,6 +39,8 @@ _MARKED_UNIT = re.compile(
 def signal_named(name: str) -> tuple[Signal | None, str]:
     """Return the signal and unit in a name such as 'Heat setpoint (°F)' or 'power_w'."""
     words = column_key(name).split("_")
+    if len(words) > 2 and unit_named(words[-1]) == unit_named(words[-2]) is not None:
+        words.pop()  # as in 'Temperature_Celsius(°C)'
     for cut in range(min(len(words), _MOST_WORDS), 0, -1):
         if (signal := _BY_LETTERS.get("".join(words[:cut]))) is not None:
             percent = "%" if "%" in name else ""  # which `column_key` drops

@@ -7,10 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from zonecast.config.words import MODE_WORDS, ON_WORDS, STATES, folded, state_words
+from zonecast.config.units import unit_named
+from zonecast.config.words import folded
 from zonecast.devices.usable import says_no_reading
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SeriesCatalogue
+from zonecast.history.read.cells import STATE_WORDS
 from zonecast.history.read.columns import Batch
 from zonecast.history.read.header import shown_columns, stated_column
 from zonecast.history.read.names import signal_named
@@ -28,7 +30,7 @@ _NAMES: dict[Role, tuple[str, ...]] = {
     ),
     "key": ("signal", "key", "metric", "variable", "field", "measurement", "parameter"),
     "value": VALUE_NAMES,
-    "unit": ("unit", "units"),
+    "unit": ("unit", "units", "uom", "unit_of_measurement"),
 }
 _LABELS = ("name", "entity_label", "label")
 """These name the device where nothing else names it or the zone."""
@@ -36,7 +38,8 @@ _PLACES = ("room_id", "location", "sensor_id", "sensor_name")
 """Like `_LABELS`, but the table of one room often has such a column too."""
 ROLE_NAMES = frozenset(chain(_LABELS, _PLACES, *_NAMES.values()))
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?(\s?(°[CF]?|%|ppm|k?W))?", re.IGNORECASE)
-_STATE_WORDS = frozenset(chain(MODE_WORDS, ON_WORDS, *map(state_words, [None, *STATES])))
+_NUMBERED = re.compile(r"(^|_)(id|node|(node|mote|sensor|device|room)_?(id|no|nr|number))$")
+"""The name of a column whose numbers are names."""
 _CELLS_JUDGED = 50_000
 
 
@@ -69,6 +72,7 @@ class ColumnRoles:
         self._find_zone_and_device(bool(options.zone))
         if "value" in self.columns:
             self._take("unit", self._named(_NAMES["unit"]))
+            self._take("unit", self._holding(_is_scale, self._free()))
         if not options.zone and not self.columns.keys() & {"zone", "device"}:
             self._refuse_mixed_rows()
 
@@ -181,13 +185,15 @@ class ColumnRoles:
         column = self._sample.columns[at]
         if len(names) < 2 or len(column.cells) > len(self._sample) / 3:
             return False
-        if any(_NUMBER.fullmatch(n) or folded(n) in _STATE_WORDS or time_kind(n) for n in names):
+        if _NUMBERED.search(self._keys[at]) and "value" not in self.columns:
+            return True
+        if any(_NUMBER.fullmatch(n) or folded(n) in STATE_WORDS or time_kind(n) for n in names):
             return False
         return bool(column.where(says_no_reading).mean() <= 0.1)
 
     def _holds_states(self, at: int) -> bool:
         names = self.names_in(at)
-        return 2 * sum(folded(name) in _STATE_WORDS for name in names) > len(names)
+        return 2 * sum(folded(name) in STATE_WORDS for name in names) > len(names)
 
     def _holding(self, is_known: Callable[[str], bool], columns: list[int]) -> list[int]:
         """Those columns that hold known names, the one with most first.
@@ -227,6 +233,11 @@ class ColumnRoles:
     def _take(self, role: Role, candidates: list[int]) -> None:
         if candidates:
             self.columns.setdefault(role, candidates[0])
+
+
+def _is_scale(cell: str) -> bool:
+    """Such as °F. A letter alone may be a wing or a grade."""
+    return len(cell) > 1 and unit_named(cell) in ("C", "F")
 
 
 def _is_signal_name(name: str) -> bool:

@@ -27,7 +27,8 @@ _NO_ZONE = "\0"
 _OUTDOORS = r"out|outdoors?|outside|oa|ext|external"
 _SETPOINT = r"(set ?point|set temp|sp|spt|stpt|target|soll\w*)"
 _WORDS = {
-    None: r"dew ?\w*|supply|return|flow|discharge|mixed|water|cpu|abs\w*|ratio|min|offset|alarm",
+    None: r"dew ?\w*|dpt|wet bulb|heat index|feels like|supply|return|flow|discharge|mixed|water"
+    r"|cpu|abs\w*|ratio|min|offset|differen\w*|delta|alarm",
     Signal.OUTDOOR_TEMPERATURE: rf"oat|({_OUTDOORS}) .*temp\w*|(temp\w*|t) ({_OUTDOORS})",
     Signal.COOL_SETPOINT: rf"(cool\w*|clg) .*{_SETPOINT}",
     Signal.HEAT_SETPOINT: _SETPOINT,
@@ -111,8 +112,17 @@ def suggest_points(
     # Several thermometers that would land in one zone are more likely those of several rooms.
     counts = Counter((row.zone, row.signal) for row in rows if row.zone and row.signal)
     parted = {name for row, name in zip(rows, own_names, strict=True) if counts[row[:2]] > 1}
+    # A second zone would cost the site's only one the columns that it gets for being so.
+    relies_on_one = len(zones) == 1 and any(
+        one.zones != [SITE]
+        and not catalogue.has_key(one.key)
+        and signal_named(one.key)[0] is not None
+        for one in catalogue.series
+    )
     for at, (row, name, origin) in enumerate(zip(rows, own_names, origins, strict=True)):
-        if row.zone and name and (name in parted or row.zone == _NO_ZONE):
+        if relies_on_one and origin.claimants is not None:
+            rows[at] = row._replace(signal="") if counts[row[:2]] > 1 else row
+        elif row.zone and name and (name in parted or row.zone == _NO_ZONE):
             rows[at] = row._replace(zone=zones.get(_words(name), name))
         elif row.zone == _NO_ZONE:
             rows[at] = row._replace(zone=_zone_name(origin.device))

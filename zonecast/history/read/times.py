@@ -35,6 +35,7 @@ _STAMP = re.compile(
 _CLOCK = re.compile(
     r"([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d([.,]\d+)?)?(\s?[ap]\.?m\.?)?(\s?[a-z]{3,4})?"
 )
+_NO_YEAR = re.compile(r"\d\d?[-/.]\d\d?\.? \d\d?:\d\d(:\d\d)?")
 _UNIX = re.compile(r"[1-3]\d{9}(\d{3}){0,3}([.,]\d+)?")
 _SHORT_NUMBER = re.compile(r"\s*-?\d{0,9}([.,]\d*)?")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
@@ -116,6 +117,15 @@ def fixed_offset(text: str) -> tzinfo:
     return timezone(int(f"{text[0]}1") * timedelta(hours=hours, minutes=minutes))
 
 
+def zone_abbreviated_in(header: str, local: tzinfo) -> tzinfo:
+    """Read 'Time (EST)'. People call the site's own time by one of its names all year."""
+    own = {datetime(YEARS[-1], month, 1, tzinfo=local).tzname() for month in (1, 7)}
+    names = [name for name in _ZONE_NAME.findall(header) if name.lower() in _ZONE_HOURS]
+    if len(names) != 1 or names[0] in own:
+        return local
+    return timezone(timedelta(hours=_ZONE_HOURS[names[0].lower()]))
+
+
 class _ZoneNameError(ValueError):
     pass
 
@@ -188,6 +198,10 @@ class TimeReader:
 
     def _from_words(self, text: str) -> datetime:
         stamp = _STAMP.fullmatch(text)
+        if _NO_YEAR.fullmatch(text):
+            raise ValueError(
+                "has no year; add it to the file, or name its column with --time-column"
+            )
         if not stamp or not (days := _possible_dates(stamp["date"])):
             raise ValueError(f"is not a date and time; {HOW_TO_STATE}")
         if len(set(days.values())) > 1 or (len(days) == 1 and "ymd" not in days):
@@ -198,6 +212,8 @@ class TimeReader:
                 raise ValueError(
                     f"could be day-first or month-first ({choices}); pass --date-order {options}"
                 )
+            if order == "ymd":
+                days |= _dates_in_orders(stamp["date"], [order])
             if order not in days:
                 cause = f"is not {_ORDER_NAMES[order]}, as this file's dates are"
                 raise ValueError(f"{cause}; correct it, or pass --date-order {next(iter(days))}")
@@ -294,11 +310,18 @@ def _possible_dates(text: str) -> dict[DateOrder, date]:
         orders = ("mdy",) if named == [0] else ("dmy",)
     elif "-" in text and len(parts[2]) == 2:
         orders = (*orders, "ymd")
+    days = _dates_in_orders(text, orders)
+    # A month's name leaves no doubt, as a year of four digits at the start does.
+    return {"ymd": days[orders[0]]} if named and days else days
+
+
+def _dates_in_orders(text: str, orders: Iterable[DateOrder]) -> dict[DateOrder, date]:
+    parts = re.findall(r"\w+", text)
     days: dict[DateOrder, date] = {}
     for order in orders:
         year, month, day = (parts[order.index(part)] for part in "ymd")
         with suppress(ValueError):
-            days["ymd" if named else order] = date(
+            days[order] = date(
                 int(year) + (2000 if len(year) == 2 else 0),
                 int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1,
                 int(day),

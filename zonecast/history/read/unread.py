@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from zonecast.config.words import folded
 from zonecast.errors import suggestion
 from zonecast.history.read.catalogue import MOST_SERIES, SeriesCatalogue, SeriesOrigin
+from zonecast.history.read.cells import STATE_WORDS
 from zonecast.history.read.names import signal_named
 from zonecast.signals import SIGNALS
 
@@ -73,6 +75,24 @@ class UnreadNames:
                 hints = (suggestion(name, choices, _A_SLIP) for name in names[:_NAMES_SHOWN])
                 notes.append(f"{cause}: {some_of(names)}{next(filter(None, hints), '')}")
         return notes
+
+    def layout_advice(self) -> str:
+        """Why no row of the points list may help, where nothing at all was read."""
+        keys = {origin.key for origin in self.origins}
+        for stem in (key[:-2] for key in keys if key.endswith("00")):
+            if {f"{stem}{hour:02}" for hour in range(24)} <= keys and f"{stem}24" not in keys:
+                return (
+                    f". If {stem + '00'!r} to {stem + '23'!r} are hours, no option reads them: "
+                    "save the table with a row for each time"
+                )
+        for origin, example in self.origins.items():
+            is_name = example[:1].isalpha() and folded(example) not in STATE_WORDS
+            if is_name and origin.claimants is not None:
+                return (
+                    f". If {origin.key!r} names rooms, pass --zone-column; if it says what was "
+                    "measured, --key-column and --value-column"
+                )
+        return ""
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from zonecast.config.words import STATES, UNKNOWN
-from zonecast.history.read.catalogue import SITE, SeriesOrigin
+from zonecast.history.read.catalogue import SITE, SeriesCatalogue, SeriesOrigin
 from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout
 from zonecast.history.read.names import signal_named, zone_and_signal
@@ -37,7 +37,8 @@ class HomeAssistantLayout(FileLayout):
     title = "Home Assistant history"
     sampling = "changes"
 
-    def __init__(self, sheet: Sheet, times: Sequence[int]) -> None:
+    def __init__(self, sheet: Sheet, times: Sequence[int], catalogue: SeriesCatalogue) -> None:
+        self._catalogue = catalogue
         self._keys = keys = sheet.columns
         super().__init__(sheet, times, [keys.index("entity_id")], added=list(_THERMOSTAT.values()))
         used = ("state", "hvac_action", *_ATTRIBUTES)
@@ -60,9 +61,12 @@ class HomeAssistantLayout(FileLayout):
             signal = list(_THERMOSTAT)[column - len(self._keys)]
             # Its own key `temperature` is the target, which the column of that name gives.
             key = "" if signal is Signal.TEMPERATURE else signal.key
-            return SeriesOrigin(
+            origin = SeriesOrigin(
                 entity, key, name, signal if domain == "climate" else None, optional=True
             )
+            owners = {point.zone for point in self._catalogue.of_device(origin)}
+            is_elsewhere = owners and self._catalogue.zone_named(name) not in owners
+            return origin._replace(zone=None) if is_elsewhere else origin
         if domain == "climate" or self._keys[column] != "state":
             return SeriesOrigin(entity, key, name, None, optional=True)
         name = re.sub(r"_(window|door)(_contact)?$", r"_\1_open", name)

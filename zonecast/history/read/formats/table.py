@@ -4,12 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from zonecast.config.units import unit_named
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SeriesCatalogue, SeriesOrigin
-from zonecast.history.read.columns import Batch, Column
+from zonecast.history.read.columns import Batch
 from zonecast.history.read.formats import FileLayout, count_headings
 from zonecast.history.read.header import is_time_name
 from zonecast.history.read.names import signal_named
@@ -81,14 +79,14 @@ class TableLayout(FileLayout):
         return origin if "zone" in named else self._placer.place(origin)
 
     def completed(self, batch: Batch) -> Batch:
-        if self._status is None or self._value is None:
+        if self._status is None:
             return batch
         if not (untrusted := batch.columns[self._status].where(_NOT_TRUSTED.search)).any():
             return batch
-        columns, values = list(batch.columns), batch.columns[self._value]
-        codes = np.where(untrusted, len(values.cells), values.codes)
-        marked = Column(codes, lambda: [*values.cells, "unavailable"])
-        columns[self._value] = marked.take(slice(None))  # which drops the cells that no row has now
+        columns = list(batch.columns)
+        for at in self.value_columns:
+            if self.header[at] not in self._bookkeeping:
+                columns[at] = columns[at].replaced(untrusted, "unavailable")
         return Batch(batch.numbers, columns)
 
     def _choose_value_columns(self, sample: Batch) -> None:

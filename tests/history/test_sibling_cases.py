@@ -131,3 +131,32 @@ def test_what_no_option_reads_is_said_to_be_so(zonecast):
     hours = ",".join(f"temp_in_{hour:02}" for hour in range(24))
     given(f"date,{hours}\n2024-01-22{',21' * 24}")
     assert "a row for each time" in refusal(zonecast)
+
+
+def test_an_ecobee_room_sensor_is_mapped_by_its_keys_alone(stored):
+    header = "Date,Time,System Setting,Current Temp (F),Thermostat Motion,Bedroom (F),Bedroom2"
+    text = f"#,Thermostat,name,Upstairs\n\n{header}\n2024-01-22,08:00:00,heat,68,0,59,1,"
+    given(text, "Upstairs,co2,a", "Bed,temperature,b,,,Bedroom (F)", "Bed,motion,c,,,Bedroom2")
+    found = stored()
+    assert (found["Upstairs", "temperature"], found["Bed", "temperature"]) == ([20], [15])
+    assert found["Bed", "motion"] == [1]
+    assert found.get(("Upstairs", "motion")) != [1]
+
+
+def test_a_long_table_of_numbered_homes_is_not_merged(zonecast):
+    rows = (f"{7 + n % 2},2024-01-22 08:{n:02},t_in,{12 + 8 * (n % 2)}" for n in range(6))
+    given("\n".join(["id,timestamp,property,value", *rows]), "lab,temperature,a,,,t_in")
+    assert "--zone-column 'id'" in refusal(zonecast)
+
+
+def test_humidity_as_a_fraction_is_read_with_the_unit_that_its_refusal_names(zonecast, stored):
+    text = f"time,humidity\n{T},0.4\n{U},0.45"
+    given(text)
+    assert "the unit `fraction`" in refusal(zonecast)
+    given(text, "lab,humidity,a,fraction,,humidity")
+    assert stored()["lab", "humidity"] == [40, 45]
+
+
+def test_a_no_break_space_makes_no_second_zone(read):
+    text = f"time,zone,temperature\n{T},Room 1,20\n{U},Room\N{NO-BREAK SPACE}1,21"
+    assert read(text).zones == ("Room 1",)

@@ -46,6 +46,7 @@ UNITS = {
     "F/10": Unit(TEMPERATURES, factor=0.1 / 1.8, zero=320),
     "%/10": Unit((Signal.HUMIDITY,), factor=0.1),
     "%/100": Unit((Signal.HUMIDITY,), factor=0.01),
+    "fraction": Unit((Signal.HUMIDITY,), factor=100),
     "bool": Unit((*ANY_MOMENT, *_RUNNING), "boolean"),
     INVERTED: Unit((*ANY_MOMENT, *_RUNNING), "invert"),
 }

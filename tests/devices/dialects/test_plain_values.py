@@ -30,6 +30,7 @@ MOTION = "zwave/hall/113/0/Home_Security/Motion_sensor_status"
         ("motion,t,,", "8", 1),
         ("window_open,t,,", "23", 0),
         ("window_open,t,,%", "23", 1),
+        ("humidity,t,,fraction", "0.45", 45),
         ("outdoor_temperature,t,,", "0", 0),
         ("window_open,t,,", "5633", 1),
         ("window_open,t,,inverted", "Closed", 0),

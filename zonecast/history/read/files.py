@@ -19,7 +19,7 @@ from zonecast.history.read.cells import BoundedCache
 from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.columns import Batch, read_batches
 from zonecast.history.read.feeds import ColumnFeeds
-from zonecast.history.read.formats import FileLayout, count_headings, time_cells
+from zonecast.history.read.formats import FileLayout, heading_rows, time_cells
 from zonecast.history.read.formats.ecobee import EcobeeLayout
 from zonecast.history.read.formats.home_assistant import HomeAssistantLayout
 from zonecast.history.read.formats.table import TableLayout
@@ -28,7 +28,6 @@ from zonecast.history.read.header import (
     holds_time,
     is_time_name,
     stated_date_order,
-    stated_timezone,
     with_row_names,
 )
 from zonecast.history.read.names import signal_named
@@ -45,6 +44,7 @@ from zonecast.history.read.times import (
     second_occurrences,
     time_kind,
 )
+from zonecast.history.read.timezones import stated_timezone
 from zonecast.tables import Row, Sheet, column_key, open_table
 
 _TIMES_KEPT = 250_000
@@ -92,7 +92,7 @@ class HistoryFile:
         """Learn the layout from the first rows, and read them."""
         times = TimeColumnFinder(sheet, self._options, self._collector.catalogue.has_key).find()
         self._layout = self._layout_of(sheet, times, sample)
-        headings = [sample.row(at)[1] for at in range(count_headings(sample, times))]
+        headings = [cells for _, cells in heading_rows(sample, times)]
         self._time_names = " ".join(row[at] for row in (sheet.header, *headings) for at in times)
         self._timezone = stated_timezone(self._time_names, self._timezone)
         date_order = cache(self._find_date_order)
@@ -131,18 +131,17 @@ class HistoryFile:
                 return HomeAssistantLayout(sheet, times, catalogue)
             if {"date", "time", "system_setting"} <= columns:
                 only = min(catalogue.zones) if len(catalogue.zones) == 1 else None
-                return EcobeeLayout(sheet, times, options.zone or only)
+                return EcobeeLayout(sheet, times, options.zone or only, catalogue)
         return TableLayout(sheet, times, sample, options, catalogue)
 
     def _without_headings(self, sample: Batch) -> Batch:
-        count = count_headings(sample, self._layout.time_columns)
-        rows = (sample.row(at) for at in range(count))
+        rows = heading_rows(sample, self._layout.time_columns)
         for number, cells in rows:
             has_number = any(re.match(r"\W*\d", cells[at]) for at in self._own_value_columns)
             if has_number or any(cells[at].strip() for at in self._layout.name_columns):
                 place = f"row {number}"
                 self._collector.leave_out("rows with no time, below the header", 1, place)
-        return sample.take(slice(count, None)) if count else sample
+        return sample.take(slice(len(rows), None)) if rows else sample
 
     @property
     def _own_value_columns(self) -> list[int]:

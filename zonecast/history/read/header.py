@@ -3,25 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, tzinfo
 from itertools import permutations
 
-from zonecast.errors import InputError, suggestion
+from zonecast.errors import suggestion
 from zonecast.history.options import DateOrder, ReadOptions
 from zonecast.history.read.times import (
     TimeKind,
     fits_format,
-    fixed_offset,
     is_midnight,
     is_numbered_time,
     joined_time,
     time_kind,
-    zone_abbreviated_in,
 )
 from zonecast.tables import Sheet, column_key
-from zonecast.timebase import load_timezone
 
 _TIME_NAMES = (
     *("timestamp", "time_stamp", "datetime", "date_time", "last_changed", "ts"),
@@ -31,7 +26,6 @@ _CLOCK_SUFFIX = re.compile(r"_(utc|local|ms|s)$")
 _DATED = (TimeKind.MOMENT, TimeKind.UNIX, TimeKind.DATE)
 _ORDERS: dict[DateOrder, str] = {"dmy": r"dd?\W+mm?\W+yy", "mdy": r"mm?\W+dd?\W+yy"}
 _ORDERS["ymd"] = r"yy\W+mm?\W+dd?"
-_UTC_OFFSET = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?([+-]) ?([01]?\d(?::?[0-5]\d)?))?")
 _DIGIT = re.compile(r"\d")
 _COLUMNS_SHOWN = 8
 
@@ -84,17 +78,6 @@ def stated_column(sheet: Sheet, name: str, option: str) -> int:
 def shown_columns(sheet: Sheet) -> str:
     names = ", ".join(repr(name[:30]) for name in sheet.header[:_COLUMNS_SHOWN])
     return f"the columns are {names}{' and more' * (len(sheet.header) > _COLUMNS_SHOWN)}"
-
-
-def stated_timezone(names: str, local: tzinfo) -> tzinfo:
-    """Read a header such as 'Time (UTC)', 'Date Time, GMT-05:00' or 'Time (Europe/Oslo)'."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", names).lower().replace("−", "-")
-    if stated := _UTC_OFFSET.search(words):
-        return fixed_offset(stated[1] + stated[2]) if stated[1] else UTC
-    for name in re.findall(r"[A-Z][a-z]+/[A-Z][\w/]+", names):
-        with suppress(InputError):
-            return load_timezone(name)
-    return zone_abbreviated_in(names, local)
 
 
 def stated_date_order(names: str) -> DateOrder | None:

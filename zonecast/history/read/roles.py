@@ -185,8 +185,9 @@ class ColumnRoles:
         column = self._sample.columns[at]
         if len(names) < 2 or len(column.cells) > len(self._sample) / 3:
             return False
-        if _NUMBERED.search(self._keys[at]) and "value" not in self.columns:
-            return True
+        seeks_key = "value" in self.columns and "key" not in self.columns
+        if _NUMBERED.search(self._keys[at]) and not seeks_key:
+            return len(names) ** 2 <= len(self._sample)  # unlike a record's number, they recur
         if any(_NUMBER.fullmatch(n) or folded(n) in STATE_WORDS or time_kind(n) for n in names):
             return False
         return bool(column.where(says_no_reading).mean() <= 0.1)

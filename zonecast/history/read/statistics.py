@@ -85,7 +85,7 @@ class SeriesStatistics:
             if 2 * all_implausible[signal] > all_seen[signal]:
                 raise InputError(
                     f"{source}, {place} is, like most of its kind, not a plausible {signal.key}; "
-                    "give its unit in the points list or with --unit, or map such a value to "
+                    "give its history_key and unit in the points list, or map such a value to "
                     "unknown in the list's `values`"
                 )
         filled = [one for number, one in enumerate(series) if seen[number]]
@@ -130,7 +130,7 @@ def _advice(series: HistorySeries) -> str:
             "always show someone; take it out of the points list, or map a column of 1 and 0"
         )
     if series.signal is Signal.HUMIDITY:
-        return "looks like a fraction; give humidity as a number from 0 to 100"
+        return "looks like a fraction; give its history_key the unit `fraction` in the points list"
     if series.signal in POWERS:
         return (
             f"looks like W, but is read as kW; name it '{key} (W)' or '{key} (kW)', "

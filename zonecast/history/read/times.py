@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from enum import Enum, auto
 from itertools import pairwise
 from math import floor
 from unicodedata import normalize
 
 from zonecast.history.options import UNIX_TIME, DateOrder
+from zonecast.history.read.timezones import ZONE_NAME, ZoneNameError, fixed_offset, in_named_zone
 
 YEARS = range(1990, 2100)
 EARLIEST = int(datetime(YEARS.start, 1, 1, tzinfo=UTC).timestamp())
@@ -39,27 +40,6 @@ _NO_YEAR = re.compile(r"\d\d?[-/.]\d\d?\.? \d\d?:\d\d(:\d\d)?")
 _UNIX = re.compile(r"[1-3]\d{9}(\d{3}){0,3}([.,]\d+)?")
 _SHORT_NUMBER = re.compile(r"\s*-?\d{0,9}([.,]\d*)?")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")
-_ZONE_NAME = re.compile(r"\b(?:UTC|[A-Z]{2,3}T)\b")
-# Only those that mean one thing. CST, IST or BST are read where they are the site's own.
-_ZONE_HOURS = {
-    **dict.fromkeys(("z", "utc", "gmt", "wet"), 0),
-    "west": 1,
-    "cet": 1,
-    "cest": 2,
-    "eet": 2,
-    "eest": 3,
-    "jst": 9,
-    "aest": 10,
-    "aedt": 11,
-    "edt": -4,
-    "est": -5,
-    "mdt": -6,
-    "mst": -7,
-    "pdt": -7,
-    "pst": -8,
-    "nzst": 12,
-    "nzdt": 13,
-}
 HOW_TO_STATE = "pass --time-format, as in '%d/%m/%Y %H:%M', or --time-column"
 
 
@@ -107,27 +87,7 @@ def fits_format(cell: str, pattern: str) -> bool:
     try:
         return TimeReader(UTC, lambda: None, pattern).read(cell) != NO_TIME
     except ValueError as error:
-        return isinstance(error, _ZoneNameError)
-
-
-def fixed_offset(text: str) -> tzinfo:
-    """Read an offset such as +2, -05:00 or +0530."""
-    digits = text[1:].replace(":", "")
-    hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
-    return timezone(int(f"{text[0]}1") * timedelta(hours=hours, minutes=minutes))
-
-
-def zone_abbreviated_in(header: str, local: tzinfo) -> tzinfo:
-    """Read 'Time (EST)'. People call the site's own time by one of its names all year."""
-    own = {datetime(YEARS[-1], month, 1, tzinfo=local).tzname() for month in (1, 7)}
-    names = [name for name in _ZONE_NAME.findall(header) if name.lower() in _ZONE_HOURS]
-    if len(names) != 1 or names[0] in own:
-        return local
-    return timezone(timedelta(hours=_ZONE_HOURS[names[0].lower()]))
-
-
-class _ZoneNameError(ValueError):
-    pass
+        return isinstance(error, ZoneNameError)
 
 
 class TimeReader:
@@ -171,7 +131,7 @@ class TimeReader:
 
     def _from_pattern(self, text: str, pattern: str) -> datetime:
         # strptime would drop the name of a zone, be it %Z or spelled out.
-        name = "".join(_ZONE_NAME.findall(text)[-1:]) if "%Z" in pattern else ""
+        name = "".join(ZONE_NAME.findall(text)[-1:]) if "%Z" in pattern else ""
         if re.search(r"(?<!%)(Z|UTC|GMT)$", pattern):
             name = "UTC"
         moment = None
@@ -181,20 +141,7 @@ class TimeReader:
             moment = datetime.strptime(text, pattern.replace("%Z", name))  # noqa: DTZ007
         if moment is None:
             raise ValueError(f"does not fit --time-format {pattern!r}")
-        return self._in_zone(moment, name) if name and not moment.tzinfo else moment
-
-    def _in_zone(self, moment: datetime, name: str) -> datetime:
-        """A logger may keep to winter time all year, so the site's other season counts too."""
-        seasons = (moment, *(datetime(moment.year, month, 1) for month in (1, 7)))  # noqa: DTZ001
-        for local in (s.replace(tzinfo=self._timezone, fold=n) for s in seasons for n in (0, 1)):
-            if local.tzname() == name.upper():
-                return moment.replace(tzinfo=timezone(local.utcoffset() or timedelta()))
-        if name.lower() not in _ZONE_HOURS:
-            raise _ZoneNameError(
-                f"is in {name.upper()}, which is no time of {self._timezone}; check the time zone, "
-                f"or read it as local time with a --time-format that spells out {name.upper()}"
-            )
-        return moment.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[name.lower()])))
+        return in_named_zone(moment, name, self._timezone) if name and not moment.tzinfo else moment
 
     def _from_words(self, text: str) -> datetime:
         stamp = _STAMP.fullmatch(text)
@@ -227,7 +174,7 @@ class TimeReader:
         moment = datetime.fromisoformat(f"{day}T00:00") + clock
         if stamp["offset"]:
             return moment.replace(tzinfo=fixed_offset(stamp["offset"]))
-        return self._in_zone(moment, stamp["zone"]) if stamp["zone"] else moment
+        return in_named_zone(moment, stamp["zone"], self._timezone) if stamp["zone"] else moment
 
 
 def find_date_order(cells: Iterable[str]) -> DateOrder | None:

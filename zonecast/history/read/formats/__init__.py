@@ -11,7 +11,7 @@ from zonecast.history.options import Sampling
 from zonecast.history.read.catalogue import SeriesOrigin
 from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.times import joined_time
-from zonecast.tables import Sheet
+from zonecast.tables import Row, Sheet
 
 
 class FileLayout(ABC):
@@ -67,7 +67,7 @@ def time_cells(batch: Batch, columns: Sequence[int]) -> Column[str]:
     return batch.zipped(columns).map(joined_time)
 
 
-def count_headings(batch: Batch, time_columns: Sequence[int]) -> int:
-    """How many rows, such as one of units, come before the first that has a time."""
+def heading_rows(batch: Batch, time_columns: Sequence[int]) -> list[Row]:
+    """The rows, such as one of units, that come before the first that has a time."""
     timed = time_cells(batch, time_columns).where(re.compile(r"\d").search)
-    return int(timed.argmax()) if timed.any() else 0
+    return [batch.row(at) for at in range(timed.argmax())] if timed.any() else []

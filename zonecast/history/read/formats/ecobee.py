@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from zonecast.history.read.catalogue import SeriesOrigin
+from zonecast.history.read.catalogue import SeriesCatalogue, SeriesOrigin
 from zonecast.history.read.cells import BLANK, CellMeaning, ValueReader
 from zonecast.history.read.columns import Batch, Column
 from zonecast.history.read.formats import FileLayout
@@ -32,7 +32,10 @@ class EcobeeLayout(FileLayout):
 
     title = "ecobee runtime report"
 
-    def __init__(self, sheet: Sheet, times: Sequence[int], zone: str | None) -> None:
+    def __init__(
+        self, sheet: Sheet, times: Sequence[int], zone: str | None, catalogue: SeriesCatalogue
+    ) -> None:
+        self._catalogue = catalogue
         self._keys = keys = sheet.columns
         super().__init__(sheet, times, [], added=list(_STAGES))
         facts = {column_key(" ".join(cells[:3])): "".join(cells[3:4]) for cells in sheet.preamble}
@@ -59,7 +62,13 @@ class EcobeeLayout(FileLayout):
             signal = Signal.MOTION
         unit = "".join(_SCALE.findall(key))
         is_room = signal is None and bool(unit) and key != f"thermostat_temperature_{unit}"
-        return SeriesOrigin(self._name, name, self._zone, signal, unit, optional=not is_room)
+        origin = SeriesOrigin(self._name, name, self._zone, signal, unit, optional=not is_room)
+        if is_room or key in self._motion_keys:
+            # A room sensor's name is its own, so its rows need not name the thermostat.
+            rows = tuple(p for p in self._catalogue.reading(name) if not p.history_device)
+            if len({point.zone for point in rows}) == 1:
+                return origin._replace(claimants=rows)
+        return origin
 
     def _shares(self, batch: Batch, stages: list[int]) -> Column[str]:
         """Stages run together, so the longest is the time that any ran."""

@@ -8,7 +8,7 @@ from zonecast.config.units import unit_named
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SeriesCatalogue, SeriesOrigin
 from zonecast.history.read.columns import Batch
-from zonecast.history.read.formats import FileLayout, count_headings
+from zonecast.history.read.formats import FileLayout, heading_rows
 from zonecast.history.read.header import is_time_name
 from zonecast.history.read.names import signal_named
 from zonecast.history.read.placing import ZonePlacer
@@ -35,9 +35,9 @@ class TableLayout(FileLayout):
         options: ReadOptions,
         catalogue: SeriesCatalogue,
     ) -> None:
-        headings = count_headings(sample, times)
-        self._headings = [sample.row(at)[1] for at in range(headings)]
-        roles = ColumnRoles(sheet, sample.take(slice(headings, None)), times, options, catalogue)
+        self._headings = [cells for _, cells in heading_rows(sample, times)]
+        body = sample.take(slice(len(self._headings), None))
+        roles = ColumnRoles(sheet, body, times, options, catalogue)
         self._roles = [role for role in roles.columns if role != "value"]
         super().__init__(sheet, times, [roles.columns[role] for role in self._roles])
         self._catalogue, self._value = catalogue, roles.columns.get("value")
@@ -54,7 +54,7 @@ class TableLayout(FileLayout):
         self._placer.zones_in_header = not self._roles and indoor == {None}
         if "device" in self._roles and "zone" not in self._roles:
             naming = [roles.columns[role] for role in ("device", "key") if role in self._roles]
-            rows = sample.take(slice(headings, None)).zipped(naming).cells
+            rows = body.zipped(naming).cells
             pairs = [(clean_cell(row[0]), clean_cell(row[-1]) if row[1:] else None) for row in rows]
             self._placer.meet_devices(pairs, roles.device_is_place)
 

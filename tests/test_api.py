@@ -110,7 +110,7 @@ def test_every_option_of_the_command_is_a_documented_keyword():
         *inspect.signature(backtest).parameters,
         *inspect.signature(read_history).parameters,
     }
-    assert vars(arguments).keys() - keywords == {"json", "run"}
+    assert vars(arguments).keys() - keywords == {"json", "run", "parser"}
     undocumented = {name for name in keywords if f"`{name}`" not in MANUAL}
     assert undocumented <= {"source", "history", "timezone"}
 

@@ -250,7 +250,8 @@ def test_each_zone_is_told_what_it_will_and_will_not_get(tmp_path):
         *("1 zone: b", no_setpoints),
         "  will get empty windows by day only: motion misses sleepers (see nobody_sleeps)",
         *("1 zone: c", no_setpoints, "  will get empty windows"),
-        *("1 zone: d", no_setpoints, "  will not get empty windows: no motion or occupied point"),
+        *("1 zone: d", no_setpoints),
+        "  will not get empty windows: no motion or occupied point, and no open_hours",
         "No outdoor temperature: forecasts go on without it.",
     ]
 

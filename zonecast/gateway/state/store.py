@@ -17,6 +17,7 @@ from zonecast.gateway.state.codec import (
     as_damage,
     pack,
     pack_array,
+    pack_tightly,
     unpack,
     unpack_array,
 )
@@ -236,7 +237,7 @@ class Store:
                 self.set_fact("roster", pack(checkpoint.roster))
                 self.database.execute("DELETE FROM facts WHERE key = ?", (CHECKPOINT_HAS_GAP,))
             (last,) = self.database.execute("SELECT max(id) FROM journal").fetchone()
-            self.records.put("journal", (last or 0) + 1, pack(checkpoint.advisor))
+            self.records.put("journal", (last or 0) + 1, pack_tightly(checkpoint.advisor))
             self.set_fact("router", pack(checkpoint.router))
 
     def _blank(self, zone_id: int, first_bin: int, end_bin: int) -> int:

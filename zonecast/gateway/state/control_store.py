@@ -18,6 +18,8 @@ from zonecast.gateway.state.migrations import CONTROL_MIGRATIONS
 
 MOST_ENTRIES = 200_000
 """About a month of 370 zones."""
+# In place, since a row that moved would take two more pages to the disk, one of them its index's.
+_PUT_HOLD = "INSERT INTO holds VALUES (?, ?) ON CONFLICT(key) DO UPDATE SET record = excluded.record"
 
 log = structlog.get_logger()
 
@@ -51,11 +53,10 @@ class ControlStore:
         try:
             with self._opened() as database:
                 for key, record in holds.items():
-                    database.execute("DELETE FROM holds WHERE key = ?", [key])
-                    if record is not None:  # for its checksum: no damaged setpoint is written back
-                        database.execute(
-                            "INSERT INTO holds VALUES (?, ?)", [key, zlib.compress(record)]
-                        )
+                    if record is None:
+                        database.execute("DELETE FROM holds WHERE key = ?", [key])
+                    else:  # compressed for its checksum: no damaged setpoint is written back
+                        database.execute(_PUT_HOLD, [key, zlib.compress(record)])
                 database.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?)", entries)
                 database.execute(
                     "DELETE FROM audit WHERE id <= (SELECT max(id) FROM audit) - ?", [MOST_ENTRIES]

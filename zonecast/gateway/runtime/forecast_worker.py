@@ -9,7 +9,7 @@ from zonecast.bins import ClosedBin, Ints
 from zonecast.config.identity import former_rows, roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
-from zonecast.gateway.state.codec import pack_arrays
+from zonecast.gateway.state.codec import PackedArrays, pack_arrays
 from zonecast.gateway.state.learning import LoadedLearning, new_forecaster, without_forgotten
 from zonecast.inference.forecast.explain import Explainer
 from zonecast.inference.forecast.forecaster import Forecaster
@@ -27,6 +27,8 @@ class ForecastWorker:
         self._settings = settings
         self._points = points
         self._current: Forecaster | None = None
+        self._carried: tuple[PackedArrays, Ints] | None = None
+        """In place of `_current` during a load: what it had learned, and each zone's row there."""
         self._bundle: Bundle | None = None
         self._known_from: Ints | int = 0
         self._taken_meanwhile: list[ClosedBin] | None = None
@@ -39,18 +41,19 @@ class ForecastWorker:
     def carry_over(self, settings: Settings, points: Sequence[Point], bundle: Bundle) -> None:
         """Take up a points list and a bundle, with what memory holds of their zones."""
         rows = former_rows(roster_of(self._points), roster_of(points))
-        self._settings, self._points = settings, points
-        self._known_from, self._taken_meanwhile = 0, []
-        earlier, self._current, self._bundle = self._current, None, bundle
-        if earlier:
-            self._forecaster.load(earlier.export(), np.array(rows))
+        if self._current or self._carried:
+            self._carried = PackedArrays(self._forecaster.export()), np.array(rows)
+        self._settings, self._points, self._bundle = settings, points, bundle
+        self._current, self._known_from, self._taken_meanwhile = None, 0, []
 
     def adopt(self, loaded: LoadedLearning | None) -> None:
         """End the load that followed `carry_over`. None means that the disk gave nothing."""
         missed, self._taken_meanwhile = self._taken_meanwhile or [], None
         if loaded:
-            self._current, self._known_from = loaded
+            (self._current, self._known_from), self._carried = loaded, None
             self._current.catch_up(without_forgotten(closed, self._known_from) for closed in missed)
+        elif self._carried:
+            self._current = self._forecaster
 
     def run_tick(self, tick: Tick) -> TickResult:
         if tick.closed:
@@ -79,9 +82,12 @@ class ForecastWorker:
 
     @property
     def _forecaster(self) -> Forecaster:
-        if self._current is None:  # made late, since a start would hold it beside the disk's
+        if self._current is None:  # made late, since a load would hold it beside the disk's
             assert self._bundle, "carry_over comes before any tick"
             self._current = new_forecaster(self._settings, zones_of(self._points), self._bundle)
+            if self._carried:
+                self._current.load(*self._carried)
+                self._carried = None
         return self._current
 
 

@@ -246,7 +246,7 @@ class RunningSite(SiteReadout):
         if not self._health.ticks:
             return blank_day()
         async with self._turn:
-            return self._forecasts.last_day(self.zones.index(zone))
+            return await self._workers.compute(self._forecasts.last_day, self.zones.index(zone))
 
     async def expected_temperatures(self, zone: str) -> list[Value]:
         if self._health.ticks:

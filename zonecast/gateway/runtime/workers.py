@@ -1,9 +1,9 @@
-"""The daemon's two threads as the event loop uses them. Neither ever waits for the other."""
+"""The daemon's two threads as the event loop uses them. A tick never waits for the disk."""
 
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import ParamSpec, TypeVar
 
 from zonecast.config.model import Settings
@@ -64,8 +64,14 @@ class Workers:
         self, settings: Settings, points: Sequence[Point], bundle: Bundle, now: Tick
     ) -> PendingLoad:
         """Forecast from memory for these points and this bundle, and ask the disk for more."""
-        load = self._load = self.on_disk(self.disk.load, settings, points, bundle, now)
-        await self.compute(self.forecast.carry_over, settings, points, bundle)
+        carried = self._tick_thread.submit(self.forecast.carry_over, settings, points, bundle)
+
+        def load_in_its_place() -> LoadedLearning | None:
+            wait([carried])  # or memory would hold two forecasters
+            return self.disk.load(settings, points, bundle, now)
+
+        load = self._load = self.on_disk(load_in_its_place)
+        await asyncio.wrap_future(carried)
         return load
 
     async def end_load(self, load: PendingLoad) -> None:

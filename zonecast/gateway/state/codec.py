@@ -59,6 +59,22 @@ def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> dict[str, bytes]:
     return {name: pack_array(array) for name, array in arrays.items()}
 
 
+class PackedArrays(Mapping[str, NDArray[Any]]):
+    """A small copy of some arrays, which are unpacked one at a time."""
+
+    def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        self._packed = pack_arrays(arrays)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return unpack_array(self._packed[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._packed)
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+
 def unpack_array(blob: bytes) -> NDArray[Any]:
     with as_damage():
         dtype, shape, pieces = msgspec.msgpack.decode(blob, type=_PackedArray)

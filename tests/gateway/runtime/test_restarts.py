@@ -1,5 +1,6 @@
 """Saving and loading at any moment changes no later advice."""
 
+import gc
 import json
 import shutil
 from pathlib import Path
@@ -18,6 +19,7 @@ from zonecast.gateway.runtime.forecast_worker import ForecastWorker
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.state.maintenance import import_history, maintaining
 from zonecast.history import read_history
+from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.readings import LINK_TOPIC, Message
 from zonecast.timebase import BIN_S
 
@@ -215,3 +217,23 @@ def test_a_followed_recommendation_is_still_known_as_one_after_a_restart(learned
     for advice, own in zip(compare(learned, script, decisions)[-3:], (21, 21, 20), strict=True):
         assert advice["heat_setpoint"] == own
         assert max(advice["applied_from"], advice["recommended_from"]) < own
+
+
+def forecaster_count():
+    gc.collect()
+    return sum(isinstance(each, Forecaster) for each in gc.get_objects())
+
+
+@pytest.mark.parametrize("reloads", [1, 2])
+def test_a_load_frees_the_forecaster_and_loses_nothing_if_the_disk_gives_none(
+    learned, tmp_path, reloads
+):
+    gateway = Gateway(shutil.copytree(learned, tmp_path / "site") / "site.toml")
+    gateway.disk.close()
+    worker, count = gateway.worker, forecaster_count()
+    before = worker.last_bin, worker.packed()
+    for points in [gateway.points[::-1], gateway.points][-reloads:]:
+        worker.carry_over(gateway.settings, points, base_bundle())
+        assert forecaster_count() == count - 1
+    worker.adopt(None)
+    assert (worker.last_bin, worker.packed()) == before

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tracemalloc
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -17,7 +17,14 @@ from tests.support import office
 from zonecast.cli import main
 from zonecast.config.site import load_site
 from zonecast.gateway.runtime.pipeline import Pipeline
-from zonecast.gateway.state.codec import DamagedRecordError, pack_array, unpack_array
+from zonecast.gateway.state.codec import (
+    DamagedRecordError,
+    pack,
+    pack_array,
+    pack_tightly,
+    unpack,
+    unpack_array,
+)
 from zonecast.gateway.state.damage.repair import open_salvaged
 from zonecast.gateway.state.database import stored_format
 from zonecast.gateway.state.maintenance import import_history, maintaining
@@ -137,6 +144,19 @@ def test_a_file_that_is_cut_short_is_damage_and_no_new_site(state, size):
     with (state / "state.db").open("r+b") as file:
         file.truncate(size)
     assert [record.kind for record in repaired(state)] == ["file"]
+
+
+@pytest.mark.parametrize("packer", [pack, pack_tightly])
+def test_a_packed_record_is_read_as_it_was_or_found_damaged(packer):
+    record = {"office": 21.5, "lab": 16.0}
+    blob = packer(record)
+    assert unpack(blob, dict) == record
+    for length in range(len(blob)):
+        with pytest.raises(DamagedRecordError):
+            unpack(blob[:length], dict)
+    for bit in range(8 * len(blob)):
+        with suppress(DamagedRecordError):
+            assert unpack(flipped(blob, bit), dict) == record
 
 
 def test_an_arrays_header_cannot_take_much_memory():

@@ -19,7 +19,9 @@ from zonecast.gateway.state.migrations import CONTROL_MIGRATIONS
 MOST_ENTRIES = 200_000
 """About a month of 370 zones."""
 # In place, since a row that moved would take two more pages to the disk, one of them its index's.
-_PUT_HOLD = "INSERT INTO holds VALUES (?, ?) ON CONFLICT(key) DO UPDATE SET record = excluded.record"
+_PUT_HOLD = (
+    "INSERT INTO holds VALUES (?, ?) ON CONFLICT(key) DO UPDATE SET record = excluded.record"
+)
 
 log = structlog.get_logger()
 

@@ -130,7 +130,9 @@ def test_what_no_option_reads_is_said_to_be_so(zonecast):
     assert "has no year" in refusal(zonecast)
     hours = ",".join(f"temp_in_{hour:02}" for hour in range(24))
     given(f"date,{hours}\n2024-01-22{',21' * 24}")
-    assert "a row for each time" in refusal(zonecast)
+    _, rows, error = zonecast("import", "h.csv", "--dry-run")
+    assert "a row for each time" in error
+    assert not rows
 
 
 def test_an_ecobee_room_sensor_is_mapped_by_its_keys_alone(stored):
@@ -158,5 +160,5 @@ def test_humidity_as_a_fraction_is_read_with_the_unit_that_its_refusal_names(zon
 
 
 def test_a_no_break_space_makes_no_second_zone(read):
-    text = f"time,zone,temperature\n{T},Room 1,20\n{U},Room\N{NO-BREAK SPACE}1,21"
+    text = f"time,zone,temperature\n{T},Room\N{NO-BREAK SPACE}1,20\n{U},Room 1,21"
     assert read(text).zones == ("Room 1",)

@@ -78,8 +78,6 @@ class SeriesCatalogue:
         self._live_values: dict[tuple[str, Signal | None], str] = {}
         """By zone and signal, the `values` of a row that names nothing in the history."""
         self._spellings: dict[str, set[str]] = defaultdict(set)
-        self._unlisted: dict[str, str] = {}
-        """With no points list: each zone's first spelling, whatever its kind of space."""
         self._keys_at_hand: set[str] = set()
         self._columns_at_hand: set[str] = set()
         for point in points or ():
@@ -121,10 +119,8 @@ class SeriesCatalogue:
 
     def zone_named(self, name: str | None) -> str | None:
         """With no points list, any name is a zone."""
-        if name is None:
-            return None
-        if self.points is None:
-            return self._unlisted.setdefault(" ".join(name.split()), name)
+        if name is None or self.points is None:
+            return name and name.replace("\N{NO-BREAK SPACE}", " ")
         return self._zones.get(name, self._zones.get(_folded(name)))
 
     def reading(self, key: str) -> list[Point]:

@@ -105,6 +105,11 @@ class SampleCollector:
         if empty := [key for key in dict.fromkeys(self._mapped_keys.values()) if key not in filled]:
             notes.append(f"history_keys with no usable value: {some_of(empty)}")
         if not has_values.any():
+            if hours := self.unread.hourly_columns():
+                raise InputError(
+                    f"{self.source} seems to have a column for each hour ({hours}), which no "
+                    "option reads; save it with a row for each time"
+                )
             found = f"left out were {'. Also '.join(notes)}" if notes else "it has no values"
             if any(what.startswith("rows dated") for what in self._left_out):
                 found += "; see --time-column and --time-format"

@@ -76,15 +76,16 @@ class UnreadNames:
                 notes.append(f"{cause}: {some_of(names)}{next(filter(None, hints), '')}")
         return notes
 
-    def layout_advice(self) -> str:
-        """Why no row of the points list may help, where nothing at all was read."""
+    def hourly_columns(self) -> str:
+        """Name a run of columns for the hours of a day, which no row of the points list reads."""
         keys = {origin.key for origin in self.origins}
         for stem in (key[:-2] for key in keys if key.endswith("00")):
             if {f"{stem}{hour:02}" for hour in range(24)} <= keys and f"{stem}24" not in keys:
-                return (
-                    f". If {stem + '00'!r} to {stem + '23'!r} are hours, no option reads them: "
-                    "save the table with a row for each time"
-                )
+                return f"{stem + '00'!r} to {stem + '23'!r}"
+        return ""
+
+    def layout_advice(self) -> str:
+        """The options to try, where nothing at all was read and a column holds names."""
         for origin, example in self.origins.items():
             is_name = example[:1].isalpha() and folded(example) not in STATE_WORDS
             if is_name and origin.claimants is not None:

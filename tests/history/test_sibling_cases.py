@@ -57,6 +57,11 @@ def test_niagaras_status_counts_whatever_the_values_column_is_named(stored):
     assert [v for v in stored()["lab", "temperature"] if v is not None] == [20, 21]
 
 
+def test_niagaras_status_may_stand_in_the_values_cell(stored):
+    given(f"time,temperature\n{T},68.0 °F {{ok}}\n{U},50 °F {{down}}\n{V},69.8 °F {{ok}} @ def")
+    assert [v for v in stored()["lab", "temperature"] if v is not None] == [20, 21]
+
+
 @pytest.mark.parametrize(("name", "unit"), [("w (%)", ""), ("w", "%")])
 def test_a_window_is_open_at_any_percentage_above_zero(stored, name, unit):
     given(f"time,{name}\n{T},0\n{U},23\n{V},100", f"lab,window_open,a,{unit},,{name}")

@@ -35,6 +35,10 @@ MODE_ON = Mode.HEAT + 0.5
 
 STATE_WORDS = frozenset(chain(MODE_WORDS, ON_WORDS, *map(state_words, [None, *STATES])))
 
+NOT_TRUSTED = re.compile(r"\{.*\b(fault|down|stale|disabled|null)\b.*\}")
+"""A Niagara station goes on logging the last value of a point with such a status."""
+
+_WITH_STATUS = re.compile(r"([^{}]+) \{[a-zA-Z, ]*\}( @ \w+)?")
 _ZWAVE_PRESENCE = (7, 8, 255)
 _NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,]*(?:e[+-]?\d+)?)(\D*)")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -90,6 +94,8 @@ class ValueReader:
         return self._convert(number, self._unit)
 
     def _read_text(self, text: str) -> float:
+        if with_status := _WITH_STATUS.fullmatch(text):
+            return UNAVAILABLE if NOT_TRUSTED.search(text) else self.read(with_status[1])
         if written := _NUMBER.fullmatch(re.sub(r"[\s'’]", "", text.lower())):
             unit = unit_of(self._signal, written[2])
             digits = self._without_grouping(written[1], unit or self._unit)

@@ -1,12 +1,12 @@
 """Any table: wide, long, or with a column for each zone."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from zonecast.config.units import unit_named
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.catalogue import SeriesCatalogue, SeriesOrigin
+from zonecast.history.read.cells import NOT_TRUSTED
 from zonecast.history.read.columns import Batch
 from zonecast.history.read.formats import FileLayout, heading_rows
 from zonecast.history.read.header import is_time_name
@@ -18,8 +18,6 @@ from zonecast.tables import Sheet, clean_cell, column_key
 
 _BOOKKEEPING = ({"Trend Flags", "Status"}, {"result", "table"})
 """What Niagara and InfluxDB add to every export, so that leaving it out is no news."""
-_NOT_TRUSTED = re.compile(r"\{.*\b(fault|down|stale|disabled|null)\b.*\}")
-"""A Niagara station goes on logging the last value of such a point."""
 
 
 class TableLayout(FileLayout):
@@ -81,7 +79,7 @@ class TableLayout(FileLayout):
     def completed(self, batch: Batch) -> Batch:
         if self._status is None:
             return batch
-        if not (untrusted := batch.columns[self._status].where(_NOT_TRUSTED.search)).any():
+        if not (untrusted := batch.columns[self._status].where(NOT_TRUSTED.search)).any():
             return batch
         columns = list(batch.columns)
         for at in self.value_columns:

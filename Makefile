@@ -4,7 +4,8 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 LOWEST_TESTS = tests/config tests/devices tests/released tests/gateway/offline \
 	tests/gateway/links/test_paho_hooks.py tests/gateway/web/test_server.py \
-	tests/gateway/thingsboard/test_reported_faults.py tests/test_tables.py
+	tests/gateway/thingsboard/test_reported_faults.py tests/test_tables.py \
+	tests/gateway/calendars/test_reading.py tests/history/read
 
 .PHONY: demo test lowest lint accept bench arm energyplus home-assistant torch pins
 

@@ -58,7 +58,7 @@ def bookings_in(outline: Outline, start: datetime, end: datetime) -> list[EventT
 
 def _settle_own_zone(calendar: Any, events: Series) -> None:
     """The library passes over an X-WR-TIMEZONE that is unknown, or has a Windows name."""
-    if not (name := str(calendar.get("X-WR-TIMEZONE", ""))):
+    if not (name := str(calendar.pop("X-WR-TIMEZONE", ""))):
         return
     with _bounded("its X-WR-TIMEZONE cannot be read", LONGEST_SERIES_S):
         if key := getattr(icalendar.timezone.tzp.timezone(name), "key", None):

@@ -136,12 +136,11 @@ class CalendarFollower:
 
     def _with_copies(self, settings: Settings) -> list[SiteCalendar]:
         """A copy stays with its address if a zone is renamed, and with its setting if not."""
-        by_address = {each.address: each.copy for each in self._calendars}
-        causes = {each.address: each.cause for each in self._calendars}
+        earlier = {each.address: each for each in self._calendars}
         calendars = calendars_of(settings)
         for calendar in calendars:
-            calendar.copy = by_address.get(calendar.address) or self._stored_copy(calendar)
-            calendar.cause = causes.get(calendar.address, "")
+            known = earlier.get(calendar.address, calendar)
+            calendar.copy, calendar.cause = known.copy or self._stored_copy(calendar), known.cause
         self._store(calendars)
         for path in set(settings.site.state_dir.glob(_COPIES)) - set(map(self._file, calendars)):
             self._stored.pop(path, None)

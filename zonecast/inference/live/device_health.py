@@ -104,7 +104,6 @@ def _is_cut_off(open_bin: OpenBin, device: TrackedDevice) -> bool:
 def _is_site_sensor_silent(open_bin: OpenBin, device: TrackedDevice) -> bool:
     """The weather's link raises no alarm of its own, so its silence counts while it is down."""
     has_no_value = device.silence is not None and all(isnan(t.held) for t in device.tracks)
-    is_cut_off = device.controller or device.link in open_bin.down_since
-    is_old = device.silent and (device.link == WEATHER_LINK or not is_cut_off)
+    is_old = device.silent and (device.link == WEATHER_LINK or not _is_cut_off(open_bin, device))
     has_fault = any(track.fault for track in _tracks_in(device, SITE))
     return open_bin.is_lost(device) or has_no_value or has_fault or is_old

@@ -150,6 +150,14 @@ class Advisor:
         """A zone's is another object whenever its advice has been decided again."""
         return {zone.name: zone.wish for zone in self._zones}
 
+    def wish(self, zone: str) -> Wish | None:
+        return self._by_name[zone].wish
+
+    def watch_wishes(self, on_wish: Callable[[str], None]) -> None:
+        """It is given the name of each zone whose wish is decided again, published or not."""
+        for zone in self._zones:
+            zone.on_wish = on_wish
+
     def dial(self, channel: Channel) -> DialReading:
         track = self._open_bin.track_of(channel)
         shown_value = track.value if track.applied is None else track.applied

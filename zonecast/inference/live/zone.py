@@ -1,6 +1,6 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, replace
 from math import inf, isnan
 
@@ -67,6 +67,7 @@ class ZoneAdvisor:
         self.issued_ms = 0
         self.wish: Wish | None = None
         """None unless the zone is under control, or in a dry run."""
+        self.on_wish: Callable[[str], None] = lambda zone: None
         self._control_alarms: Collection[str] = ()
         self._choice = DialChoice()
         self.doubts_clock = False
@@ -214,7 +215,8 @@ class ZoneAdvisor:
         self.flags, self.issued_ms = earlier.flags, earlier.issued_ms
         if self._result:
             self._open_bin.set_co2_ceiling(self.number, self._result.co2_ceiling)
-        self._room.caps, self.wish = earlier._room.caps, earlier.wish
+        self._room.caps = earlier._room.caps
+        self._set_wish(earlier.wish)
         self._hold_offs.excuse_start()
 
     def lose_track(self, unseen_s: float) -> None:
@@ -302,10 +304,15 @@ class ZoneAdvisor:
         decision = advise(result, controlled)
         self._follow_hold_offs(decision, now)
         is_off = control is ControlMode.OFF
-        self.wish = None if is_off else wish_of(result, controlled, decision)
+        self._set_wish(None if is_off else wish_of(result, controlled, decision))
         # In a dry run, the advice is still for whatever else applies it.
         is_as_published = control is ControlMode.ON or controlled is moment
         return decision if is_as_published else advise(result, moment)
+
+    def _set_wish(self, wish: Wish | None) -> None:
+        if wish is not self.wish:
+            self.wish = wish
+            self.on_wish(self.name)
 
     def _has_open_window(self, declared: DeclaredSteps, now: float) -> bool:
         """It needs no presence sensor."""

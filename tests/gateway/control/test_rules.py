@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 
 from tests.support import office
 from tests.support.stepped_control import ON, VACANT, SteppedControl, row
-from zonecast.readings import LINK_TOPIC
+from zonecast.config.points import Point
+from zonecast.devices.writing import Wiring, Writable
+from zonecast.gateway.control.hold import Hold
+from zonecast.gateway.control.states import HoldState
+from zonecast.readings import LINK_TOPIC, SetpointId, SetpointReport
+from zonecast.signals import Signal
 
 HOUR_S = 3600
 
@@ -103,6 +108,45 @@ def test_a_value_that_the_device_limits_or_rounds_is_not_the_occupants(tmp_path,
     assert (site.dials["heat"], site.advice()["own_from"]) == (shown, 21)
     site.set_present(True)
     assert site.dials["heat"] == 21
+
+
+@pytest.mark.parametrize(
+    ("setback_c", "turned_to"), [(5, 19), (3.5, 18)], ids=["a limit", "a rounding"]
+)
+@pytest.mark.parametrize("wake_up_s", ["", 300])
+def test_a_turn_that_passed_for_the_devices_answer_stands_once_the_setback_lands(
+    tmp_path, setback_c, turned_to, wake_up_s
+):
+    rows, text = [row("heat", wake_up_s=wake_up_s)], f"{ON}{VACANT}setback_c = {setback_c}"
+    site = SteppedControl(tmp_path, rows, text, takes=lost)
+    site.turn("heat", turned_to)
+    site.wait(5)
+    site.takes = float
+    site.turn("heat", site.numbers()[0])
+    site.set_present(True)
+    assert (site.dials["heat"], site.advice()["own_from"]) == (turned_to, turned_to)
+
+
+def test_a_sleeping_valves_limit_is_not_the_occupants_choice(tmp_path):
+    site = SteppedControl(tmp_path, [row("heat", wake_up_s=300)], takes=lost)
+    site.wait(200)
+    site.tell("heat", 21)  # on waking, before it takes the setback
+    site.turn("heat", 18)
+    site.takes = float
+    site.set_present(True)
+    assert (site.dials["heat"], site.advice()["own_from"]) == (21, 21)
+
+
+def test_a_small_step_that_lands_after_the_last_was_restated_is_no_turn():
+    point = Point("office", Signal.HEAT_SETPOINT, "heat")
+    writable = Writable(SetpointId("mqtt", "heat", ""), Wiring("heat/set"))
+    hold = Hold(point, writable, own=21, shown=21)
+    for now, (sent, reports) in enumerate([(18, [18]), (17.5, [18, 17.5])]):
+        hold.want(sent, now)
+        hold.was_sent(sent, now)
+        for value in reports:
+            hold.hear(SetpointReport(writable.id, value), now)
+    assert (hold.state, hold.own, hold.shown) == (HoldState.HELD, 21, 17.5)
 
 
 def test_two_thermostats_each_go_from_and_return_to_their_own(tmp_path):

@@ -88,7 +88,7 @@ class Bridge:
     def wake(self, thermostat):
         """A valve restates its old setpoint before it takes what has been queued for it."""
         if self.is_up:
-            thermostat.is_asleep = False
+            thermostat.is_asleep, thermostat.woke_at = False, self.building.now()
             self.report(thermostat)
             for action in self._queued.pop(thermostat, []):
                 action()

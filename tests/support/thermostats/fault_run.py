@@ -7,6 +7,8 @@ Only what nobody could tell from its opposite is avoided:
 - a turn of the dial to a value that was just commanded: for 30 minutes if the command went
   unanswered, 20 if it was a setback, and 30 seconds otherwise; and a command that comes late or
   again after those times, which is the same thing seen from the other side;
+- a turn that looks like the thermostat's answer to a setback that it has not taken: to that value
+  rounded, or part of the way to it straight after the command or a wake-up, as at a limit;
 - a turn that is never reported: its bridge is down or drops the report, or the daemon is away, or
   dies within a second, and the report will be neither retained nor to be had by asking. That is so
   behind Z-Way's built-in app, and where a command on its way will have overwritten the turn;
@@ -24,7 +26,7 @@ STEP_S = 30
 UNANSWERED_S, SETBACK_S, RESTORE_S = 30 * 60, 20 * 60, 30
 LATEST_S = 10 * 60
 """The longest delay of a command, which leaves a valve time to wake within `SETBACK_S`."""
-ALARM_S = 120
+ALARM_S, ANSWER_S = 120, 15
 NOTICE_S = 2 * STEP_S
 """For a read-back, and for the alarm's own timer, to come round while the clock leaps."""
 BUSY_STEPS = 12
@@ -236,11 +238,12 @@ class FaultRun:
         with self.building.lock:
             values = range(64, 77) if thermostat.unit == "F" else [n / 2 for n in range(36, 50)]
             taken = {thermostat.held, *self._just_commanded(thermostat)}
-            if self._reports(thermostat):
+            doubts = self._is_key_press, self._looks_like_an_answer
+            free = [v for v in values if not (v in taken or any(d(thermostat, v) for d in doubts))]
+            if free and self._reports(thermostat):
                 self._count("dial turn", thermostat.is_set_back)
                 if self._is_fleeting(thermostat):
                     self._fleeting_turn_at = time.monotonic()
-                free = [v for v in values if not (v in taken or self._is_key_press(thermostat, v))]
                 self.building.turn_dial(thermostat, self.random.choice(free))
 
     def _reports(self, thermostat):
@@ -261,6 +264,20 @@ class FaultRun:
             return False
         lands_by = self._lands_by[thermostat] if command.is_setback else command.time
         return self.daemon.now() < lands_by + thermostat.wake_up_s + NOTICE_S
+
+    def _looks_like_an_answer(self, thermostat, value):
+        now, held = self.daemon.now(), thermostat.held
+        for command in thermostat.commands:
+            if command.is_setback and not command.is_answered:
+                is_rounded = value % 1 == 0 and abs(value - command.value) <= 0.5
+                if is_rounded and now - command.time <= UNANSWERED_S + NOTICE_S:
+                    return True
+        return any(
+            command.is_setback
+            and min(held, command.value) < value < max(held, command.value)
+            and now - max(command.time, thermostat.woke_at) <= ANSWER_S + NOTICE_S
+            for command in thermostat.commands[-1:]
+        )
 
     def _just_commanded(self, thermostat):
         for command in thermostat.commands:

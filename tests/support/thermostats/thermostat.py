@@ -35,7 +35,7 @@ class Thermostat:
 
     def __post_init__(self):
         self.held = self.chosen
-        self.is_asleep = bool(self.wake_up_s)
+        self.is_asleep, self.woke_at = bool(self.wake_up_s), 0
         self.bridge = self.room = self.node = None
         self._earlier_choices = []
 

@@ -42,6 +42,8 @@ class _Write(msgspec.Struct, eq=False):
     repeats_until: float = 0.0
     awaits_echo: bool = False
     shown_as: float | None = None
+    stand_in: float | None = None
+    """Another value that passed for this one, as the device's limit or rounding."""
 
     @property
     def was_shown(self) -> bool:
@@ -234,13 +236,22 @@ class Hold(msgspec.Struct, eq=False):
             self.was_moved |= self.state is not HoldState.FREE and is_turn(value, self.own)
             return None
         self.is_stale, self._is_unheard = self.is_stale and report.may_be_cached, False
+        if write and write.stand_in is not None:
+            # It can hold what was sent, so the stand-in was someone's choice.
+            self._take_turn(SetpointReport(report.id, write.stand_in), now)
+            self._take_stray(write, value, now)
+            return WriteEvent.TURNED
         if self.state in _WAITING and self._confirms(value, write, now):
             return self._take_confirmation(report)
         if self.state is HoldState.FREE and not is_turn(self.shown, value):
             self.own = self.shown = value
             return None
         if self.state is not HoldState.FREE and abs(value - self.shown) <= ROUNDED_SETPOINT_C:
+            if self.sleeps:  # it is awake, and so about to take what is queued for it
+                self._read_back_by = now + READ_BACK_S
             return None  # a change of its scale moves a value by as much
+        if write and self.state is HoldState.HELD and write.value == self.asked:
+            return self._take_confirmation(report)
         if write:
             self._take_stray(write, value, now)
         elif report.is_restated and value in self._past_setbacks:
@@ -291,13 +302,14 @@ class Hold(msgspec.Struct, eq=False):
 
     def _take_confirmation(self, report: SetpointReport) -> WriteEvent | None:
         is_restore = self.state is HoldState.RESTORING
-        self.shown, self.was_moved = report.value, not is_restore
+        self.was_moved = not is_restore
         if is_restore and report.may_be_cached:  # a retained value may be from before the setback
             self.shown = self.own
             return None
         unshown = [w for w in self._writes if w.value == self.asked and not w.was_shown]
         if unshown:
             self._mark_shown(unshown[0], report.value)
+        self.shown = report.value
         if is_restore:
             self.own = self.asked = report.value
         else:
@@ -325,6 +337,8 @@ class Hold(msgspec.Struct, eq=False):
         self.own = self.shown = report.value
         self.wanted, self.was_moved, self._ending_since = None, False, None
         self._turned_at = now
+        for write in self._writes:
+            write.stand_in = None
         self._step(HoldEvent.TURNED)
         if is_uncertain:
             self._write_again(now)
@@ -339,6 +353,13 @@ class Hold(msgspec.Struct, eq=False):
         self.attempts, self._due_at = 0, now
 
     def _mark_shown(self, write: _Write, value: float) -> None:
+        if not write.was_shown and write.value != self.own and is_turn(write.value, value):
+            # That may not be its answer after all, and then the very value is still to come.
+            is_own_word = value != self.shown and not self.writable.wiring.echoes
+            stand_in = value if is_own_word else None
+            self._writes.append(
+                _Write(write.value, write.until, shown_as=write.value, stand_in=stand_in)
+            )
         write.shown_as, write.awaits_echo = value, False
         write.until = min(write.until, write.repeats_until)
 

@@ -145,6 +145,17 @@ class Hold(msgspec.Struct, eq=False):
     def is_overdue(self, now: float) -> bool:
         return self.was_moved and self.overdue_for(now) >= 0
 
+    def next_deadline(self, now: float) -> float:
+        """When time alone next changes what it sends, expects or saves. None looks sooner."""
+        deadlines = [write.until for write in self._writes]
+        if self.state is not HoldState.FREE:
+            deadlines.append(now - self.overdue_for(now))
+        if self.state in _WAITING:
+            deadlines.append(self._due_at)
+        if self._answer_by is not None:
+            deadlines.append(self._answer_by)
+        return min([deadline for deadline in deadlines if deadline > now], default=inf)
+
     # What to send.
 
     def want(self, setback: float | None, now: float) -> None:
@@ -226,6 +237,16 @@ class Hold(msgspec.Struct, eq=False):
             self._due_at = min(self._due_at, self.sent_at + RETRY_AFTER_S[0])
 
     # What it reports.
+
+    def already_knows(self, report: SetpointReport) -> bool:
+        """Whether to `hear` it would change nothing, as with most reports."""
+        if report.value != self.shown or report.is_echo or self.is_stale or self._is_unheard:
+            return False
+        if self.writable.wiring.echoes and not all(write.was_shown for write in self._writes):
+            return False
+        return self.state is HoldState.HELD or (
+            self.state is HoldState.FREE and self.own == self.shown
+        )
 
     def hear(self, report: SetpointReport, now: float) -> WriteEvent | None:
         value, write = report.value, self._write_behind(report.value, now)

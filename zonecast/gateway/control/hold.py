@@ -268,7 +268,7 @@ class Hold(msgspec.Struct, eq=False):
             self.own = self.shown = value
             return None
         if self.state is not HoldState.FREE and abs(value - self.shown) <= ROUNDED_SETPOINT_C:
-            if self.sleeps:  # it is awake, and so about to take what is queued for it
+            if self.sleeps and self.state is HoldState.SETTING:  # it is awake, and takes that next
                 self._read_back_by = now + READ_BACK_S
             return None  # a change of its scale moves a value by as much
         if write and self.state is HoldState.HELD and write.value == self.asked:

@@ -157,3 +157,17 @@ def test_thingsboard_is_not_left_with_a_setback_when_the_own_setpoints_become_un
 def test_zones_that_are_alike_do_not_all_recover_at_once(night, is_deep):
     last = [max(m for m, advice in night[zone].items() if is_deep(advice)) for zone in ALIKE]
     assert max(Counter(last).values()) <= len(ALIKE) / 3
+
+
+def test_a_setback_applied_while_the_link_was_down_is_never_the_occupants_choice(tmp_path):
+    """Nothing has followed the advice for over a day, so an echo is hardly expected."""
+    site = SteppedSite(office.write_site(tmp_path), at(0), office.write_history(tmp_path))
+    for hour in range(30):
+        site.send(at(60 * hour), "office/occupied", "false")
+        site.send(at(60 * hour), "office/heat", "21")
+    setback = site.advice("office")["recommended_from"]
+    site.send(at(1799), LINK_TOPIC, "down")
+    site.send(at(1815), LINK_TOPIC, "up")
+    site.send(at(1835), "office/heat", str(setback))
+    assert setback < 21
+    assert site.advice("office").get("own_from") in (21, None)

@@ -98,7 +98,7 @@ class Listening:
             return
         down_s, open_bin.down_since[link] = now - open_bin.down_since[link], now
         for device in devices:
-            device.return_after(down_s)
+            device.return_after(down_s, now)
         if down_s > LONGEST_BLIND_SPELL_S:
             open_bin.blind_until[link] = now
             for device in devices:

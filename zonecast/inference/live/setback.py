@@ -234,8 +234,10 @@ class Dial(msgspec.Struct, eq=False):
         else:  # what it shows now is unknown, so its next report is no change that we witnessed
             self.doubted = nan
 
-    def return_after(self, unheard_s: float) -> None:
-        """An echo could not be heard while the link was down."""
+    def return_after(self, unheard_s: float, now: float) -> None:
+        """An echo could not be heard while the link was down, and may be reported much later."""
+        if now - unheard_s - self.ended_at <= PROMPT_ECHO_S and self.doubted is None:
+            self.unseen_s = max(self.unseen_s, BRIEFLY_S)
         self.shift(unheard_s)
 
     def shift(self, seconds: float) -> None:

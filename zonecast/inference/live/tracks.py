@@ -72,11 +72,13 @@ class TrackedDevice(msgspec.Struct, eq=False):
         )
         silence.hear(time, is_repeat)
 
-    def return_after(self, unheard_s: float) -> None:
+    def return_after(self, unheard_s: float, now: float) -> None:
         """Allow for what it may have done while its link was down."""
         for track in self.tracks:
-            if part := track.sensor or track.dial:
-                part.return_after(unheard_s)
+            if track.sensor:
+                track.sensor.return_after(unheard_s)
+            elif track.dial:
+                track.dial.return_after(unheard_s, now)
 
     def end_blind_spell(self, now: float) -> None:
         """It or its controller is back, and motion until now may have gone unreported."""

@@ -71,6 +71,14 @@ def test_no_setback_goes_out_before_the_own_setpoint_is_on_disk(tmp_path):
     assert site.sent == []
 
 
+def test_a_turn_goes_to_the_disk_at_once_since_a_crash_could_undo_it(tmp_path):
+    site = SteppedControl(tmp_path)
+    site.set_present(True)
+    site.can_save = False
+    site.turn("heat", 19)
+    assert site.controller.ledger.is_urgent(site.controller.unsaved())
+
+
 def test_a_restore_does_not_wait_for_the_disk(tmp_path):
     site = SteppedControl(tmp_path)
     site.can_save = False

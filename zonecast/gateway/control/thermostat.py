@@ -103,13 +103,11 @@ class Thermostat(msgspec.Struct, eq=False):
 
     def is_urgent(self, record: SavedHold) -> bool:
         """Whether a write waits for this record, or a crash now would restore wrongly."""
-        if (stored := self.on_disk) is None or stored.is_free:
+        if (stored := self.on_disk) and stored.own != record.own:
+            return True
+        if stored is None or stored.is_free:
             return not record.is_free
-        return stored.own != record.own or not record.expected <= {
-            *stored.expected,
-            stored.own,
-            stored.shown,
-        }
+        return not record.expected <= {*stored.expected, stored.own, stored.shown}
 
     def is_backed_off(self, now: float) -> bool:
         return now < self._backed_off_until

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from math import isnan
 
 import msgspec
@@ -33,6 +34,9 @@ from zonecast.signals import SETPOINTS, Signal
 from zonecast.timebase import DAY_S
 
 LOOK_EVERY_S = 1.0
+GATHER_S = 0.02
+"""Messages that came together are all read before anything is sent."""
+ARRIVAL_GATHER_S = 0.01
 ABANDON_AFTER_S = DAY_S
 """For a thermostat that has left the points list, and was never seen to be restored."""
 
@@ -47,7 +51,7 @@ class SiteController:
         log: Callable[[AuditEntry], None],
         clock: Callable[[], float],
         wall_clock: Callable[[], float],
-        wake: Callable[[], None] = lambda: None,
+        wake: Callable[[float], None] = lambda within_s: None,
     ) -> None:
         """`clock` only rises. `wall_clock` dates what is logged. `wake` asks for a `step`."""
         self.sender = CommandSender(send, self._record)
@@ -88,9 +92,11 @@ class SiteController:
         self.sender.settings, self._alarms = settings, {}
         listed = () if settings.mode is ControlMode.OFF else points
         self._zones = ZoneFollower(self.ledger, setpoints, listed, advisor)
+        if advisor:
+            advisor.watch_wishes(partial(self._hear_wish, advisor))
         for thermostat in self.ledger if is_start else ():
             self._zones.correct_checkpoint(thermostat)
-        self._wake()
+        self._wake(GATHER_S)
 
     def end_all(self, reason: str) -> None:
         self._ending = reason
@@ -138,19 +144,26 @@ class SiteController:
             return
         addresses = {each.address for each in self.ledger if each.id.link == link}
         self._set_reachable(addresses, notice.payload == LinkNotice.UP.value)
-        self._wake()
+        self._wake(GATHER_S)
+
+    def _hear_wish(self, advisor: Advisor, zone: str) -> None:
+        if self._zones.note_wish(zone):
+            wish = advisor.wish(zone)
+            self._wake(ARRIVAL_GATHER_S if wish and wish.is_occupied else GATHER_S)
 
     def _hear_report(self, report: SetpointReport) -> None:
         thermostat = self.ledger.get(report.id) or self._zones.find_moved(report.id, report.value)
         if thermostat is None or thermostat.is_dry:
             return
-        hold, now = thermostat.hold, self._clock()
+        hold = thermostat.hold
+        if thermostat.is_proven and hold.already_knows(report):
+            return
         if not thermostat.is_proven and hold.is_idle:
             # It may show a setback that no record holds, which the zone's own rules can tell.
             self.ledger.drop(thermostat)
             self._zones.to_follow.add(thermostat.address)
             return
-        was_free, own_before = thermostat.is_free, hold.own
+        was_free, own_before, now = thermostat.is_free, hold.own, self._clock()
         before = hold.state, hold.shown, hold.is_stale, hold.must_ask
         thermostat.is_proven, event = True, hold.hear(report, now)
         if event is WriteEvent.TURNED:
@@ -161,9 +174,11 @@ class SiteController:
             if event is WriteEvent.TURNED and thermostat.backs_off(own_before, now):
                 thermostat.reason = CONTESTED
                 self._record(thermostat, WriteEvent.BACKED_OFF, hold.shown)
-        if (hold.state, hold.shown, hold.is_stale, hold.must_ask) != before:
-            self.ledger.busy.add(thermostat)
-            self._wake()
+        has_changed = (hold.state, hold.shown, hold.is_stale, hold.must_ask) != before
+        if has_changed or thermostat in self.ledger.busy:
+            self.ledger.stir(thermostat)
+        if has_changed:
+            self._wake(GATHER_S)
 
     def _as_known(self, reading: Reading) -> Reading:
         setpoint = self._zones.setpoints.behind(reading.channel)
@@ -187,7 +202,7 @@ class SiteController:
             elif not thermostat.is_dry:
                 thermostat.hold.lose_touch()
                 self._unreachable.add(thermostat.address)
-            self.ledger.busy.add(thermostat)
+            self.ledger.stir(thermostat)
 
     # What is done.
 
@@ -195,11 +210,41 @@ class SiteController:
         """Send what is due, and return how long the next step can wait."""
         now = self._clock()
         self._zones.follow(self._ending, now)
-        for thermostat in list(self.ledger.busy):
+        sender, busy = self.sender, self.ledger.busy
+        seen = dict.fromkeys(self.ledger.agenda.take_due(now))
+        for thermostat in seen:
+            self._look_at(thermostat, now)
+        while first := sender.next_in_line(now):
+            if first in seen:
+                sender.serve(first, now)
+            else:  # it has waited, and its device or its budget may have changed
+                seen[first] = None
+                self._look_at(first, now)
+        still_busy = [thermostat for thermostat in seen if thermostat in busy]
+        self._raise_alarms(still_busy, now)
+        for thermostat in still_busy:
+            self._plan_next_look(thermostat, now)
+        return min(sender.wait_s(now), LOOK_EVERY_S)
+
+    def _look_at(self, thermostat: Thermostat, now: float) -> None:
+        if thermostat in self.ledger.busy:
             self._keep_up(thermostat, now)
-        wait_s = self.sender.send_due(self.ledger.busy, now)
-        self._raise_alarms(now)
-        return min(wait_s, LOOK_EVERY_S)
+        if thermostat in self.ledger.busy:
+            self.sender.line_up(thermostat, now)
+        else:
+            self.sender.dismiss(thermostat)
+
+    def _plan_next_look(self, thermostat: Thermostat, now: float) -> None:
+        """One that is in trouble, or waits for anything but time or its turn, is always seen."""
+        hold = thermostat.hold
+        is_due = hold.must_ask or hold.next_write(now) is not None
+        is_held_up = is_due and not self.sender.is_in_line(thermostat)
+        is_in_alarm = thermostat.is_overdue or thermostat.is_backed_off(now)
+        if is_held_up or is_in_alarm or hold.is_settled or not thermostat.is_listed:
+            self.ledger.stir(thermostat)
+        else:
+            self.ledger.agenda.look_at(thermostat, hold.next_deadline(now))
+            self.ledger.check_record(thermostat)
 
     def _keep_up(self, thermostat: Thermostat, now: float) -> None:
         hold = thermostat.hold
@@ -215,7 +260,7 @@ class SiteController:
         elif is_due:
             self._zones.rewire(thermostat)  # its scale or its mode may have changed
         elif hold.is_settled and not (thermostat.is_backed_off(now) or thermostat.unsaved(now)):
-            self.ledger.busy.discard(thermostat)
+            self.ledger.let_rest(thermostat)
             if hold.is_idle:  # and so may no longer be needed
                 self._zones.to_follow.add(thermostat.address)
 
@@ -224,9 +269,10 @@ class SiteController:
         self._record(thermostat, WriteEvent.ABANDONED, thermostat.hold.own)
         self.ledger.drop(thermostat)
 
-    def _raise_alarms(self, now: float) -> None:
+    def _raise_alarms(self, thermostats: Iterable[Thermostat], now: float) -> None:
+        """All that were in alarm are among them."""
         alarms = defaultdict(set)
-        for thermostat in self.ledger.busy:
+        for thermostat in thermostats:
             was_overdue, thermostat.is_overdue = (
                 thermostat.is_overdue,
                 thermostat.hold.is_overdue(now),

@@ -17,7 +17,7 @@ import structlog
 from zonecast.devices.writing import Command
 from zonecast.errors import ZonecastError
 from zonecast.gateway.control.audit import AuditEntry, WriteEvent
-from zonecast.gateway.control.controller import SiteController
+from zonecast.gateway.control.controller import GATHER_S, SiteController
 from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.state.control_store import ControlStore
 from zonecast.gateway.supervision import supervised
@@ -25,8 +25,6 @@ from zonecast.timebase import DAY_S
 
 T = TypeVar("T")
 
-GATHER_S = 0.02
-"""Messages that came together are all read before anything is sent."""
 SAVE_AFTER_S = 1.0
 """For what no write waits on, and after a save that failed."""
 MOST_UNSAVED_ENTRIES = 10_000
@@ -38,16 +36,16 @@ log = structlog.get_logger()
 
 
 class RisingClock:
-    """Starts with the first clock, and goes on with the fastest: the site's may stand still."""
+    """Starts with the site's clock, and goes on with the faster one: the site's may stand still."""
 
-    def __init__(self, *clocks: Callable[[], float]) -> None:
-        self._clocks = clocks
-        self._last = [clock() for clock in clocks]
+    def __init__(self, site_clock: Callable[[], float], monotonic: Callable[[], float]) -> None:
+        self._site_clock, self._monotonic = site_clock, monotonic
+        self._last = site_clock(), monotonic()
         self._now = self._last[0]
 
     def now(self) -> float:
-        before, self._last = self._last, [clock() for clock in self._clocks]
-        self._now += max(0, *(new - old for new, old in zip(self._last, before, strict=True)))
+        before, self._last = self._last, (self._site_clock(), self._monotonic())
+        self._now += max(0, self._last[0] - before[0], self._last[1] - before[1])
         return self._now
 
 
@@ -69,6 +67,9 @@ class ControlDriver:
         self._on_entry = on_entry
         self._entries: list[AuditEntry] = []
         self._woken = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._step_at = -inf
+        """The first step waits for nothing but `run`."""
         self._saving: asyncio.Task[None] | None = None
         self._unsaved_since = inf
         saved, recent = self._load(wall_clock())
@@ -91,21 +92,21 @@ class ControlDriver:
     def cannot_save(self) -> bool:
         return self.controller.sender.cannot_save
 
-    def wake(self) -> None:
-        self._woken.set()
+    def wake(self, within_s: float = GATHER_S) -> None:
+        if (at := time.monotonic() + within_s) < self._step_at:
+            if self._timer:
+                self._timer.cancel()
+            self._step_at = at
+            self._timer = asyncio.get_running_loop().call_later(within_s, self._woken.set)
 
     async def run(self) -> NoReturn:
-        loop = asyncio.get_running_loop()
         while True:
             self._woken.clear()
+            self._step_at = inf
             if self.controller.is_active or self._entries:
-                timer = loop.call_later(self.controller.step(), self.wake)
+                self.wake(self.controller.step() + GATHER_S)
                 self._save_if_due()
-                await self._woken.wait()
-                timer.cancel()
-            else:
-                await self._woken.wait()
-            await asyncio.sleep(GATHER_S)
+            await self._woken.wait()
 
     async def restore_all(self, reason: str, patience_s: float, longest_s: float) -> None:
         """Return when all is confirmed that can be, or nothing new has been sent for a while."""
@@ -166,7 +167,7 @@ class ControlDriver:
         if not (changes or self._entries):
             return
         self._unsaved_since = min(self._unsaved_since, now)
-        is_urgent = self.controller.ledger.is_urgent(changes) and not self.cannot_save
+        is_urgent = self.controller.ledger.has_urgent and not self.cannot_save
         if is_urgent or now - self._unsaved_since >= SAVE_AFTER_S:
             self._saving = supervised(self._save(), "control.save")
 

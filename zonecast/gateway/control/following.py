@@ -1,8 +1,8 @@
 """Which thermostats each zone has now, and what its advice asks of them."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from math import isnan
+from math import inf, isnan
 
 from zonecast.config.control import ControlMode
 from zonecast.config.points import Point
@@ -37,7 +37,9 @@ class ZoneFollower:
             if point.zone and point.topic and point.may_be_setpoint:
                 self._addresses[point.zone][point.link, point.topic] = None
         self._wishes: dict[str, Wish | None] = {}
-        self._valid_until: dict[str, float] = {}
+        self._new_wishes = dict.fromkeys(self._addresses)
+        self._valid_until: OrderedDict[str, float] = OrderedDict()
+        """The soonest first."""
 
     def mode(self, zone: str) -> ControlMode:
         return self.advisor.declarations.rules(zone).control if self.advisor else ControlMode.OFF
@@ -45,6 +47,12 @@ class ZoneFollower:
     def served_in(self, zone: str) -> list[ServedSetpoint]:
         listed = (each for at in self._addresses.get(zone, ()) for each in self.setpoints.at(*at))
         return [each for each in listed if each.channel.zone == zone]
+
+    def note_wish(self, zone: str) -> bool:
+        """Return whether it has any thermostats."""
+        if is_listed := zone in self._addresses:
+            self._new_wishes[zone] = None
+        return is_listed
 
     def follow(self, ending: str, now: float) -> None:
         """Bring the thermostats up to date. With a reason for `ending`, none wants a setback."""
@@ -103,14 +111,15 @@ class ZoneFollower:
 
     def _take_wishes(self, now: float) -> None:
         """A wish that no tick has renewed is as void as the advice that it came from."""
-        wishes = self.advisor.wishes() if self.advisor else {}
-        for zone, addresses in self._addresses.items():
-            if zone not in self._wishes or wishes[zone] is not self._wishes[zone]:
-                self._wishes[zone], self._valid_until[zone] = wishes[zone], now + VALID_S
-                self.to_follow.update(addresses)
-            elif zone in self._valid_until and now >= self._valid_until[zone]:
-                del self._valid_until[zone]
-                self.to_follow.update(addresses)
+        zones, self._new_wishes, valid_until = self._new_wishes, {}, self._valid_until
+        for zone in zones:
+            self._wishes[zone] = self.advisor.wish(zone) if self.advisor else None
+            valid_until[zone] = now + VALID_S
+            valid_until.move_to_end(zone)
+            self.to_follow.update(self._addresses[zone])
+        while now >= next(iter(valid_until.values()), inf):
+            zone, _ = valid_until.popitem(last=False)
+            self.to_follow.update(self._addresses[zone])
 
     def _follow_at(self, address: Address, ending: str, now: float) -> None:
         listed = self.setpoints.at(*address)
@@ -123,8 +132,8 @@ class ZoneFollower:
             thermostat.zones = tuple(dict.fromkeys(zones))
             self.rewire(thermostat, served_by[0].point if served_by else None)
             thermostat.follow([self._request(each, thermostat) for each in served_by], ending, now)
-            if not thermostat.hold.is_settled:
-                self._ledger.busy.add(thermostat)
+            if thermostat in self._ledger.busy or not thermostat.hold.is_settled:
+                self._ledger.stir(thermostat)
 
     def _request(self, served: ServedSetpoint, thermostat: Thermostat) -> ZoneRequest:
         zone, why_none = served.channel.zone, ""

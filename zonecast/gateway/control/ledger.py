@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from math import inf
 
+from zonecast.gateway.control.agenda import Agenda
 from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.control.thermostat import Thermostat
 from zonecast.readings import SetpointId
@@ -14,11 +16,19 @@ Changes = Mapping[SetpointId, SavedHold | None]
 
 
 class ThermostatLedger:
-    """Owns the thermostats. Only those that are `busy` can need anything as time passes."""
+    """Owns the thermostats. Only those that are `busy` can need anything as time passes.
+
+    Whoever changes a thermostat between steps must `stir` it.
+    """
 
     def __init__(self) -> None:
         self.busy: set[Thermostat] = set()
         self.to_delete: set[SetpointId] = set()
+        self.agenda = Agenda()
+        self._unchecked: set[Thermostat] = set()
+        """Their records may have changed since they were last compared with the disk's."""
+        self._unsaved: dict[SetpointId, SavedHold] = {}
+        self._urgent: set[SetpointId] = set()
         self._by_address: dict[Address, dict[SetpointId, Thermostat]] = defaultdict(dict)
 
     def __iter__(self) -> Iterator[Thermostat]:
@@ -37,31 +47,57 @@ class ThermostatLedger:
 
     def add(self, thermostat: Thermostat) -> Thermostat:
         self._by_address[thermostat.address][thermostat.id] = thermostat
-        self.busy.add(thermostat)
+        self.stir(thermostat)
         return thermostat
 
     def drop(self, thermostat: Thermostat) -> None:
         del self._by_address[thermostat.address][thermostat.id]
-        self.busy.discard(thermostat)
+        self.let_rest(thermostat)
         if thermostat.on_disk:
             self.to_delete.add(thermostat.id)
             thermostat.on_disk = None
 
-    def unsaved(self, now: float) -> Changes:
-        changed = {each.id: record for each in self.busy if (record := each.unsaved(now))}
-        return dict.fromkeys(self.to_delete) | changed
+    def stir(self, thermostat: Thermostat) -> None:
+        """Have the next step look at it."""
+        self.busy.add(thermostat)
+        self.agenda.look_next(thermostat)
+        self.check_record(thermostat)
 
-    def is_urgent(self, changes: Changes) -> bool:
-        return any(
-            record and (thermostat := self.get(setpoint)) and thermostat.is_urgent(record)
-            for setpoint, record in changes.items()
-        )
+    def let_rest(self, thermostat: Thermostat) -> None:
+        self.busy.discard(thermostat)
+        self.agenda.look_at(thermostat, inf)
+        self._unchecked.discard(thermostat)
+        self._note_record(thermostat, None)
+
+    def check_record(self, thermostat: Thermostat) -> None:
+        self._unchecked.add(thermostat)
+
+    def unsaved(self, now: float) -> Changes:
+        while self._unchecked:
+            thermostat = self._unchecked.pop()
+            self._note_record(thermostat, thermostat.unsaved(now))
+        return dict.fromkeys(self.to_delete) | self._unsaved
+
+    @property
+    def has_urgent(self) -> bool:
+        """Whether a record that `unsaved` last gave cannot wait."""
+        return bool(self._urgent)
 
     def were_saved(self, changes: Changes) -> None:
         for setpoint, record in changes.items():
             self.to_delete.discard(setpoint)
             if thermostat := self.get_real(setpoint):
                 thermostat.on_disk = record
-                self.busy.add(thermostat)
+                self.stir(thermostat)
             elif record:  # it was dropped meanwhile
                 self.to_delete.add(setpoint)
+
+    def _note_record(self, thermostat: Thermostat, unsaved: SavedHold | None) -> None:
+        setpoint = thermostat.id
+        self._urgent.discard(setpoint)
+        if unsaved is None:
+            self._unsaved.pop(setpoint, None)
+            return
+        self._unsaved[setpoint] = unsaved
+        if thermostat.is_urgent(unsaved):
+            self._urgent.add(setpoint)

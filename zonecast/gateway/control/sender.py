@@ -1,8 +1,10 @@
 """Decides which of the writes that are due go out now, and in what order."""
 
-from collections.abc import Callable, Iterable
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 from enum import IntEnum
 from math import inf
+from typing import NamedTuple
 
 from zonecast.config.control import ControlSettings
 from zonecast.devices.writing import Command
@@ -22,8 +24,13 @@ class _Urgency(IntEnum):
     SETBACK = 3
 
 
+class _Line(NamedTuple):
+    urgency: _Urgency
+    network: tuple[str, str, bool]
+
+
 class CommandSender:
-    """Owns the budgets, the networks' pace, and which links are up."""
+    """Owns the budgets, the networks' pace, who is waiting for them, and which links are up."""
 
     def __init__(
         self,
@@ -36,32 +43,56 @@ class CommandSender:
         self.budget = WriteBudget()
         self._pace = NetworkPace()
         self._send, self._record = send, record
+        self._lines: dict[_Line, OrderedDict[Thermostat, None]] = defaultdict(OrderedDict)
+        self._line_of: dict[Thermostat, _Line] = {}
 
-    def send_due(self, thermostats: Iterable[Thermostat], now: float) -> float:
-        """Return how long until one that had to wait for its network may go."""
-        due = []
-        for thermostat in (each for each in thermostats if each.id.link in self.links_up):
+    def line_up(self, thermostat: Thermostat, now: float) -> None:
+        """Have it wait its turn, if anything can be sent to it. It keeps a place that it has."""
+        link, line = thermostat.id.link, None
+        if link in self.links_up:
             self._limit_setback(thermostat, now)
             if (urgency := self._urgency(thermostat, now)) is not None:
-                due.append((urgency, thermostat))
-        rate, soonest_s = self.settings.writes_per_second, inf
-        for urgency, thermostat in sorted(due, key=lambda pair: pair[0]):
-            network = thermostat.id.link, thermostat.hold.writable.wiring.network, thermostat.is_dry
-            if urgency and (wait_s := self._pace.wait_s(network, rate, now)) > 0:
-                soonest_s = min(soonest_s, wait_s)
-            elif thermostat.hold.must_ask:
-                self._pace.take(network, RESTORE_COST, rate, now)
-                self._ask(thermostat, now)
-            else:
-                self._pace.take(
-                    network, RESTORE_COST if urgency <= _Urgency.RESTORE else 1, rate, now
-                )
-                self._write(thermostat, now)
-        return soonest_s
+                network = link, thermostat.hold.writable.wiring.network, thermostat.is_dry
+                line = _Line(urgency, network)
+        if line != self._line_of.get(thermostat):
+            self.dismiss(thermostat)
+            if line:
+                self._line_of[thermostat], self._lines[line][thermostat] = line, None
+
+    def dismiss(self, thermostat: Thermostat) -> None:
+        if line := self._line_of.pop(thermostat, None):
+            del self._lines[line][thermostat]
+            if not self._lines[line]:
+                del self._lines[line]
+
+    def is_in_line(self, thermostat: Thermostat) -> bool:
+        return thermostat in self._line_of
+
+    def next_in_line(self, now: float) -> Thermostat | None:
+        """The most urgent of those whose network has room."""
+        moving = [line for line in self._lines if self._wait_in(line, now) <= 0]
+        return next(iter(self._lines[min(moving)])) if moving else None
+
+    def wait_s(self, now: float) -> float:
+        """Until one that has to wait for its network may go."""
+        return min([self._wait_in(line, now) for line in self._lines], default=inf)
+
+    def serve(self, thermostat: Thermostat, now: float) -> None:
+        """Send what it has lined up for."""
+        (urgency, network), must_ask = self._line_of[thermostat], thermostat.hold.must_ask
+        self.dismiss(thermostat)
+        cost = RESTORE_COST if must_ask or urgency <= _Urgency.RESTORE else 1
+        self._pace.take(network, cost, self.settings.writes_per_second, now)
+        (self._ask if must_ask else self._write)(thermostat, now)
 
     def is_spent(self, thermostat: Thermostat, now: float) -> bool:
         """Whether there is no room for a setback and its restore."""
         return self.budget.spent(thermostat.device, now) + 2 > self.settings.writes_per_day
+
+    def _wait_in(self, line: _Line, now: float) -> float:
+        if line.urgency is _Urgency.ARRIVAL:
+            return 0
+        return self._pace.wait_s(line.network, self.settings.writes_per_second, now)
 
     def _limit_setback(self, thermostat: Thermostat, now: float) -> None:
         """One that cannot be sent stays as it is, unless it is too deep for that: then it ends."""

@@ -26,15 +26,12 @@ class HeatBalance:
     def sums(self, bins: DayBins) -> Sums:
         room, outdoors = bins[Signal.TEMPERATURE], bins[Signal.OUTDOOR_TEMPERATURE]
         own, held = bins.own, bins.held
-        counts = ~np.isnan(own + outdoors[..., None])
-        loads = (held - outdoors[..., None] - USUAL_GAINS_C) * TOWARDS_COMFORT
-        depths = _depths(own, held)
         runs = np.fmax(bins[Signal.HEATING], bins[Signal.COOLING]) > 0
         measured = self._held_room.saved(
             room, own, held, runs, bins.is_eased | (bins.occupied == 0)
         )
-        unmeasured = self._unmeasured.saved(depths * np.isnan(room)[..., None], loads + depths)
-        missed = self._advised.saved(_depths(held, bins.in_use(bins.rows.advised)), loads)
+        unmeasured, missed = self._drifted(bins)
+        counts = ~np.isnan(own + outdoors[..., None])
 
         # With no thermometer, a room is taken to be at the setpoint that the weather leans on.
         assumed = np.fmin(np.fmax(outdoors + USUAL_GAINS_C, held[..., 0]), held[..., 1])
@@ -63,6 +60,16 @@ class HeatBalance:
                 ]
                 sums |= dict(enumerate(found, first))
         return sums
+
+    def _drifted(self, bins: DayBins) -> tuple[Floats, Floats]:
+        """What setbacks saved with no thermometer, and what those only advised would have."""
+        room, outdoors = bins[Signal.TEMPERATURE], bins[Signal.OUTDOOR_TEMPERATURE]
+        loads = (bins.held - outdoors[..., None] - USUAL_GAINS_C) * TOWARDS_COMFORT
+        depths = _depths(bins.own, bins.held)
+        return (
+            self._unmeasured.saved(depths * np.isnan(room)[..., None], loads + depths),
+            self._advised.saved(_depths(bins.held, bins.in_use(bins.rows.advised)), loads),
+        )
 
 
 def _depths(higher: Floats, lower: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -119,14 +119,22 @@ class DayReader:
     def flush(self) -> Iterator[DayBins]:
         if not self._count:
             return
-        columns = self._waiting[:, : self._count]
-        has_data = ~np.isnan(np.fmax.reduce(columns[_OF_A_ZONE]))
+        columns = self._closed_up()
+        has_data = ~np.isnan(reduce(np.fmax, (columns[signal] for signal in _OF_A_ZONE)))
         self._state_modes(columns)
         rows = ClosedBin.of_columns(self._first_bin, columns.reshape(len(columns), -1).T)
         occupied = self._occupancy(np.moveaxis(columns, 0, -1))
         yield DayBins(self._day, rows, has_data, occupied, self._has_state)
-        columns[:] = np.nan
+        self._waiting[:] = np.nan
         self._first_bin, self._count = self._first_bin + self._count, 0
+
+    def _closed_up(self) -> Floats:
+        """The waiting bins, moved together in place: rows of a part of a day would be a copy."""
+        taken = self._waiting[:, : self._count]
+        columns = self._waiting.ravel()[: taken.size].reshape(taken.shape)
+        for target, column in zip(columns, taken, strict=True):
+            target[:] = column
+        return columns
 
     def _state_modes(self, columns: Floats) -> None:
         """Each thermostat's last mode holds, and says which setpoint is idle where one is."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Ints, ratio
 from zonecast.report.balance import USUAL_GAINS_C
-from zonecast.report.totals import DailyTotals, Numbers, Total
+from zonecast.report.totals import DailyTotals, Numbers, Total, known_median
 
 LEAST_HOURS = 3 * 24
 LEAST_LOAD_C = 1
@@ -113,7 +113,7 @@ def estimate_saving(totals: DailyTotals, stated_kw_per_k: Numbers) -> SavingEsti
         metered[:, fits] = fit.kwh[:, fits]
 
     has_kwh = basis >= Basis.HEAT_LOSS
-    typical = np.median(kw_per_k[:, has_kwh], axis=1, keepdims=True) if has_kwh.any() else 1
+    typical = np.array([[known_median(way[has_kwh])] for way in kw_per_k]) if has_kwh.any() else 1
     weights = (np.where(has_kwh, kw_per_k, typical) * (basis > Basis.NONE))[:, None]
     used = np.where(np.isnan(metered), needs * weights.mean(axis=0), metered)
     all_saved = saved.sum(axis=(0, 1))

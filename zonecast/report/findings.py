@@ -4,7 +4,6 @@ Each rule marks the days on which a zone showed a fault. A few such days make a 
 weight is its degree-hours: of heat wasted, or, several times over, of harm done.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from zonecast.inference.rules import DEFAULT_CAPS
 from zonecast.report.balance import USUAL_GAINS_C
 from zonecast.report.held_room import is_cooling
 from zonecast.report.tally import COLD_C
-from zonecast.report.totals import DailyTotals, Numbers, Total
+from zonecast.report.totals import DailyTotals, Numbers, Total, known_median
 from zonecast.report.wording import Scale, counted, duration
 from zonecast.timebase import BINS_PER_HOUR
 
@@ -152,8 +151,8 @@ def _daily(hours: float, marked: Flags) -> str:
 def _overheated(days: _Days, scale: Scale) -> Iterator[Finding]:
     warmth = np.where(np.isnan(days.room), days.setpoint, days.room)
     has_neighbours = (~np.isnan(warmth)).sum(axis=1, keepdims=True) > LEAST_NEIGHBOURS
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # days with no data
-        usual = np.where(has_neighbours, np.nanmedian(warmth, axis=1, keepdims=True), USUAL_C)
+    medians = np.array([known_median(of_day) for of_day in warmth])
+    usual = np.where(has_neighbours, medians[:, None], USUAL_C)
     # A room that is as warm as its setpoint asks is heated, whatever the weather is.
     is_asked = (warmth < days.setpoint + 1) & ~(days.outdoors > warmth - NEEDS_HEAT_C)
     is_heated = is_asked | (days.outdoors < HEATING_WEATHER_C)

@@ -51,7 +51,20 @@ class HeldRoom:
         """
         depths = np.fmax((own - held) * TOWARDS_COMFORT, 0)
         shift = self._offsets(room, held, ~rests & (depths[..., 0] + depths[..., 1] == 0))
-        own, held = own - shift, held - shift
+        own = own - shift
+        warmer_by = self._follow(room, own, held - shift, depths, runs)
+        added = (warmer_by[1:] - warmer_by[:-1] * _KEPT) * STORAGE_HOURS
+        cools = is_cooling(room + warmer_by[1:], own)
+        heats = np.where(np.isnan(room), warmer_by[:-1] > 0, ~cools)
+        by_plant = np.stack([added * heats, -added * ~heats], axis=-1)
+        # Heat that the fabric has given up must be put back, so it is not saved yet.
+        owed = np.maximum(warmer_by[..., None] * TOWARDS_COMFORT, 0) * STORAGE_HOURS
+        return np.asarray(by_plant - np.diff(owed, axis=0), np.float32)
+
+    def _follow(
+        self, room: Floats, own: Floats, held: Floats, depths: Floats, runs: Flags
+    ) -> Floats:
+        """How much warmer the twin is before the first bin, and after each."""
         before = np.vstack([self._last_room, room[:-1]])
         self._last_room = room[-1].copy()
         floats = ~runs & ~np.isnan(room + before)
@@ -69,14 +82,7 @@ class HeldRoom:
             limits = np.minimum(faded, -depths[at, :, 1]), np.maximum(faded, depths[at, :, 0])
             warmer_by[at + 1] = np.minimum(np.maximum(wanted, limits[0]), limits[1])
         self._warmer_by = np.where(abs(warmer_by[-1]) < 0.001, np.float32(0), warmer_by[-1])
-
-        added = (warmer_by[1:] - warmer_by[:-1] * _KEPT) * STORAGE_HOURS
-        cools = is_cooling(room + warmer_by[1:], own)
-        heats = np.where(np.isnan(room), warmer_by[:-1] > 0, ~cools)
-        by_plant = np.stack([added * heats, -added * ~heats], axis=-1)
-        # Heat that the fabric has given up must be put back, so it is not saved yet.
-        owed = np.maximum(warmer_by[..., None] * TOWARDS_COMFORT, 0) * STORAGE_HOURS
-        return np.asarray(by_plant - np.diff(owed, axis=0), np.float32)
+        return warmer_by
 
     def _offsets(self, room: Floats, held: Floats, is_in_use: Flags) -> Floats:
         """How far under the heating setpoint, and over the cooling one, a content room reads."""

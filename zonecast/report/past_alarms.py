@@ -69,7 +69,8 @@ class _Record:
         self.bins += counted.sum(axis=0)
         self.longest = np.maximum(self.longest, lasted.max(axis=0))
         self.last_raised = np.maximum(self.last_raised, last_true(begins)[-1] + first_bin)
-        self.is_raised, self._bins_present, self._bins_raised = raised[-1], run[-1], lasted[-1]
+        self.is_raised[:], self._bins_present[:] = raised[-1], run[-1]
+        self._bins_raised[:] = lasted[-1]
         return counted
 
 

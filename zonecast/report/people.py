@@ -35,11 +35,11 @@ class PeopleTally:
         occupied = bins.occupied
         arrived = (occupied > 0) & np.vstack([self._was_empty, occupied[:-1] == 0])
         self._was_empty = occupied[-1] == 0
-        setbacks = bins.shaped(tally_setbacks(bins.rows, occupied.ravel(), arrived.ravel()))
+        setbacks = bins.shaped(tally_setbacks(bins.rows, occupied.ravel(), arrived.ravel())).sum(0)
         short_by = bins.shaped(shortfall(bins.rows.values))
         is_judged = (occupied > 0) & ~np.isnan(short_by)
         turned = self._turns(bins)
-        return dict(enumerate(setbacks.sum(axis=0).T)) | {
+        return dict(enumerate(setbacks.T)) | {
             Total.JUDGED_HOURS: hours(is_judged),
             Total.KELVIN_HOURS: value_hours(short_by, is_judged & (short_by > 0)),
             Total.TURNS: turned.sum(axis=0),

@@ -47,7 +47,7 @@ class PeriodTally:
         self._first_day, self._last_day = (day_of(d) if d else None for d in (since, until))
         self._reader = DayReader(count, subject.calendar)
         self._balance, self._people = HeatBalance(count), PeopleTally(count, subject.calendar)
-        self._by_day: dict[int, NDArray[np.float32]] = {}
+        self._by_day: dict[int, Sums] = {}
 
     def add(self, number: int, columns: NDArray[np.float32]) -> None:
         """`columns` is [zone, `BIN_COLUMNS`], as far as it has them."""
@@ -61,11 +61,11 @@ class PeriodTally:
             for number, columns in enumerate(block.columns(), block.first_bin):
                 self.add(number, columns)
 
-    def by_day(self) -> dict[int, NDArray[np.float32]]:
-        """[total, zone] for each day that has data."""
+    def by_day(self) -> dict[int, Sums]:
+        """For each day that has data. Most sums are zero in every zone, and are left out."""
         for bins in self._reader.flush():
             self._take(bins)
-        return {day: sums for day, sums in self._by_day.items() if sums[Total.HOURS].any()}
+        return {day: sums for day, sums in self._by_day.items() if Total.HOURS in sums}
 
     def totals(self) -> DailyTotals:
         by_day = self.by_day()
@@ -89,14 +89,15 @@ class PeriodTally:
         ):
             self.knows_setbacks = True
             for earlier in (sums for day, sums in self._by_day.items() if day < bins.day):
-                earlier[_OF_THE_SAVING] = 0  # imported days must not dilute it
+                for total in _OF_THE_SAVING:  # imported days must not dilute it
+                    earlier.pop(total, None)
         raised = self.alarms.follow(bins)
         sums = _climate(bins) | _faults(bins, raised)
         sums |= self._balance.sums(bins) | self._people.sums(bins)
-        blank = np.zeros((max(Total) + 1, len(self.subject.zones)), np.float32)
-        of_day = self._by_day.setdefault(bins.day, blank)
+        of_day = self._by_day.setdefault(bins.day, {})
         for total, by_zone in sums.items():
-            of_day[total] += by_zone
+            if by_zone.any():
+                of_day[total] = (of_day.get(total, 0) + by_zone).astype(np.float32)
 
 
 def check_period(since: date | None, until: date | None) -> None:

@@ -83,22 +83,30 @@ Sums = dict[int, NDArray[Any]]
 """By `Total` or `SetbackSum`: what some bins add to each zone's."""
 
 
+def known_median(values: Numbers) -> float:
+    """numpy's own would load its masked arrays, which the daemon would then hold for good."""
+    known = np.sort(values[~np.isnan(values)])
+    return (
+        float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else np.nan
+    )
+
+
 class DailyTotals:
     """Every `Total` and `SetbackSum`, as [day, zone]. A day with no data has zeros."""
 
     def __init__(self, days: range, zone_count: int) -> None:
         self.days, self._zone_count = days, zone_count
-        self._parts: list[tuple[slice, Mapping[int, NDArray[np.float32]]]] = []
+        self._parts: list[tuple[slice, Mapping[int, Sums]]] = []
 
-    def take(self, by_day: Mapping[int, NDArray[np.float32]], zones: slice = slice(None)) -> None:
-        """Each day's are [total, zone], for these zones."""
+    def take(self, by_day: Mapping[int, Sums], zones: slice = slice(None)) -> None:
+        """Each day's sums for these zones. One that is left out is zero."""
         self._parts.append((zones, by_day))
 
     def __getitem__(self, total: int) -> Numbers:
         values = np.zeros((len(self.days), self._zone_count))
         for zones, by_day in self._parts:
             for day, sums in by_day.items():
-                values[day - self.days.start, zones] = sums[total]
+                values[day - self.days.start, zones] = sums.get(total, 0)
         return values
 
     def by_zone(self, total: int) -> Numbers:

@@ -11,6 +11,7 @@ from zonecast.report.findings import KINDS, Finding
 from zonecast.report.layout.charts import bars, day_lines
 from zonecast.report.layout.front_page import day_names, evidence_and_cost, finding_name, front_page
 from zonecast.report.summary import Figures, PeriodReport
+from zonecast.report.totals import known_median
 from zonecast.report.wording import (
     UNKNOWN,
     counted,
@@ -102,7 +103,7 @@ def _by_group(report: PeriodReport) -> Iterator[Html]:
     known = [zone[key] for zone in figures["zones"].values() if zone[key] is not None]
     if len(known) < 2:
         return
-    median, flagged = float(np.median(known)), {each["zone"] for each in figures["findings"]}
+    median, flagged = known_median(np.array(known)), {each["zone"] for each in figures["findings"]}
     tiles: dict[str, list[Html]] = {group: [] for group in figures["groups"]}
     for name, zone in figures["zones"].items():
         style = "background:var(--missing)" if zone[key] is None else _tint(zone[key] - median)

@@ -98,18 +98,23 @@ def renew(
     """Give each calendar a new copy, or leave its copy and say why. It may take seconds."""
     day = first_day(now)
     changed: dict[SiteCalendar, Outline] = {}
+    made_from = {
+        calendar: (outline.fingerprint, timezone, day)
+        for calendar, outline in fetched.items()
+        if not isinstance(outline, str)
+    }
     for calendar, outline in fetched.items():
         if isinstance(outline, str):
             calendar.cause = outline
-        elif calendar.copy and calendar.copy.made_from == (outline.fingerprint, timezone, day):
+        elif calendar.copy and calendar.copy.made_from == made_from[calendar]:
             calendar.cause = ""
         else:
             changed[calendar] = outline
     outcomes = expander.expand(Request(list(changed.values()), timezone, day, KEPT_DAYS))
-    for (calendar, outline), outcome in zip(changed.items(), outcomes, strict=True):
+    for calendar, outcome in zip(changed, outcomes, strict=True):
         if isinstance(outcome, str):
             calendar.cause = outcome
         else:
             times = np.array(outcome, _SECONDS).tobytes()
-            calendar.copy = GoodCopy((outline.fingerprint, timezone, day), times)
+            calendar.copy = GoodCopy(made_from[calendar], times)
             calendar.cause = ""

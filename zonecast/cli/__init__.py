@@ -56,6 +56,8 @@ _EXTRAS = {
 def main(argv: Sequence[str] | None = None) -> int:
     # numpy's thread pool would only spin: zonecast's arrays are small.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for pydantic's plugins reads every installed package's metadata, and none is wanted.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale has no °
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

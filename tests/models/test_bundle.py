@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.bundles import scaled, with_graphs, with_model
 from tests.support.forecasting import FIRST_BIN, UTC, at, base_bundle
-from zonecast.bins import PackedHistory
 from zonecast.errors import InputError
+from zonecast.gateway.state.packed_history import PackedHistory
 from zonecast.inference.forecast.methods import check_bundle
 from zonecast.inference.forecast.trial import compare_bundles
 from zonecast.models.bundle import BASE_BUNDLE, MAX_BYTES, TASKS, load_bundle, save_bundle

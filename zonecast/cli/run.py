@@ -6,13 +6,6 @@ from argparse import ArgumentParser, Namespace
 
 from zonecast.cli.options import add_site_option
 
-_MALLOC_OPTIONS = {
-    -8: 1,  # M_ARENA_MAX: a heap for each thread has free space that no other can use
-    -3: 256 * 2**10,  # M_MMAP_THRESHOLD: a tick's large arrays leave no holes behind
-    -1: 2 * 2**20,  # M_TRIM_THRESHOLD
-}
-"""For glibc. Together they spare a large site about 7 MiB."""
-
 
 def add_run_arguments(parser: ArgumentParser) -> None:
     add_site_option(parser)
@@ -35,10 +28,8 @@ def run_command(arguments: Namespace) -> None:
 
 
 def _spare_memory() -> None:
-    import ctypes
+    from zonecast.gateway.heap import keep_heap_small
 
     # structlog imports rich wherever that is installed: 9 MiB for tracebacks that are not used.
     sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        for option, value in _MALLOC_OPTIONS.items():
-            mallopt(option, value)
+    keep_heap_small()

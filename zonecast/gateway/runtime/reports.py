@@ -14,6 +14,7 @@ import structlog
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
 from zonecast.errors import ZonecastError
+from zonecast.gateway.heap import give_back_memory
 from zonecast.gateway.state.database import open_read_only
 from zonecast.gateway.state.store import Store
 from zonecast.gateway.view import ReportRequest
@@ -102,8 +103,11 @@ class SiteReports:
             from zonecast.report.subject import ReportSubject
 
             subject = ReportSubject.of_site(settings, points, zones_of(points))
-            with Store(settings.site.state_dir, open_read_only) as store:
-                return make(StoredPeriods(store, subject, check_time))
+            try:
+                with Store(settings.site.state_dir, open_read_only) as store:
+                    return make(StoredPeriods(store, subject, check_time))
+            finally:
+                give_back_memory()
 
         self._waiting += 1
         try:

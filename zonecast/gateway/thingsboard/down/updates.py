@@ -12,6 +12,7 @@ import msgspec
 import structlog
 
 from zonecast.errors import InputError
+from zonecast.gateway.heap import give_back_memory
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.supervision import supervised
 from zonecast.gateway.thingsboard import wire
@@ -172,6 +173,7 @@ class ModelUpdater:
                 bundle = await asyncio.to_thread(self._models.stage, content)
                 self._set_state(package, "VERIFIED")
                 await self._try(bundle)
+                give_back_memory()  # before the load, whose large arrays would not use it
             except InputError as error:
                 await asyncio.to_thread(self._models.decline, package.key, _brief(error))
                 self._set_state(package, "FAILED", _brief(error))
@@ -187,6 +189,7 @@ class ModelUpdater:
             self._set_state(package, "FAILED", _brief(error))
         finally:
             self._installing = None
+            give_back_memory()
             self.ask_for_offer()  # another package may have been assigned meanwhile
 
     async def _try(self, candidate: Bundle) -> None:

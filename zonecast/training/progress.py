@@ -16,7 +16,10 @@ def no_progress(share: float) -> None:
 
 @contextmanager
 def progress_bar(title: str, *, quiet_in_logs: bool = False) -> Iterator[Progress]:
-    """Yield a function that takes the share done. A log gets an update only twice a minute."""
+    """Yield a function that takes the share done. A log gets an update only twice a minute.
+
+    With `quiet_in_logs` it gets none from work that is over by the first.
+    """
     seconds = 0.2 if sys.stderr.isatty() else 30
     layout = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed}<{remaining}"
     with tqdm(
@@ -25,7 +28,7 @@ def progress_bar(title: str, *, quiet_in_logs: bool = False) -> Iterator[Progres
         bar_format=layout,
         mininterval=seconds,
         miniters=0,
-        disable=quiet_in_logs and not sys.stderr.isatty(),
+        delay=seconds if quiet_in_logs and not sys.stderr.isatty() else 0,
     ) as bar:
 
         def advance(share: float) -> None:

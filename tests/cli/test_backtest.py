@@ -24,6 +24,7 @@ from tests.support.forecasting import (
 from zonecast.cli import main
 from zonecast.history import write_history
 from zonecast.inference.calendar import Calendar, day_of
+from zonecast.inference.forecast.scorecard import all_figures
 from zonecast.signals import Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.training.backtest.forecasts_file import ForecastsWriter
@@ -109,7 +110,7 @@ def test_the_live_scorecard_agrees_with_the_reference_scorer(run, occupancy_refe
     full, rolling = occupancy_reference["full_horizon"], occupancy_reference["rolling"]
     setpoints = [leads["all"] for leads in run[-1]["setpoints"].values()]
     weights = [each["rows"] for each in setpoints]
-    live = forecaster.scorecard.site_figures(28)
+    live = {k: float(v) for k, v in all_figures(forecaster.scorecard.tally(28).sum(0)).items()}
     for key in ("mae", "mae_hold"):
         expected = np.average([each[key] for each in setpoints], weights=weights)
         assert live.pop(f"setpoint_{key}") == pytest.approx(expected, abs=0.01)

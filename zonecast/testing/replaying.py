@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from itertools import chain
 from math import inf
 from os import PathLike
@@ -17,6 +18,7 @@ from zonecast.files import AnyPath
 from zonecast.gateway.offline.recording import read_recording
 from zonecast.gateway.outputs.local_broker import zone_topic
 from zonecast.readings import Message
+from zonecast.second_core import has_second_core
 from zonecast.testing.stepped_site import (
     SiteFiles,
     SteppedSite,
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
 
 Recording = AnyPath | Iterable[Message | tuple[Time, str, str | bytes]]
 """A file, or messages in memory, each of which may be a time, a topic and a payload."""
+
+BYTES_WORTH_A_PROCESS = 2**19
+"""A shorter recording is mostly over before a second process has made up for its start."""
 
 
 class Replayed:
@@ -88,7 +93,10 @@ def play(
     until: Time | float | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> SteppedSite:
-    """Like `replay`, but keep nothing: each message goes to `on_publish` as it is published."""
+    """Like `replay`, but keep nothing: each message goes to `on_publish` as it is published.
+
+    The site that it returns can be looked at, but not moved on.
+    """
     settings, points = read_site(site)
     timezone = settings.site.timezone
     end = inf if until is None else seconds_of(until, timezone)
@@ -100,15 +108,28 @@ def play(
     if first.time > end:
         start = shown_time(first.time)
         raise InputError(f"the recording starts at {start}, after the time to stop")
-    stepped = SteppedSite((settings, points), first.time, history, on_publish=on_publish)
-    receive = stepped.receive
-    for message in chain([first], messages):
-        if message.time > end:
-            break
-        receive(message)
-    if until is not None:
-        stepped.advance(end)
+    with ExitStack() as stack:
+        stepped = SteppedSite(
+            (settings, points),
+            first.time,
+            history,
+            on_publish=on_publish,
+            second_core=stack if _is_worth_a_process(recording) else None,
+        )
+        receive = stepped.receive
+        for message in chain([first], messages):
+            if message.time > end:
+                break
+            receive(message)
+        if until is not None:
+            stepped.advance(end)
     return stepped
+
+
+def _is_worth_a_process(recording: Recording) -> bool:
+    if not (isinstance(recording, str | PathLike) and has_second_core()):
+        return False
+    return Path(recording).stat().st_size > BYTES_WORTH_A_PROCESS
 
 
 def _messages(

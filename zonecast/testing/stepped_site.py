@@ -1,6 +1,7 @@
 """The daemon's pipeline under the caller's clock, with no network and no lasting state."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -28,6 +29,8 @@ from zonecast.readings import MAIN_LINK, Message
 from zonecast.report.subject import ReportSubject
 from zonecast.report.summary import PeriodReport
 from zonecast.report.tally import PeriodTally
+from zonecast.second_core import copied_to_second_core
+from zonecast.testing.method_aside import MethodAside
 from zonecast.timebase import DAY_S, parse_time
 
 if TYPE_CHECKING:
@@ -54,8 +57,12 @@ class SteppedSite:
         history: "AnyPath | BuildingHistory | None" = None,
         *,
         on_publish: Callable[[Message], None] | None = None,
+        second_core: ExitStack | None = None,
     ) -> None:
-        """Learn from the part of `history` before `start`, and issue the first advice."""
+        """Learn from the part of `history` before `start`, and issue the first advice.
+
+        With `second_core`, a child process forecasts the setpoints, until that stack is closed.
+        """
         settings, points = read_site(site)
         self._settings, self._on_publish = settings, on_publish
         bundle = load_bundle(settings.site.model or BASE_BUNDLE)
@@ -64,6 +71,10 @@ class SteppedSite:
         self._advisor = self._pipeline.advisor
         self.zones = self._pipeline.zones
         self._forecaster = new_forecaster(settings, self.zones, bundle)
+        # A method can be copied only until it has run its model, so what it learns is sent later.
+        core = second_core and second_core.enter_context(
+            copied_to_second_core(self._forecaster.setpoints)
+        )
         self._tally = PeriodTally(ReportSubject.of_site(settings, points, self.zones))
         self._calendars = CalendarFiles(settings)
         self._local_broker = LocalBroker(settings, self._retain)
@@ -71,6 +82,9 @@ class SteppedSite:
             self._local_broker.announce(zone)
         if history is not None:
             self._learn(_bins_of(history, settings, points))
+        if core:
+            learned = self._forecaster.setpoints.export()
+            self._forecaster.setpoints = MethodAside(core, learned, len(self.zones))
         self._pipeline.request_tick()
         self._run_ticks()
 

@@ -9,7 +9,7 @@ def test_imported_history_is_not_scored():
     table = table_of({"occupied": office_hours(9), "heat_setpoint": 21})
     forecaster = forecaster_for(table)
     feed(forecaster, table)
-    assert np.isnan(list(forecaster.scorecard.site_figures(28).values())).all()
+    assert np.isnan(list(forecaster.scorecard.figures(28).values())).all()
 
 
 def test_a_bad_day_leaves_the_weekly_figures_first_and_a_long_outage_leaves_none():

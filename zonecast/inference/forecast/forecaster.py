@@ -150,15 +150,14 @@ class Forecaster(ZoneState):
         """Take the bin that has just closed, if any, and forecast from the tick's issue."""
         self.set_rules(tick.rules, tick.sensed)
         if tick.closed:
-            self._take(tick.closed)
+            self._take(tick.closed, before_tick=tick.closed.number + 1 == tick.issued_bin)
         else:
             self.pass_to(tick.issued_bin - 1)
         latest = ClosedBin.unadvised(self.last_bin, self.last_values)
         latest.applied[:] = self.last_applied
         self.pass_to(tick.issued_bin - 1)
-        outlook = self._issue(STEPS)
         scores, site_scores = published_scores(self.scorecard)
-        zones = self._zone_results(outlook, latest, scores)
+        zones = self._zone_results(self._issue(STEPS), latest, scores)
         return TickResult(tick.issued_at, zones, latest.number, site_scores)
 
     def catch_up(
@@ -186,14 +185,18 @@ class Forecaster(ZoneState):
 
     def pass_to(self, last_bin: int) -> None:
         """Take the bins up to this one as unknown."""
-        self._take(ClosedBin.blank(last_bin, len(self.seen)))
+        if last_bin > self.last_bin:
+            self._take(ClosedBin.blank(last_bin, len(self.seen)))
 
     def observe(self, bin_number: int, values: Floats) -> None:
         """Learn from a history's bin, [zone, signal], in which nothing was advised."""
         self.learn(ClosedBin.unadvised(bin_number, values))
 
-    def learn(self, closed: ClosedBin) -> None:
-        """A bin that is not later than the last one is ignored."""
+    def learn(self, closed: ClosedBin, *, before_tick: bool = False) -> None:
+        """A bin that is not later than the last one is ignored.
+
+        `before_tick` promises that a forecast of all steps comes next.
+        """
         bin_number, values = closed.number, closed.values
         if bin_number <= self.last_bin:
             return
@@ -201,16 +204,19 @@ class Forecaster(ZoneState):
         known = ~np.isnan(values)
         self.seen |= known
         np.copyto(self.mode, values[:, Signal.MODE], where=known[:, Signal.MODE])
+        sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
+        values = values.copy()
+        values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
+        # These come first, since a replay forecasts them on another core meanwhile.
+        self.setpoints.observe(bin_number, values)
+        if before_tick and self._has_dials().any():
+            self.setpoints.begin_forecast(STEPS)
         self.working_mode.observe(closed, self.mode)
         mode = np.where(self.sensed[:, Signal.MODE], self.mode, values[:, Signal.MODE])
         self._working = self.working_mode.stated_in(closed, mode)
-        sensed = self.presence.observe(bin_number, values, self.sensed[:, Signal.OCCUPIED])
         # Scores go by the sensor alone, or a veto would excuse the very bins that it costs.
         self.scorecard.observe(self._working, sensed)
-        values = values.copy()
-        values[:, Signal.OCCUPIED] = occupied = self.presence.without_vetoed(sensed)
         self.occupancy.observe(bin_number, values)
-        self.setpoints.observe(bin_number, values)
         self.policy.observe(bin_number, occupied)
         self._observe_attendance(closed, occupied)
         self.empty_load.observe(bin_number, occupied, values[:, Signal.POWER])
@@ -226,12 +232,8 @@ class Forecaster(ZoneState):
         issued_bin = self.last_bin + 1
         full_tick = self._calendar.is_full_tick(issued_bin)
         steps = STEPS if full_tick else max(steps, NEAR_STEPS)
-        p_occupied, setpoints = self._run_models(steps, full_tick or near_setpoints)
-        if full_tick:
-            self.scorecard.record_forecast(p_occupied, setpoints[:, :, VALUE])
-        on_baseline = self.scorecard.on_baseline.copy()
-        if on_baseline.any():
-            self._fall_back(p_occupied, setpoints)
+        modelled = self._model_occupancy(steps)
+        p_occupied = self._or_schedule(modelled)
         abstention = self.abstention()
         # The policy also sees zones that abstain, so its thresholds are ready when they stop.
         allowed = self._allowed(issued_bin, steps)
@@ -241,6 +243,10 @@ class Forecaster(ZoneState):
         # A sensor can lose someone who lies still, so only a window's stricter test will do.
         allowed[:, 0] &= proposed[:, 0] | ~self.policy.sleep.overnight(issued_bin, 1)[:, 0]
         allowed[:, 0] &= ~(self.occupied > 0)
+        setpoints = self._model_setpoints(steps, is_wanted=full_tick or near_setpoints)
+        if full_tick:
+            self.scorecard.record_forecast(modelled, setpoints[:, :, VALUE])
+        self._fall_back_to_held(setpoints)
         return Outlook(
             issued_bin,
             p_occupied,
@@ -250,7 +256,7 @@ class Forecaster(ZoneState):
             abstention,
             self.policy.threshold,
             self.empty_load.forecast(issued_bin, steps),
-            on_baseline,
+            self.scorecard.on_baseline.copy(),
             allowed,
             self._has_sleeper(),
         )
@@ -277,9 +283,9 @@ class Forecaster(ZoneState):
             return []
         return (self.occupancy if task == "occupancy" else self.setpoints).explain(zone, steps)
 
-    def _take(self, closed: ClosedBin) -> None:
+    def _take(self, closed: ClosedBin, *, before_tick: bool = False) -> None:
         if closed.number > self.last_bin:
-            self.learn(closed)
+            self.learn(closed, before_tick=before_tick)
             limits = self.planner.room_limits(self._has_sleeper())
             self.alarms.observe(self._working, limits)
             self.recent.observe(closed, self.occupied)
@@ -337,23 +343,36 @@ class Forecaster(ZoneState):
     def _senses_people(self) -> Flags:
         return self.sensed[:, Signal.OCCUPIED] | self.sensed[:, Signal.MOTION]
 
-    def _run_models(self, steps: int, with_setpoints: bool) -> tuple[Floats, Floats]:
-        people, dials = self._senses_people(), self.sensed[:, SETPOINTS]
-        p_occupied, setpoints = unknown(len(people), steps), unknown(len(people), 2, 3, steps)
+    def _has_dials(self) -> Flags:
+        return self.sensed[:, SETPOINTS]
+
+    def _model_occupancy(self, steps: int) -> Floats:
+        people = self._senses_people()
+        p_occupied = unknown(len(people), steps)
         if people.any():
             np.copyto(p_occupied, self.occupancy.forecast(steps), where=people[:, None])
-        if with_setpoints and dials.any():
+        return p_occupied
+
+    def _model_setpoints(self, steps: int, *, is_wanted: bool) -> Floats:
+        setpoints = unknown(len(self.seen), 2, 3, steps)
+        if is_wanted and (dials := self._has_dials()).any():
             np.copyto(setpoints, self.setpoints.forecast(steps), where=dials[..., None, None])
             _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
-        return p_occupied, setpoints
+        return setpoints
 
-    def _fall_back(self, p_occupied: Floats, setpoints: Floats) -> None:
-        on_schedule, on_hold = self.scorecard.on_baseline.T
-        schedule = self.scorecard.schedule.forecast(self.last_bin + 1, p_occupied.shape[1])
-        np.copyto(p_occupied, schedule, where=on_schedule[:, None] & ~np.isnan(p_occupied))
-        predicted, held = setpoints[:, :, VALUE], self.scorecard.held[..., None]
-        np.copyto(predicted, held, where=on_hold[:, None, None] & ~np.isnan(predicted))
-        _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
+    def _or_schedule(self, modelled: Floats) -> Floats:
+        on_schedule, _ = self.scorecard.on_baseline.T
+        if not on_schedule.any():
+            return modelled
+        schedule = self.scorecard.schedule.forecast(self.last_bin + 1, modelled.shape[1])
+        return np.where(on_schedule[:, None] & ~np.isnan(modelled), schedule, modelled)
+
+    def _fall_back_to_held(self, setpoints: Floats) -> None:
+        _, on_hold = self.scorecard.on_baseline.T
+        if on_hold.any():
+            predicted, held = setpoints[:, :, VALUE], self.scorecard.held[..., None]
+            np.copyto(predicted, held, where=on_hold[:, None, None] & ~np.isnan(predicted))
+            _uncross(setpoints, self.working_mode.of(self.mode, self.scorecard.held))
 
     def _allowed(self, issued_bin: int, steps: int) -> Flags:
         span = self._calendar.span(issued_bin, steps)

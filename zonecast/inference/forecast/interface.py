@@ -41,6 +41,9 @@ class ForecastMethod(ZoneState, ABC):
     def observe(self, bin_number: int, values: Floats) -> None:
         """Take a closed bin, [zone, signal], whose `OCCUPIED` already includes held motion."""
 
+    def begin_forecast(self, steps: int) -> None:
+        """Hear that the next call will be this `forecast`, which may get under way meanwhile."""
+
     @abstractmethod
     def forecast(self, steps: int) -> Floats:
         """Forecast the next bins, with NaN for zones that lack the signal.

@@ -178,9 +178,6 @@ class Scorecard(ZoneState):
         """Each zone's figures over today and the days before it; NaN where unknown."""
         return all_figures(self.tally(days))
 
-    def site_figures(self, days: int) -> dict[str, float]:
-        return {key: float(value) for key, value in all_figures(self.tally(days).sum(0)).items()}
-
     def tally(self, days: int) -> Floats:
         """[zone, `ScoreSum` and then `SetbackSum`]"""
         earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)

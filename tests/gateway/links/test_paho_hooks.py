@@ -3,11 +3,12 @@
 import asyncio
 import inspect
 import random
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 import pytest
 import trustme
 from paho.mqtt.client import Client
+from paho.mqtt.publish import single
 
 from tests.support.broker import Listener, Mosquitto, free_port
 from zonecast.config.model import BrokerSettings
@@ -16,13 +17,14 @@ from zonecast.gateway.links.base import LinkError
 from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket
 from zonecast.gateway.links.connection import MqttConnection
 
-# paho's method: the parameters that it is known to have, and the method that takes its place.
+# paho's methods that are replaced, with the parameters that each is known to have.
 HOOKS = {
-    "_create_socket": (["self"], BatchedClient, "_create_socket"),
-    "_easy_log": (["self", "level", "fmt", "args"], BatchedClient, "_easy_log"),
-    "_handle_on_message": (["self", "message"], MqttConnection, "_received"),
-    "_send_puback": (["self", "mid"], BatchedClient, "_send_puback"),
-    "_sock_recv": (["self", "bufsize"], BatchedSocket, "recv"),
+    "_create_socket": ["self"],
+    "_easy_log": ["self", "level", "fmt", "args"],
+    "_handle_on_message": ["self", "message"],
+    "_handle_pubackcomp": ["self", "cmd"],
+    "_handle_publish": ["self"],
+    "_sock_recv": ["self", "bufsize"],
 }
 TIMEOUT_S = 20
 
@@ -82,21 +84,38 @@ def test_every_method_that_the_client_overrides_is_listed_here():
 
 @pytest.mark.parametrize("hook", HOOKS)
 def test_paho_still_has_the_hook(hook):
-    parameters, _, _ = HOOKS[hook]
-    assert list(inspect.signature(getattr(Client, hook)).parameters) == parameters
+    assert list(inspect.signature(getattr(Client, hook)).parameters) == HOOKS[hook]
 
 
-@pytest.mark.parametrize("hook", HOOKS)
-async def test_paho_still_calls_the_hook(tmp_path, monkeypatch, hook):
-    _, owner, name = HOOKS[hook]
-    ours, its_own = results_of(monkeypatch, owner, name), results_of(monkeypatch, Client, hook)
-    with Mosquitto(tmp_path) as broker, suppress(TimeoutError, LinkError):
+async def test_an_ordinary_message_passes_none_of_what_is_replaced(tmp_path, monkeypatch):
+    its_own = {hook: results_of(monkeypatch, Client, hook) for hook in HOOKS}
+    with Mosquitto(tmp_path) as broker:
         async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
-            connection.publish("t", b"1")
-            await receive(1)
-    assert ours, f"paho no longer calls {hook}"
+            assert await connection.publish("t", b"1") == 0
+            assert await receive(1) == [b"1"]
     # Only the socket is still made by paho, and then wrapped.
-    assert len(its_own) == (hook == "_create_socket"), f"paho's own {hook} was called"
+    assert [hook for hook, calls in its_own.items() if calls] == ["_create_socket"]
+
+
+async def test_a_message_at_qos_2_arrives(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
+            await connection._subscribe({"t": 2})
+            await asyncio.to_thread(single, "t", b"1", 2, hostname="127.0.0.1", port=broker.port)
+            assert await receive(1) == [b"1"]
+
+
+async def test_a_packet_that_is_not_mqtt_ends_the_connection():
+    async def answer(_reader, writer):
+        writer.write(b"\x20\x02\x00\x00" + b"\xf0\x00")  # a CONNACK, and a reserved type
+        writers.append(writer)
+
+    writers = []
+    async with await asyncio.start_server(answer, "127.0.0.1", port := free_port()):
+        with pytest.raises(LinkError, match="ended"):
+            async with subscribed(BrokerSettings(url=f"mqtt://127.0.0.1:{port}")):
+                pass
+        writers[0].close()
 
 
 @pytest.mark.parametrize("version", ["3.1.1", "5"])
@@ -113,26 +132,28 @@ async def test_acknowledgements_reach_a_broker_that_waits_for_each(tmp_path, ver
 
 async def test_a_packet_that_is_split_across_reads_arrives_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(batching, "READ_BYTES", 1)
-    sizes = results_of(monkeypatch, BatchedSocket, "fill")
+    reads = results_of(monkeypatch, BatchedSocket, "fetch")
     payloads = [bytes(range(200)), b"next"]  # the first one's length takes two bytes
     with Mosquitto(tmp_path) as broker:
         async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
             for payload in payloads:
                 connection.publish("t", payload)
             assert await receive(2) == payloads
-    assert max(sizes) == 1
+    assert max(map(len, reads)) == 1
 
 
 async def test_many_packets_in_one_read_all_arrive_in_order(tmp_path, monkeypatch):
     payloads = numbered(15)
     with Mosquitto(tmp_path) as broker, Listener(broker.port, "unused") as device:
         async with subscribed(BrokerSettings(url=broker.url)) as (_, receive):
-            sizes = results_of(monkeypatch, BatchedSocket, "fill")
+            reads = results_of(monkeypatch, BatchedSocket, "fetch")
             for payload in payloads:
                 device.publish("t", payload)  # this blocks the loop, so nothing is read meanwhile
             assert await receive(len(payloads)) == payloads
     packet_bytes = 8
-    assert max(sizes) >= 5 * packet_bytes  # TCP may hold back the rest until these are acknowledged
+    assert (
+        max(map(len, reads)) >= 5 * packet_bytes
+    )  # TCP may hold back the rest until these are acknowledged
 
 
 async def test_a_payload_of_many_reads_and_the_small_ones_behind_it_arrive(served):

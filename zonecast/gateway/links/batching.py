@@ -4,15 +4,20 @@ import socket
 import ssl
 from collections.abc import Callable
 from io import BytesIO
-from typing import Any
+from typing import Any, Literal
 
-from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
+from paho.mqtt._packet import PublishPacket, decode_publish
+from paho.mqtt.client import MQTT_ERR_CONN_LOST, MQTT_ERR_SUCCESS, Client, MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.devices.payloads import MAX_LIST_BYTES
 
 READ_BYTES = 2**15
 _PUBACK = b"\x40\x02"
+_PLAIN_SUCCESS = ReasonCode(PacketTypes.PUBACK), Properties(PacketTypes.PUBACK)  # type: ignore[no-untyped-call]
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 _PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 68
@@ -68,7 +73,7 @@ class ReadPacer:
 
 
 class BatchedSocket:
-    """A socket whose reads and writes go to memory, until its owner calls `fill` or `flush`.
+    """A socket that is read in large pieces, and written to memory until its owner calls `flush`.
 
     paho reads each packet in three calls, and writes each acknowledgement in one more.
     """
@@ -76,50 +81,39 @@ class BatchedSocket:
     def __init__(self, wrapped: socket.socket) -> None:
         wrapped.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = wrapped
-        self._received = BytesIO()
-        self._unsent = bytearray()
-        self.unread = 0
+        self.unsent = bytearray()
         self.is_tls = isinstance(wrapped, ssl.SSLSocket)
         self.fileno = wrapped.fileno
         self.setblocking = wrapped.setblocking
 
-    def fill(self) -> int:
-        """Fetch what has arrived, and return its size. TLS gives one whole record at a time."""
+    def fetch(self) -> bytes:
+        """What has arrived, if anything. TLS gives one whole record at a time."""
         try:
             data = self._socket.recv(READ_BYTES)
         except _WOULD_BLOCK:
-            return 0
+            return b""
         if not data:
             raise ConnectionError("the server closed the connection")
-        self._received = BytesIO(data)
-        self.unread = len(data)
-        return self.unread
+        return data
 
     def flush(self) -> bool:
         """Send what can be sent, and say whether that was everything."""
         try:
-            while self._unsent:
-                del self._unsent[: self._socket.send(self._unsent)]
+            while self.unsent:
+                del self.unsent[: self._socket.send(self.unsent)]
         except _WOULD_BLOCK:
             return False
         return True
 
-    def recv(self, size: int) -> bytes:
-        if not (data := self._received.read(size)):
-            raise BlockingIOError
-        self.unread -= len(data)
-        return data
-
     def send(self, data: bytes) -> int:
-        self._unsent += data
+        self.unsent += data
         return len(data)
 
     def close(self) -> None:
-        self.unread = 0
         try:
             self.flush()
         except OSError:
-            self._unsent.clear()
+            self.unsent.clear()
         self._socket.close()
 
 
@@ -130,7 +124,16 @@ class BatchedClient(Client):
     and each has a test of its own.
     """
 
-    deliver: Callable[[MQTTMessage], None]
+    deliver: Callable[[PublishPacket], None]
+
+    def take(self, data: bytes) -> None:
+        """Handle these packets. The first may have begun earlier, and the last may go on later."""
+        self._sock_recv = BytesIO(data).read  # type: ignore[assignment,method-assign]
+        while self._sock and not (code := self._packet_read()):
+            pass
+        # To paho, the end of the data looks like that of the connection, but it keeps its place.
+        if self._sock and code != MQTT_ERR_CONN_LOST:
+            self._loop_rc_handle(code)
 
     def cut_short(self, limit: int, is_spared: Callable[[str], bool] = lambda topic: False) -> bool:
         """Hold only so many bytes of the packet being read. Return whether it has more."""
@@ -147,13 +150,31 @@ class BatchedClient(Client):
     def _create_socket(self) -> Any:
         wrapped: Any = super()._create_socket()
         batched = BatchedSocket(wrapped)
-        vars(self).update(_sock_recv=batched.recv, _handle_on_message=self.deliver)
-        self._send = batched.send
+        self._unsent = batched.unsent
         return batched
 
-    def _send_puback(self, mid: int) -> MQTTErrorCode:
-        self._send(_PUBACK + mid.to_bytes(2))
+    def _handle_publish(self) -> MQTTErrorCode:
+        """paho would wrap each in a message that has a lock and a condition of its own."""
+        incoming = self._in_packet
+        message = decode_publish(incoming["command"], incoming["packet"], self._protocol)
+        if message.qos > 1:
+            return super()._handle_publish()
+        self.deliver(message)
+        if message.qos and not self._manual_ack:
+            self._unsent += _PUBACK + message.mid.to_bytes(2)
         return MQTT_ERR_SUCCESS
+
+    def _handle_on_message(self, message: MQTTMessage) -> None:
+        """Only one at QoS 2 comes this way, from a subscription that a session had before."""
+        flags = message.dup, message.qos, message.retain
+        self.deliver(PublishPacket(*flags, message._topic, message.mid, None, message.payload))
+
+    def _handle_pubackcomp(self, cmd: Literal["PUBACK", "PUBCOMP"]) -> MQTTErrorCode:
+        """Most hold only a packet id, for which paho would build its tables of names anew."""
+        packet = self._in_packet["packet"]
+        if len(packet) == 2 and (mid := int.from_bytes(packet)) in self._out_messages:
+            return self._do_on_publish(mid, *_PLAIN_SUCCESS)
+        return super()._handle_pubackcomp(cmd)
 
     def _easy_log(self, *_: Any) -> None:
         pass

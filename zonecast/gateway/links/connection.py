@@ -6,7 +6,8 @@ import ssl
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from paho.mqtt.client import ConnectFlags, MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt._packet import PublishPacket
+from paho.mqtt.client import ConnectFlags, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -202,14 +203,14 @@ class MqttConnection:
         self.end_code = self.end_code or reason.value
         self._end(f"the connection to {self._broker.address} ended: {reason}")
 
-    def _received(self, message: MQTTMessage) -> None:
+    def _received(self, message: PublishPacket) -> None:
         self._batch += 1
         if message.retain:
             self._count_retained()
         is_whole, self._is_cut_short = not self._is_cut_short, False
         try:
             if is_whole:
-                self._on_message(message.topic, bytes(message.payload), message.retain)
+                self._on_message(message.topic.decode(), bytes(message.payload), message.retain)
         except Exception as error:  # noqa: BLE001 (no fault of the connection, which goes on)
             report_bug(error, "message")
 
@@ -238,10 +239,9 @@ class MqttConnection:
         size = self._batch = 0
         self._reading = True
         try:
-            while size < READ_BYTES and (received := socket.fill()):
-                size += received
-                while socket.unread:
-                    self._client.loop_read()
+            while size < READ_BYTES and (received := socket.fetch()):
+                size += len(received)
+                self._client.take(received)
                 self._is_cut_short = self._client.cut_short(self.largest_packet, self._is_list)
                 if self._socket is None or not socket.is_tls:
                     break

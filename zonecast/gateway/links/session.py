@@ -10,7 +10,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from paho.mqtt.client import ConnectFlags, MQTTMessage
+from paho.mqtt._packet import PublishPacket
+from paho.mqtt.client import ConnectFlags
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -46,7 +47,7 @@ class KeptSession:
         self.unanswered_asks = 0
         """For the version. Some brokers drop a client that asks for a forbidden topic."""
 
-    def count(self, message: MQTTMessage) -> None:
+    def count(self, message: PublishPacket) -> None:
         if self.last_packet is not None:
             ahead = (message.mid - self.last_packet) % _PACKET_IDS
             if ahead == 1:
@@ -193,25 +194,25 @@ class SessionConnection(MqttConnection):
             if self._queued == queued:
                 return
 
-    def _received(self, message: MQTTMessage) -> None:
+    def _received(self, message: PublishPacket) -> None:
         if self._is_deaf:
             return
         self._batch += 1
-        topic, payload = message.topic, bytes(message.payload)
-        if message.qos:
+        topic, payload, retain = message.topic.decode(), bytes(message.payload), message.retain
+        if qos := message.qos:
             self._count(message)
         if topic == VERSION_TOPIC:
             self._take_version(message)
         elif self._is_cut_short:
             self._is_cut_short = False
             # One that was fetched only to be compared with a report is simply no copy of it.
-            if not message.retain or self._awaited_copies.pop(topic, None) is None:
+            if not retain or self._awaited_copies.pop(topic, None) is None:
                 self._context.on_message(LINK_TOPIC, skipped_notice(topic), False)
-        elif not message.retain or self._awaited_copies.pop(topic, payload) == payload:
-            self._context.on_message(topic, payload, message.retain, message.qos)
-        self._run_messages += not message.retain
+        elif not retain or self._awaited_copies.pop(topic, payload) == payload:
+            self._context.on_message(topic, payload, retain, qos)
+        self._run_messages += not retain
 
-    def _count(self, message: MQTTMessage) -> None:
+    def _count(self, message: PublishPacket) -> None:
         self._session.count(message)
         self._queued += 1
         if message.retain:
@@ -224,7 +225,7 @@ class SessionConnection(MqttConnection):
             # Holes show by themselves, unless the last messages of all were dropped.
             self._loop.call_later(_CHECK_EVERY_S if self._is_numbered else 0, self.wake)
 
-    def _take_version(self, message: MQTTMessage) -> None:
+    def _take_version(self, message: PublishPacket) -> None:
         if not message.retain:
             # It has restarted, and devices may have spoken while it was away.
             self._session.has_hole = True

@@ -55,7 +55,7 @@ def zone_now(open_bin: OpenBin, zone: int) -> ZoneNow:
         [
             _status(open_bin, device, zone)
             for device in open_bin.devices_in(zone)
-            if _is_cut_off(open_bin, device) or any(_alarms(open_bin, device, zone))
+            if open_bin.is_cut_off(device) or any(_alarms(open_bin, device, zone))
         ],
     )
 
@@ -97,13 +97,9 @@ def _tracks_in(device: TrackedDevice, zone: int) -> list[Track]:
     return [track for track in device.tracks if track.zone == zone]
 
 
-def _is_cut_off(open_bin: OpenBin, device: TrackedDevice) -> bool:
-    return bool(device.controller) or device.link in open_bin.down_since
-
-
 def _is_site_sensor_silent(open_bin: OpenBin, device: TrackedDevice) -> bool:
     """The weather's link raises no alarm of its own, so its silence counts while it is down."""
     has_no_value = device.silence is not None and all(isnan(t.held) for t in device.tracks)
-    is_old = device.silent and (device.link == WEATHER_LINK or not _is_cut_off(open_bin, device))
+    is_old = device.silent and (device.link == WEATHER_LINK or not open_bin.is_cut_off(device))
     has_fault = any(track.fault for track in _tracks_in(device, SITE))
     return open_bin.is_lost(device) or has_no_value or has_fault or is_old

@@ -1,6 +1,6 @@
 """Readings in, closed 15-minute bins out. Time is an argument, and never goes back."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from math import inf, isnan, nan
 
 from zonecast.bins import ClosedBin
@@ -229,9 +229,13 @@ class OpenBin:
         groups = self._groups[zone].values()
         return list(dict.fromkeys(track.device for tracks in groups for track in tracks))
 
+    def is_cut_off(self, device: TrackedDevice) -> bool:
+        """Whether its controller or its link is down."""
+        return bool(device.controller) or device.link in self.down_since
+
     def is_lost(self, device: TrackedDevice) -> bool:
-        """Whether it is dead or silent. Behind a controller or link that is down, it is neither."""
-        if device.controller or device.link in self.down_since:
+        """Whether it is dead or silent. One that is cut off is neither."""
+        if self.is_cut_off(device):
             return False
         if device.dead or device.silence:
             # After a long outage, each gets until the next tick to speak.
@@ -309,7 +313,7 @@ class OpenBin:
         is_sound = not (track.device.doubted or track.fault)
         if is_news and is_sound and isnan(track.value) == isnan(track.held):
             track.put(now, track.held)
-            changed: Iterable[int] = ()
+            changed: Collection[int] = ()
         else:
             changed = self._put_in_force(track.device, now)
         if track.signal is Signal.MODE:
@@ -317,7 +321,8 @@ class OpenBin:
         # First, so that a sensor that returns with an arrival never shows the zone as empty.
         if change and track.zone != SITE:
             self._on_change(track.zone, change, now)
-        self._report(changed, now)
+        if changed:
+            self._report(changed, now)
 
     def _take_outlier(self, track: Track, reading: Reading, now: float) -> None:
         if track.signal is Signal.BATTERY or isnan(reading.value):
@@ -357,7 +362,7 @@ class OpenBin:
         """
         if (silence := device.silence) is None:
             return self._judge_condition(device)
-        reachable = not (device.dead or device.controller or device.link in self.down_since)
+        reachable = not (device.dead or self.is_cut_off(device))
         quiet_s = now - silence.last_heard
         expired = {
             track.signal
@@ -385,7 +390,7 @@ class OpenBin:
         for track in device.tracks:
             if track.signal is Signal.BATTERY:
                 track.judge_battery()
-        is_cut_off = bool(device.controller) or device.link in self.down_since
+        is_cut_off = self.is_cut_off(device)
         faults = (track.is_low or bool(track.fault) for track in device.tracks)
         before = device.condition
         device.condition = (is_cut_off, device.silence is None, device.dead, device.silent, *faults)

@@ -39,7 +39,7 @@ class SetpointId(NamedTuple):
     """Its type, on a device that has several."""
 
 
-class KnownSetpoint(NamedTuple):
+class KnownSetpoint(msgspec.Struct, frozen=True, gc=False):
     """What zonecast knows of a thermostat's report for certain, since it writes there itself."""
 
     own: float

@@ -224,10 +224,11 @@ class Router:
             taken.add(channel)
             if point.name:
                 self._names.setdefault((point.link, channel.device), point.name)
-            if point.signal in SETPOINTS:
-                self.setpoints.add_row(channel, point)
             topic = self._topics[point.link].setdefault(point.topic, PlainTopic())
-            topic.values += (value_for(point, channel, kind, by_zone[point.zone]),)
+            reader = value_for(point, channel, kind, by_zone[point.zone])
+            topic.values += (reader,)
+            if point.signal in SETPOINTS:
+                self.setpoints.add_row(point, reader, topic)
 
     def _add_dials(self) -> None:
         for dial, mode_at in dials_among((at, value.channel) for at, value in self._values()):

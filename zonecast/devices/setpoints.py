@@ -8,8 +8,9 @@ from typing import NamedTuple
 from zonecast.config.points import Point
 from zonecast.devices.device import Device
 from zonecast.devices.dialects.base import Dialect, Handler
-from zonecast.devices.dialects.plain import PlainSetpoint
+from zonecast.devices.dialects.plain import PlainSetpoint, PlainTopic, UnlistedSetpoint
 from zonecast.devices.dialects.plain_dial import PlainDial
+from zonecast.devices.dialects.plain_values import PlainValue
 from zonecast.devices.slots import Limits, SlotKind, ValueSlot
 from zonecast.devices.writing import NO_COMMAND_TOPIC, UnwritableError, Writable
 from zonecast.readings import Channel, SetpointId
@@ -36,25 +37,35 @@ class Setpoints:
         self._rows_at: dict[tuple[str, str], list[ServedSetpoint]] = defaultdict(list)
         self._plain: dict[str, dict[str, dict[str, PlainSetpoint]]] = defaultdict(dict)
         """By link, topic and field."""
+        self._read_by: dict[Point, tuple[PlainValue, PlainTopic]] = {}
         self._dials: dict[Channel, PlainDial] = {}
 
-    def add_row(self, channel: Channel, point: Point) -> None:
-        served = ServedSetpoint(channel, point, SetpointId(point.link, point.topic, point.field))
-        self._rows[channel] = served
+    def add_row(self, point: Point, reader: PlainValue, topic: PlainTopic) -> None:
+        setpoint = SetpointId(point.link, point.topic, point.field)
+        self._rows[reader.channel] = served = ServedSetpoint(reader.channel, point, setpoint)
         self._rows_at[point.link, point.topic].append(served)
+        self._read_by[point] = reader, topic
 
     def add_dial(self, dial: PlainDial) -> None:
         self._dials |= dict.fromkeys(dial.sides, dial)
 
     def add_command(self, point: Point) -> None:
         by_field = self._plain[point.link].setdefault(point.topic, {})
-        by_field.setdefault(point.field, PlainSetpoint(point))
+        if point.field in by_field:
+            return
+        if point in self._read_by:
+            reader, topic = self._read_by[point]
+            by_field[point.field] = setpoint = PlainSetpoint(point, reader)
+            topic.setpoints += (setpoint,)
+        else:
+            by_field[point.field] = UnlistedSetpoint(point)
 
     def topics(self, link: str) -> Iterable[str]:
         return self._plain[link]
 
     def readers(self, link: str, topic: str) -> list[Handler]:
-        return [each.read for each in self._plain[link].get(topic, {}).values()]
+        setpoints = self._plain[link].get(topic, {}).values()
+        return [each.read for each in setpoints if isinstance(each, UnlistedSetpoint)]
 
     def at(self, link: str, address: str) -> list[ServedSetpoint]:
         """What the zones take from a device, or from a plain topic."""
@@ -68,7 +79,7 @@ class Setpoints:
 
     def behind(self, channel: Channel) -> SetpointId | None:
         if served := self._rows.get(channel):
-            return self._as_now(served).id
+            return self._as_now(served).id if self._dials else served.id
         devices = self._devices(channel.link, channel.device)
         return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
 

@@ -49,10 +49,12 @@ _MISSES_BEFORE_A_WARNING = 50
 class PlainTopic:
     """The values that one topic carries."""
 
-    __slots__ = ("_malformed", "values")
+    __slots__ = ("_malformed", "setpoints", "values")
 
     def __init__(self) -> None:
         self.values: tuple[PlainValue, ...] = ()
+        self.setpoints: tuple[PlainSetpoint, ...] = ()
+        """Those of its values that are written to."""
         self._malformed = 0
 
     def read(self, message: Message) -> Sequence[Event]:
@@ -85,6 +87,9 @@ class PlainTopic:
                 continue
             if value is not None:
                 events.append(Reading(reader.channel, value, measured_at, message.retain))
+        for setpoint in self.setpoints:
+            if report := setpoint.report(events):
+                events.insert(0, report)
         return events
 
     def _unreadable(self, message: Message, cause: str) -> Iterator[Event]:
@@ -168,39 +173,53 @@ def _scale_hint(reader: PlainValue, sent: str | float) -> str:
 
 
 class PlainSetpoint:
-    """A row with a `command_topic`. It reads the row's topic for itself, in any zone or in none."""
+    """A row with a `command_topic`, in any zone or in none. It reports what its reader reads."""
 
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, reader: PlainValue) -> None:
         setpoint_id = SetpointId(point.link, point.topic, point.field)
         wiring = Wiring(point.command_topic, point.command_template or VALUE_PLACE)
         self._writable = Writable(setpoint_id, wiring, point.unit or "C").as_stated(point)
-        self._topic = PlainTopic()
-        channel = Channel("", Signal.HEAT_SETPOINT if point.signal is None else point.signal, "")
-        self._topic.values = (value_for(point, channel, None, ()),)
+        self.reader = reader
         self._last: Reading | None = None
 
     @property
     def writable(self) -> Writable:
-        reader, writable = self._topic.values[0], self._writable
+        reader, writable = self.reader, self._writable
         if not isinstance(reader, IndoorTemperature) or reader.scale == writable.unit:
             return writable
         cause = f"it reports in °{reader.scale}, but its row's unit is {writable.unit}"
         return replace(writable, wiring=replace(writable.wiring, forbidden=cause))
 
-    def read(self, message: Message) -> list[Event]:
-        """What cannot be read is left to the row's other reader to report."""
-        with suppress(*REFUSALS):
-            for event in self._topic.read(message):
-                if isinstance(event, Reading) and not isnan(event.value):
-                    return self._report(event)
-        return []
-
-    def _report(self, reading: Reading) -> list[Event]:
+    def report(self, events: Sequence[Event]) -> SetpointReport | None:
         """A new value with the last report's time is a gateway's echo."""
+        for reading in events:
+            if type(reading) is Reading and reading.channel is self.reader.channel:
+                break
+        else:
+            return None
+        if isnan(reading.value):
+            return None
         last, is_echo = self._last, False
         if last and last.measured_at and reading.measured_at:
             if reading.restated and reading.measured_at < last.measured_at:
-                return []
+                return None
             is_echo = reading.measured_at == last.measured_at and reading.value != last.value
         self._last = last if is_echo else reading
-        return [SetpointReport(self._writable.id, reading.value, is_echo, reading.restated)]
+        return SetpointReport(self._writable.id, reading.value, is_echo, reading.restated)
+
+
+class UnlistedSetpoint(PlainSetpoint):
+    """Its row has left the points list or has changed, so it reads its topic for itself."""
+
+    def __init__(self, point: Point) -> None:
+        channel = Channel("", Signal.HEAT_SETPOINT if point.signal is None else point.signal, "")
+        super().__init__(point, value_for(point, channel, None, ()))
+        self._topic = PlainTopic()
+        self._topic.values = (self.reader,)
+
+    def read(self, message: Message) -> list[Event]:
+        """What cannot be read is no zone's concern."""
+        with suppress(*REFUSALS):
+            if report := self.report(self._topic.read(message)):
+                return [report]
+        return []

@@ -118,20 +118,27 @@ class SiteController:
 
     # What is heard.
 
-    def hear(self, events: Sequence[Event]) -> list[Event]:
+    def hear(self, events: Sequence[Event]) -> Sequence[Event]:
         """Take a message's events, and return them with what is certain of their setpoints."""
-        self._turned.clear()
         for event in events:
-            if isinstance(event, SetpointReport):
+            if type(event) is not Reading or event.channel.signal in SETPOINTS:
+                return self._hear_all(events)
+        return events
+
+    def _hear_all(self, events: Sequence[Event]) -> list[Event]:
+        self._turned.clear()
+        others: list[Event] = []
+        for event in events:
+            if type(event) is SetpointReport:
                 self._hear_report(event)
-            elif isinstance(event, Liveness) and (self._unreachable or not event.alive):
+                continue
+            if type(event) is Liveness and (self._unreachable or not event.alive):
                 self._set_reachable({(event.link, name) for name in event.devices}, event.alive)
-        return [
-            self._as_known(event)
-            if isinstance(event, Reading) and event.channel.signal in SETPOINTS
-            else event
-            for event in events
-        ]
+            others.append(event)
+        for place, event in enumerate(others):
+            if type(event) is Reading and event.channel.signal in SETPOINTS:
+                others[place] = self._as_known(event)
+        return others
 
     def hear_notice(self, notice: Message) -> None:
         """Take what a link says of itself."""

@@ -29,13 +29,14 @@ class ThermostatLedger:
         """Their records may have changed since they were last compared with the disk's."""
         self._unsaved: dict[SetpointId, SavedHold] = {}
         self._urgent: set[SetpointId] = set()
+        self._by_id: dict[SetpointId, Thermostat] = {}
         self._by_address: dict[Address, dict[SetpointId, Thermostat]] = defaultdict(dict)
 
     def __iter__(self) -> Iterator[Thermostat]:
-        return (each for at_address in self._by_address.values() for each in at_address.values())
+        return iter(self._by_id.values())
 
     def get(self, setpoint: SetpointId | None) -> Thermostat | None:
-        return self.at(setpoint[:2]).get(setpoint) if setpoint else None
+        return self._by_id.get(setpoint) if setpoint else None
 
     def get_real(self, setpoint: SetpointId | None) -> Thermostat | None:
         """None too in a dry run."""
@@ -46,12 +47,13 @@ class ThermostatLedger:
         return self._by_address.get(address, {})
 
     def add(self, thermostat: Thermostat) -> Thermostat:
+        self._by_id[thermostat.id] = thermostat
         self._by_address[thermostat.address][thermostat.id] = thermostat
         self.stir(thermostat)
         return thermostat
 
     def drop(self, thermostat: Thermostat) -> None:
-        del self._by_address[thermostat.address][thermostat.id]
+        del self._by_id[thermostat.id], self._by_address[thermostat.address][thermostat.id]
         self.let_rest(thermostat)
         if thermostat.on_disk:
             self.to_delete.add(thermostat.id)
@@ -78,10 +80,9 @@ class ThermostatLedger:
             self._note_record(thermostat, thermostat.unsaved(now))
         return dict.fromkeys(self.to_delete) | self._unsaved
 
-    @property
-    def has_urgent(self) -> bool:
-        """Whether a record that `unsaved` last gave cannot wait."""
-        return bool(self._urgent)
+    def is_urgent(self, changes: Changes) -> bool:
+        """For what `unsaved` has just given."""
+        return any(setpoint in changes for setpoint in self._urgent)
 
     def were_saved(self, changes: Changes) -> None:
         for setpoint, record in changes.items():

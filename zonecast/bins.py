@@ -1,6 +1,5 @@
 """Closed bins as arrays. NaN is "unknown" everywhere."""
 
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import repeat
@@ -109,23 +108,6 @@ def each_bin(history: History) -> Iterator[Floats]:
         yield from repeat(gap, block.first_bin - next_bin)
         yield from block.values
         next_bin = block.end_bin
-
-
-class PackedHistory:
-    """A copy of a history's values in memory, compressed, since most of them are unknown."""
-
-    def __init__(self, history: History) -> None:
-        self.zones, self.first_bin, self.end_bin = history.zones, history.first_bin, history.end_bin
-        self._blocks, known = [], np.zeros(len(Signal), np.bool_)
-        for block in history.blocks():
-            self._blocks.append((block.first_bin, zlib.compress(block.values.tobytes(), 1)))
-            known |= ~np.isnan(block.values).all(axis=(0, 1))
-        self.signals = frozenset(signal for signal in Signal if known[signal])
-
-    def blocks(self) -> Iterator[Block]:
-        for first_bin, packed in self._blocks:
-            values = np.frombuffer(zlib.decompress(packed), np.float32)
-            yield Block(first_bin, values.reshape(-1, len(self.zones), len(Signal)))
 
 
 @dataclass(frozen=True, slots=True)

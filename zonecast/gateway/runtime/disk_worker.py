@@ -8,7 +8,7 @@ from math import ceil
 import numpy as np
 import structlog
 
-from zonecast.bins import ClosedBin, History, Ints, PackedHistory
+from zonecast.bins import ClosedBin, History, Ints
 from zonecast.config.identity import roster_of
 from zonecast.config.model import Settings
 from zonecast.config.points import Point, zones_of
@@ -18,6 +18,7 @@ from zonecast.gateway.state.damage.repair import CHECK_WANTED, open_salvaged
 from zonecast.gateway.state.database import is_damage, shuts_others_out
 from zonecast.gateway.state.folder import STATE_FILE
 from zonecast.gateway.state.learning import LoadedLearning, StoredLearning, without_forgotten
+from zonecast.gateway.state.packed_history import PackedHistory
 from zonecast.gateway.state.store import Store, StoredHistory, stored_wins
 from zonecast.gateway.state.timeline import StepBack
 from zonecast.gateway.state.waiting_bins import WaitingBins

@@ -15,6 +15,7 @@ from zonecast.devices.router import Router
 from zonecast.gateway.actions.live import SiteActions
 from zonecast.gateway.calendars.follower import CalendarFollower
 from zonecast.gateway.control.driver import ControlDriver
+from zonecast.gateway.heap import give_back_memory
 from zonecast.gateway.links.base import Receipt
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
@@ -357,6 +358,7 @@ class RunningSite(SiteReadout):
             self._health.count_tick(tick.issued_at)
             self._has_unsaved_tick = True
             await self._workers.snapshot()
+            await self._workers.compute(give_back_memory)
 
     def _begin_save(self, *, is_last: bool) -> asyncio.Future[None]:
         """Save the devices that changed, or all of them."""

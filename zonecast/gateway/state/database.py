@@ -82,7 +82,9 @@ def open_checked(path: Path, migrations: Sequence[Migration]) -> sqlite3.Connect
 
 def open_read_only(path: Path, _: Sequence[Migration]) -> sqlite3.Connection:
     """For a reader beside the daemon, which has created and upgraded the file."""
-    return connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    database = connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+    database.execute("PRAGMA cache_size = -256")  # it reads each page once
+    return database
 
 
 def connect(path: Path | str, *, uri: bool = False) -> sqlite3.Connection:

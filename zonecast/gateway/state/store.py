@@ -32,7 +32,7 @@ from zonecast.signals import BIN_COLUMNS, Signal
 
 _ROWS_BY_ID = "rows_by_id"
 _BINS_PER_STEP = 256
-_BINS_PER_READ = 32
+_BINS_PER_READ = 8
 _END_OF_TIME = 2**62
 
 Merge = Callable[[Floats, Floats], Floats]

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Cells = NDArray[np.bytes_]
 """Texts that each start with a comma."""
+Places = NDArray[np.uint16]
+UNKNOWN_PLACE = 0
 
 
 class Numerals:
@@ -15,12 +17,22 @@ class Numerals:
 
     def __init__(self, decimals: int, most: int, spell: Callable[[float], str], nan: str) -> None:
         self._scale, self._last = 10**decimals, most * 10**decimals
+        assert self._last < np.iinfo(np.uint16).max, "each needs a place"
         numbers = (spell(n / self._scale) for n in range(self._last + 1))
         self._cells = cells([nan, *numbers])
 
     def __call__(self, values: NDArray[np.floating]) -> Cells:
-        steps = np.minimum(np.maximum(np.rint(values * self._scale), 0), self._last)
-        found: Cells = self._cells.take(np.fmax(steps + 1, 0).astype(np.intp))  # NaN is the first
+        return self.at(self.places(values))
+
+    def places(self, values: NDArray[np.floating]) -> Places:
+        """Where each number's text is, which takes less room than the text."""
+        steps = np.rint(values * self._scale).clip(0, self._last)
+        steps += 1
+        places: Places = np.fmax(steps, UNKNOWN_PLACE, out=steps).astype(np.uint16)
+        return places
+
+    def at(self, places: Places) -> Cells:
+        found: Cells = self._cells.take(places)
         return found
 
 

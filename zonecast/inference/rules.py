@@ -65,8 +65,7 @@ class ZoneRules:
         return self.timetable.between(kind, first, end)
 
 
-@dataclass(frozen=True, slots=True)
-class KnownProgramme:
+class KnownProgramme(NamedTuple):
     """What closed bins have shown of one zone's setpoints, for judging a change between ticks."""
 
     programmed_until: NDArray[np.uint16]

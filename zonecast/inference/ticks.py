@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from math import isnan
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,7 +11,8 @@ from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.periods import Period, PeriodKind
 from zonecast.inference.publication import Advice, Forecast
 from zonecast.inference.rules import Abstention, KnownProgramme, ZoneRules
-from zonecast.numerals import Numerals, joined
+from zonecast.inference.zone_state import chunks
+from zonecast.numerals import UNKNOWN_PLACE, Numerals, Places, joined
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_MS, BIN_S
 
@@ -65,14 +65,15 @@ class ZonePlan(NamedTuple):
     """How far those are learned, from 0 to 1. The rest is a cautious guess."""
 
 
-@dataclass(frozen=True, slots=True)
-class ZoneResult:
+class ZoneResult(msgspec.Struct, frozen=True, gc=False):
     """What one tick found for one zone. Steps count from `issued_bin`."""
 
     issued_bin: int
     p_occupied: Floats
     setpoints: Floats
     """[target, estimate, step]"""
+    rounded: Places
+    """[series, step]: both of those, as `rounded_forecasts` gives them."""
     proposed: Flags
     """Steps in a forecast empty window, which stands unless the zone abstains."""
     abstention: Abstention
@@ -96,8 +97,7 @@ class ZoneResult:
 
     def forecast(self) -> bytes:
         """As JSON, which is made when it is asked for: it is larger than the arrays."""
-        series = _series(self.p_occupied[None], _CHANCES)
-        series += _series(self.setpoints.reshape(6, -1), _DEGREES)
+        series = _series(self.rounded[:1], _CHANCES) + _series(self.rounded[1:], _DEGREES)
         return msgspec.json.encode(Forecast(self.issued_bin * BIN_MS, BIN_S, *series))
 
 
@@ -140,9 +140,23 @@ class AdviceInForce:
 _CHANCES, _DEGREES = Numerals(3, 1, repr, nan="null"), Numerals(2, 99, repr, nan="null")
 
 
-def _series(rows: Floats, numerals: Numerals) -> list[Any]:
+_ROUNDED_AT_ONCE = 32
+
+
+def rounded_forecasts(p_occupied: Floats, setpoints: Floats) -> Places:
+    """[zone, series of `Forecast`, step], as the places of their numerals."""
+    zone_count, steps = p_occupied.shape
+    degrees = setpoints.reshape(zone_count, 6, steps)
+    places = np.empty((zone_count, 7, steps), np.uint16)
+    for zones in chunks(zone_count, _ROUNDED_AT_ONCE):
+        places[zones, 0] = _CHANCES.places(p_occupied[zones].astype(np.float64))
+        places[zones, 1:] = _DEGREES.places(degrees[zones].astype(np.float64))
+    return places
+
+
+def _series(rows: Places, numerals: Numerals) -> list[Any]:
     """Each row as JSON that is ready made, or None where it is unknown."""
-    spelled = zip(rows[:, 0].tolist(), numerals(rows.astype(np.float64)), strict=True)
     return [
-        None if isnan(first) else msgspec.Raw(b"[%b]" % joined(row)[1:]) for first, row in spelled
+        None if first == UNKNOWN_PLACE else msgspec.Raw(b"[%b]" % joined(row)[1:])
+        for first, row in zip(rows[:, 0].tolist(), numerals.at(rows), strict=False)
     ]

@@ -37,6 +37,7 @@ from zonecast.inference.ticks import (
     TickResult,
     Values,
     ZoneResult,
+    rounded_forecasts,
 )
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
@@ -308,7 +309,13 @@ class Forecaster(ZoneState):
     def _zone_results(
         self, outlook: Outlook, latest: ClosedBin, scores: list[Values]
     ) -> list[ZoneResult]:
-        abstention, plans = self.abstention(lasting=True), self.planner.zone_plans(outlook)
+        abstentions = [Abstention(each) for each in self.abstention(lasting=True).tolist()]
+        plans = self.planner.zone_plans(outlook)
+        rounded = rounded_forecasts(outlook.p_occupied, outlook.setpoints)
+        was_occupied, empty_since = (
+            (self.occupied > 0).tolist(),
+            self._attendance.empty_since.tolist(),
+        )
         flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
         readings = zone_readings(latest)
         co2 = self.presence.co2
@@ -319,9 +326,10 @@ class Forecaster(ZoneState):
                 issued_bin=outlook.issued_bin,
                 p_occupied=outlook.p_occupied[zone],
                 setpoints=outlook.setpoints[zone],
+                rounded=rounded[zone],
                 proposed=outlook.proposed[zone],
-                abstention=Abstention(abstention[zone]),
-                was_occupied=bool(self.occupied[zone] > 0),
+                abstention=abstentions[zone],
+                was_occupied=was_occupied[zone],
                 co2_ceiling=ceilings[zone],
                 co2_vetoes=vetoes[zone],
                 last_own=last_own[zone],
@@ -331,7 +339,7 @@ class Forecaster(ZoneState):
                 flags=flags[zone],
                 scores=scores[zone],
                 readings=readings[zone],
-                empty_since=int(self._attendance.empty_since[zone]),
+                empty_since=empty_since[zone],
             )
             for zone in range(len(self.seen))
         ]

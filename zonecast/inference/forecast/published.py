@@ -1,9 +1,12 @@
 """A tick's arrays, taken apart into the keys that each zone publishes."""
 
-from collections.abc import Iterable
-from math import isnan
+from collections.abc import Sequence
+from functools import cache
+from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from zonecast.bins import ClosedBin, Flags
 from zonecast.inference.forecast.alarms import BIN_ALARMS, Alarms
@@ -21,8 +24,8 @@ _STATE_KEYS = frozenset(signal.key for signal in ANY_MOMENT)
 
 
 def zone_readings(closed: ClosedBin) -> list[Values]:
-    rows = np.hstack([closed.values, closed.applied], dtype=np.float64)
-    readings = [_known(_READING_KEYS, row) for row in (np.rint(rows * _STEPS) / _STEPS).tolist()]
+    rows = np.concatenate([closed.values, closed.applied], axis=1, dtype=np.float64)
+    readings = _known(_READING_KEYS, np.rint(rows * _STEPS) / _STEPS)
     for values in readings:
         for key in values.keys() & _STATE_KEYS:
             values[key] = int(values[key])
@@ -42,13 +45,21 @@ def zone_flags(alarms: Alarms, stuck: Flags, on_baseline: Flags) -> list[Values]
 
 def published_scores(scorecard: Scorecard) -> tuple[list[Values], Values]:
     """Each zone's, and the site's."""
-    tallies = [scorecard.tally(days) for days in SCORE_DAYS]
-    figures = all_figures(np.array([np.vstack([tally, tally.sum(axis=0)]) for tally in tallies]))
-    keys = [f"{figure}_{days}d" for days in SCORE_DAYS for figure in figures]
+    tallies = np.array([scorecard.tally(days) for days in SCORE_DAYS])
+    figures = all_figures(np.concatenate([tallies, tallies.sum(axis=1, keepdims=True)], axis=1))
+    keys = _score_keys(tuple(figures))
     table = np.array(list(figures.values()), np.float64).transpose(2, 1, 0).reshape(-1, len(keys))
-    by_zone = [_known(keys, row) for row in table[:-1].round(4).tolist()]
-    return by_zone, _known(keys, (round(value, 4) for value in table[-1].tolist()))
+    table[:-1] = table[:-1].round(4)
+    *by_zone, of_site = _known(keys, table)
+    return by_zone, {key: round(value, 4) for key, value in of_site.items()}
 
 
-def _known(keys: Iterable[str], values: Iterable[float]) -> Values:
-    return {key: value for key, value in zip(keys, values, strict=True) if not isnan(value)}
+@cache
+def _score_keys(figures: tuple[str, ...]) -> list[str]:
+    return [f"{figure}_{days}d" for days in SCORE_DAYS for figure in figures]
+
+
+def _known(keys: Sequence[str], table: NDArray[np.float64]) -> list[dict[str, Any]]:
+    """Each row's known values, by key."""
+    rows = zip(table.tolist(), (~np.isnan(table)).tolist(), strict=True)
+    return [dict(compress(zip(keys, row, strict=True), is_known)) for row, is_known in rows]

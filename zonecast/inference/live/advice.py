@@ -1,7 +1,8 @@
 """From a tick's result and its state at this moment to advice that can be acted on."""
 
-from dataclasses import replace
 from math import inf
+
+from msgspec.structs import replace
 
 from zonecast.bins import Flags
 from zonecast.inference.live.declared import DeclaredSteps
@@ -37,7 +38,7 @@ def advise(result: ZoneResult, moment: Moment) -> Decision:
     windows = empty_windows(result, moment, empty)
     current = windows[0] if windows and windows[0].start <= moment.now_ms else None
     restraint = _restraint(result, moment)
-    obstacle = _obstacle(current, restraint, moment) if current else None
+    obstacle = (restraint or _obstacle(current, moment)) if current else None
     abstention = Abstention.NONE if windows or moment.declared.follows_hours else moment.abstention
     declared_reason = _declared_reason(moment.declared, empty, now_step)
     stage, reason = _verdict(current, obstacle, moment, declared_reason)
@@ -57,7 +58,7 @@ def advise(result: ZoneResult, moment: Moment) -> Decision:
         empty_windows=windows,
         predicted_from=shown(predicted_from),
         predicted_to=shown(predicted_to),
-        p_occupied=1.0 if moment.has_just_arrived else shown(float(result.p_occupied[0]), 3),
+        p_occupied=1.0 if moment.has_just_arrived else shown(result.p_occupied.item(0), 3),
         recommended_from=shown(recommended.get(Signal.HEAT_SETPOINT, moment.own_from)),
         recommended_to=shown(recommended.get(Signal.COOL_SETPOINT, moment.own_to)),
     )
@@ -82,15 +83,15 @@ def is_declared_empty(decision: Decision) -> bool:
 
 
 def _declared_reason(declared: DeclaredSteps, empty: Flags | None, now_step: int) -> str:
-    reasons = {
-        Obstacle.BOOKED.value: declared.is_booked,
-        Obstacle.COMFORTABLE.value: declared.is_comfortable,
-        VACANT: holds_at(declared.vacant, now_step),
-        CLOSED: holds_at(declared.closed, now_step),
-        COASTING: holds_at(empty, now_step),
-        Obstacle.OPEN.value: declared.follows_hours,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), "")
+    if declared.is_booked:
+        return Obstacle.BOOKED.value
+    if declared.is_comfortable:
+        return Obstacle.COMFORTABLE.value
+    if holds_at(empty, now_step):
+        if holds_at(declared.vacant, now_step):
+            return VACANT
+        return CLOSED if holds_at(declared.closed, now_step) else COASTING
+    return Obstacle.OPEN.value if declared.follows_hours else ""
 
 
 def _graded_setbacks(result: ZoneResult, moment: Moment, due_for: str) -> dict[Signal, float]:
@@ -98,7 +99,6 @@ def _graded_setbacks(result: ZoneResult, moment: Moment, due_for: str) -> dict[S
 
     `due_for` is the declared reason of a window's setback that is due now.
     """
-    now_step = step_now(result, moment)
     if moment.has_open_window or due_for in (VACANT, CLOSED):
         down = up = inf
     elif due_for == COASTING:  # the thermostat then catches a room that drifts faster than foreseen
@@ -106,7 +106,7 @@ def _graded_setbacks(result: ZoneResult, moment: Moment, due_for: str) -> dict[S
     elif moment.abstention or moment.disturbance or moment.declared.is_comfortable:
         return {}
     else:
-        down, up = result.plan.depths if now_step <= 1 else (0, 0)
+        down, up = result.plan.depths if step_now(result, moment) <= 1 else (0, 0)
     own = (moment.own_from, moment.own_to)
     lowest, highest = deepest_setbacks(result, moment, moment.caps)
     held = (max(own[0] - down, lowest), min(own[1] + up, highest))
@@ -139,20 +139,21 @@ def _restraint(result: ZoneResult, moment: Moment) -> Obstacle | None:
         can_heat and not lowest_dry > moment.own_from - SMALLEST_SETBACK_C,
         can_cool and not highest_dry < moment.own_to + SMALLEST_SETBACK_C,
     )
-    restraints = {
-        Obstacle.THERMOSTAT_OFF: moment.mode == Mode.OFF,
-        Obstacle.SEVERE_COLD: Extreme.SEVERE_COLD in moment.extremes,
-        Obstacle.TOO_COLD: Extreme.TOO_COLD in moment.extremes,
-        Obstacle.TOO_HOT: can_cool and Extreme.TOO_HOT in moment.extremes,
-        Obstacle.DAMP: (can_heat or can_cool) and not any(dry_ways),
-    }
-    return next((restraint for restraint, holds in restraints.items() if holds), moment.no_value)
+    if moment.mode == Mode.OFF:
+        return Obstacle.THERMOSTAT_OFF
+    if extremes := moment.extremes:
+        if Extreme.SEVERE_COLD in extremes:
+            return Obstacle.SEVERE_COLD
+        if Extreme.TOO_COLD in extremes:
+            return Obstacle.TOO_COLD
+        if can_cool and Extreme.TOO_HOT in extremes:
+            return Obstacle.TOO_HOT
+    return Obstacle.DAMP if (can_heat or can_cool) and not any(dry_ways) else moment.no_value
 
 
-def _obstacle(current: EmptyWindow, restraint: Obstacle | None, moment: Moment) -> Obstacle | None:
-    obstacles = {
-        Obstacle.TOO_SHORT: not current.worthwhile,
-        Obstacle.RECOVERING: moment.now_ms >= current.resume_at,
-        Obstacle.HELD_OFF: moment.is_held_off or moment.is_window_held_off,
-    }
-    return restraint or next((obstacle for obstacle, holds in obstacles.items() if holds), None)
+def _obstacle(current: EmptyWindow, moment: Moment) -> Obstacle | None:
+    if not current.worthwhile:
+        return Obstacle.TOO_SHORT
+    if moment.now_ms >= current.resume_at:
+        return Obstacle.RECOVERING
+    return Obstacle.HELD_OFF if moment.is_held_off or moment.is_window_held_off else None

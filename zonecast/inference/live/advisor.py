@@ -290,9 +290,10 @@ class Advisor:
             self._by_name[new].inherit_advice(earlier._by_name[old])
 
     def _sensed(self) -> Flags:
-        sensed = np.zeros((len(self._zones), len(Signal)), np.bool_)
-        for zone in range(len(self._zones)):
-            sensed[zone, list(self._open_bin.signals(zone))] = True
+        zones, signals = range(len(self._zones)), len(Signal)
+        sensed = np.zeros((len(zones), signals), np.bool_)
+        places = [zone * signals + each for zone in zones for each in self._open_bin.signals(zone)]
+        sensed.put(places, True)
         return sensed
 
     def _watch_outdoors(self) -> None:

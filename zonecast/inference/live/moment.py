@@ -1,9 +1,10 @@
 """What a zone's advice is drawn from, and what is decided."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from enum import Enum
 from math import isnan
+
+import msgspec
 
 from zonecast.inference.live.declared import DeclaredSteps
 from zonecast.inference.live.restraints import Extreme
@@ -36,8 +37,7 @@ class Obstacle(Enum):
     HELD_OFF = "waiting after the last setback"
 
 
-@dataclass(frozen=True, slots=True)
-class Moment:
+class Moment(msgspec.Struct, frozen=True, gc=False):
     """A zone as it is now. NaN is an unknown measurement."""
 
     now_ms: int
@@ -50,6 +50,8 @@ class Moment:
     own_from: float
     own_to: float
     mode: float
+    ways: tuple[bool, bool]
+    """The `ways_of` those three."""
     no_value: Obstacle | None
     """Why the thermostats cannot be given a setback."""
     extremes: Collection[Extreme]
@@ -63,17 +65,13 @@ class Moment:
     has_open_window: bool = False
     """One has been left open, and the zone is to be set back for that."""
 
-    @property
-    def ways(self) -> tuple[bool, bool]:
-        """Whether it can be heated, and cooled, to a setpoint that is known."""
-        return (
-            not (isnan(self.own_from) or self.mode == Mode.COOL),
-            not (isnan(self.own_to) or self.mode == Mode.HEAT),
-        )
+
+def ways_of(own_from: float, own_to: float, mode: float) -> tuple[bool, bool]:
+    """Whether a zone can be heated, and cooled, to a setpoint that is known."""
+    return not (isnan(own_from) or mode == Mode.COOL), not (isnan(own_to) or mode == Mode.HEAT)
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(msgspec.Struct, frozen=True, gc=False):
     """Advice, with the states that its published words stand for."""
 
     advice: Advice

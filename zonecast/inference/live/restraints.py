@@ -1,10 +1,11 @@
 """What keeps a setback from returning too soon: a hold-off, and temperatures past their limits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum
 from math import isnan
 from typing import Self
+
+import msgspec
 
 from zonecast.inference.checkpoint import SavedZone
 from zonecast.inference.presence.evidence import UNSEEN_S
@@ -19,8 +20,7 @@ MILDER_C = 1
 """Severe cold ends further than this above `severe_cold_c`."""
 
 
-@dataclass(slots=True)
-class HoldOff:
+class HoldOff(msgspec.Struct, gc=False):
     """Owns the wait between the end of a zone's setback and its next. Stored by position."""
 
     until: int = 0
@@ -52,12 +52,11 @@ class HoldOff:
         return self.is_excused and now - self.cut_at <= UNSEEN_S
 
 
-@dataclass(slots=True)
-class HoldOffs:
+class HoldOffs(msgspec.Struct, gc=False):
     """An empty window's setback has a wait of its own, since it also ends in due course."""
 
-    graded: HoldOff = field(default_factory=HoldOff)
-    window: HoldOff = field(default_factory=HoldOff)
+    graded: HoldOff = msgspec.field(default_factory=HoldOff)
+    window: HoldOff = msgspec.field(default_factory=HoldOff)
 
     @classmethod
     def loaded(cls, saved: SavedZone, open_bin: int) -> Self:

@@ -54,17 +54,18 @@ class Room:
 
     def judge_temperatures(self, severe_cold_c: float) -> bool:
         """Return whether one has passed its limit, or is back within it."""
-        extremes, before = self.extremes, set(self.extremes.standing)
+        extremes, open_bin, zone = self.extremes, self._open_bin, self._number
+        room = open_bin.current(zone, Signal.TEMPERATURE)
+        outdoors = open_bin.current(zone, Signal.OUTDOOR_TEMPERATURE)
+        low, high = room_range(self.caps) if self.caps else (-inf, inf)
+        if not (extremes.standing or room < low or room > high or outdoors < severe_cold_c):
+            return False
+        before = set(extremes.standing)
         if self.caps:
-            extremes.judge_room(*self._readings(Signal.TEMPERATURE), self.caps)
-        outdoors = self._readings(Signal.OUTDOOR_TEMPERATURE)
-        extremes.judge_outdoors(*outdoors, severe_cold_c)
+            extremes.judge_room(room, open_bin.sensor_values(zone, Signal.TEMPERATURE), self.caps)
+        sensors = open_bin.sensor_values(zone, Signal.OUTDOOR_TEMPERATURE)
+        extremes.judge_outdoors(outdoors, sensors, severe_cold_c)
         return extremes.standing.keys() != before
-
-    def _readings(self, signal: Signal) -> tuple[float, list[float]]:
-        """The zone's value, and those of the sensors that it comes from."""
-        open_bin, zone = self._open_bin, self._number
-        return open_bin.current(zone, signal), open_bin.sensor_values(zone, signal)
 
     def why_no_value(self, own: Sequence[float], mode: float) -> Obstacle | None:
         """A zone with no thermostat has none to wait for: it may switch something else."""
@@ -74,11 +75,13 @@ class Room:
             return Obstacle.SETPOINT_UNKNOWN  # a dial that is listed for heating may be cooling
         in_use = [HEAT] if mode == Mode.HEAT else [COOL] if mode == Mode.COOL else [HEAT, COOL]
         unknown = [SETPOINTS[target] for target in in_use if isnan(own[target])]
-        if not all(isnan(self._open_bin.current(self._number, signal)) for signal in unknown):
-            return Obstacle.THERMOSTATS_DISAGREE
-        if any(self._setback.is_blank(SETPOINTS[target]) for target in in_use):
-            return Obstacle.SETPOINT_UNKNOWN
+        for signal in unknown:
+            if not isnan(self._open_bin.current(self._number, signal)):
+                return Obstacle.THERMOSTATS_DISAGREE
+        for target in in_use:
+            if self._setback.is_blank(SETPOINTS[target]):
+                return Obstacle.SETPOINT_UNKNOWN
+        if len(unknown) < len(in_use):
+            return None
         is_heard = bool(self._open_bin.signals(self._number))
-        if len(unknown) == len(in_use) and (self._setback.has_thermostat or not is_heard):
-            return Obstacle.SETPOINT_UNKNOWN
-        return None
+        return Obstacle.SETPOINT_UNKNOWN if self._setback.has_thermostat or not is_heard else None

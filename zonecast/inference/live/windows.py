@@ -1,16 +1,18 @@
 """A zone's empty windows, forecast and declared, each with its setback and its time to resume."""
 
+import re
 from collections.abc import Sequence
+from itertools import compress
 from math import ceil, floor, inf
 
 import numpy as np
 
-from zonecast.bins import Flags
+from zonecast.bins import Flags, Floats
 from zonecast.inference.live.moment import Moment
 from zonecast.inference.live.setback import Stage
 from zonecast.inference.publication import EmptyWindow, shown
 from zonecast.inference.rules import Caps
-from zonecast.inference.ticks import ZonePlan, ZoneResult
+from zonecast.inference.ticks import COOL, HEAT, ZonePlan, ZoneResult
 from zonecast.timebase import BIN_MS, BINS_PER_HOUR, STEPS
 
 SHORTEST_RETURN = BINS_PER_HOUR
@@ -23,6 +25,7 @@ COASTING_C, COASTING_UNDER_WAY_C = 0.5, 0.75
 """How far a room may be expected to drift by closing time: to begin coasting, and to go on."""
 SLOWEST_DRIFT = 0.1
 USUAL_RECOVERY_HOURS, MOST_ADDED_HOURS = 4, 12
+_RUN_OF_FLAGS = re.compile(b"\x01+")
 
 
 def declared_empty(result: ZoneResult, moment: Moment, now_step: int) -> Flags | None:
@@ -45,14 +48,12 @@ def empty_windows(result: ZoneResult, moment: Moment, declared: Flags | None) ->
         return []
     if moment.declared.comfortable is not None:
         empty = empty & ~moment.declared.comfortable
-    padded = np.concatenate([[False], empty, [False]])
-    edges = (padded[1:] != padded[:-1]).nonzero()[0].tolist()
     now_step = step_now(result, moment)
     earliest = now_step + BINS_PER_HOUR if moment.disturbance else 0
     return [
-        _window(result, moment, slice(first, end), declared)
-        for first, end in zip(edges[::2], edges[1::2], strict=True)
-        if end > now_step and first >= earliest
+        _window(result, moment, slice(*run.span()), declared)
+        for run in _RUN_OF_FLAGS.finditer(empty.tobytes())
+        if run.end() > now_step and run.start() >= earliest
     ]
 
 
@@ -91,9 +92,13 @@ def _window(
         setback_to=shown(setback_to),
         restore_from=shown(moment.own_from),
         restore_to=shown(moment.own_to),
-        expected_conflict=shown(float(result.p_occupied[steps].sum()) / count, 4),
-        overlap_kwh=shown(float(result.load_kw[steps].sum()) / BINS_PER_HOUR),
+        expected_conflict=shown(_total(result.p_occupied[steps]) / count, 4),
+        overlap_kwh=shown(_total(result.load_kw[steps]) / BINS_PER_HOUR),
     )
+
+
+def _total(series: Floats) -> float:
+    return float(np.add.reduce(series))
 
 
 def _bins_of_coasting(plan: ZonePlan, ways: Sequence[bool], has_begun: bool) -> int:
@@ -122,7 +127,7 @@ def _bins_set_back(
     ahead, and then grows at each tick. The plan says when the room is really needed.
     """
     count, is_under_way = steps.stop - steps.start, steps.start == 0
-    in_use = [way for way, is_used in enumerate(ways) if is_used]
+    in_use = list(compress((HEAT, COOL), ways))
     if not in_use:
         return max(count - RECOVERY_WITH_NO_THERMOSTAT, 0)
     due = count - plan.lead
@@ -137,7 +142,7 @@ def _bins_set_back(
         # The room drifts until it meets the setback, or until it must turn back if that is sooner.
         turning_back = (short + drift * due / BINS_PER_HOUR) / (drift + rate)
         needed = min(depths[way] / rate, turning_back)
-        hours.append(needed + is_declared * plan.trust[way] * _for_cold_walls(needed))
+        hours.append(needed + plan.trust[way] * _for_cold_walls(needed) if is_declared else needed)
     recovery = ceil(round(max(hours) * BINS_PER_HOUR, 3))
     return max(due - recovery, 0)
 

@@ -1,9 +1,10 @@
 """What a zone asks of each of its thermostats, for a gateway that writes to them itself."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
+
+import msgspec
 
 from zonecast.config.control import LONGEST_WAKE_UP_S
 from zonecast.inference.live.moment import Decision, Moment
@@ -26,8 +27,7 @@ class DialReading(NamedTuple):
     """`own` is its zone's, and it has never shown that itself."""
 
 
-@dataclass(frozen=True, slots=True)
-class Wish:
+class Wish(msgspec.Struct, frozen=True, gc=False):
     """The advice as depths, so that each thermostat can start from its own setpoint."""
 
     reason: str

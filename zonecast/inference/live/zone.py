@@ -1,8 +1,9 @@
 """One zone between ticks: its advice, and what has happened since that was forecast."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import astuple, replace
 from math import inf, isnan
+
+from msgspec.structs import astuple, replace
 
 from zonecast.config.control import ControlMode
 from zonecast.inference.calendar import Calendar
@@ -11,7 +12,7 @@ from zonecast.inference.declarations import Declarations
 from zonecast.inference.live.advice import advise, is_declared_empty
 from zonecast.inference.live.declared import DeclaredSteps, DeclaredUse
 from zonecast.inference.live.device_health import device_alarms
-from zonecast.inference.live.moment import Decision, Moment, Obstacle
+from zonecast.inference.live.moment import Decision, Moment, Obstacle, ways_of
 from zonecast.inference.live.open_bin import OpenBin
 from zonecast.inference.live.restraints import HoldOffs
 from zonecast.inference.live.room import Room
@@ -107,8 +108,9 @@ class ZoneAdvisor:
         self._setback.take_tick(result.issued_bin, result.was_occupied, result.last_own)
         self._open_bin.settle_dials(self.number)
         self.flags |= trace
-        changed = {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
-        values = self._issue(self._decide(result, now)) | changed
+        values = self._issue(self._decide(result, now))
+        if self.flags != before:
+            values |= {key: flag for key, flag in self.flags.items() if before.get(key) != flag}
         if in_full:
             values |= result.scores
         forecast = result.forecast()
@@ -268,38 +270,40 @@ class ZoneAdvisor:
         return self._use.take_sign(sign, sensors, is_seen, now)
 
     def _decide(self, result: ZoneResult, now: float) -> Decision:
-        open_bin, zone, self._timetable = self._open_bin, self.number, self._rules.timetable
-        sensors = open_bin.presence(zone)
-        may_be_empty = not self._abstention_in_any_case()
+        open_bin, zone, rules = self._open_bin, self.number, self._rules
+        self._timetable, sensors = rules.timetable, open_bin.presence(zone)
+        in_any_case = self._abstention_in_any_case()
+        may_be_empty = not in_any_case
         declared = self._use.steps(result, sensors, open_bin.number, now, may_be_empty=may_be_empty)
         own = [open_bin.own_setpoint(zone, setpoint) for setpoint in SETPOINTS]
         mode = open_bin.current(zone, Signal.MODE)
         self._setback.remember(own)
         caps = self._caps_now(result, declared)
         self._room.set_caps(caps)
-        self._room.judge_temperatures(self._rules.severe_cold_c)
+        self._room.judge_temperatures(rules.severe_cold_c)
         disturbance = self._disturbance.since(result.issued_bin)
         is_breathed = result.co2_vetoes or open_bin.current(zone, Signal.CO2) > result.co2_ceiling
         moment = Moment(
             # ThingsBoard keeps one value for each time, so a zone's issue times must differ.
             now_ms=max(int(now * 1000), self.issued_ms + 1),
-            abstention=self._abstention(result, sensors, now),
+            abstention=in_any_case or _abstention(result, sensors, now),
             declared=declared,
             disturbance=clearest_sign(disturbance, sees_someone(sensors), is_breathed),
             has_just_arrived=disturbance is Disturbance.ARRIVAL,
             own_from=own[HEAT],
             own_to=own[COOL],
             mode=mode,
+            ways=ways_of(own[HEAT], own[COOL], mode),
             no_value=self._room.why_no_value(own, mode),
             extremes=self._room.extremes.standing,
             caps=caps,
-            vacancy_caps=self._rules.caps,
+            vacancy_caps=rules.caps,
             is_held_off=self._hold_offs.graded.holds(now),
             is_window_held_off=self._hold_offs.window.holds(now),
             stage=self._setback.stage,
             has_open_window=may_be_empty and self._has_open_window(declared, now),
         )
-        control = self._rules.control
+        control = rules.control
         controlled = moment if control is ControlMode.OFF else self._under_control(moment)
         decision = advise(result, controlled)
         self._follow_hold_offs(decision, now)
@@ -326,7 +330,8 @@ class ZoneAdvisor:
         """zonecast knows each thermostat's own setpoint, and waits for whoever has turned one."""
         if moment.no_value is Obstacle.THERMOSTATS_DISAGREE:
             own_from, own_to = (self._open_bin.current(self.number, each) for each in SETPOINTS)
-            moment = replace(moment, own_from=own_from, own_to=own_to, no_value=None)
+            ways = ways_of(own_from, own_to, moment.mode)
+            moment = replace(moment, own_from=own_from, own_to=own_to, ways=ways, no_value=None)
         if self._open_bin.number < self._choice.holds_until:
             moment = replace(moment, disturbance=moment.disturbance or Disturbance.DIAL)
         return moment
@@ -349,8 +354,10 @@ class ZoneAdvisor:
         if self._rules.paused:  # an operator who resumes is not kept waiting
             self._hold_offs = HoldOffs()
             return
-        links = {device.link for device in self._open_bin.devices_in(self.number)}
-        is_cut_off = not links.isdisjoint(self._open_bin.down_since)
+        down = self._open_bin.down_since
+        is_cut_off = bool(down) and any(
+            device.link in down for device in self._open_bin.devices_in(self.number)
+        )
         self._hold_offs.follow(
             now,
             decision.is_due,
@@ -382,13 +389,6 @@ class ZoneAdvisor:
             return Abstention.SETTINGS_UNHEARD
         return Abstention.NONE
 
-    def _abstention(self, result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
-        if abstention := self._abstention_in_any_case():
-            return abstention
-        if result.abstention is Abstention.NO_PRESENCE_SENSOR:
-            return result.abstention
-        return doubt_about(sensors, now) or result.abstention
-
     def _setback_alarms(self, now: float) -> Values:
         return {
             NOT_RESTORED: NOT_RESTORED in self._control_alarms or self._setback.is_overdue(now),
@@ -397,3 +397,9 @@ class ZoneAdvisor:
 
     def _device_alarms(self, result: ZoneResult) -> Values:
         return device_alarms(self._open_bin, self.number, result.flags)
+
+
+def _abstention(result: ZoneResult, sensors: list[Sensed], now: float) -> Abstention:
+    if result.abstention is Abstention.NO_PRESENCE_SENSOR:
+        return result.abstention
+    return doubt_about(sensors, now) or result.abstention

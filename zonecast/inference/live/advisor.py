@@ -10,12 +10,13 @@ from zonecast.config.advice import ZoneSettings
 from zonecast.config.calendar_address import CalendarAddress
 from zonecast.config.model import Settings
 from zonecast.inference.calendar import Calendar
-from zonecast.inference.checkpoint import SavedAdvisor
+from zonecast.inference.checkpoint import SavedAdvisor, SavedDevice
 from zonecast.inference.declarations import Declarations
 from zonecast.inference.expiry import Expiry
 from zonecast.inference.live import device_health
 from zonecast.inference.live.listening import Listening
 from zonecast.inference.live.open_bin import SITE, OpenBin
+from zonecast.inference.live.saving import save_device
 from zonecast.inference.live.setback import Setback
 from zonecast.inference.live.tracks import Change
 from zonecast.inference.live.wish import DialReading, Wish
@@ -255,10 +256,23 @@ class Advisor:
         return device_health.zone_now(self._open_bin, self._by_name[zone].number if zone else SITE)
 
     def save(self, now: float, *, changed_only: bool, exact: bool) -> SavedAdvisor:
+        devices = self._open_bin.save_devices(now, changed_only=changed_only, exact=exact)
+        return self._saved(now, devices, self._zones)
+
+    def save_zones(self, names: Iterable[str], now: float) -> SavedAdvisor:
+        """Only these, and their devices, which the next `save` still counts as changed."""
+        zones, all_names = [self._by_name[name] for name in names], [*self._by_name, ""]
+        devices = dict.fromkeys(d for zone in zones for d in self._open_bin.devices_in(zone.number))
+        heard = [save_device(d, all_names, now, exact=False) for d in devices if d.silence]
+        return self._saved(now, heard, zones)
+
+    def _saved(
+        self, now: float, devices: list[SavedDevice], zones: Iterable[ZoneAdvisor]
+    ) -> SavedAdvisor:
         return SavedAdvisor(
             now,
-            self._open_bin.save_devices(now, changed_only=changed_only, exact=exact),
-            {zone.name: zone.save() for zone in self._zones},
+            devices,
+            {zone.name: zone.save() for zone in zones},
             dict(self._open_bin.down_since),
             dict(self._open_bin.blind_until),
             issued_ms=self.issued_ms,

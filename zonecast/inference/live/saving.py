@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from math import inf, isinf, isnan, nan
 
+import numpy as np
 from msgspec.structs import replace
 
 from zonecast.config.identity import under_new_names
@@ -109,7 +110,9 @@ def _save_track(track: Track, zone: str, now: float, exact: bool) -> SavedTrack:
     if not exact:
         age = None if age is None else int(age) + 1  # a later reading must not seem out of order
     # The thermal model reads slopes, and a hundredth of a degree can move a recovery.
-    if not (exact or track.signal in TEMPERATURES):
+    if not exact and track.signal in TEMPERATURES:
+        mean = float(np.float32(mean))  # as in a stored bin: further digits only defeat compression
+    elif not exact:
         mean = round(mean, 2) or mean  # a moment of presence must not round to none
         known_s = round(known_s)
     saved = SavedTrack(

@@ -51,6 +51,8 @@ BIN_COLUMNS = (*SIGNAL_KEYS, *SETBACK_KEYS)
 """The names under which a closed bin's columns are stored and exported."""
 
 SETPOINTS = (Signal.HEAT_SETPOINT, Signal.COOL_SETPOINT)
+SETPOINT_COLUMNS = slice(Signal.HEAT_SETPOINT.value, Signal.COOL_SETPOINT.value + 1)
+"""Their place in an array of signals. numpy is slow to take in an enum, but for a lone index."""
 TEMPERATURES = (Signal.TEMPERATURE, Signal.OUTDOOR_TEMPERATURE, *SETPOINTS)
 PRESENCE = (Signal.MOTION, Signal.OCCUPIED)
 POWERS = (Signal.POWER, Signal.HVAC_POWER, Signal.SITE_HVAC_POWER)

@@ -1,6 +1,5 @@
 """The site's local calendar, by bin number."""
 
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple, Self
 
@@ -15,8 +14,7 @@ _PAGE = 32 * BINS_PER_DAY
 _PAGES_KEPT = 16
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(NamedTuple):
     """Local calendar facts for consecutive bins."""
 
     day: Ints
@@ -57,7 +55,7 @@ class Calendar:
             last = (first_bin + count - 1) // _PAGE
             facts = np.concatenate([self._page(n) for n in range(page, last + 1)], axis=1)
         bins = slice(start, start + count)
-        return Span(facts[0, bins], facts[1, bins], facts[2, bins], facts[3, bins] != 0)
+        return Span(facts[0, bins], facts[1, bins], facts[2, bins], facts[3, bins].astype(np.bool_))
 
     def day_and_slot(self, bin_number: int) -> tuple[int, int]:
         page, at = divmod(bin_number, _PAGE)

@@ -1,4 +1,3 @@
-from dataclasses import fields
 from datetime import timedelta
 
 import numpy as np
@@ -29,8 +28,8 @@ from zonecast.simulation.building import simulate_building
 
 
 def assert_same(one, other):
-    for field in fields(one):
-        np.testing.assert_array_equal(getattr(one, field.name), getattr(other, field.name))
+    for field in one._fields:
+        np.testing.assert_array_equal(getattr(one, field), getattr(other, field))
 
 
 def test_zones_abstain_with_a_reason_and_still_get_setpoints():

@@ -1,5 +1,6 @@
 """Alarms that closed bins raise. Each clears at a gentler level than the one that raises it."""
 
+from operator import ge
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.policy.damp import DAMP
 from zonecast.inference.publication import BATTERY_LOW, BATTERY_REPLACED
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Mode, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
 PAST_LIMIT_C, BACK_NEAR_LIMIT_C = 2, 1
@@ -53,17 +54,17 @@ class Alarms(ZoneState):
     def observe(self, closed: ClosedBin, limits: Floats) -> None:
         """`limits` is [zone, target]: `lowest_c` and `highest_c`."""
         causes = alarm_causes(closed, limits)
-        for column, alarm in enumerate(BIN_ALARMS):
-            present, gone, needed = causes[alarm]
-            self.bins_present[:, column] = run = (self.bins_present[:, column] + 1) * present
-            self.raised[:, column] = (self.raised[:, column] & ~gone) | (run >= needed)
+        present, gone, needed = zip(*map(causes.__getitem__, BIN_ALARMS), strict=True)
+        self.bins_present = (self.bins_present + 1) * np.array(present).T
+        has_lasted = np.array(list(map(ge, self.bins_present.T, needed)))
+        self.raised = (self.raised & ~np.array(gone).T) | has_lasted.T
 
 
 def alarm_causes(closed: ClosedBin, limits: Floats) -> dict[str, AlarmCause]:
     """Rows are independent, so they may as well be those of many bins."""
     values = closed.values.T
     room, battery, mode = values[Signal.TEMPERATURE], values[Signal.BATTERY], values[Signal.MODE]
-    own = closed.values[:, SETPOINTS]
+    own = closed.values[:, SETPOINT_COLUMNS]
     held, allowed = closed.in_force(), mode_allows(mode)
     short_by = (held - room[:, None]) * TOWARDS_COMFORT
     shortfall = np.fmax(*np.where(allowed, short_by, 0).T)
@@ -85,7 +86,7 @@ def alarm_causes(closed: ClosedBin, limits: Floats) -> dict[str, AlarmCause]:
         "alarm_too_hot": AlarmCause(too_hot > PAST_LIMIT_C, too_hot <= BACK_NEAR_LIMIT_C),
         "alarm_window_open": AlarmCause(
             (window > 0) & (running | may_run),
-            (window == 0) | (mode == Mode.OFF),
+            (window == 0) | (mode == Mode.OFF.value),
             np.where(running, 2, BINS_PER_HOUR),
         ),
         "alarm_setpoint_not_reached": AlarmCause(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from zonecast.bins import Flags, Floats
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Mode, Signal
 
 OFF_C = 1.0
 """An arrival that finds the room further than this outside the own setpoints finds it off."""
@@ -27,7 +27,7 @@ def shortfall(values: Floats) -> Floats:
     It is negative inside them, and unknown with no thermometer or no setpoint in use. What an
     arrival found is the shortfall of its own bin.
     """
-    short_by = (values[:, SETPOINTS] - values[:, Signal.TEMPERATURE, None]) * TOWARDS_COMFORT
+    short_by = (values[:, SETPOINT_COLUMNS] - values[:, Signal.TEMPERATURE, None]) * TOWARDS_COMFORT
     worst: Floats = np.fmax(*np.where(mode_allows(values[:, Signal.MODE]), short_by, np.nan).T)
     return worst
 

@@ -41,7 +41,7 @@ from zonecast.inference.ticks import (
 )
 from zonecast.inference.zone_state import Arrays, ZoneState, stored
 from zonecast.models.bundle import TASKS, Bundle, Task
-from zonecast.signals import PRESENCE, SETPOINTS, SIGNAL_KEYS, Mode, Signal
+from zonecast.signals import PRESENCE, SETPOINT_COLUMNS, SETPOINTS, SIGNAL_KEYS, Mode, Signal
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS, STEPS
 
 LEAST_HISTORY = 3 * BINS_PER_DAY
@@ -108,13 +108,17 @@ class Forecaster(ZoneState):
         self.last_values = unknown(zone_count, len(Signal))
         self.last_applied = unknown(zone_count, len(SETPOINTS))
         self._attendance = Attendance(zone_count, calendar)
+        self._rules: list[ZoneRules] | None = None
         self.set_rules([ZoneRules()] * zone_count)
 
     def set_rules(self, rules: Sequence[ZoneRules], sensed: Flags | None = None) -> None:
         """`sensed` says which signals each zone has; by default, those that have been seen."""
         self._listed = sensed
-        self.planner.set_rules(rules)
         self.planner.forget_humidity(~self.sensed[:, Signal.HUMIDITY])
+        if (rules := list(rules)) == self._rules:
+            return
+        self._rules = rules
+        self.planner.set_rules(rules)
         self._paused = np.array([zone.paused for zone in rules], np.bool_)
         self._may_sleep = np.array([not zone.nobody_sleeps for zone in rules], np.bool_)
         self._timetables = {n: z.timetable for n, z in enumerate(rules) if z.timetable.has_comfort}
@@ -239,7 +243,7 @@ class Forecaster(ZoneState):
         # The policy also sees zones that abstain, so its thresholds are ready when they stop.
         allowed = self._allowed(issued_bin, steps)
         proposed = self.policy.recommend(p_occupied, allowed)
-        empty = proposed & (abstention == Abstention.NONE)[:, None]
+        empty = proposed & (abstention == Abstention.NONE.value)[:, None]
         self.scorecard.record_in_window(empty[:, 0])
         # A sensor can lose someone who lies still, so only a window's stricter test will do.
         allowed[:, 0] &= proposed[:, 0] | ~self.policy.sleep.overnight(issued_bin, 1)[:, 0]
@@ -268,11 +272,11 @@ class Forecaster(ZoneState):
         `lasting` leaves out those that may end at any moment: a silent sensor and a pause.
         """
         reasons = np.zeros(len(self.seen), np.int64)
-        reasons[self.presence.known_bins < LEAST_HISTORY] = Abstention.LITTLE_HISTORY
-        reasons[self.presence.stuck] = Abstention.SENSOR_STUCK
-        reasons[self.presence.silent & (not lasting)] = Abstention.SENSOR_SILENT
-        reasons[~self._senses_people()] = Abstention.NO_PRESENCE_SENSOR
-        reasons[self._paused & (not lasting)] = Abstention.PAUSED
+        reasons[self.presence.known_bins < LEAST_HISTORY] = Abstention.LITTLE_HISTORY.value
+        reasons[self.presence.stuck] = Abstention.SENSOR_STUCK.value
+        reasons[self.presence.silent & (not lasting)] = Abstention.SENSOR_SILENT.value
+        reasons[~self._senses_people()] = Abstention.NO_PRESENCE_SENSOR.value
+        reasons[self._paused & (not lasting)] = Abstention.PAUSED.value
         return reasons
 
     def is_on_baseline(self, zone: int, task: Task) -> bool:
@@ -352,7 +356,7 @@ class Forecaster(ZoneState):
         return self.sensed[:, Signal.OCCUPIED] | self.sensed[:, Signal.MOTION]
 
     def _has_dials(self) -> Flags:
-        return self.sensed[:, SETPOINTS]
+        return self.sensed[:, SETPOINT_COLUMNS]
 
     def _model_occupancy(self, steps: int) -> Floats:
         people = self._senses_people()

@@ -1,7 +1,7 @@
 """A tick's forecast, and the last day's forecasts beside what then happened."""
 
-from dataclasses import dataclass
 from math import isnan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,13 @@ from zonecast.signals import APPLIED_KEYS, SETPOINTS, Signal
 from zonecast.timebase import BIN_MS, BIN_S, BINS_PER_DAY
 
 HAPPENED = (Signal.OCCUPIED, Signal.TEMPERATURE, *SETPOINTS)
+_HAPPENED_COLUMNS = np.array(HAPPENED)
 _HAPPENED_KEYS = (*(signal.key for signal in HAPPENED), *APPLIED_KEYS)
 PREDICTED = ("p_occupied", "from", "from_low", "from_high", "to", "to_low", "to_high", "empty")
 _BINS_KEPT = BINS_PER_DAY + 1
 
 
-@dataclass(frozen=True, slots=True)
-class Outlook:
+class Outlook(NamedTuple):
     """A tick's forecast for the whole site. Step 0 is the bin that starts at the issue."""
 
     issued_bin: int
@@ -63,8 +63,9 @@ class RecentForecasts(ZoneState):
         for passed in range(max(self.last_bin, bin_number - _BINS_KEPT) + 1, bin_number + 1):
             self.happened[:, passed % _BINS_KEPT] = np.nan
             self.predicted[:, (passed + 1) % _BINS_KEPT] = np.nan
-        self.happened[:, bin_number % _BINS_KEPT] = np.hstack([values[:, HAPPENED], closed.applied])
-        self.happened[:, bin_number % _BINS_KEPT, HAPPENED.index(Signal.OCCUPIED)] = occupied
+        happened = self.happened[:, bin_number % _BINS_KEPT]
+        happened[:] = np.concatenate([values.take(_HAPPENED_COLUMNS, 1), closed.applied], axis=1)
+        happened[:, HAPPENED.index(Signal.OCCUPIED)] = occupied
         self.last_bin = bin_number
 
     def record(self, outlook: Outlook) -> None:
@@ -80,7 +81,7 @@ class RecentForecasts(ZoneState):
             "empty": outlook.empty[:, 0],
         }
         at = outlook.issued_bin % _BINS_KEPT
-        self.predicted[:, at] = np.column_stack([columns[key] for key in PREDICTED])
+        self.predicted[:, at] = np.array([columns[key] for key in PREDICTED]).T
 
     def last_day(self, zone: int) -> LastDay:
         first = self.last_bin + 1 - BINS_PER_DAY

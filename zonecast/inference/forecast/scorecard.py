@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import ClosedBin, Flags, Floats, Ints, ratio, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
+from zonecast.inference.forecast.arrays import last_axis_first
 from zonecast.inference.forecast.baselines import WeeklySchedule
 from zonecast.inference.forecast.comfort import mode_allows
 from zonecast.inference.forecast.setback_scores import (
@@ -17,7 +18,7 @@ from zonecast.inference.forecast.setback_scores import (
 )
 from zonecast.inference.zone_state import ZoneState, stored
 from zonecast.models.bundle import TASKS, Task
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_DAY, STEPS
 
 WARM_UP = 7 * BINS_PER_DAY
@@ -38,7 +39,7 @@ FALLBACK_EVIDENCE = 7 * BINS_PER_DAY * (_FORECASTS_PER_BIN - 1)
 # Forecasts wait for their outcome as single bytes: a chance, and two changes of setpoint in °C.
 _RESOLUTION = np.array([0.008, 0.1, 0.1], np.float32)
 _NO_FORECAST = -128
-_TASK_OF_QUANTITY = (0, 1, 1)
+_TASK_OF_QUANTITY = np.array([0, 1, 1])
 """For each of those three, its position in `TASKS`."""
 
 
@@ -111,7 +112,7 @@ def tally_advice(occupied: Floats, arrived: Flags, in_window: Flags) -> Floats:
 
 def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Turn sums, on the last axis, into the figures that users see."""
-    sums = np.moveaxis(tally, -1, 0)
+    sums = last_axis_first(tally)
     return {
         "brier": ratio(sums[ScoreSum.OCCUPANCY_ISSUED], sums[ScoreSum.OCCUPANCY_ROWS]),
         "brier_schedule": ratio(sums[ScoreSum.OCCUPANCY_BASELINE], sums[ScoreSum.OCCUPANCY_ROWS]),
@@ -173,6 +174,8 @@ class Scorecard(ZoneState):
         self.on_baseline_at_issue = np.zeros((zone_count, 2, _FORECASTS_PER_BIN), np.bool_)
         self.today = np.zeros((zone_count, len(_STORED_SUMS)), np.float32)
         self.earlier_days = np.zeros((zone_count, DAYS_KEPT - 1, len(_STORED_SUMS)), np.float16)
+        self._earlier: dict[int, Floats] = {}
+        """By the days of a tally, the sums of those before today."""
 
     def figures(self, days: int) -> dict[str, Floats]:
         """Each zone's figures over today and the days before it; NaN where unknown."""
@@ -180,8 +183,12 @@ class Scorecard(ZoneState):
 
     def tally(self, days: int) -> Floats:
         """[zone, `ScoreSum` and then `SetbackSum`]"""
-        earlier: Floats = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
-        return self.today + earlier
+        if days not in self._earlier:
+            self._earlier[days] = self.earlier_days[:, : days - 1].sum(axis=1, dtype=np.float32)
+        return self.today + self._earlier[days]
+
+    def drop_caches(self) -> None:
+        self._earlier.clear()
 
     def record_in_window(self, in_window: Flags) -> None:
         """Keep which zones start the coming bin inside an empty window."""
@@ -202,7 +209,7 @@ class Scorecard(ZoneState):
 
     def observe(self, closed: ClosedBin, occupied: Floats) -> None:
         """Score a closed bin, with its occupancy as the sensors saw it."""
-        bin_number, setpoints = closed.number, closed.values[:, SETPOINTS]
+        bin_number, setpoints = closed.number, closed.values[:, SETPOINT_COLUMNS]
         self._start_day(self._calendar.day_and_slot(bin_number)[0])
         arrived = (occupied > self.occupied) & (bin_number == self.last_bin + 1)
         if (was_advised := ~np.isnan(closed.advised).all(axis=1, keepdims=True)).any():
@@ -213,7 +220,7 @@ class Scorecard(ZoneState):
         known[:, 1] |= known[:, 2]
         np.minimum(self.scored_from, bin_number + WARM_UP, out=self.scored_from, where=known[:, :2])
         if bin_number < self.pending_end or bin_number == self.in_window_bin:
-            truth[(bin_number < self.scored_from)[:, _TASK_OF_QUANTITY]] = np.nan
+            truth[(bin_number < self.scored_from).take(_TASK_OF_QUANTITY, 1)] = np.nan
             truth[:, 1:][~self._in_use(closed)] = np.nan
             self._score(bin_number, truth, arrived)
         if self.last_bin + 1 < self.pending_end:
@@ -242,9 +249,9 @@ class Scorecard(ZoneState):
         baseline[:, 1:] = self.held_at_issue
         model = coded * _RESOLUTION[:, None]
         model[:, 1:] += self.held_at_issue
-        issued = np.where(self.on_baseline_at_issue[:, _TASK_OF_QUANTITY], baseline, model)
+        issued = np.where(self.on_baseline_at_issue.take(_TASK_OF_QUANTITY, 1), baseline, model)
         # One layer for each field of `TaskSums`. That of the rows is then set to count them.
-        forecasts = np.stack([model, model, baseline, issued], axis=1)
+        forecasts = np.concatenate([each[:, None] for each in (model, model, baseline, issued)], 1)
         errors = np.abs(forecasts - truth[:, None, :, None])
         errors[:, :, 0] **= 2
         errors[:, 0] = 1
@@ -263,6 +270,7 @@ class Scorecard(ZoneState):
         self.earlier_days[:, passed - 1 :] = days[:, : DAYS_KEPT - passed]
         self.today[:] = 0
         self.day = day
+        self.drop_caches()
 
     def _choose_baselines(self, days: Floats) -> None:
         """Leave a model that trails clearly and day after day; return to it when it leads a week.

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import ClosedBin, Flags, Floats, ratio
+from zonecast.inference.forecast.arrays import last_axis_first
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, is_off, mode_allows, shortfall
-from zonecast.signals import LEAST_SETBACK_C, SETPOINTS, Signal
+from zonecast.signals import LEAST_SETBACK_C, SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_HOUR
 
 
@@ -32,7 +33,7 @@ def tally_setbacks(closed: ClosedBin, occupied: Floats, arrived: Flags) -> Float
     Rows are independent, so they may as well be many bins of one zone.
     """
     tally = np.zeros((len(occupied), len(SetbackSum)), np.float32)
-    applied, advised = (depth_c(closed.values, held) for held in (closed.applied, closed.advised))
+    applied, advised = depth_c(closed.values, np.array([closed.applied, closed.advised]))
     short_by = shortfall(closed.values)
     tally[:, SetbackSum.BINS] = 1
     tally[:, SetbackSum.APPLIED_BINS] = applied > 0
@@ -43,13 +44,13 @@ def tally_setbacks(closed: ClosedBin, occupied: Floats, arrived: Flags) -> Float
     tally[:, SetbackSum.ADVISED_DEGREE_HOURS] = advised / BINS_PER_HOUR
     tally[:, SetbackSum.ARRIVALS_JUDGED] = arrived & ~np.isnan(short_by)
     tally[:, SetbackSum.ARRIVALS_OFF] = arrived & is_off(short_by)
-    tally[np.isnan(closed.values[:, SETPOINTS]).all(axis=1)] = 0
+    tally[np.isnan(closed.values[:, SETPOINT_COLUMNS]).all(axis=1)] = 0
     return tally
 
 
 def setback_figures(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Turn sums, on the last axis, into the figures that users see. NaN is unknown."""
-    sums = np.moveaxis(tally, -1, 0)
+    sums = last_axis_first(tally)
     bins = sums[SetbackSum.BINS]
     return {
         "setback_share": ratio(sums[SetbackSum.APPLIED_BINS], bins),
@@ -64,17 +65,18 @@ def setback_figures(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
 
 
 def depth_c(values: Floats, held: Floats) -> Floats:
-    """[zone]: how far the setpoints `held` are set back, in the one direction that matters.
+    """[..., zone]: how far the setpoints `held` are set back, in the one direction that matters.
 
     Where both are in use, that is the side of their middle on which the room is, or else the
     outdoors. With neither temperature it is the lesser setback.
     """
-    own = values[:, SETPOINTS]
+    own = values[:, SETPOINT_COLUMNS]
     in_use = mode_allows(values[:, Signal.MODE]) & ~np.isnan(own)
     depths = (own - held) * TOWARDS_COMFORT
-    heating, cooling = np.where(in_use & (depths >= LEAST_SETBACK_C), depths, np.nan).T
+    counted: Floats = np.where(in_use & (depths >= LEAST_SETBACK_C), depths, np.nan)
+    heating, cooling = counted[..., 0], counted[..., 1]
     room, outdoors = values[:, Signal.TEMPERATURE], values[:, Signal.OUTDOOR_TEMPERATURE]
-    above_middle = np.where(np.isnan(room), outdoors, room) - own.mean(axis=1)
+    above_middle = np.where(np.isnan(room), outdoors, room) - (own[:, 0] + own[:, 1]) / 2
     above_middle[~in_use.all(axis=1)] = np.nan
     depth = np.where(above_middle > 0, cooling, heating)
     np.copyto(depth, np.fmin(heating, cooling), where=np.isnan(above_middle))

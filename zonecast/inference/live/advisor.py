@@ -147,10 +147,6 @@ class Advisor:
         if self._declarations.narrow_range(limits.zone, limits.lowest_c, limits.highest_c):
             self._send(self._by_name[limits.zone].revise(now))
 
-    def wishes(self) -> dict[str, Wish | None]:
-        """A zone's is another object whenever its advice has been decided again."""
-        return {zone.name: zone.wish for zone in self._zones}
-
     def wish(self, zone: str) -> Wish | None:
         return self._by_name[zone].wish
 

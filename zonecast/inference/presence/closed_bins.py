@@ -29,6 +29,7 @@ SIGNS_OF_A_COVERED_SENSOR = 6
 _SIGN_DECAY = np.float32(0.5 ** (1 / (2 * BINS_PER_DAY)))
 
 _WATCHED = (*SETPOINTS, Signal.DOOR_OPEN, Signal.WINDOW_OPEN)
+_WATCHED_COLUMNS = np.array(_WATCHED)
 
 
 class OtherSigns(ZoneState):
@@ -54,7 +55,7 @@ class OtherSigns(ZoneState):
 
     def observe(self, bin_number: int, values: Floats) -> Flags:
         """Return where a dial, door or window was worked."""
-        before, watched = self.previous, values[:, _WATCHED]
+        before, watched = self.previous, values.take(_WATCHED_COLUMNS, axis=1)
         self.previous = watched
         dials = slice(len(SETPOINTS))
         turned = is_turn(before[:, dials], watched[:, dials]).any(axis=1)

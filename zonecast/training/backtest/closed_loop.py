@@ -6,13 +6,14 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats, History, unknown
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.arrays import or_zero
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows, shortfall
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.policy.damp import humidity_at
 from zonecast.inference.forecast.policy.planner import Planner
 from zonecast.inference.forecast.setback_scores import SetbackSum, tally_setbacks
 from zonecast.inference.rules import ZoneRules
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINT_COLUMNS, SETPOINTS, Signal
 from zonecast.simulation.rooms import RoomBin, Rooms
 from zonecast.simulation.timers import Timers
 from zonecast.timebase import BINS_PER_HOUR
@@ -64,7 +65,7 @@ class ClosedLoop:
         outdoor = values[:, Signal.OUTDOOR_TEMPERATURE]
         outdoor = np.where(np.isnan(outdoor), self.conditions.outdoor[position], outdoor)
         held = self._held(position, own, outdoor, occupied)
-        rooms = self._rooms.step(held, outdoor, np.nan_to_num(occupied))
+        rooms = self._rooms.step(held, outdoor, or_zero(occupied))
         self._timers.observe(occupied)
 
         simulated = self._as_measured(values, rooms, outdoor)
@@ -86,7 +87,7 @@ class ClosedLoop:
 
     def _own_setpoints(self, values: Floats) -> Floats:
         """[zone, target]: the last known, with NaN for a plant that the mode leaves off."""
-        setpoints, mode = values[:, SETPOINTS], values[:, Signal.MODE]
+        setpoints, mode = values[:, SETPOINT_COLUMNS], values[:, Signal.MODE]
         np.copyto(self._own, setpoints, where=~np.isnan(setpoints))
         np.copyto(self._mode, mode, where=~np.isnan(mode))
         own = np.where(mode_allows(self._mode), self._own, np.nan)
@@ -113,7 +114,7 @@ class ClosedLoop:
     def _as_measured(self, values: Floats, rooms: RoomBin, outdoor: Floats) -> Floats:
         """[controller, zone, signal]: a history's bin, as sensors in these rooms would give it."""
         simulated = np.tile(values, (len(Controller), 1, 1))
-        simulated[..., SETPOINTS], simulated[..., Signal.MODE] = self._own, self._mode
+        simulated[..., SETPOINT_COLUMNS], simulated[..., Signal.MODE] = self._own, self._mode
         simulated[..., Signal.TEMPERATURE] = rooms.temperature
         simulated[..., Signal.OUTDOOR_TEMPERATURE] = outdoor
         simulated[..., (Signal.HEATING, Signal.COOLING)] = rooms.running
@@ -142,7 +143,7 @@ def _setback(own: Floats, depths: Floats) -> Floats:
 def _closed_bin(number: int, values: Floats, held: Floats) -> ClosedBin:
     """Any controllers' zones follow one another. Thermostats do just as they are advised."""
     values, held = values.reshape(-1, len(Signal)), held.reshape(-1, len(SETPOINTS))
-    own = values[:, SETPOINTS]
+    own = values[:, SETPOINT_COLUMNS]
     is_set_back = (own - held) * TOWARDS_COMFORT > 0
     applied, advised = np.where(is_set_back, held, np.nan), np.where(is_set_back, held, own)
     return ClosedBin(number, values, applied, advised)

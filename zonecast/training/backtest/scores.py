@@ -12,7 +12,7 @@ from zonecast.inference.calendar import SATURDAY, Calendar
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP, Scorecard, tally_advice
 from zonecast.inference.rules import Abstention
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR, STEPS
 
 Sums = NDArray[np.float64]
@@ -83,7 +83,7 @@ class BacktestScores:
         issued = outlook.issued_bin - self.first_bin
         self.occupied[:, issued - 1] = occupied
         self.power[:, issued - 1] = values[:, Signal.POWER]
-        self._setpoints[..., issued - 1] = values[:, SETPOINTS]
+        self._setpoints[..., issued - 1] = values[:, SETPOINT_COLUMNS]
         self._scored_from = np.maximum(scorecard.scored_from, self._earliest) - self.first_bin
         self.in_window[:, issued] = outlook.empty[:, 0]
         heard = ~np.isnan(values).all(axis=1)

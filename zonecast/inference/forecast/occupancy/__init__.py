@@ -11,6 +11,7 @@ from zonecast.inference.forecast.occupancy.features import FEATURES, Evidence, E
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.inference.forecast.occupancy.odds import chance_of
 from zonecast.inference.forecast.occupancy.profiles import USUAL
+from zonecast.inference.forecast.rows import side_by_side
 from zonecast.inference.zone_state import chunks, stored
 from zonecast.models.bundle import Model
 from zonecast.signals import Signal
@@ -77,5 +78,9 @@ class OccupancyMethod(ForecastMethod):
     def _log_odds(self, evidence: Evidence) -> Floats:
         """The network's and the profile's, [zone, step, 2]."""
         rows = evidence.rows()
-        network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(rows.shape[:2])
-        return np.stack([network.clip(-10, 10), evidence.curves[:, USUAL]], axis=2)
+        network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(
+            *rows.shape[:2], 1
+        )
+        return side_by_side(
+            network.shape[:2], network.clip(-10, 10), evidence.curves[:, USUAL, :, None]
+        )

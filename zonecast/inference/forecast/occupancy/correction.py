@@ -43,8 +43,11 @@ class OnlineCorrection(ZoneState):
 
     def apply(self, log_odds: Floats) -> Floats:
         """Turn the network's and the profile's log-odds, [zone, step, 2], into chances."""
-        weights = self.weights[:, _BAND_OF_STEP[: log_odds.shape[1]]]
-        return chance_of(log_odds[..., 0] + (weights * _terms(log_odds)).sum(axis=2))
+        shift, scale, blend = self.weights.transpose(2, 0, 1).take(
+            _BAND_OF_STEP[: log_odds.shape[1]], 2
+        )
+        scaled, blended = _varying_terms(log_odds)
+        return chance_of(log_odds[..., 0] + (shift + scale * scaled + blend * blended))
 
     def record_forecast(self, log_odds: Floats, forecast: Flags) -> None:
         self.pending.record(pack(log_odds), forecast)
@@ -65,5 +68,10 @@ class OnlineCorrection(ZoneState):
 
 
 def _terms(log_odds: Floats) -> Floats:
+    scaled, blended = _varying_terms(log_odds)
+    return np.stack([np.ones_like(scaled), scaled, blended], axis=2)
+
+
+def _varying_terms(log_odds: Floats) -> tuple[Floats, Floats]:
     network, profile = log_odds[..., 0], log_odds[..., 1]
-    return np.stack([np.ones_like(network), network / 2, (profile - network).clip(-2, 2)], axis=2)
+    return network / np.float32(2), (profile - network).clip(-2, 2)

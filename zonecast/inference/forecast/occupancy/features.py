@@ -34,9 +34,10 @@ FEATURES = (
     *ZONE_FEATURES,
 )
 
-_AT_ISSUE = [DAY_FEATURES.index(name) for name in ISSUE_FEATURES]
+_AT_ISSUE = np.array([DAY_FEATURES.index(name) for name in ISSUE_FEATURES])
 _STATE = [ZONE_FEATURES.index(name) for name in ("occupied_now", "empty_now", "used_today")]
 _LEAD = np.arange(1, STEPS + 1, dtype=np.float32)
+_BY_LEAD = np.array([_LEAD / STEPS, np.log(_LEAD), 1 / _LEAD]).T
 
 
 class Evidence(NamedTuple):
@@ -58,24 +59,24 @@ class Evidence(NamedTuple):
     def rows(self) -> Floats:
         """`FEATURES` as [zone, step, feature]."""
         zone_count, _, steps = self.curves.shape
-        changes, lead = chance_of(self.curves[:, CHANGES]), _LEAD[:steps]
+        changes = chance_of(self.curves[:, CHANGES])
         return side_by_side(
             (zone_count, steps),
             self.curves.transpose(0, 2, 1),
             logit(self._chain(changes))[..., None],
             np.log(changes.cumsum(axis=2)).transpose(0, 2, 1),
-            np.array([lead / STEPS, np.log(lead), 1 / lead, self.tomorrow, *self.clock]).T,
+            side_by_side((steps,), _BY_LEAD[:steps], self.tomorrow[:, None], self.clock.T),
             self.surprises[..., None],
             self.days,
             self.curves[:, None, USUAL, :1],
-            self.days[:, :1, _AT_ISSUE],
+            self.days[:, :1].take(_AT_ISSUE, axis=2),
             self.zone[:, None],
         )
 
     def _chain(self, changes: Floats) -> Floats:
         """Run a two-state Markov chain from the present state through the zone's own rates."""
         first_arrival, comeback, departure = changes.transpose(1, 0, 2)
-        occupied, empty, used = self.zone.T[_STATE, :, None]
+        occupied, empty, used = (self.zone[:, column, None] for column in _STATE)
         arrival = np.where(used * (1 - self.tomorrow), comeback, first_arrival)
         start = occupied + (1 - occupied - empty) * chance_of(self.curves[:, USUAL, :1])
         # p[k] = p[k-1] * (1 - arrival - departure) + arrival, solved for all steps at once.
@@ -92,24 +93,45 @@ class EvidenceBuilder:
         self._days = days or (habits.day(0), habits.day(1))
         columns = [column for group in habits.features().values() for column in group.values()]
         self._zone_features = np.array(columns, np.float32).T
+        self._steps: dict[int, _Steps] = {}
 
     def evidence(self, zones: slice | Ints, steps: int) -> Evidence:
         habits = self._habits
-        span = habits.calendar.span(habits.next_bin, steps)
-        tomorrow = span.day > span.day[0]
+        if steps not in self._steps:
+            self._steps[steps] = _steps_after(habits, steps)
+        slots_by_day, a_day_before, tomorrow, clock = self._steps[steps]
         curves, days = [], []
-        for day, slots in zip(self._days, (span.slot[~tomorrow], span.slot[tomorrow]), strict=True):
+        for day, slots in zip(self._days, slots_by_day, strict=True):
             if len(slots):
                 expected_day = habits.expect(day)
                 curves.append(expected_day.curves[zones].take(slots, axis=2))
                 days.append(expected_day.summary[zones, None].repeat(len(slots), axis=1))
-        angle = span.slot.astype(np.float32) * (2 * np.pi / BINS_PER_DAY)
-        a_day_before = (habits.next_bin + np.arange(steps)) % BINS_PER_DAY
         return Evidence(
             unpack(np.concatenate(curves, axis=2)),
             np.concatenate(days, axis=1),
-            habits.trends.blurred_surprises(zones)[:, a_day_before],
+            habits.trends.blurred_surprises(zones).take(a_day_before, axis=1),
             self._zone_features[zones],
-            tomorrow.astype(np.float32),
-            np.array([np.sin(angle), np.cos(angle)]),
+            tomorrow,
+            clock,
         )
+
+
+class _Steps(NamedTuple):
+    """What the calendar says of a forecast's steps, for all zones alike."""
+
+    slots_by_day: tuple[Ints, Ints]
+    a_day_before: Ints
+    tomorrow: Floats
+    clock: Floats
+
+
+def _steps_after(habits: Habits, steps: int) -> _Steps:
+    span = habits.calendar.span(habits.next_bin, steps)
+    tomorrow = span.day > span.day[0]
+    angle = span.slot.astype(np.float32) * (2 * np.pi / BINS_PER_DAY)
+    return _Steps(
+        (span.slot[~tomorrow], span.slot[tomorrow]),
+        np.arange(habits.next_bin, habits.next_bin + steps) % BINS_PER_DAY,
+        tomorrow.astype(np.float32),
+        np.array([np.sin(angle), np.cos(angle)]),
+    )

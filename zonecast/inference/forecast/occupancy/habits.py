@@ -9,8 +9,6 @@ from zonecast.inference.calendar import Calendar, DayFacts, day_facts
 from zonecast.inference.forecast.occupancy.odds import chance_of, unpack
 from zonecast.inference.forecast.occupancy.profiles import CHANGES, USUAL, ExpectedDay, Profiles
 from zonecast.inference.forecast.occupancy.recent import (
-    DAYS,
-    HOURS,
     DaySoFar,
     OccupancyTrends,
     StateRuns,
@@ -85,10 +83,11 @@ class Habits(ZoneState):
     def features(self) -> dict[str, dict[str, Floats]]:
         """What holds for a zone at every step, [zone], by group and name."""
         missed = np.log1p(np.minimum(self.today.missed_days, 30))
+        of_hours, of_days = self.trends.features()
         return {
-            "state": self.runs.features() | self.trends.features(HOURS),
+            "state": self.runs.features() | of_hours,
             "today": self.today.features(),
-            "days": self.trends.features(DAYS) | {"missed_days": missed},
+            "days": of_days | {"missed_days": missed},
             "peers": self.trends.peer_features(),
             "character": self.today.past_features(),
         }

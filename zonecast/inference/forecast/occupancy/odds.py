@@ -7,6 +7,7 @@ from zonecast.inference.forecast.outcomes import Codes
 
 FLOOR = 0.002
 CODES_PER_LOGIT = 16
+_LOGITS_PER_CODE = np.float32(1 / CODES_PER_LOGIT)
 
 
 def logit(chance: Floats) -> Floats:
@@ -24,4 +25,4 @@ def pack(log_odds: Floats) -> Codes:
 
 
 def unpack(codes: Codes) -> Floats:
-    return codes * np.float32(1 / CODES_PER_LOGIT)
+    return codes * _LOGITS_PER_CODE

@@ -158,9 +158,11 @@ class DaySoFar(ZoneState):
             "error_usual": np.sqrt(errors[0] / (self.days + 0.2)),
             "error_usual_lately": np.sqrt(lately[0]),
         }
-        for column, name in enumerate(SCORED_CURVES[1:], 1):
-            features[f"error_{name}"] = np.log(errors[column] / errors[0])
-            features[f"error_{name}_lately"] = np.log(lately[column] / lately[0])
+        against_usual = zip(
+            np.log(errors[1:] / errors[0]), np.log(lately[1:] / lately[0]), strict=True
+        )
+        for name, pair in zip(SCORED_CURVES[1:], against_usual, strict=True):
+            features[f"error_{name}"], features[f"error_{name}_lately"] = pair
         return features
 
 
@@ -170,6 +172,7 @@ HOURS, DAYS = slice(0, 3), slice(3, None)
 SEEN, EXPECTED, KNOWN, ARRIVALS = range(4)
 MOST_PEERS = 8
 
+_SUFFIXES = [f"{hours}h" for hours in HALF_LIVES_H]
 _DECAY = np.array([0.5 ** (1 / (hours * BINS_PER_HOUR)) for hours in HALF_LIVES_H], np.float32)
 
 
@@ -185,6 +188,7 @@ class OccupancyTrends(ZoneState):
     def __init__(self, site_sizes: Sequence[int]) -> None:
         zone_count = sum(site_sizes)
         self._sizes = np.array(site_sizes)
+        self._firsts = self._sizes.cumsum() - self._sizes
         self.sums = np.zeros((zone_count, 4, len(HALF_LIVES_H)), np.float32)
         self.surprises = np.zeros((zone_count, BINS_PER_DAY), np.int8)
         self.with_peers = np.zeros((zone_count, 3), np.float32)
@@ -209,15 +213,16 @@ class OccupancyTrends(ZoneState):
     def blurred_surprises(self, zones: slice | Ints) -> Floats:
         return self.surprises[zones].astype(np.float32) @ blur(2) / 100
 
-    def features(self, half_lives: slice) -> dict[str, Floats]:
-        seen, expected, known, arrivals = self.sums.transpose(1, 2, 0)[:, half_lives]
-        return _by_half_life(
-            half_lives,
-            against_usual=np.log((seen + 0.5) / (expected + 0.5)).clip(-4, 4),
-            occupied=logit((seen + 0.005) / (known + 0.01)),
-            arrivals=np.log1p(arrivals / (known + 1) * 50),
-            known=known * (1 - _DECAY[half_lives, None]),
-        )
+    def features(self) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Those of the `HOURS`, and those of the `DAYS`."""
+        seen, expected, known, arrivals = self.sums.transpose(1, 2, 0).copy()
+        measures = {
+            "against_usual": np.log((seen + 0.5) / (expected + 0.5)).clip(-4, 4),
+            "occupied": logit((seen + 0.005) / (known + 0.01)),
+            "arrivals": np.log1p(arrivals / (known + 1) * 50),
+            "known": known * (1 - _DECAY[:, None]),
+        }
+        return _by_half_life(HOURS, **measures), _by_half_life(DAYS, **measures)
 
     def peer_features(self) -> dict[str, Floats]:
         seen, expected, _, _ = self.sums_of_peers().transpose(1, 2, 0)
@@ -245,13 +250,13 @@ class OccupancyTrends(ZoneState):
         return np.divide(self._sum_of_peers((values.T * reporting).T).T, peers).T
 
     def _sum_of_peers(self, values: Floats) -> Floats:
-        totals = np.add.reduceat(values, self._sizes.cumsum() - self._sizes)
+        totals = np.add.reduceat(values, self._firsts)
         return totals.repeat(self._sizes, axis=0) - values
 
 
 def _by_half_life(half_lives: slice, **measures: Floats) -> dict[str, Floats]:
     return {
-        f"{name}_{hours}h": column
+        f"{name}_{_SUFFIXES[at]}": columns[at]
         for name, columns in measures.items()
-        for hours, column in zip(HALF_LIVES_H[half_lives], columns, strict=True)
+        for at in range(len(HALF_LIVES_H))[half_lives]
     }

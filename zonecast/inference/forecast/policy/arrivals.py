@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints
 from zonecast.inference.zone_state import ZoneState, stored
+from zonecast.timebase import STEPS
 
 SUREST = 0.95
 FIRST_ARRIVAL_FADES = 0.5
@@ -23,6 +24,10 @@ UNLIKELY = 0.06
 PRIOR_ARRIVALS = 5
 RECORD_FADES = 0.99
 """For each arrival that was expected."""
+
+_STEPS = np.arange(STEPS, dtype=np.float32)
+_FIRST_ARRIVALS = (_STEPS + 1) ** -FIRST_ARRIVAL_FADES
+_STILL_BUSY = np.exp(-_STEPS / BUSY_LASTS_BINS)
 
 
 class Arrivals(ZoneState):
@@ -44,14 +49,15 @@ class Arrivals(ZoneState):
         """`p_occupied` is what was forecast for this bin at its start, or unknown."""
         is_there, is_known = occupied > 0, ~np.isnan(occupied)
         chance = self._uncorrected(p_occupied[:, None])[:, 0]
-        counts = np.flatnonzero(self.was_empty & is_known & (chance < UNLIKELY))
+        counts = (self.was_empty & is_known & (chance < UNLIKELY)).nonzero()[0]
         at = counts, self.is_busy[counts].astype(np.intp)
         kept = RECORD_FADES ** chance[counts]
         self.came[at] = self.came[at] * kept + is_there[counts]
         self.expected[at] = self.expected[at] * kept + chance[counts]
         self.bins_empty = (self.bins_empty + 1) * ~is_there
         self.was_empty = occupied == 0
-        self.is_busy = is_there.sum() - is_there > BUSY_SHARE * (is_known.sum() - is_known)
+        there, known = np.count_nonzero(is_there), np.count_nonzero(is_known)
+        self.is_busy = there - is_there > BUSY_SHARE * (known - is_known)
 
     def chances(self, p_occupied: Floats) -> Floats:
         """[zone, step]: the chance that someone comes in a step, if nobody has come before it."""
@@ -62,15 +68,15 @@ class Arrivals(ZoneState):
         return chances.clip(0, SUREST)
 
     def _uncorrected(self, p_occupied: Floats) -> Floats:
-        steps = np.arange(p_occupied.shape[1], dtype=np.float32)
-        rise = np.maximum(np.diff(p_occupied, prepend=p_occupied[:, :1]), 0)
+        steps = _STEPS[: p_occupied.shape[1]]
+        before = np.concatenate([p_occupied[:, :1], p_occupied[:, :-1]], axis=1)
+        rise = np.maximum(p_occupied - before, 0)
         rise /= np.maximum(1 - p_occupied + rise, 1 - SUREST)
-        chances: Floats = p_occupied * (steps + 1) ** -FIRST_ARRIVAL_FADES
+        chances: Floats = p_occupied * _FIRST_ARRIVALS[: len(steps)]
         chances += rise * (ARRIVAL_PER_RISE + (1 - ARRIVAL_PER_RISE) * rise)
         chances += RETURN_CHANCE * np.exp(-(self.bins_empty[:, None] + steps) / RETURN_BINS)
         chances += DROP_IN_CHANCE * self._still_busy(len(steps))
         return chances
 
     def _still_busy(self, steps: int) -> Floats:
-        fading = np.exp(-np.arange(steps, dtype=np.float32) / BUSY_LASTS_BINS)
-        return np.outer(self.is_busy.astype(np.float32), fading)
+        return _STILL_BUSY[:steps] * self.is_busy[:, None]

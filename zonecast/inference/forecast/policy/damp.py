@@ -34,4 +34,4 @@ def dry_range(values: Floats) -> Floats:
     exponent = _saturation(room) + np.log(np.maximum(humidity, 1) / DAMP)
     lowest = np.ceil(_MAGNUS_C * exponent / (_MAGNUS - exponent) / STEP_C) * STEP_C
     highest = np.where(humidity > DAMP, -np.inf, np.nan)
-    return np.column_stack([lowest, highest]).astype(np.float32)
+    return np.array([lowest, highest], np.float32).T

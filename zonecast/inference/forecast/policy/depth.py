@@ -71,10 +71,11 @@ def allowance(
     short = np.maximum(ramps + (1 - RECOVERY_COUNTED_ON) * regained, 0)
     found = np.minimum(short + needs.more_wanted[:, None], _PRICED[-1])
     cost = price.take(_position(found) + (zones * len(_PRICED))[:, None, None])
-    still_empty = np.cumprod(1 - arrivals, axis=1)
-    reached = (still_empty / (1 - arrivals))[:, None]
-    gain = np.cumsum(reached * (short - arrivals[:, None] * cost), axis=2)
-    is_best = (np.maximum.accumulate(gain, axis=1) - gain).max(axis=2) <= 1e-3
+    stays_empty = 1 - arrivals
+    still_empty = stays_empty.cumprod(axis=1)
+    reached = (still_empty / stays_empty)[:, None]
+    gain = (reached * (short - arrivals[:, None] * cost)).cumsum(axis=2)
+    is_best = (np.maximum.accumulate(gain, axis=1) - gain <= 1e-3).all(axis=2)
 
     # A depth that pays is no use if the room would get only as far as one that does not.
     reach = np.minimum(depths.searchsorted(coasting[:, :REACH_BINS].max(axis=1)), len(depths) - 1)
@@ -83,7 +84,7 @@ def allowance(
     is_late = short > short[:, :1] + READY_C
     is_ready = ~(is_late & (still_empty < 1 - LIKELY)[:, None]).any(axis=2)
     # Weak plant must not dig a hole over a weekend that it cannot climb out of by Monday.
-    is_ready &= short.min(axis=2) <= READY_C
+    is_ready &= (short <= READY_C).any(axis=2)
     deepest = ((is_best & is_ready) * np.arange(len(depths))).max(axis=1)
 
     gain_by_step = depths - arrivals[..., None] * price[:, None, _position(depths)]
@@ -98,7 +99,7 @@ def _worth_of_a_degree(coasting: Floats, arrivals: Floats) -> Floats:
     """
     is_returning = coasting < np.maximum.accumulate(coasting, axis=1) - 0.05
     turns_at = is_returning.argmax(axis=1)
-    still_empty = np.cumprod(1 - arrivals, axis=1)[np.arange(len(arrivals)), turns_at]
+    still_empty = (1 - arrivals).cumprod(axis=1)[np.arange(len(arrivals)), turns_at]
     share = is_returning.mean(axis=1, dtype=np.float32) * (turns_at <= REACH_BINS)
     worth: Floats = 1 + WORTH_OF_FREE_RECOVERY * still_empty * share
     return worth

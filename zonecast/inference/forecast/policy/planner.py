@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import Calendar
+from zonecast.inference.forecast.arrays import or_zero
 from zonecast.inference.forecast.comfort import OFF_C, TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.policy.arrivals import SUREST, Arrivals
@@ -22,7 +23,7 @@ from zonecast.inference.forecast.thermal.prospects import Prospects
 from zonecast.inference.rules import Abstention, ZoneRules
 from zonecast.inference.ticks import VALUE, ZonePlan
 from zonecast.inference.zone_state import ZoneState, chunks, stored
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 
 HORIZON = 16 * BINS_PER_HOUR
@@ -91,7 +92,7 @@ class Planner(ZoneState):
     def observe(self, closed: ClosedBin, occupied: Floats, p_occupied: Floats) -> None:
         """`p_occupied` is what was forecast for the bin at its start, or unknown."""
         values = closed.values
-        own, self.mode = values[:, SETPOINTS], values[:, Signal.MODE].copy()
+        own, self.mode = values[:, SETPOINT_COLUMNS], values[:, Signal.MODE].copy()
         np.copyto(self.own, own, where=~np.isnan(own))
         if (has_humidity := ~np.isnan(values[:, Signal.HUMIDITY, None])).any():
             np.copyto(self.dry_range, dry_range(values), where=has_humidity)
@@ -140,7 +141,7 @@ class Planner(ZoneState):
 
     def setpoints(self, outlook: Outlook, plan: Plan) -> Floats:
         """[zone, target]: what a tick recommends, for callers that have no live zones to ask."""
-        is_held_back = (outlook.abstention != Abstention.NONE) | (
+        is_held_back = (outlook.abstention != Abstention.NONE.value) | (
             self.thermal.outdoors < self._severe_cold
         )
         held: Floats = self.own - plan.depths * TOWARDS_COMFORT * ~is_held_back[:, None]
@@ -149,7 +150,7 @@ class Planner(ZoneState):
     def zone_plans(self, outlook: Outlook) -> list[ZonePlan]:
         rooms = list(self._prospects())
         plan = self._plan(outlook, rooms)
-        figures = [np.stack([each.now, each.drift(), each.recovery_rates()]) for each in rooms]
+        figures = [np.array([each.now, each.drift(), each.recovery_rates()]) for each in rooms]
         shortfall, drift, rates = np.concatenate(figures, axis=1).tolist()
         columns = (plan.depths, plan.may_coast, plan.due_step, self._lead, self.dry_range)
         listed = (column.tolist() for column in (*columns, outlook.has_sleeper))
@@ -186,12 +187,12 @@ class Planner(ZoneState):
         p = _filled_up(outlook.p_occupied, far.p_occupied[:, age:], SUREST)
         allowed = _filled_up(outlook.may_set_back, far.may_set_back[:, age:], False)
         wanted = _filled_up(outlook.setpoints[:, :, VALUE], far.setpoints[:, :, VALUE, age:], nan)
-        chances = np.where(allowed, self.arrivals.chances(np.nan_to_num(p)), np.float32(SUREST))
+        chances = np.where(allowed, self.arrivals.chances(or_zero(p)), np.float32(SUREST))
         at_ends = chances[:, 1 : HORIZON + 1].copy()
         at_ends[:, 0] += THIS_BINS_SHARE * (chances[:, 0] - at_ends[:, 0])
         if self._lead.any():
-            early = np.arange(1, HORIZON + 1) + self._lead[:, None]
-            np.maximum(at_ends, np.take_along_axis(chances, early, axis=1), out=at_ends)
+            zones, early = np.arange(len(chances)), np.arange(1, HORIZON + 1) + self._lead[:, None]
+            np.maximum(at_ends, chances[zones[:, None], early], out=at_ends)
         rise = (wanted[..., 1 : HORIZON + 1] - self.own[..., None]) * TOWARDS_COMFORT[:, None]
         return at_ends, np.where(rise >= PROGRAMME_STEP_C, rise, np.float32(0))
 

@@ -1,5 +1,7 @@
 """Turns any method's chances of occupancy into empty windows that keep two risk limits."""
 
+from functools import reduce
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -180,7 +182,7 @@ def _for_an_hour(level: Codes) -> Codes:
     """Raise each level to the lowest at which a whole hour around its bin qualifies."""
     starts = level.shape[1] - BINS_PER_HOUR + 1
     shifts = [slice(shift, shift + starts) for shift in range(BINS_PER_HOUR)]
-    by_start = np.max([level[:, shift] for shift in shifts], axis=0)
+    by_start = reduce(np.maximum, [level[:, shift] for shift in shifts])
     raised = np.full_like(level, NEVER)
     for shift in shifts:
         np.minimum(raised[:, shift], by_start, out=raised[:, shift])

@@ -120,4 +120,5 @@ class ThresholdCounts(ZoneState):
 
 def _lowered_for_overshoot(aim: Floats, realised: Floats) -> Floats:
     """The aim stays above zero, since only safe advice can bring the realised share down."""
-    return np.clip(aim - OVERSHOOT_GAIN * (realised - aim), aim / 3, aim)
+    lowered: Floats = np.maximum(aim - OVERSHOOT_GAIN * (realised - aim), aim / 3)
+    return np.minimum(lowered, aim, out=lowered)

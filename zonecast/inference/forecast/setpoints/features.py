@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats
+from zonecast.inference.forecast.arrays import or_zero
 from zonecast.inference.forecast.rows import side_by_side
 from zonecast.inference.forecast.setpoints.history import (
     RECENT_DAYS,
@@ -98,6 +99,8 @@ _BEHIND = _AHEAD[::-1].copy()
 _WHOLE_DAY = _AHEAD[:, -1:].copy()
 _LAG_HOURS = [bins // BINS_PER_HOUR for bins in _LAGS.values()]
 _OTHER_MODE = np.array([Mode.COOL, Mode.HEAT], np.float32)
+_ROOT_OF_AGE = np.sqrt(AGES, dtype=np.float32)
+_SOON = np.array([0, BINS_PER_HOUR - 1])
 _BY_AGE = np.column_stack([np.log(AGES) - 1.5, AGES == 1, AGES % 7 == 0])
 
 
@@ -130,7 +133,7 @@ def describe(
         horizon.other_kind_now[:, None],
     )
 
-    trust = known_before[..., 0] / np.sqrt(AGES, dtype=np.float32)
+    trust = known_before[..., 0] / _ROOT_OF_AGE
     trust /= trust.sum(axis=1, keepdims=True) + 1e-6
 
     def over_days(values: Floats | Flags) -> Floats:
@@ -149,7 +152,7 @@ def describe(
         _share(snapshot.known[:, -1], _BEHIND) - 1,
         over_days(oddness),
         _signed(aligned.levels),
-        over_days(np.abs(after[..., [0, BINS_PER_HOUR - 1]] - then) > SAME_C),
+        over_days(np.abs(after.take(_SOON, axis=2) - then) > SAME_C),
         over_days(_share(np.abs(before) <= SAME_C, _WHOLE_DAY)),
         _signed(profile[..., -1]),
         _signed(aligned.previous[:, None]),
@@ -171,10 +174,10 @@ def _persistence(snapshot: SeriesSnapshot) -> tuple[Floats, Floats, Floats]:
     # Hourly samples tell as much, at a quarter of the cost.
     hourly = np.s_[:, -RECENT_DAYS:, BINS_PER_HOUR - 1 :: BINS_PER_HOUR]
     values = to_degrees(snapshot.days[hourly]).reshape(count, -1)
-    known = snapshot.known[hourly].reshape(count, -1)
+    known = snapshot.known[hourly].reshape(count, -1).copy()
     started, pairs = _lagged(values), known[:, None] & _lagged(known)
     moves = np.abs(values[:, None] - started) * pairs
-    at_held = pairs & (np.abs(started) <= SAME_C)
+    at_held = pairs & _lagged(np.abs(values) <= SAME_C)
     one = np.float32(1)
     stays = (count_of(at_held & (moves <= SAME_C)) + one / 2) / (count_of(at_held) + one)
     drift, recent_drift = (
@@ -214,8 +217,7 @@ def _readings(snapshot: SeriesSnapshot) -> Floats:
         reading[Signal.DOOR_OPEN],
         2 * reading[Signal.OCCUPIED] - 1,
     ]
-    stacked = np.array(columns, np.float32).T
-    return np.where(np.isnan(stacked), np.float32(0), stacked)
+    return or_zero(np.array(columns, np.float32).T)
 
 
 def _size(degrees: Floats) -> Floats:

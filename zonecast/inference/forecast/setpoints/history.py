@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, date_of
+from zonecast.inference.forecast.arrays import or_zero
 from zonecast.inference.forecast.outcomes import skipped_positions
 from zonecast.inference.forecast.setpoints.horizon import AGES
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import PLAUSIBLE, SETPOINTS, SIGNAL_KEYS, Signal
+from zonecast.signals import PLAUSIBLE, SETPOINT_COLUMNS, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BINS_PER_DAY
 
 DAYS = 29
@@ -28,9 +29,12 @@ RECENT_DAYS = 15
 
 SIGNS = np.array([1, -1], np.float32)
 UNITS_PER_DEGREE = 100
+_DEGREES_PER_UNIT = np.float32(1 / UNITS_PER_DEGREE)
 _SAME_UNITS = round(SAME_C * UNITS_PER_DEGREE)
 _PAST_ALL = np.int16(20_000)
 """Added to what is unknown, so that it sorts last."""
+_DAYS_BEFORE, _DAYS_AFTER = DAYS - AGES - 1, DAYS - AGES
+_BINS_AGO = np.arange(RECENT_DAYS * BINS_PER_DAY, dtype=np.int16)[::-1].copy()
 _MEDIAN, _LEVELS = np.array([0.5]), np.array([0.02, 0.5, 0.98])
 _PLAUSIBLE = np.array([PLAUSIBLE[signal] for signal in SETPOINTS], np.float32)
 
@@ -98,7 +102,7 @@ class SetpointHistory(ZoneState):
             self.ring[..., skipped_positions(last_clock, clock, LENGTH)] = 0
         elif clock <= last_clock:
             self.drop_caches()
-        self.ring[..., clock % LENGTH] = units = to_units(values[:, SETPOINTS] * SIGNS)
+        self.ring[..., clock % LENGTH] = units = to_units(values[:, SETPOINT_COLUMNS] * SIGNS)
         reported = units != 0
         np.copyto(self.held, units, where=reported)
         self.reported_bin[reported] = bin_number
@@ -112,7 +116,7 @@ class SetpointHistory(ZoneState):
         self._medians_clock = 0
 
     def live_series(self) -> Ints:
-        return np.flatnonzero(self.last_bin - self.reported_bin <= MAX_SILENCE)
+        return (self.reported_bin.ravel() >= self.last_bin - MAX_SILENCE).nonzero()[0]
 
     def snapshot(self, series: Ints) -> SeriesSnapshot:
         zone, target = np.divmod(series, 2)
@@ -168,11 +172,11 @@ def _ending_at(clock: int, rings: Units) -> Units:
 
 def to_units(degrees: Floats) -> Units:
     """Unknown becomes 0, which no plausible setpoint is."""
-    return np.where(np.isnan(degrees), 0, np.rint(degrees * UNITS_PER_DEGREE)).astype(np.int16)
+    return or_zero(np.rint(degrees * UNITS_PER_DEGREE)).astype(np.int16)
 
 
 def to_degrees(units: NDArray[np.integer]) -> Floats:
-    return units.astype(np.float32) * np.float32(1 / UNITS_PER_DEGREE)
+    return units.astype(np.float32) * _DEGREES_PER_UNIT
 
 
 class AlignedDays(NamedTuple):
@@ -212,18 +216,17 @@ def align_days(snapshot: SeriesSnapshot) -> AlignedDays:
     differs = np.abs(recent) > _SAME_UNITS
     differs[:, 0] = True
     last_change = differs[:, ::-1].argmax(axis=1)
-    bins_ago = np.arange(known.shape[1] - 1, -1, -1, dtype=np.int16)
     return AlignedDays(
         latest=to_degrees(days[:, -1:]),
-        before=to_degrees(days.take(-AGES - 1, axis=1)),
-        after=to_degrees(days.take(-AGES, axis=1)),
-        known_before=snapshot.known.take(-AGES - 1, axis=1),
-        known_after=snapshot.known.take(-AGES, axis=1),
+        before=to_degrees(days.take(_DAYS_BEFORE, axis=1)),
+        after=to_degrees(days.take(_DAYS_AFTER, axis=1)),
+        known_before=snapshot.known.take(_DAYS_BEFORE, axis=1),
+        known_after=snapshot.known.take(_DAYS_AFTER, axis=1),
         profile=to_degrees(snapshot.profile),
         levels=to_degrees(_quantiles(recent, known, _LEVELS)),
         previous=to_degrees(recent[np.arange(count), -1 - last_change]),
         last_change=last_change,
-        held_for=count_of(known & (bins_ago < last_change.astype(np.int16)[:, None])),
+        held_for=count_of(known & (last_change.astype(np.int16)[:, None] > _BINS_AGO)),
     )
 
 

@@ -9,7 +9,7 @@ from zonecast.inference.forecast.outcomes import band_of_step, skipped_positions
 from zonecast.inference.forecast.setpoints.history import to_units
 from zonecast.inference.ticks import HIGH, LOW
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS
+from zonecast.signals import SETPOINT_COLUMNS
 from zonecast.timebase import STEPS
 
 MISS_RATE = 0.2
@@ -40,9 +40,10 @@ class IntervalCalibration(ZoneState):
     def shares(self, series: Ints, steps: Ints) -> Floats:
         """The quantiles of the signed vote that give [series, estimate, step]."""
         zone, target = np.divmod(series, 2)
-        tail = self.tail[zone, target][:, _BAND_OF_STEP[steps]]
+        tail = self.tail[zone, target]
         low = np.where(target[:, None], 1 - tail, tail)
-        return np.stack([np.full_like(low, 0.5), low, 1 - low], axis=1)
+        by_band = np.array([np.full(low.shape, 0.5, np.float32), low, 1 - low])
+        return by_band.transpose(1, 0, 2).take(_BAND_OF_STEP[steps], axis=2)
 
     def record_forecast(self, forecast: Floats) -> None:
         """Keep part of a full forecast that was issued after the last bin, to check it later."""
@@ -55,7 +56,11 @@ class IntervalCalibration(ZoneState):
             self.pending[:, skipped_positions(self.last_bin, bin_number, STEPS)] = 0
         self.last_bin = bin_number
         due = self.pending[:, bin_number % STEPS]
-        low, high, actual = due[..., 0], due[..., 1], to_units(values[:, SETPOINTS])[..., None]
+        low, high, actual = (
+            due[..., 0],
+            due[..., 1],
+            to_units(values[:, SETPOINT_COLUMNS])[..., None],
+        )
         missed = (actual < low) | (actual > high)
         self.tail += LEARNING_RATE * (MISS_RATE - missed) * ((high != 0) & (actual != 0))
         self.tail.clip(*TAIL_LIMITS, out=self.tail)

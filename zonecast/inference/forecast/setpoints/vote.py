@@ -114,8 +114,9 @@ def list_candidates(aligned: AlignedDays, horizon: Horizon, steps: Ints) -> Cand
     levels = aligned.levels, aligned.previous[:, None], OFFSETS_C
     values[..., fixed:] = side_by_side((len(days),), *levels)[:, None]
     known = np.ones(values.shape, np.bool_)
-    known_days = aligned.known_after.take(slots, axis=2).repeat(ways, axis=1)
-    known[..., :DAY_CANDIDATES] = known_days.transpose(0, 2, 1)
+    if not aligned.known_after.all():
+        known_days = aligned.known_after.take(slots, axis=2).repeat(ways, axis=1)
+        known[..., :DAY_CANDIDATES] = known_days.transpose(0, 2, 1)
     return Candidates(
         values, known, horizon.curves[steps], horizon.other_kind[steps].take(_KIND_COLUMN, 1)
     )
@@ -136,7 +137,8 @@ def weigh(candidates: Candidates, terms: Floats) -> Floats:
     """[series, step, candidate], with 1 for each step's heaviest candidate."""
     scores = candidates.curves @ terms[..., :CURVES].transpose(0, 2, 1)
     scores += candidates.other_kind.astype(np.float32) * terms[:, None, :, CURVES].copy()
-    scores[~candidates.known] = -np.inf
+    if not candidates.known.all():
+        scores[~candidates.known] = -np.inf
     scores -= _picked(scores, scores.argmax(axis=2)[..., None])  # far quicker than max
     weights: Floats = np.exp(scores, out=scores)
     return weights

@@ -1,12 +1,10 @@
 """Which setpoint a thermostat works to, when its mode does not say and one of them lies idle."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS, Mode, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Mode, Signal
 from zonecast.timebase import BINS_PER_DAY
 
 HELD_WITHIN_C = 0.5
@@ -71,8 +69,10 @@ class WorkingMode(ZoneState):
         """The bin with the mode that each thermostat works in, for whatever judges its room."""
         values = closed.values.copy()
         either_way = np.isnan(mode) | (mode == _AUTO)
-        values[:, Signal.MODE] = np.where(either_way, self.of(mode, values[:, SETPOINTS]), mode)
-        return replace(closed, values=values)
+        values[:, Signal.MODE] = np.where(
+            either_way, self.of(mode, values[:, SETPOINT_COLUMNS]), mode
+        )
+        return ClosedBin(closed.number, values, closed.applied, closed.advised)
 
 
 def _stated_side(mode: Floats) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from zonecast.bins import ClosedBin, Flags, Floats, Ints, unknown
 from zonecast.inference.calendar import SATURDAY, Calendar, Span
+from zonecast.inference.forecast.arrays import or_zero
 from zonecast.inference.forecast.comfort import TOWARDS_COMFORT, mode_allows
 from zonecast.inference.forecast.thermal.offset import Offset
 from zonecast.inference.forecast.thermal.physics import (
@@ -26,7 +27,7 @@ from zonecast.inference.forecast.thermal.prospects import (
 from zonecast.inference.forecast.thermal.stretches import EndedStretches, Stretches
 from zonecast.inference.forecast.thermal.weights import Weights
 from zonecast.inference.zone_state import ZoneState, stored
-from zonecast.signals import SETPOINTS, Signal
+from zonecast.signals import SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_DAY, BINS_PER_HOUR
 
 TRUSTED_AFTER_HOURS = 6
@@ -90,7 +91,7 @@ class ThermalModel(ZoneState):
         is_shut = ~(values[:, Signal.WINDOW_OPEN] > 0)
         self.offset.observe(room, in_force, is_shut & (occupied != 0))
         offset = self.offset.degrees * TOWARDS_COMFORT
-        self.own, in_force = values[:, SETPOINTS] - offset, in_force - offset
+        self.own, in_force = values[:, SETPOINT_COLUMNS] - offset, in_force - offset
         np.copyto(self.outdoors, outdoors, where=~np.isnan(outdoors))
         self._catch_up_fabric(room)
         self._follow_shortfall(closed)
@@ -112,7 +113,7 @@ class ThermalModel(ZoneState):
         terms[:, Term.PEOPLE] = occupied > 0
         terms[:, POWER] = flat_out * self.power_share[..., period] * TOWARDS_COMFORT
         terms[:, START_UP] = terms[:, POWER] * START_UP_FADES**self.bins_running
-        self.stretches.add(np.nan_to_num(terms, copy=False))
+        self.stretches.add(or_zero(terms))
         self.bins_running = (self.bins_running + 1) * flat_out
         self.fabric -= FABRIC_FOLLOWS * terms[:, Term.FABRIC]
 
@@ -124,11 +125,11 @@ class ThermalModel(ZoneState):
         gains += (loss + weights[:, Term.STEADY_GAIN])[:, None]
         start_up = START_UP_FADES ** (np.arange(steps) + self.bins_running[..., None])
         power = np.maximum(weights[:, POWER, None] + weights[:, START_UP, None] * start_up, 0)
-        power *= self.power_share[..., _periods(span)]
+        power *= self.power_share.take(_periods(span), axis=2)
         memory = memory_of(weights, steps + 1)
         added = response(memory[:, :-1], np.concatenate([gains[:, None], power], axis=1))
 
-        memory = np.broadcast_to(memory[:, None, 1:], (len(weights), 2, steps))
+        memory = memory[:, None, 1:].repeat(2, axis=1)
         fabric_short = ((self.own - self.fabric[:, None]) * TOWARDS_COMFORT)[..., None]
         from_own = fabric_short * (1 - memory) - added[:, :1] * TOWARDS_COMFORT[:, None]
         from_own[~self.is_measured] = np.nan
@@ -142,7 +143,7 @@ class ThermalModel(ZoneState):
         """The room is taken to have been as it is now for any time that it was not read."""
         is_read = ~np.isnan(room)
         left = (1 - FABRIC_FOLLOWS) ** (self.last_bin - self.last_read - 1)
-        np.copyto(self.fabric, room + np.nan_to_num(self.fabric - room) * left, where=is_read)
+        np.copyto(self.fabric, room + or_zero(self.fabric - room) * left, where=is_read)
         self.last_read[is_read] = self.last_bin
 
     def _follow_shortfall(self, closed: ClosedBin) -> None:
@@ -150,7 +151,7 @@ class ThermalModel(ZoneState):
         measured = (self.own - closed.values[:, Signal.TEMPERATURE, None]) * TOWARDS_COMFORT
         self.is_measured = ~np.isnan(measured)
         setbacks = np.array([closed.applied, closed.advised])
-        depths = (closed.values[:, SETPOINTS] - setbacks) * TOWARDS_COMFORT
+        depths = (closed.values[:, SETPOINT_COLUMNS] - setbacks) * TOWARDS_COMFORT
         depth = np.fmax.reduce(depths, initial=0)
         guess = depth.clip(
             self.shortfall - CAUTIOUS_RECOVERY * BIN_HOURS,

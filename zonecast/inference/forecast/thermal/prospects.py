@@ -1,10 +1,12 @@
 """Where each room's temperature may go, in °C short of its occupant's setpoints."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from zonecast.bins import Floats, Ints
+from zonecast.inference.forecast.rows import side_by_side
 from zonecast.inference.forecast.thermal.physics import BIN_HOURS
 from zonecast.timebase import BINS_PER_HOUR
 
@@ -14,8 +16,11 @@ USUAL_DEPTH_C, RECOVERED_C = 3, 0.3
 SLOWEST_RATE = 0.1
 
 
+@cache
 def hours_ahead(steps: int) -> Floats:
-    return np.arange(1, steps + 1, dtype=np.float32) * BIN_HOURS
+    hours = np.arange(1, steps + 1, dtype=np.float32) * BIN_HOURS
+    hours.flags.writeable = False
+    return hours
 
 
 class Prospects(NamedTuple):
@@ -45,7 +50,7 @@ class Prospects(NamedTuple):
         depth = depths[:, None]
         learned = self.recovering[:, None, :-1] + depth * self.memory[:, None, :-1]
         recovery = _cautious(learned, depth, self.trust[:, None, None])
-        return np.concatenate([np.broadcast_to(depth, (*recovery.shape[:2], 1)), recovery], axis=2)
+        return side_by_side(recovery.shape[:2], depth, recovery)
 
     def recovery_rates(self) -> Floats:
         """The mean °C an hour of a usual recovery, as far as it gets."""

@@ -85,6 +85,8 @@ class Writable(msgspec.Struct, frozen=True, omit_defaults=True):
     def fitted(self, setback_c: float, own_c: float) -> float:
         """The nearest value that the device can hold, from the setback towards the own setpoint."""
         wanted, own = self.number(setback_c), self.number(own_c)
+        if wanted == own:  # no setback, though the own setpoint may lie just beside a step
+            return own_c
         step = self.step or _USUAL_STEPS[self.unit]
         if wanted < own:
             wanted = max(wanted, -inf if self.lowest is None else self.lowest)

@@ -1,7 +1,7 @@
 """Finds the setpoint behind each of a zone's channels, and how to write it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from math import isinf
 from typing import NamedTuple
 
@@ -69,32 +69,32 @@ class Setpoints:
 
     def at(self, link: str, address: str) -> list[ServedSetpoint]:
         """What the zones take from a device, or from a plain topic."""
-        of_devices = (
-            _served_by(device, channel)
-            for device in self._devices(link, address)
-            for channel in device.channels
-            if channel.signal in SETPOINTS
-        )
-        return [*map(self._as_now, self._rows_at.get((link, address), ())), *of_devices]
+        served = [self._as_now(row) for row in self._rows_at.get((link, address), ())]
+        for device in self._devices(link, address):
+            served += (_served_by(device, c) for c in device.channels if c.signal in SETPOINTS)
+        return served
 
     def behind(self, channel: Channel) -> SetpointId | None:
         if served := self._rows.get(channel):
-            return self._as_now(served).id if self._dials else served.id
+            return self._as_now(served).id
         devices = self._devices(channel.link, channel.device)
         return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
 
     def is_listed(self, setpoint: SetpointId) -> bool:
         """A device's row lists the setpoints of all its modes."""
-        if any(each.id == setpoint for each in self._rows_at.get(setpoint[:2], ())):
-            return True
+        for row in self._rows_at.get(setpoint[:2], ()):
+            if row.id == setpoint:
+                return True
         return any(each.point.dialect for each in self.at(*setpoint[:2]))
 
     def is_absent(self, setpoint: SetpointId) -> bool:
-        return any(device.status == "removed" for device in self._devices(*setpoint[:2]))
+        return "removed" in [device.status for device in self._devices(*setpoint[:2])]
 
     def is_replaced(self, writable: Writable) -> bool:
+        if not writable.identity:
+            return False
         identities = {device.identity for device in self._devices(*writable.id[:2])} - {""}
-        return bool(writable.identity and identities) and writable.identity not in identities
+        return bool(identities) and writable.identity not in identities
 
     def writable(self, setpoint: SetpointId, point: Point) -> Writable | None:
         """None if it has not been heard. Raises `UnwritableError` if it must not be set back."""
@@ -117,12 +117,12 @@ class Setpoints:
 
     def _as_now(self, served: ServedSetpoint) -> ServedSetpoint:
         """A single dial serves only the side that is in force."""
-        dial = self._dials.get(served.channel)
+        dial = self._dials.get(served.channel) if self._dials else None
         return served._replace(id=None) if dial and dial.in_force != served.channel else served
 
-    def _devices(self, link: str, address: str) -> Iterator[Device]:
+    def _devices(self, link: str, address: str) -> list[Device]:
         dialects = self._dialects.get(link, {}).values()
-        return (device for dialect in dialects if (device := dialect.devices.get(address)))
+        return [dialect.devices[address] for dialect in dialects if address in dialect.devices]
 
 
 def _served_by(device: Device, channel: Channel) -> ServedSetpoint:

@@ -1,6 +1,6 @@
 """How each device is doing at this moment, and the alarms that follow from it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from math import isnan
 
 from zonecast.inference.live.open_bin import SITE, OpenBin
@@ -21,9 +21,7 @@ from zonecast.signals import SETPOINTS, Signal
 
 def device_alarms(open_bin: OpenBin, zone: int, of_tick: Values) -> Values:
     """`of_tick` are the last tick's flags, since some alarms take closed bins to raise."""
-    raised = {
-        alarm for device in open_bin.devices_in(zone) for alarm in _alarms(open_bin, device, zone)
-    }
+    raised = _alarms(open_bin, open_bin.devices_in(zone), zone)
     return {
         DEVICE_SILENT: DEVICE_SILENT in raised,
         LOW_BATTERY: LOW_BATTERY in raised,
@@ -55,7 +53,7 @@ def zone_now(open_bin: OpenBin, zone: int) -> ZoneNow:
         [
             _status(open_bin, device, zone)
             for device in open_bin.devices_in(zone)
-            if open_bin.is_cut_off(device) or any(_alarms(open_bin, device, zone))
+            if open_bin.is_cut_off(device) or _alarms(open_bin, [device], zone)
         ],
     )
 
@@ -76,21 +74,26 @@ def _status(open_bin: OpenBin, device: TrackedDevice, zone: int) -> DeviceStatus
         int(device.silence.last_heard * 1000) if device.silence else None,
         {track.signal.key: shown(track.value) for track in tracks},
         {t.signal.key: t.applied for t in tracks if t.applied is not None and not isnan(t.value)},
-        list(dict.fromkeys(_alarms(open_bin, device, zone))),
+        list(dict.fromkeys(_alarms(open_bin, [device], zone))),
         {track.signal.key: track.fault for track in tracks if track.fault},
     )
 
 
-def _alarms(open_bin: OpenBin, device: TrackedDevice, zone: int) -> Iterator[str]:
-    if _is_site_sensor_silent(open_bin, device) if zone == SITE else open_bin.is_lost(device):
-        yield DEVICE_SILENT
-    for track in _tracks_in(device, zone):
-        if track.is_low:
-            yield LOW_BATTERY
-        if track.fault:
-            yield DEVICE_SILENT
-        if track.sensor and track.sensor.stuck:
-            yield SENSOR_STUCK
+def _alarms(open_bin: OpenBin, devices: Iterable[TrackedDevice], zone: int) -> list[str]:
+    alarms = []
+    for device in devices:
+        if _is_site_sensor_silent(open_bin, device) if zone == SITE else open_bin.is_lost(device):
+            alarms.append(DEVICE_SILENT)
+        for track in device.tracks:
+            if track.zone != zone:
+                continue
+            if track.is_low:
+                alarms.append(LOW_BATTERY)
+            if track.fault:
+                alarms.append(DEVICE_SILENT)
+            if track.sensor and track.sensor.stuck:
+                alarms.append(SENSOR_STUCK)
+    return alarms
 
 
 def _tracks_in(device: TrackedDevice, zone: int) -> list[Track]:

@@ -11,7 +11,7 @@ from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, Dial, Setback
 from zonecast.inference.live.tracks import EVENTFUL, Change, Track, TrackedDevice, combine
 from zonecast.inference.presence.sensors import PresenceSensor, Sensed
 from zonecast.readings import NEWS_S, OUT_OF_ORDER, Channel, Liveness, Reading, Rejected
-from zonecast.signals import FROM_THE_SITE, PRESENCE, SETPOINTS, Signal
+from zonecast.signals import FROM_THE_SITE, PRESENCE, SETPOINTS, SIGNAL_KEYS, Signal
 from zonecast.timebase import BIN_S
 
 SITE = -1
@@ -173,15 +173,16 @@ class OpenBin:
         return self._tracks.get(channel) or self._add_track(channel)
 
     def current(self, zone: int, signal: Signal) -> float:
-        value = combine(signal, [track.value for track in self._tracks_of(zone, signal)])
-        if signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE and isnan(value):
+        tracks = self._groups[zone].get(signal)
+        value = combine(signal, [track.value for track in tracks]) if tracks else nan
+        if isnan(value) and signal is Signal.OUTDOOR_TEMPERATURE and zone != SITE:
             return self.current(SITE, signal)
         return value
 
     def applied(self, zone: int, setpoint: Signal) -> float | None:
         """What the zone's thermostats show, if any of them shows a setback."""
         known = [each for each in self._tracks_of(zone, setpoint) if not isnan(each.value)]
-        if all(each.applied is None for each in known):
+        if not [each for each in known if each.applied is not None]:
             return None
         return combine(setpoint, [t.value if t.applied is None else t.applied for t in known])
 
@@ -193,7 +194,10 @@ class OpenBin:
     def own_setpoint(self, zone: int, setpoint: Signal) -> float:
         """Unknown if the zone's thermostats disagree: no one setback or restore would suit all."""
         own, tracks = self.current(zone, setpoint), self._tracks_of(zone, setpoint)
-        return nan if any(abs(track.value - own) > ROUNDED_SETPOINT_C for track in tracks) else own
+        for track in tracks:
+            if abs(track.value - own) > ROUNDED_SETPOINT_C:
+                return nan
+        return own
 
     def gives_no_reading(self, zone: int, signal: Signal) -> bool:
         return any(track.fault for track in self._tracks_of(zone, signal))
@@ -227,7 +231,7 @@ class OpenBin:
 
     def devices_in(self, zone: int) -> list[TrackedDevice]:
         groups = self._groups[zone].values()
-        return list(dict.fromkeys(track.device for tracks in groups for track in tracks))
+        return list({track.device: None for tracks in groups for track in tracks})
 
     def is_cut_off(self, device: TrackedDevice) -> bool:
         """Whether its controller or its link is down."""
@@ -400,10 +404,9 @@ class OpenBin:
         return zones if before[0] == is_cut_off else zones | {SITE}
 
     def _close_zone(self, zone: int, end: float) -> list[float]:
-        values = [nan] * len(Signal)
+        values = [nan] * len(SIGNAL_KEYS)
         for signal, tracks in self._groups[zone].items():
-            closed = [track.close(end) for track in tracks]
-            values[signal] = closed[0] if len(closed) == 1 else combine(signal, closed)
+            values[signal] = combine(signal, [track.close(end) for track in tracks])
         return values
 
     def _expire(self, now: float) -> None:

@@ -233,6 +233,8 @@ class Track(msgspec.Struct, eq=False):
 
 def combine(signal: Signal, values: list[float]) -> float:
     """One value for a zone from those of its sensors. Modes come newest first."""
+    if len(values) == 1:
+        return values[0]
     if signal in PRESENCE:
         return of_all_sensors(values)
     known = [value for value in values if not isnan(value)]

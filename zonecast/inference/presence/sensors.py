@@ -141,10 +141,12 @@ def sees_someone(sensors: Sequence[Sensed]) -> bool:
 
 def doubt_about(sensors: Sequence[Sensed], now: float) -> Abstention:
     """Why a zone's sensors cannot be trusted to say that it is empty, if they cannot."""
-    if any(each.sensor.stuck for each in sensors):
-        return Abstention.SENSOR_STUCK
+    only_motion = True
+    for each in sensors:
+        if each.sensor.stuck:
+            return Abstention.SENSOR_STUCK
+        only_motion &= each.sensor.is_motion
     presence = of_all_sensors([each.value for each in sensors])
-    only_motion = all(each.sensor.is_motion for each in sensors)
     was_blind = only_motion and any(may_have_missed_motion(now - s.heard_since) for s in sensors)
     if isnan(presence) or (presence == 0 and was_blind):
         return Abstention.SENSOR_SILENT

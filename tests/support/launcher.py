@@ -7,7 +7,7 @@ the wall clock and the monotonic clock alike, and seconds by which only the wall
 import mmap
 import sys
 import time
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +19,8 @@ with Path(sys.argv[1]).open("r+b") as file:
     offsets = memoryview(mmap.mmap(file.fileno(), 16)).cast("d")
 real_time = time.time
 time.time = lambda: real_time() + offsets[PASSED] + offsets[STEPPED]
+with suppress(SystemExit), redirect_stdout(None):
+    main(["--version"])  # it sets what numpy reads as the clock's import loads it
 with suppress(ImportError):  # release 0.1.0 reads no monotonic clock
     from zonecast.gateway.runtime import clock
 

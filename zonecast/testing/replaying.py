@@ -95,7 +95,7 @@ def play(
 ) -> SteppedSite:
     """Like `replay`, but keep nothing: each message goes to `on_publish` as it is published.
 
-    The site that it returns can be looked at, but not moved on.
+    The site that it returns has its last advice and counts, but no report, and cannot move on.
     """
     settings, points = read_site(site)
     timezone = settings.site.timezone
@@ -114,6 +114,7 @@ def play(
             first.time,
             history,
             on_publish=on_publish,
+            reports=False,
             second_core=stack if _is_worth_a_process(recording) else None,
         )
         receive = stepped.receive

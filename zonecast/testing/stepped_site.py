@@ -57,6 +57,7 @@ class SteppedSite:
         history: "AnyPath | BuildingHistory | None" = None,
         *,
         on_publish: Callable[[Message], None] | None = None,
+        reports: bool = True,
         second_core: ExitStack | None = None,
     ) -> None:
         """Learn from the part of `history` before `start`, and issue the first advice.
@@ -75,7 +76,8 @@ class SteppedSite:
         core = second_core and second_core.enter_context(
             copied_to_second_core(self._forecaster.setpoints)
         )
-        self._tally = PeriodTally(ReportSubject.of_site(settings, points, self.zones))
+        subject = ReportSubject.of_site(settings, points, self.zones)
+        self._tally = PeriodTally(subject) if reports else None
         self._calendars = CalendarFiles(settings)
         self._local_broker = LocalBroker(settings, self._retain)
         for zone in self.zones:
@@ -128,6 +130,7 @@ class SteppedSite:
 
     def report(self) -> dict[str, Any]:
         """What `zonecast report --json` would say of the bins closed since `start`."""
+        assert self._tally, "it was made without `reports`"
         return PeriodReport.of(self._tally).figures
 
     def _seconds(self, time: Time | float) -> float:
@@ -159,7 +162,7 @@ class SteppedSite:
             self._advisor.set_bookings(address, events, self._pipeline.now)
         while tick := self._pipeline.next_tick():
             result = self._forecaster.run_tick(tick)
-            if tick.closed:
+            if tick.closed and self._tally:
                 self._tally.add(tick.closed.number, tick.closed.columns())
             for _ in self._pipeline.publish_tick(result, self._gateway_values):
                 pass

@@ -162,7 +162,7 @@ class Forecaster(ZoneState):
         latest.applied[:] = self.last_applied
         self.pass_to(tick.issued_bin - 1)
         scores, site_scores = published_scores(self.scorecard)
-        zones = self._zone_results(self._issue(STEPS), latest, scores)
+        zones = self._issue_to_zones(latest, scores)
         return TickResult(tick.issued_at, zones, latest.number, site_scores)
 
     def catch_up(
@@ -248,6 +248,8 @@ class Forecaster(ZoneState):
         # A sensor can lose someone who lies still, so only a window's stricter test will do.
         allowed[:, 0] &= proposed[:, 0] | ~self.policy.sleep.overnight(issued_bin, 1)[:, 0]
         allowed[:, 0] &= ~(self.occupied > 0)
+        threshold, has_sleeper = self.policy.threshold, self._has_sleeper()
+        load_kw = self.empty_load.forecast(issued_bin, steps)
         setpoints = self._model_setpoints(steps, is_wanted=full_tick or near_setpoints)
         if full_tick:
             self.scorecard.record_forecast(modelled, setpoints[:, :, VALUE])
@@ -259,11 +261,11 @@ class Forecaster(ZoneState):
             empty,
             proposed,
             abstention,
-            self.policy.threshold,
-            self.empty_load.forecast(issued_bin, steps),
+            threshold,
+            load_kw,
             self.scorecard.on_baseline.copy(),
             allowed,
-            self._has_sleeper(),
+            has_sleeper,
         )
 
     def abstention(self, *, lasting: bool = False) -> Ints:
@@ -310,21 +312,20 @@ class Forecaster(ZoneState):
         self.recent.record(self._outlook)
         return self._outlook
 
-    def _zone_results(
-        self, outlook: Outlook, latest: ClosedBin, scores: list[Values]
-    ) -> list[ZoneResult]:
+    def _issue_to_zones(self, latest: ClosedBin, scores: list[Values]) -> list[ZoneResult]:
+        """What needs no forecast comes first, since one may be under way on another core."""
         abstentions = [Abstention(each) for each in self.abstention(lasting=True).tolist()]
-        plans = self.planner.zone_plans(outlook)
-        rounded = rounded_forecasts(outlook.p_occupied, outlook.setpoints)
-        was_occupied, empty_since = (
-            (self.occupied > 0).tolist(),
-            self._attendance.empty_since.tolist(),
-        )
-        flags = zone_flags(self.alarms, self.presence.needs_a_look, outlook.on_baseline)
+        was_occupied = (self.occupied > 0).tolist()
+        empty_since = self._attendance.empty_since.tolist()
+        flags = zone_flags(self.alarms, self.presence.needs_a_look, self.scorecard.on_baseline)
         readings = zone_readings(latest)
         co2 = self.presence.co2
         ceilings, vetoes = co2.reading_ceilings().tolist(), co2.vetoes.tolist()
         last_own, programmes = self.scorecard.held.tolist(), self.presence.signs.programmes()
+        survey = self.planner.survey()
+        outlook = self._issue(STEPS)
+        plans = self.planner.zone_plans(outlook, survey)
+        rounded = rounded_forecasts(outlook.p_occupied, outlook.setpoints)
         return [
             ZoneResult(
                 issued_bin=outlook.issued_bin,

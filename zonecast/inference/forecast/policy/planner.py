@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil, inf, nan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,15 @@ class Plan:
     """°C from the own setpoints."""
     may_coast: Flags
     due_step: Ints
+
+
+class RoomSurvey(NamedTuple):
+    """What the rooms may do after the last bin, whatever the forecast."""
+
+    prospects: list[Prospects]
+    """For each of `chunks`."""
+    figures: Floats
+    """[shortfall, drift or recovery rate, zone, target]"""
 
 
 class Planner(ZoneState):
@@ -147,11 +156,14 @@ class Planner(ZoneState):
         held: Floats = self.own - plan.depths * TOWARDS_COMFORT * ~is_held_back[:, None]
         return held
 
-    def zone_plans(self, outlook: Outlook) -> list[ZonePlan]:
+    def survey(self) -> RoomSurvey:
         rooms = list(self._prospects())
-        plan = self._plan(outlook, rooms)
         figures = [np.array([each.now, each.drift(), each.recovery_rates()]) for each in rooms]
-        shortfall, drift, rates = np.concatenate(figures, axis=1).tolist()
+        return RoomSurvey(rooms, np.concatenate(figures, axis=1))
+
+    def zone_plans(self, outlook: Outlook, survey: RoomSurvey) -> list[ZonePlan]:
+        plan = self._plan(outlook, survey.prospects)
+        shortfall, drift, rates = survey.figures.tolist()
         columns = (plan.depths, plan.may_coast, plan.due_step, self._lead, self.dry_range)
         listed = (column.tolist() for column in (*columns, outlook.has_sleeper))
         return list(map(ZonePlan, *listed, shortfall, drift, rates, self.thermal.trust.tolist()))

@@ -43,9 +43,9 @@ class ControlStore:
 
     def entries_of(self, zone: str, count: int) -> list[bytes]:
         """The newest first."""
-        rows = self._read(
-            "SELECT entry FROM audit WHERE zone = ? ORDER BY id DESC LIMIT ?", zone, count
-        )
+        newest = "SELECT id FROM audit WHERE zone = ? ORDER BY id DESC LIMIT ?"  # from the index
+        query = f"SELECT entry FROM audit WHERE id IN ({newest}) ORDER BY id DESC"
+        rows = self._read(query, zone, count)
         return [entry for (entry,) in rows]
 
     def save(

@@ -208,10 +208,11 @@ OUTBOX_MIGRATIONS: tuple[Migration, ...] = (
     """,
 )
 
+# The index is in the order of the log. One by zone would take a page to the disk for each zone.
 CONTROL_MIGRATIONS: tuple[Migration, ...] = (
     """
     CREATE TABLE holds (key BLOB PRIMARY KEY, record BLOB);
     CREATE TABLE audit (id INTEGER PRIMARY KEY, time INTEGER, zone TEXT, entry BLOB);
-    CREATE INDEX audit_by_zone ON audit (zone)
+    CREATE INDEX audit_zones ON audit (id, zone)
     """,
 )

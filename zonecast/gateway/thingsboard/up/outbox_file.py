@@ -28,7 +28,7 @@ _DICTIONARY = (
     b'"worthwhile":true,"setback_from":,"setback_to":null,"restore_from":,"restore_to":null,'
     b'"expected_conflict":0.0,"overlap_kwh":null}],"predicted_from":,"predicted_to":,"p_occupied":0.'
 )
-_SPARE_PAGES = 2000
+_SPARE_BYTES = 8 * 10**6
 
 
 @dataclass(slots=True, eq=False)
@@ -82,11 +82,7 @@ class OutboxFile:
         """Make all changes or none. Return how many old rows made way for the new ones."""
         try:
             with self._database as database:
-                count = self.count + len(added)
-                count -= database.execute(
-                    "DELETE FROM queue WHERE id IN (SELECT value FROM json_each(?))",
-                    [_json(list(removed))],
-                ).rowcount
+                count = self.count + len(added) - self._delete(list(removed))
                 database.executemany(
                     "INSERT INTO queue VALUES (?, ?, ?, ?, ?, ?)", map(_packed, added)
                 )
@@ -128,6 +124,14 @@ class OutboxFile:
             self.count = self._count()
         return [ZoneErasure(*erasure) for _, *erasure in found]
 
+    def _delete(self, ids: list[int]) -> int:
+        run, listed = self._database.execute, "(SELECT value FROM json_each(?))"
+        if not ids:
+            return 0
+        if run(f"SELECT 1 FROM queue WHERE id NOT IN {listed} LIMIT 1", [_json(ids)]).fetchall():
+            return run(f"DELETE FROM queue WHERE id IN {listed}", [_json(ids)]).rowcount
+        return run("DELETE FROM queue").rowcount  # which frees the pages without writing them
+
     def _set_aside(self, row: OutboxRow, cause: str) -> None:
         newest = self._database.execute(
             "INSERT INTO set_aside VALUES (NULL, ?, ?, ?, ?)",
@@ -148,7 +152,8 @@ class OutboxFile:
     def _release_space(self) -> None:
         """Only once a backlog is gone: until then, shrinking the file would move its rows."""
         spare = self._number("PRAGMA freelist_count")
-        if spare > _SPARE_PAGES and spare > 0.9 * self._number("PRAGMA page_count"):
+        is_much = spare * self._number("PRAGMA page_size") > _SPARE_BYTES
+        if is_much and spare > 0.9 * self._number("PRAGMA page_count"):
             with suppress(sqlite3.OperationalError):
                 self._database.executescript("PRAGMA incremental_vacuum")
 

@@ -153,8 +153,10 @@ class ModelledSite:
         if self.site:
             with self._disk():
                 await self.site.keep_up()
-                if save or self.site.needs_saving():
+                if save:
                     await self.site.save()
+                elif self.site.needs_saving():
+                    await self.site.save_news()
                 await self.site.follow_commands()
 
     async def wait(self, seconds):

@@ -22,7 +22,7 @@ from zonecast.gateway.state.packed_history import PackedHistory
 from zonecast.gateway.state.store import Store, StoredHistory, stored_wins
 from zonecast.gateway.state.timeline import StepBack
 from zonecast.gateway.state.waiting_bins import WaitingBins
-from zonecast.inference.checkpoint import Checkpoint
+from zonecast.inference.checkpoint import Checkpoint, SavedAdvisor
 from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
@@ -57,8 +57,8 @@ class DiskWorker:
         self._generation: int | None = _UNREAD
         self._snapshot_bin = 0
         self._relearned = np.zeros(0, np.int64)
-        self._journalled: int | None = None
-        """Records saved since the last whole checkpoint; None if the journal may lack some."""
+        self.has_every_save = False
+        """If not, the next checkpoint must be whole."""
 
     @property
     def bins_dropped(self) -> int:
@@ -148,24 +148,21 @@ class DiskWorker:
             return not self.cannot_write and self._opened().generation() != self._generation
         return False
 
-    def wants_all_of(self, device_count: int) -> bool:
-        """Whether the next checkpoint must be whole, or would be smaller than the changes are."""
-        return self._journalled is None or self._journalled >= device_count
-
     def save(self, checkpoint: Checkpoint, waiting: Sequence[ClosedBin], *, is_whole: bool) -> None:
         """`waiting` are bins that await their tick, and which the checkpoint no longer holds."""
         self.store_bins(waiting)
-        journalled, self._journalled = self._journalled, None
+        had_every_save, self.has_every_save = self.has_every_save, False
         with self._guard():
             self._opened().write_checkpoint(checkpoint, is_whole=is_whole)
-            self.cannot_write = False
-            if is_whole:
-                self._journalled = 0
-            elif journalled is not None:
-                saved = checkpoint.advisor
-                self._journalled = journalled + len(saved.devices) + len(saved.zones)
-        if self._store and shuts_others_out(self._store.database):
-            self.close()  # commands can have it until the next save
+            self.cannot_write, self.has_every_save = False, is_whole or had_every_save
+        self._let_others_in()
+
+    def add_to_save(self, some_zones: SavedAdvisor) -> None:
+        had_every_save, self.has_every_save = self.has_every_save, False
+        with self._guard():
+            self._opened().add_to_checkpoint(some_zones)
+            self.has_every_save = had_every_save
+        self._let_others_in()
 
     def wants_snapshot(self, last_bin: int, *, always: bool = False) -> bool:
         least_bins = 1 if always else SNAPSHOT_EVERY
@@ -229,6 +226,10 @@ class DiskWorker:
                 self._store = Store(self._state_dir)
         return self._store
 
+    def _let_others_in(self) -> None:
+        if self._store and shuts_others_out(self._store.database):
+            self.close()  # commands can have it until the next save
+
     def _check_anew(self) -> None:
         self.close()
         self._is_checked = self._is_suspect = True
@@ -239,7 +240,7 @@ class DiskWorker:
         if not (found := store.records.damaged(only_uncounted=True) - self.damaged):
             return
         self.damaged |= found
-        self._journalled, self._snapshot_bin = None, 0
+        self.has_every_save, self._snapshot_bin = False, 0
         for record in sorted(found):
             log.error("record_damaged", table=record.kind, key=record.key)
         if any(record.kind == "file" for record in found):

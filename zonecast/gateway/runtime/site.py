@@ -22,6 +22,7 @@ from zonecast.gateway.runtime.clock import Clock, ClockState, SiteClock
 from zonecast.gateway.runtime.continuity import ZoneContinuity
 from zonecast.gateway.runtime.forecast_worker import blank_day
 from zonecast.gateway.runtime.health import SiteHealth
+from zonecast.gateway.runtime.last_save import LastSave
 from zonecast.gateway.runtime.outputs import SiteOutputs
 from zonecast.gateway.runtime.pipeline import Pipeline
 from zonecast.gateway.runtime.readout import SiteReadout
@@ -29,6 +30,7 @@ from zonecast.gateway.runtime.reports import SiteReports
 from zonecast.gateway.runtime.workers import PendingLoad, Workers
 from zonecast.gateway.state.model_store import ModelStore
 from zonecast.gateway.view import ReportRequest
+from zonecast.inference.checkpoint import SavedAdvisor
 from zonecast.inference.live.declared import ENDED_BY
 from zonecast.inference.periods import Booking
 from zonecast.inference.publication import (
@@ -72,8 +74,8 @@ class RunningSite(SiteReadout):
         self._reports.has_readers = bool(settings.thingsboard)
         self._turn, self._saving = asyncio.Lock(), asyncio.Lock()
         self._woken = asyncio.Event()
-        self._saved_setbacks: set[str] | None = None
-        """The zones that were set back at the last save; None until this pipeline has had one."""
+        self._last_save: LastSave | None = None
+        """None until this pipeline has had one."""
         self._must_plan = self._stopped = self._has_unsaved_tick = False
 
         saved = self._disk.read_checkpoint(Router(()).load)
@@ -209,7 +211,7 @@ class RunningSite(SiteReadout):
 
     def has_unsaved_setback(self) -> bool:
         """Whether one has begun or ended: a restart must know its echo, or who ended it."""
-        return self._advisor.zones_set_back() != self._saved_setbacks
+        return not self._last_save or self._advisor.zones_set_back() != self._last_save.set_back
 
     async def save(self, *, is_last: bool = False) -> None:
         """Return when all so far is on disk, or was refused. Only the last save need be exact."""
@@ -220,6 +222,18 @@ class RunningSite(SiteReadout):
             async with self._turn:
                 written = self._begin_save(is_last=is_last)
             await written
+
+    async def save_news(self) -> bool:
+        """Save what `needs_saving`, and say whether that took a save of everything."""
+        async with self._saving:
+            async with self._turn:
+                addition = self._setbacks_alone()
+                written = addition and self._workers.on_disk(self._disk.add_to_save, addition)
+            if written:
+                await written
+                return False
+        await self.save()
+        return True
 
     def stop_listening(self) -> None:
         """The links are about to close, which is no reason to withdraw advice."""
@@ -319,8 +333,6 @@ class RunningSite(SiteReadout):
         if publication.kind is PublicationKind.READINGS and self._clock.state is ClockState.BEHIND:
             return
         self._outputs.publish(publication, self._advisor)
-        if self._control.controller.is_active:
-            self._control.wake()
         if publication.values.get(ENDED_BY):  # stored at once, or a power cut would revive it
             self.wake()
 
@@ -361,14 +373,22 @@ class RunningSite(SiteReadout):
             await self._workers.compute(give_back_memory)
 
     def _begin_save(self, *, is_last: bool) -> asyncio.Future[None]:
-        """Save the devices that changed, or all of them."""
-        is_first = self._saved_setbacks is None
-        is_whole = is_first or is_last or self._disk.wants_all_of(self._advisor.device_count)
+        """Save the devices that changed, or all of them, as after a tick, which changes most."""
+        is_whole = is_last or not self._can_save_changes()
         checkpoint = self._pipeline.checkpoint(changed_only=not is_whole, exact=is_last)
         checkpoint.advisor.sessions = self._links.save()
-        self._saved_setbacks, self._has_unsaved_tick = self._advisor.zones_set_back(), False
+        self._last_save = LastSave(checkpoint, self._advisor.zones_set_back())
+        self._has_unsaved_tick = False
         waiting = self._pipeline.waiting_bins()
         return self._workers.on_disk(self._disk.save, checkpoint, waiting, is_whole=is_whole)
+
+    def _can_save_changes(self) -> bool:
+        return bool(self._last_save) and self._disk.has_every_save and not self._has_unsaved_tick
+
+    def _setbacks_alone(self) -> SavedAdvisor | None:
+        if self._last_save and self._can_save_changes() and not self._continuity.needs_saving():
+            return self._last_save.addition(self._pipeline)
+        return None
 
     async def _begin_load(self) -> PendingLoad:
         """Ask for what has been learned, for the points list and bundle now in force."""
@@ -425,7 +445,7 @@ class RunningSite(SiteReadout):
     def _replace_pipeline(self, settings: Settings, points: Sequence[Point], now: float) -> None:
         earlier = self._pipeline.checkpoint()
         self._pipeline = self._pipeline.successor(settings, points, now)
-        self._saved_setbacks = None
+        self._last_save = None
         self._links.set_router(self._pipeline.router)
         self._outputs.follow(settings)
         self._calendars.follow(settings)

@@ -1,9 +1,10 @@
 """How arrays and records are packed for the state store, and the checksum of a row."""
 
 import bz2
+import lzma
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from math import ceil, prod
 from typing import Any, TypeVar
@@ -15,7 +16,9 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 _PackedArray = tuple[str, tuple[int, ...], list[memoryview]]
 _PIECE = 2**16
-_BZIP2 = b"BZh"
+_XZ, _BZIP2 = b"\xfd7z", b"BZh"
+_QUICK_LZMA = [{"id": lzma.FILTER_LZMA2, "preset": 1, "dict_size": 2**16, "lc": 0, "pb": 0}]
+_DECOMPRESS: dict[bytes, Callable[[bytes], bytes]] = {_XZ: lzma.decompress, _BZIP2: bz2.decompress}
 _NUMBER_TYPE = re.compile("[<|][biuf][1248]")
 
 
@@ -38,20 +41,22 @@ def pack(record: object) -> bytes:
 
 
 def pack_tightly(record: object) -> bytes:
-    """For what is written all day: half the bytes of `pack`, for nine times its CPU."""
-    return bz2.compress(msgspec.msgpack.encode(record), 1)
+    """For what is written all day: half the bytes of `pack`, for four times its CPU."""
+    return lzma.compress(
+        msgspec.msgpack.encode(record), check=lzma.CHECK_CRC32, filters=_QUICK_LZMA
+    )
 
 
 def unpack(blob: bytes, kind: type[T]) -> T:
-    """It takes what `pack` or `pack_tightly` made."""
+    """It takes what `pack` or `pack_tightly` made, which was bzip2 in earlier versions."""
     with as_damage():
-        decompress = bz2.decompress if blob[: len(_BZIP2)] == _BZIP2 else zlib.decompress
+        decompress = _DECOMPRESS.get(blob[: len(_XZ)], zlib.decompress)
         return msgspec.msgpack.decode(decompress(blob), type=kind)
 
 
 def pack_array(array: NDArray[Any]) -> bytes:
     """Compress in pieces, so that a large array is never copied whole."""
-    pieces = [zlib.compress(piece.T.tobytes(), 1) for piece in _pieces(array)]
+    pieces = [zlib.compress(piece.T.tobytes(), 4) for piece in _pieces(array)]
     return msgspec.msgpack.encode((array.dtype.str, array.shape, pieces))
 
 
@@ -97,6 +102,13 @@ def _pieces(array: NDArray[Any]) -> Iterator[NDArray[np.uint8]]:
 def as_damage() -> Iterator[None]:
     try:
         yield
-    except (zlib.error, OSError, msgspec.DecodeError, TypeError, ValueError) as error:
+    except (
+        zlib.error,
+        lzma.LZMAError,
+        OSError,
+        msgspec.DecodeError,
+        TypeError,
+        ValueError,
+    ) as error:
         # The OSError is bz2's: nothing here touches the disk.
         raise DamagedRecordError(str(error)) from error

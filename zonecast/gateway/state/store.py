@@ -17,13 +17,13 @@ from zonecast.gateway.state.codec import (
     as_damage,
     pack,
     pack_array,
-    pack_tightly,
     unpack,
     unpack_array,
 )
 from zonecast.gateway.state.damage.records import CHECKPOINT_HAS_GAP, Records
 from zonecast.gateway.state.database import Migration, open_database
 from zonecast.gateway.state.folder import STATE_FILE
+from zonecast.gateway.state.journal import Journal
 from zonecast.gateway.state.migrations import MIGRATIONS
 from zonecast.gateway.state.timeline import Timeline, last_bin_before_leap
 from zonecast.gateway.state.zone_register import ZoneRegister
@@ -93,6 +93,7 @@ class Store:
         self.records = Records(self.database)
         self.zones = ZoneRegister(self.database)
         self.timeline = Timeline(self.database)
+        self._journal = Journal(self.database, self.records)
 
     def __enter__(self) -> Self:
         return self
@@ -208,13 +209,8 @@ class Store:
                 check_router(router := unpack(blob, bytes))
             return router
 
-        saves = self.records.read(
-            "journal", "ORDER BY id", decode=lambda _, blob: unpack(blob, SavedAdvisor)
-        )
-        if not saves:
+        if (latest := self._journal.read()) is None:
             return None
-        latest = saves[-1]
-        latest.devices = [device for save in saves for device in save.devices]
         return Checkpoint(latest, self.fact("router", router_in) or b"", self.checkpoint_roster())
 
     def checkpoint_roster(self) -> Roster:
@@ -224,7 +220,7 @@ class Store:
     def checkpoint_has_gap(self) -> bool:
         """Whether a save is missing from it, and so perhaps an arrival."""
         is_found = any(record.kind == "journal" for record in self.records.found)
-        return is_found or bool(self.fact(CHECKPOINT_HAS_GAP))
+        return is_found or self._journal.has_gap or bool(self.fact(CHECKPOINT_HAS_GAP))
 
     def mark_checkpoint_gap(self) -> None:
         with self.transaction():
@@ -233,12 +229,16 @@ class Store:
     def write_checkpoint(self, checkpoint: Checkpoint, *, is_whole: bool) -> None:
         with self.transaction():
             if is_whole:
-                self.database.execute("DELETE FROM journal")
+                self._journal.write_whole(checkpoint.advisor)
                 self.set_fact("roster", pack(checkpoint.roster))
                 self.database.execute("DELETE FROM facts WHERE key = ?", (CHECKPOINT_HAS_GAP,))
-            (last,) = self.database.execute("SELECT max(id) FROM journal").fetchone()
-            self.records.put("journal", (last or 0) + 1, pack_tightly(checkpoint.advisor))
+            else:
+                self._journal.write_changes(checkpoint.advisor)
             self.set_fact("router", pack(checkpoint.router))
+
+    def add_to_checkpoint(self, some_zones: SavedAdvisor) -> None:
+        with self.transaction():
+            self._journal.add(some_zones)
 
     def _blank(self, zone_id: int, first_bin: int, end_bin: int) -> int:
         ids = np.array([zone_id])

@@ -20,6 +20,8 @@ from zonecast.timebase import STEPS
 GRAPH = "occupancy.onnx"
 ROWS_AT_ONCE = 1152
 """Bounds the memory that a forecast needs, however large the site."""
+ROWS_TO_A_RUN = 576
+"""The network's arrays stay under 256 KiB. Each larger one is asked of the kernel, page by page."""
 
 
 class OccupancyMethod(ForecastMethod):
@@ -77,10 +79,13 @@ class OccupancyMethod(ForecastMethod):
 
     def _log_odds(self, evidence: Evidence) -> Floats:
         """The network's and the profile's, [zone, step, 2]."""
-        rows = evidence.rows()
-        network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES))).reshape(
-            *rows.shape[:2], 1
-        )
-        return side_by_side(
-            network.shape[:2], network.clip(-10, 10), evidence.curves[:, USUAL, :, None]
-        )
+        zone_count, _, steps = evidence.curves.shape
+        log_odds = np.empty((zone_count, steps, 2), np.float32)
+        columns = evidence.columns()
+        for zones in chunks(zone_count, ROWS_TO_A_RUN // steps):
+            into = log_odds[zones, :, 0]
+            rows = side_by_side(into.shape, *(each[zones] for each in columns))
+            network = self._model.run(GRAPH, rows.reshape(-1, len(FEATURES)))
+            network.reshape(into.shape).clip(-10, 10, out=into)
+        log_odds[..., 1] = evidence.curves[:, USUAL]
+        return log_odds

@@ -58,14 +58,19 @@ class Evidence(NamedTuple):
 
     def rows(self) -> Floats:
         """`FEATURES` as [zone, step, feature]."""
+        return side_by_side(self.surprises.shape, *self.columns())
+
+    def columns(self) -> tuple[Floats, ...]:
+        """The parts of `rows`, as [zone, step or 1, feature]."""
         zone_count, _, steps = self.curves.shape
         changes = chance_of(self.curves[:, CHANGES])
-        return side_by_side(
-            (zone_count, steps),
+        return (
             self.curves.transpose(0, 2, 1),
             logit(self._chain(changes))[..., None],
             np.log(changes.cumsum(axis=2)).transpose(0, 2, 1),
-            side_by_side((steps,), _BY_LEAD[:steps], self.tomorrow[:, None], self.clock.T),
+            side_by_side(
+                (zone_count, steps), _BY_LEAD[:steps], self.tomorrow[:, None], self.clock.T
+            ),
             self.surprises[..., None],
             self.days,
             self.curves[:, None, USUAL, :1],

@@ -5,6 +5,7 @@ tried as the start of a recovery at full power. It is allowed if, however far ah
 that recovery gains at least as much as the one from any shallower depth.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ def allowance(
     still_empty = stays_empty.cumprod(axis=1)
     reached = (still_empty / stays_empty)[:, None]
     gain = (reached * (short - arrivals[:, None] * cost)).cumsum(axis=2)
-    is_best = (np.maximum.accumulate(gain, axis=1) - gain <= 1e-3).all(axis=2)
+    is_best = (_best_so_far(gain) - gain <= 1e-3).all(axis=2)
 
     # A depth that pays is no use if the room would get only as far as one that does not.
     reach = np.minimum(depths.searchsorted(coasting[:, :REACH_BINS].max(axis=1)), len(depths) - 1)
@@ -90,6 +91,14 @@ def allowance(
     gain_by_step = depths - arrivals[..., None] * price[:, None, _position(depths)]
     by_step = depths[gain_by_step.argmax(axis=2)]
     return Allowance(depths[deepest], by_step, (short[zones, deepest] > 0).sum(axis=1))
+
+
+def _best_so_far(gain: Floats) -> Floats:
+    """`np.maximum.accumulate` over the depths, which it would walk one number at a time."""
+    best = gain.copy()
+    for shallower, deeper in pairwise(best.transpose(1, 0, 2)):
+        np.maximum(shallower, deeper, out=deeper)
+    return best
 
 
 def _worth_of_a_degree(coasting: Floats, arrivals: Floats) -> Floats:

@@ -27,6 +27,8 @@ from zonecast.signals import SETPOINT_COLUMNS, Signal
 from zonecast.timebase import BINS_PER_HOUR, STEPS
 
 HORIZON = 16 * BINS_PER_HOUR
+ZONES_PLANNED_AT_ONCE = 44
+"""Their arrays stay under 256 KiB. Each larger one is asked of the kernel, page by page."""
 PROGRAMME_STEP_C = 0.5
 """A smaller rise in the forecast of the own setpoint is its noise."""
 
@@ -132,7 +134,7 @@ class Planner(ZoneState):
         nearer = np.arange(count), ways
         more_wanted, held, cap = more_wanted[nearer], self.held[nearer], deepest[nearer]
         strictness = self.strictness.factor(self._limit)
-        for part, prospects in zip(chunks(count), rooms, strict=True):
+        for part, prospects in zip(chunks(count, ZONES_PLANNED_AT_ONCE), rooms, strict=True):
             room = prospects.of_ways(ways[part])
             needs = Needs(arrivals[part], more_wanted[part])
             price = prices(strictness[part], ways[part], room.coasting, needs)
@@ -174,7 +176,8 @@ class Planner(ZoneState):
 
     def _prospects(self) -> Iterator[Prospects]:
         """For each of `chunks`, and only when it is asked for."""
-        return (self.thermal.of_zones(part).prospects(HORIZON) for part in chunks(len(self.held)))
+        parts = chunks(len(self.held), ZONES_PLANNED_AT_ONCE)
+        return (self.thermal.of_zones(part).prospects(HORIZON) for part in parts)
 
     def _in_use(self) -> Flags:
         """[zone, direction]. A zone whose setpoints are yet to be heard may use either."""

@@ -99,8 +99,7 @@ def list_candidates(aligned: AlignedDays, horizon: Horizon, steps: Ints) -> Cand
     profile = aligned.profile[:, None]
     days = np.concatenate([aligned.after, profile], axis=1)
     then = np.concatenate([aligned.before[..., -1:], profile[..., -1:]], axis=1)
-    shifts = days - then
-    moved = np.abs(shifts) > SAME_C
+    moved = np.abs(days - then) > SAME_C
     first_moved = moved.argmax(axis=2)[..., None]
     has_changed = (slots >= first_moved) & _picked(moved, first_moved)
     repeat = days.take(slots, axis=2)
@@ -109,7 +108,7 @@ def list_candidates(aligned: AlignedDays, horizon: Horizon, steps: Ints) -> Cand
     values = np.empty((len(days), len(steps), len(CANDIDATES)), np.float32)
     by_candidate = values.transpose(0, 2, 1)
     by_candidate[:, 0:fixed:ways] = repeat
-    by_candidate[:, 1:fixed:ways] = shifts.take(slots, axis=2)
+    by_candidate[:, 1:fixed:ways] = repeat - then
     by_candidate[:, 2:fixed:ways] = repeat * has_changed
     levels = aligned.levels, aligned.previous[:, None], OFFSETS_C
     values[..., fixed:] = side_by_side((len(days),), *levels)[:, None]

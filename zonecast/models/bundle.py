@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-import onnxruntime
 
 from zonecast.bins import Floats
 from zonecast.errors import InputError
@@ -70,6 +69,8 @@ class Model:
         return np.asarray(session.run(None, {input_name: inputs})[0], np.float32)
 
     def _open(self, graph: str) -> tuple[Any, str]:
+        import onnxruntime  # 17 MiB, which a command that runs no model is spared
+
         options = onnxruntime.SessionOptions()
         # One thread: results repeat exactly, and no pool spins on a small gateway.
         options.intra_op_num_threads = options.inter_op_num_threads = 1

@@ -17,7 +17,7 @@ from zonecast.report.tally import PeriodTally
 from zonecast.report.totals import DailyTotals
 from zonecast.timebase import BINS_PER_DAY
 
-_PASSES, _FEW_ZONES = 5, 64
+_PASSES, _FEW_ZONES = 4, 64
 _OF_A_FINDING = ("title", "evidence", "action", "kind", "until", "weight")
 
 
@@ -37,34 +37,46 @@ class StoredPeriods:
 
     store: Store
     subject: ReportSubject
-    between_bins: Callable[[], None] = lambda: None
+    between_bins: Callable[[], object] = lambda: None
     """It may raise, to stop the work."""
 
     def report(self, since: date | None, until: date | None) -> PeriodReport:
-        return PeriodReport.of(self._tally(since, until, slice(None)))
+        return PeriodReport.of(self.tally(since, until, slice(None)))
 
-    def headlines(self, since: date, until: date) -> Headlines:
-        """Nobody waits for these, so they are made a few zones at a time, in little memory."""
-        count = len(self.subject.zones)
-        totals = DailyTotals(range(day_of(since), day_of(until) + 1), count)
-        knows_setbacks = False
-        for zones in chunks(count, max(count // _PASSES + 1, _FEW_ZONES)):
-            tally = self._tally(since, until, zones)
-            totals.take(tally.by_day(), zones)
-            knows_setbacks |= tally.knows_setbacks
-        report = PeriodReport(self.subject, totals, knows_setbacks=knows_setbacks)
-        return _headlines(report)
-
-    def _tally(self, since: date | None, until: date | None, zones: slice) -> PeriodTally:
+    def tally(self, since: date | None, until: date | None, zones: slice) -> PeriodTally:
         tally = PeriodTally(replace(self.subject, zones=self.subject.zones[zones]), since, until)
         ids = self.store.zones.foresee(roster_of(self.subject.points))[zones]
-        # A day more at each end covers any time zone. The tally keeps only the period's bins.
-        first_bin = (day_of(since or date.min) - 1) * BINS_PER_DAY
-        end_bin = (day_of(until or date.max) + 2) * BINS_PER_DAY
-        for closed in self.store.bins(ids, first_bin, end_bin):
+        around = bins_around(since, until)
+        for closed in self.store.bins(ids, around.start, around.stop):
             tally.add(closed.number, closed.columns())
             self.between_bins()
         return tally
+
+
+def bins_around(since: date | None, until: date | None) -> range:
+    """A day more at each end covers any time zone. A tally keeps only the period's bins."""
+    first_day, last_day = day_of(since or date.min) - 1, day_of(until or date.max) + 1
+    return range(first_day * BINS_PER_DAY, (last_day + 1) * BINS_PER_DAY)
+
+
+class HeadlineTally:
+    """Nobody waits for headlines, so they are made a few zones at a time, in little memory."""
+
+    def __init__(self, zone_count: int, since: date, until: date) -> None:
+        self.passes = list(chunks(zone_count, max(zone_count // _PASSES + 1, _FEW_ZONES)))
+        self._period = since, until
+        self._totals = DailyTotals(range(day_of(since), day_of(until) + 1), zone_count)
+        self._knows_setbacks = False
+
+    def add(self, zones: slice, past: StoredPeriods) -> None:
+        tally = past.tally(*self._period, zones)
+        self._totals.take(tally.by_day(), zones)
+        self._knows_setbacks |= tally.knows_setbacks
+
+    def headlines(self, past: StoredPeriods) -> Headlines:
+        """Call it after every pass."""
+        report = PeriodReport(past.subject, self._totals, knows_setbacks=self._knows_setbacks)
+        return _headlines(report)
 
 
 def _headlines(report: PeriodReport) -> Headlines:

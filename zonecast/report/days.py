@@ -86,8 +86,11 @@ class DayBins:
 
     def in_use(self, setpoints: Floats) -> Floats:
         """Take [row, direction], and leave out the setpoints that the mode does not use."""
-        allowed = mode_allows(self.rows.values[:, Signal.MODE])
-        return self.shaped(np.where(allowed, setpoints, np.float32(np.nan)))
+        return self.shaped(np.where(self._allowed, setpoints, np.float32(np.nan)))
+
+    @cached_property
+    def _allowed(self) -> Flags:
+        return mode_allows(self.rows.values[:, Signal.MODE])
 
 
 class DayReader:

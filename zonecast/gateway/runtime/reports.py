@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from functools import partial
 from math import inf
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,9 +24,10 @@ from zonecast.inference.ticks import Values
 from zonecast.timebase import HOUR_S, local_date
 
 if TYPE_CHECKING:
-    from zonecast.gateway.reporting import StoredPeriods
+    from zonecast.gateway.reporting import Headlines, HeadlineTally, StoredPeriods
 
 T = TypeVar("T")
+SiteFiles = tuple[Settings, Sequence[Point]]
 
 MOST_WAITING = 3
 LONGEST_S = 50
@@ -39,7 +41,7 @@ log = structlog.get_logger()
 class SiteReports:
     """Owns the report thread and the headline figures. It loads no report code until asked."""
 
-    def __init__(self, site_files: Callable[[], tuple[Settings, Sequence[Point]]]) -> None:
+    def __init__(self, site_files: Callable[[], SiteFiles]) -> None:
         self.headlines: Values = {}
         self.findings: dict[str, list[dict[str, Any]]] = {}
         self.has_readers = False
@@ -58,7 +60,7 @@ class SiteReports:
 
         if self._waiting >= MOST_WAITING:
             raise ZonecastError("other reports are being made; try again in a minute")
-        return await self._make(rendered, LONGEST_S)
+        return await self._make(rendered, self._site_files(), LONGEST_S)
 
     async def renew_headlines(self, now: float) -> dict[str, dict[str, Any]]:
         """If they are due, and return what each of ThingsBoard's devices is to get.
@@ -68,10 +70,8 @@ class SiteReports:
         if not self.has_readers or abs(now - self._renewed_at) < HEADLINES_EVERY_S:
             return {}
         self._renewed_at, days = now, SCORE_DAYS[-1]
-        today = local_date(now, self._site_files()[0].site.timezone)
-        since = today - timedelta(days - 1)
         try:
-            made = await self._make(lambda past: past.headlines(since, today), inf)
+            made = await self._make_headlines(now, days)
         except ZonecastError as error:
             log.warning("report_failed", cause=str(error))
         except Exception:  # a report's fault must not stop the advice
@@ -91,8 +91,25 @@ class SiteReports:
         self._is_closed = True
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    async def _make(self, make: Callable[["StoredPeriods"], T], seconds: float) -> T:
-        (settings, points), deadline = self._site_files(), time.monotonic() + seconds
+    async def _make_headlines(self, now: float, days: int) -> "Headlines":
+        """Each pass is a job of its own, so that a report which someone asks for goes between."""
+        files = self._site_files()
+        today = local_date(now, files[0].site.timezone)
+
+        def begin(past: "StoredPeriods") -> "HeadlineTally":
+            from zonecast.gateway.reporting import HeadlineTally
+
+            return HeadlineTally(len(past.subject.zones), today - timedelta(days - 1), today)
+
+        tally = await self._make(begin, files)
+        for zones in tally.passes:
+            await self._make(partial(tally.add, zones), files)
+        return await self._make(tally.headlines, files)
+
+    async def _make(
+        self, make: Callable[["StoredPeriods"], T], files: SiteFiles, seconds: float = inf
+    ) -> T:
+        (settings, points), deadline = files, time.monotonic() + seconds
 
         def check_time() -> None:
             if self._is_closed or time.monotonic() > deadline:

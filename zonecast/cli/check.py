@@ -64,8 +64,10 @@ def _calendars(settings: "Settings", fetch_urls: bool) -> Sequence[str]:
     import asyncio
 
     from zonecast.gateway.calendars.offline import describe_calendars
+    from zonecast.progress import showing_time
 
-    return asyncio.run(describe_calendars(settings, fetch_urls=fetch_urls))
+    with showing_time("Reading the calendars"):
+        return asyncio.run(describe_calendars(settings, fetch_urls=fetch_urls))
 
 
 def _usage(settings: "Settings", points: Sequence["Point"]) -> str:

@@ -92,12 +92,16 @@ def _of_site(arguments: Namespace) -> "PeriodReport":
         return _of_history(arguments, subject, **settings.devices.limits_s())
 
     from zonecast.cli.state import say_left_out
-    from zonecast.gateway.reporting import StoredPeriods
+    from zonecast.gateway.reporting import StoredPeriods, bins_around
     from zonecast.gateway.state.maintenance import opened_store, require_state
+    from zonecast.progress import progress_bar
 
     require_state(settings)
     with opened_store(settings) as store:
-        report = StoredPeriods(store, subject).report(arguments.since, arguments.until)
+        period = arguments.since, arguments.until
+        count = sum(map(bins_around(*period).__contains__, store.bin_numbers()))
+        with progress_bar("Reporting", count, " bins") as bar:
+            report = StoredPeriods(store, subject, bar.update).report(*period)
         say_left_out(store.records.damaged())
     return report
 

@@ -103,6 +103,8 @@ def export_command(arguments: Namespace) -> None:
     from zonecast.gateway.state.maintenance import opened_store, require_state
     from zonecast.gateway.state.store import StoredHistory
     from zonecast.history import write_history
+    from zonecast.history.shown import ShownHistory
+    from zonecast.progress import showing_time
     from zonecast.timebase import BIN_S, parse_time
 
     settings = load_settings(arguments.config)
@@ -116,9 +118,10 @@ def export_command(arguments: Namespace) -> None:
             raise InputError(f"{unknown[0]!r} is not a stored zone{suggestion(unknown[0], ids)}")
         chosen = {zone: ids[zone] for zone in arguments.zone or ids}
         end_bin = max(store.bin_numbers(), default=first_bin) + 1
-        rows = write_history(
-            StoredHistory(store, chosen, first_bin, end_bin), arguments.out, timezone
-        )
+        history = StoredHistory(store, chosen, first_bin, end_bin)
+        with showing_time("Finding the signals"):
+            shown = ShownHistory(history, "Writing")
+        rows = write_history(shown, arguments.out, timezone)
         say_left_out(store.records.damaged())
     print(f"Wrote {rows:,} rows to {arguments.out}.")
 
@@ -131,9 +134,11 @@ def add_backup_arguments(parser: ArgumentParser) -> None:
 def backup_command(arguments: Namespace) -> None:
     from zonecast.gateway.runtime.logs import configure_logs
     from zonecast.gateway.state.backup import back_up
+    from zonecast.progress import showing_time
 
     configure_logs()
-    report = back_up(arguments.config, arguments.folder)
+    with showing_time("Copying and verifying"):
+        report = back_up(arguments.config, arguments.folder)
     say_left_out(report.damaged)
     print(
         f"Copied the site to {arguments.folder} and verified it. `zonecast restore` puts it back."
@@ -148,8 +153,10 @@ def add_restore_arguments(parser: ArgumentParser) -> None:
 
 def restore_command(arguments: Namespace) -> None:
     from zonecast.gateway.state.backup import restore
+    from zonecast.progress import showing_time
 
-    report = restore(arguments.folder, arguments.config)
+    with showing_time("Verifying and restoring"):
+        report = restore(arguments.folder, arguments.config)
     print(f"Restored the state to {report.state_dir}.")
     if report.earlier_state:
         print(f"The state that was there is now in {report.earlier_state}.")
@@ -194,6 +201,7 @@ def forget_command(arguments: Namespace) -> None:
     )
     from zonecast.gateway.thingsboard.up.outbox_file import forget_zone
     from zonecast.gateway.thingsboard.wire import device_name
+    from zonecast.progress import showing_time
     from zonecast.timebase import BIN_S, parse_time
 
     settings, points = load_site(arguments.config)
@@ -205,7 +213,10 @@ def forget_command(arguments: Namespace) -> None:
             raise InputError(f"{zone!r} is not a zone of this site{suggestion(zone, ids)}")
         now = present_time(learning.store, time.time())
         before = min(before, now)
-        bins = erase_before(learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S))
+        with showing_time("Erasing, and learning the zone again"):
+            bins = erase_before(
+                learning, ids[zone], int(before // BIN_S), bundle, int(now // BIN_S)
+            )
         say_left_out(learning.store.records.damaged())
         names = names_used(learning, points, zone, int(now * 1000))
     queued = sum(

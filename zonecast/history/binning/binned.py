@@ -15,11 +15,11 @@ from zonecast.history.binning.glitches import FalseZeros
 from zonecast.history.binning.pattern import ON_CHANGE, ReportingPattern, last_of_each
 from zonecast.history.binning.samples import TIME_BITS, TIME_MASK, Samples
 from zonecast.history.options import ReadOptions
-from zonecast.history.progress import progress_bar
 from zonecast.history.read.catalogue import SITE, HistorySeries
 from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.unread import some_of
 from zonecast.inference.calendar import date_of
+from zonecast.progress import progress_bar
 from zonecast.signals import (
     ANY_MOMENT,
     FROM_THE_SITE,

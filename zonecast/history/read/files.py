@@ -14,7 +14,6 @@ from zonecast.bins import Flags
 from zonecast.errors import InputError
 from zonecast.history.ahead import one_ahead
 from zonecast.history.options import DateOrder, ReadOptions
-from zonecast.history.progress import progress_bar
 from zonecast.history.read.cells import BoundedCache
 from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.columns import Batch, read_batches
@@ -45,6 +44,7 @@ from zonecast.history.read.times import (
     time_kind,
 )
 from zonecast.history.read.timezones import stated_timezone
+from zonecast.progress import progress_bar
 from zonecast.tables import Row, Sheet, column_key, open_table
 
 _TIMES_KEPT = 250_000

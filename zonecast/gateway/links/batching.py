@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from io import BytesIO
 from typing import Any, Literal
@@ -20,7 +21,7 @@ _PUBACK = b"\x40\x02"
 _PLAIN_SUCCESS = ReasonCode(PacketTypes.PUBACK), Properties(PacketTypes.PUBACK)  # type: ignore[no-untyped-call]
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
-_PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 68
+_PAUSE_STEP_MS, _LONGEST_PAUSE_MS = 8, 56
 _MOST_PER_PAUSE = 120
 """Far fewer than a broker will queue."""
 USUAL_IN_FLIGHT = 20
@@ -34,7 +35,9 @@ class ReadPacer:
     shows that more are queued, and those are fetched before the next pause.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, cpu_time: Callable[[], float] = time.process_time) -> None:
+        self._cpu_time = cpu_time
+        self._cpu_at_pause = 0.0
         self._pause_ms = 0
         self._since_pause = 0
         """Messages read since the last pause."""
@@ -44,6 +47,9 @@ class ReadPacer:
 
     def pause_after(self, batch: int, after_pause: bool) -> float:
         """Seconds until the next read, or 0 to read when something arrives."""
+        if after_pause and self._cpu_time() - self._cpu_at_pause > _PAUSE_STEP_MS / 1000:
+            # Other work, such as a tick, keeps the CPU awake anyway, and adds delays of its own.
+            self._pause_ms = 0
         if not batch:
             if not self._since_pause:
                 self._pause_ms = 0  # a quiet link starts again from short pauses
@@ -61,6 +67,7 @@ class ReadPacer:
         else:
             self._pause_ms = min(self._pause_ms + _PAUSE_STEP_MS, _LONGEST_PAUSE_MS)
         self._since_pause = self._previous_batch = 0
+        self._cpu_at_pause = self._cpu_time()
         return self._pause_ms / 1000
 
     def _is_full(self, batch: int, after_pause: bool) -> bool:

@@ -29,7 +29,7 @@ from zonecast.inference.live.advisor import Advisor
 from zonecast.timebase import BIN_S, STEPS, load_timezone
 
 OPERATOR, THINGSBOARD = "an operator", "ThingsBoard"
-LOOK_EVERY_S, RETRY_S = 0.5, 5.0
+LOOK_EVERY_S, RETRY_S = 0.8, 5.0
 STORE_WAIT_S = 8
 _NOT_STORED = (
     "It holds, but it is not stored yet, so a restart may lose it. Is the disk full? "
@@ -120,7 +120,8 @@ class SiteActions:
             if is_due or self._file.has_changed():
                 await self.store()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._woken.wait(), LOOK_EVERY_S)
+                async with asyncio.timeout(LOOK_EVERY_S):
+                    await self._woken.wait()
             self._woken.clear()
 
     async def store(self) -> None:

@@ -35,7 +35,12 @@ class Release(NamedTuple):
     """Links that could not be connected."""
 
 
-async def release(settings: Settings, patience_s: float, pause: Callable[[], object]) -> Release:
+async def release(
+    settings: Settings,
+    patience_s: float,
+    pause: Callable[[], object],
+    show_left: Callable[[int], object] = lambda _: None,
+) -> Release:
     """A daemon that is running restores them itself, once `pause` has paused the site."""
     state_dir = settings.site.state_dir
     if not state_dir.exists():
@@ -52,7 +57,7 @@ async def release(settings: Settings, patience_s: float, pause: Callable[[], obj
             else:
                 finish_replacing(state_dir)
                 return await _alone(settings, patience_s)
-        return await _through_the_daemon(settings, patience_s, pause)
+        return await _through_the_daemon(settings, patience_s, pause, show_left)
 
 
 def has_setbacks(settings: Settings) -> bool:
@@ -62,13 +67,17 @@ def has_setbacks(settings: Settings) -> bool:
 
 
 async def _through_the_daemon(
-    settings: Settings, patience_s: float, pause: Callable[[], object]
+    settings: Settings,
+    patience_s: float,
+    pause: Callable[[], object],
+    show_left: Callable[[int], object],
 ) -> Release:
     state_dir = settings.site.state_dir
     found = left = _set_back(holds_beside_daemon(state_dir))
     pause()
     progress_at = time.monotonic()
     while left and time.monotonic() - progress_at < patience_s:
+        show_left(len(left))
         await asyncio.sleep(LOOK_EVERY_S)
         before, left = left, _set_back(holds_beside_daemon(state_dir))
         if len(left) < len(before):

@@ -111,9 +111,11 @@ class Daemon:
         while await self._round_done.wait():
             self._round_done.clear()
             now = time.monotonic()
-            if now - self._last_save >= SAVE_EVERY_S or site.needs_saving():
+            if now - self._last_save >= SAVE_EVERY_S:
                 self._last_save = now
                 await site.save()
+            elif site.needs_saving() and await site.save_news():
+                self._last_save = now
             if now - self._last_poll >= POLL_EVERY_S:
                 self._last_poll = now
                 await site.follow_commands()

@@ -1,6 +1,5 @@
 """Brings zones' wishes to their thermostats. It has no I/O, and its clock is given to it."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import isnan
@@ -11,6 +10,7 @@ from zonecast.config.control import LONGEST_WAKE_UP_S, SLEEPS_TOO_LONG, ControlM
 from zonecast.config.points import Point
 from zonecast.devices.setpoints import ServedSetpoint, Setpoints
 from zonecast.devices.writing import Command
+from zonecast.gateway.control.alarms import ControlAlarms
 from zonecast.gateway.control.audit import AuditEntry, ThermostatStatus, WriteEvent
 from zonecast.gateway.control.following import ZoneFollower
 from zonecast.gateway.control.hold import Hold
@@ -19,7 +19,7 @@ from zonecast.gateway.control.record import SavedHold
 from zonecast.gateway.control.sender import SPENT, CommandSender
 from zonecast.gateway.control.thermostat import CONTESTED, Thermostat
 from zonecast.inference.live.advisor import Advisor
-from zonecast.inference.publication import CONTROL_CONFLICT, NOT_RESTORED, shown
+from zonecast.inference.publication import shown
 from zonecast.readings import (
     Event,
     KnownSetpoint,
@@ -64,7 +64,7 @@ class SiteController:
         self._ending = ""
         self._unreachable: set[Address] = set()
         self._turned: set[SetpointId] = set()
-        self._alarms: dict[str, set[str]] = {}
+        self._alarms = ControlAlarms()
 
     # The site around it.
 
@@ -89,7 +89,7 @@ class SiteController:
     ) -> None:
         """Take up a points list. With no advisor, there is only restoring."""
         is_start = self._zones.advisor is None
-        self.sender.settings, self._alarms = settings, {}
+        self.sender.settings, self._alarms = settings, ControlAlarms()
         listed = () if settings.mode is ControlMode.OFF else points
         self._zones = ZoneFollower(self.ledger, setpoints, listed, advisor)
         if advisor:
@@ -227,10 +227,15 @@ class SiteController:
             else:  # it has waited, and its device or its budget may have changed
                 seen[first] = None
                 self._look_at(first, now)
-        still_busy = [thermostat for thermostat in seen if thermostat in busy]
-        self._raise_alarms(still_busy, now)
-        for thermostat in still_busy:
-            self._plan_next_look(thermostat, now)
+        for thermostat in seen:
+            if thermostat in busy:
+                self._judge_alarms(thermostat, now)
+                self._plan_next_look(thermostat, now)
+            else:
+                self._alarms.clear(thermostat)
+        for zone, raised in self._alarms.take_changes():
+            if advisor := self._zones.advisor:
+                advisor.set_control_alarms(zone, raised, self._wall_clock())
         return min(sender.wait_s(now), LOOK_EVERY_S)
 
     def _look_at(self, thermostat: Thermostat, now: float) -> None:
@@ -242,16 +247,18 @@ class SiteController:
             self.sender.dismiss(thermostat)
 
     def _plan_next_look(self, thermostat: Thermostat, now: float) -> None:
-        """One that is in trouble, or waits for anything but time or its turn, is always seen."""
+        """One that waits for anything but a deadline or its turn is seen at every step."""
         hold = thermostat.hold
         is_due = hold.must_ask or hold.next_write(now) is not None
         is_held_up = is_due and not self.sender.is_in_line(thermostat)
-        is_in_alarm = thermostat.is_overdue or thermostat.is_backed_off(now)
-        if is_held_up or is_in_alarm or hold.is_settled or not thermostat.is_listed:
+        if is_held_up or hold.is_settled or thermostat.is_backed_off(now):
             self.ledger.stir(thermostat)
-        else:
-            self.ledger.agenda.look_at(thermostat, hold.next_deadline(now))
-            self.ledger.check_record(thermostat)
+            return
+        deadline = hold.next_deadline(now)
+        if not thermostat.is_listed:
+            deadline = min(deadline, now + ABANDON_AFTER_S - hold.overdue_for(now))
+        self.ledger.agenda.look_at(thermostat, deadline)
+        self.ledger.check_record(thermostat)
 
     def _keep_up(self, thermostat: Thermostat, now: float) -> None:
         hold = thermostat.hold
@@ -276,25 +283,11 @@ class SiteController:
         self._record(thermostat, WriteEvent.ABANDONED, thermostat.hold.own)
         self.ledger.drop(thermostat)
 
-    def _raise_alarms(self, thermostats: Iterable[Thermostat], now: float) -> None:
-        """All that were in alarm are among them."""
-        alarms = defaultdict(set)
-        for thermostat in thermostats:
-            was_overdue, thermostat.is_overdue = (
-                thermostat.is_overdue,
-                thermostat.hold.is_overdue(now),
-            )
-            if thermostat.is_overdue and not was_overdue:
-                self._record(thermostat, WriteEvent.UNCONFIRMED, thermostat.hold.own)
-            for zone in thermostat.zones:
-                if thermostat.is_overdue:
-                    alarms[zone].add(NOT_RESTORED)
-                if thermostat.is_backed_off(now):
-                    alarms[zone].add(CONTROL_CONFLICT)
-        before, self._alarms, advisor = self._alarms, dict(alarms), self._zones.advisor
-        for zone in before.keys() | alarms.keys():
-            if advisor and before.get(zone) != alarms.get(zone):
-                advisor.set_control_alarms(zone, alarms.get(zone, ()), self._wall_clock())
+    def _judge_alarms(self, thermostat: Thermostat, now: float) -> None:
+        was_overdue, thermostat.is_overdue = thermostat.is_overdue, thermostat.hold.is_overdue(now)
+        if thermostat.is_overdue and not was_overdue:
+            self._record(thermostat, WriteEvent.UNCONFIRMED, thermostat.hold.own)
+        self._alarms.judge(thermostat, now)
 
     # What is shown.
 

@@ -116,6 +116,11 @@ class ControlDriver:
         progress_at, progress = time.monotonic(), None
         while time.monotonic() < min(deadline, progress_at + patience_s):
             controller.step()
+            # While a line moves nothing is finished, and to go through all is dear on a large site.
+            look_at = min(time.monotonic() + patience_s / 10, deadline)
+            while controller.sender.has_line and time.monotonic() < look_at:
+                await asyncio.sleep(GATHER_S)
+                controller.step()
             reachable = [
                 t for t in controller.unrestored() if t.id.link in controller.sender.links_up
             ]

@@ -55,6 +55,7 @@ class ThermostatLedger:
     def drop(self, thermostat: Thermostat) -> None:
         del self._by_id[thermostat.id], self._by_address[thermostat.address][thermostat.id]
         self.let_rest(thermostat)
+        self.agenda.look_next(thermostat)  # to end its alarms, and take it out of its line
         if thermostat.on_disk:
             self.to_delete.add(thermostat.id)
             thermostat.on_disk = None

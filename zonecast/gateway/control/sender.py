@@ -65,6 +65,10 @@ class CommandSender:
             if not self._lines[line]:
                 del self._lines[line]
 
+    @property
+    def has_line(self) -> bool:
+        return bool(self._lines)
+
     def is_in_line(self, thermostat: Thermostat) -> bool:
         return thermostat in self._line_of
 

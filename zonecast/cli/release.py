@@ -57,9 +57,15 @@ def run_release(settings: "Settings", patience_s: float, pause: Callable[[], obj
 
     from zonecast.gateway.control.release import release
     from zonecast.gateway.runtime.logs import configure_logs
+    from zonecast.progress import progress_bar
+
+    def show_left(count: int) -> None:
+        bar.total = max(bar.total or 0, count)
+        bar.update(bar.total - count - bar.n)
 
     configure_logs()
-    return asyncio.run(release(settings, patience_s, pause))
+    with progress_bar("Restoring", 0, " setpoints", miniters=0) as bar:
+        return asyncio.run(release(settings, patience_s, pause, show_left))
 
 
 def describe(outcome: "Release") -> Iterator[str]:

@@ -126,6 +126,7 @@ class SiteReports:
             finally:
                 give_back_memory()
 
+        check_time()  # the thread takes no work once it is closed
         self._waiting += 1
         try:
             return await asyncio.wrap_future(self._thread.submit(work))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 
 import msgspec
 
@@ -25,7 +25,7 @@ class LocalBroker:
 
     def __init__(self, settings: Settings, retain: Callable[[str, bytes], object]) -> None:
         self._settings = settings
-        self._site = settings.site.name
+        self._topic_of = cache(partial(zone_topic, settings.site.name))
         self._retain = retain
 
     def publish(self, publication: Publication, advisor: Advisor) -> None:
@@ -35,11 +35,11 @@ class LocalBroker:
 
     def show(self, status: ZoneStatus) -> None:
         if status.advice:
-            self._retain(zone_topic(self._site, status.zone), zone_payload(status))
+            self._retain(self._topic_of(status.zone), zone_payload(status))
 
     def announce(self, zone: str) -> None:
         if self._settings.home_assistant.discovery:
-            self._retain(*announcement(self._settings, zone, zone_topic(self._site, zone)))
+            self._retain(*announcement(self._settings, zone, self._topic_of(zone)))
 
 
 def blueprint_readers(settings: Settings, zones: Iterable[str]) -> dict[str, Handler]:

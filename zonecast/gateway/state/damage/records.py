@@ -45,6 +45,7 @@ class Records:
         self.found: set[DamagedRecord] = set()
         """By this connection, whether or not the disk let it keep them aside."""
         self._database = database
+        self._last_agreed: int | None = None
         database.create_function("checksum_of", -1, checksum_of)
         database.create_function("packed", -1, lambda *values: pack(values))
         for table in COPIED_TABLES:
@@ -78,10 +79,12 @@ class Records:
 
     def mend_from_copies(self) -> None:
         """Put back each row that differs from its copy, and copy again where the copy is lost."""
-        run = self._database.execute
-        for table in COPIED_TABLES:
-            if self._rows(table) == self._copies(table):
-                continue
+        run, stored = self._database.execute, self._hash_of_rows_and_copies()
+        if stored == self._last_agreed:  # which spares unpacking each copy at every tick
+            return
+        differing = [table for table in COPIED_TABLES if self._rows(table) != self._copies(table)]
+        self._last_agreed = None if differing else stored
+        for table in differing:
             with self._unless_refused(), self._changing():
                 # Read again under the lock, since another process may have been writing.
                 rows, copies = self._rows(table), self._copies(table)
@@ -142,6 +145,10 @@ class Records:
         with self._database:
             self._database.execute("BEGIN IMMEDIATE")
             yield
+
+    def _hash_of_rows_and_copies(self) -> int:
+        sources = (*COPIED_TABLES, "facts WHERE key GLOB 'copy of *'")
+        return hash(tuple(tuple(self._database.execute(f"SELECT * FROM {s}")) for s in sources))
 
     def _rows(self, table: str) -> dict[int, list[Any]]:
         return {row[0]: list(row) for row in self._database.execute(f"SELECT * FROM {table}")}

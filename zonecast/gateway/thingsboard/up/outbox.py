@@ -54,7 +54,7 @@ class Outbox:
         self._last_id = self._added = 0
         self._next_save: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._failing = self._needs_salvage = False
+        self._failing = self._needs_salvage = self._must_delete = False
         self.files_damaged = 0
         self.pending = 0
         self.dropped: Counter[str] = Counter()
@@ -100,7 +100,7 @@ class Outbox:
 
     async def flush(self) -> None:
         """Return when all changes so far are on disk, or have been refused by it."""
-        await asyncio.shield(self._save_soon())
+        await asyncio.shield(self._save_all_soon())
 
     async def read(
         self,
@@ -134,8 +134,7 @@ class Outbox:
     async def close(self) -> None:
         await self.flush()
         async with self._lock:
-            if self._timer:
-                self._timer.cancel()
+            self._cancel_timer()
             if file := self._file:
                 self._file = None
                 await self._in_thread(file.close)
@@ -144,9 +143,19 @@ class Outbox:
         loop = asyncio.get_running_loop()
         if self._timer and self._timer.when() <= loop.time() + seconds:
             return
+        self._cancel_timer()
+        self._timer = loop.call_later(seconds, self._save_all_soon)
+
+    def _save_all_soon(self) -> "asyncio.Task[None]":
+        """Otherwise delivered rows are deleted only along with new ones."""
+        self._cancel_timer()
+        self._must_delete = True
+        return self._save_soon()
+
+    def _cancel_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = loop.call_later(seconds, self._save_soon)
+        self._timer = None
 
     def _save_soon(self) -> "asyncio.Task[None]":
         self._next_save = self._next_save or supervised(self._gather_and_save(), "outbox")
@@ -163,9 +172,6 @@ class Outbox:
             await self._save()
 
     async def _save(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-            self._timer = None
         for _ in range(2):  # a damaged file is replaced at once
             try:
                 await self._write_changes(self._file or await self._open_again())
@@ -186,7 +192,10 @@ class Outbox:
     async def _write_changes(self, file: OutboxFile) -> None:
         if self._failing and self._removed:
             await self._write(file, [])  # deleting alone may fit, and makes room
-        if self._unsaved or self._removed or self._set_aside:
+        is_due = self._must_delete or len(self._removed) >= _MAX_UNDELETED_ROWS
+        self._must_delete = False
+        if self._unsaved or self._set_aside or (self._removed and is_due):
+            self._cancel_timer()
             await self._write(file, list(self._unsaved))
         for erasure in await self._in_thread(file.take_erasures):
             self._count_dropped("forgotten", erasure.rows)

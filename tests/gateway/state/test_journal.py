@@ -12,7 +12,7 @@ from msgspec import Raw
 from msgspec.msgpack import decode, encode
 from msgspec.structs import replace
 
-from zonecast.gateway.state.differences import applied, differences
+from zonecast.gateway.state.journal.differences import applied, differences
 from zonecast.gateway.state.store import Store
 from zonecast.inference.checkpoint import (
     Checkpoint,

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from zonecast.gateway.state.codec import DamagedRecordError, pack, pack_tightly, unpack
 from zonecast.gateway.state.damage.records import Records
-from zonecast.gateway.state.differences import applied, differences
+from zonecast.gateway.state.journal.differences import applied, differences
 from zonecast.inference.checkpoint import SavedAdvisor, SavedDevice, SavedZone
 
 T = TypeVar("T")

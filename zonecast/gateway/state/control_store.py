@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +21,15 @@ MOST_ENTRIES = 200_000
 # In place, since a row that moved would take two more pages to the disk, one of them its index's.
 _PUT_HOLD = (
     "INSERT INTO holds VALUES (?, ?) ON CONFLICT(key) DO UPDATE SET record = excluded.record"
+)
+# Records are mostly key names. Stored ones need these very bytes.
+_DICTIONARY = (
+    b'{"point":["","value","","","mqtt","","","","","/set","",null,null,null,null,"",""],'
+    b'"writable":{"id":["mqtt","","value",0],"wiring":{"topic":"/set"}},"own":.0,"shown":.0,'
+    b'"writes":[[.5,null,false]],"is_free":true,"was_moved":false,"is_overdue":false,'
+    b'"is_queued":false}{"time":1,"zone":"","link":"mqtt","device":"","signal":"cool_setpoint",'
+    b'"event":"sent","signal":"heat_setpoint","event":"confirmed","value":.0,"own":.0,'
+    b'"on_device":" \xc2\xb0C","reason":"someone is there"}"reason":"forecast empty"}'
 )
 
 log = structlog.get_logger()
@@ -39,14 +48,13 @@ class ControlStore:
 
     def entries_since(self, time_ms: int) -> list[bytes]:
         rows = self._read("SELECT entry FROM audit WHERE time >= ? ORDER BY id", time_ms)
-        return [entry for (entry,) in rows]
+        return _entries(rows)
 
     def entries_of(self, zone: str, count: int) -> list[bytes]:
         """The newest first."""
         newest = "SELECT id FROM audit WHERE zone = ? ORDER BY id DESC LIMIT ?"  # from the index
         query = f"SELECT entry FROM audit WHERE id IN ({newest}) ORDER BY id DESC"
-        rows = self._read(query, zone, count)
-        return [entry for (entry,) in rows]
+        return _entries(self._read(query, zone, count))
 
     def save(
         self, holds: Mapping[bytes, bytes | None], entries: Iterable[tuple[int, str, bytes]]
@@ -57,9 +65,10 @@ class ControlStore:
                 for key, record in holds.items():
                     if record is None:
                         database.execute("DELETE FROM holds WHERE key = ?", [key])
-                    else:  # compressed for its checksum: no damaged setpoint is written back
-                        database.execute(_PUT_HOLD, [key, zlib.compress(record)])
-                database.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?)", entries)
+                    else:
+                        database.execute(_PUT_HOLD, [key, _packed(record)])
+                rows = ((time_ms, zone, _packed(entry)) for time_ms, zone, entry in entries)
+                database.executemany("INSERT INTO audit VALUES (NULL, ?, ?, ?)", rows)
                 database.execute(
                     "DELETE FROM audit WHERE id <= (SELECT max(id) FROM audit) - ?", [MOST_ENTRIES]
                 )
@@ -116,7 +125,26 @@ def forget_writes(state_dir: Path, zone: str, before_ms: int, from_ms: int) -> N
 
 def _intact(rows: Iterable[tuple[bytes]]) -> Iterator[bytes]:
     for (record,) in rows:
-        try:
-            yield zlib.decompress(record)
-        except (zlib.error, TypeError):
+        if whole := _unpacked(record):
+            yield whole
+        else:
             log.error("hold_damaged", effect="a thermostat may be left set back")
+
+
+def _entries(rows: Iterable[tuple[bytes]]) -> list[bytes]:
+    """One that cannot be unpacked is left to its reader: earlier versions did not pack them."""
+    return [_unpacked(entry) or entry for (entry,) in rows]
+
+
+def _packed(record: bytes) -> bytes:
+    """This also gives it a checksum, so that no damaged setpoint is written back."""
+    packer = zlib.compressobj(wbits=11, memLevel=4, zdict=_DICTIONARY)
+    return packer.compress(record) + packer.flush()
+
+
+def _unpacked(stored: bytes) -> bytes | None:
+    unpacker = zlib.decompressobj(zdict=_DICTIONARY)
+    with suppress(zlib.error, TypeError):
+        record = unpacker.decompress(stored)
+        return record if unpacker.eof else None
+    return None

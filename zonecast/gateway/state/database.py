@@ -13,7 +13,10 @@ from zonecast.gateway.state.folder import CONTROL_FILE, OUTBOX_FILE
 Migration = str | Callable[[sqlite3.Connection], None]
 """SQL, or a function that works within the transaction that it is given."""
 
-USUAL_PAGE_BYTES, SMALL_PAGE_BYTES = 4096, 1024
+USUAL_PAGE_BYTES = 4096
+_SMALL_PAGES = {CONTROL_FILE: 512, OUTBOX_FILE: 1024}
+"""A change writes whole pages, so small rows are best kept in small ones. The first must hold
+the whole list of tables, for a salvage."""
 _JOURNAL_BYTES = 1000 * USUAL_PAGE_BYTES
 """At this size SQLite copies its journal into the file."""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -161,8 +164,8 @@ def copies_before_upgrades(path: Path) -> list[Path]:
 
 
 def page_bytes_of(name: str) -> int:
-    """For a new file. A change writes whole pages, so small rows are best kept in small ones."""
-    return SMALL_PAGE_BYTES if name in (CONTROL_FILE, OUTBOX_FILE) else USUAL_PAGE_BYTES
+    """For a new file."""
+    return _SMALL_PAGES.get(name, USUAL_PAGE_BYTES)
 
 
 def write_blank(path: Path, migrations: Sequence[Migration], page_bytes: int) -> None:

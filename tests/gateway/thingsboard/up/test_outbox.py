@@ -15,11 +15,13 @@ from tests.support.thingsboard import ThingsBoard
 from tests.support.thingsboard.site import Site, linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
 from zonecast.errors import ZonecastError
-from zonecast.gateway.state.database import SMALL_PAGE_BYTES as PAGE
+from zonecast.gateway.state.database import page_bytes_of
 from zonecast.gateway.thingsboard.up import outbox
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile, forget_zone
 from zonecast.inference.publication import PublicationKind
 from zonecast.timebase import BIN_S
+
+PAGE = page_bytes_of(OUTBOX_FILE)
 
 
 @pytest.fixture

@@ -56,7 +56,8 @@ class Silence(msgspec.Struct, gc=False):
         if gap > SHORTEST_LIMIT_S and self.repeats:
             # In a steady rhythm one long gap is an outage, so only many can stretch the limit.
             gap = min(gap, _STRETCH * self.limit() / _GAPS_ALLOWED)
-        self.longest_gap = max(gap, self.longest_gap * 0.5 ** (gap / _HALF_LIFE_S))
+        faded = self.longest_gap * 0.5 ** (gap / _HALF_LIFE_S)
+        self.longest_gap = faded if faded > gap else gap
         self.last_heard = time
         if is_repeat and gap >= _DUPLICATE_S:
             self.repeats_heard += 1

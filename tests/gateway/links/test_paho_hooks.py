@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 import pytest
 import trustme
 from paho.mqtt.client import Client
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 from paho.mqtt.publish import single
 
 from tests.support.broker import Listener, Mosquitto, free_port
@@ -103,6 +105,18 @@ async def test_a_message_at_qos_2_arrives(tmp_path):
             await connection._subscribe({"t": 2})
             await asyncio.to_thread(single, "t", b"1", 2, hostname="127.0.0.1", port=broker.port)
             assert await receive(1) == [b"1"]
+
+
+@pytest.mark.parametrize("size", [0, 5, 300])
+async def test_the_properties_of_mqtt_5_are_no_part_of_the_payload(tmp_path, size):
+    properties = Properties(PacketTypes.PUBLISH)
+    if size:
+        properties.UserProperty = "note", "x" * size
+    with Mosquitto(tmp_path) as broker:
+        async with subscribed(BrokerSettings(url=broker.url, version="5")) as (connection, receive):
+            for payload in (b"21.5", b""):
+                connection._client.publish("t", payload, 1, properties=properties)
+            assert await receive(2) == [b"21.5", b""]
 
 
 async def test_a_packet_that_is_not_mqtt_ends_the_connection():

@@ -8,10 +8,17 @@ from io import BytesIO
 from typing import Any, Literal
 
 from paho.mqtt._packet import PublishPacket, decode_publish
-from paho.mqtt.client import MQTT_ERR_CONN_LOST, MQTT_ERR_SUCCESS, Client, MQTTMessage
+from paho.mqtt.client import (
+    MQTT_ERR_CONN_LOST,
+    MQTT_ERR_SUCCESS,
+    Client,
+    MQTTMessage,
+    MQTTv5,
+    MQTTv311,
+)
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from paho.mqtt.properties import Properties, VariableByteIntegers
 from paho.mqtt.reasoncodes import ReasonCode
 
 from zonecast.devices.payloads import MAX_LIST_BYTES
@@ -163,9 +170,12 @@ class BatchedClient(Client):
     def _handle_publish(self) -> MQTTErrorCode:
         """paho would wrap each in a message that has a lock and a condition of its own."""
         incoming = self._in_packet
-        message = decode_publish(incoming["command"], incoming["packet"], self._protocol)
+        message = decode_publish(incoming["command"], incoming["packet"], MQTTv311)
         if message.qos > 1:
             return super()._handle_publish()
+        if self._protocol == MQTTv5:  # its properties are never used, and dear to unpack
+            skipped = sum(VariableByteIntegers.decode(message.payload[:4]))  # type: ignore[no-untyped-call]
+            message = message._replace(payload=message.payload[skipped:])
         self.deliver(message)
         if message.qos and not self._manual_ack:
             self._unsent += _PUBACK + message.mid.to_bytes(2)

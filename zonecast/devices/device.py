@@ -152,10 +152,13 @@ class Device(msgspec.Struct, eq=False):
     def setpoint_id(self, slot: ValueSlot) -> SetpointId:
         return SetpointId(self.link, self.address, slot.endpoint, slot.variant)
 
-    def in_force(self, channel: Channel) -> tuple[Point, ValueSlot | None]:
-        """The row that asks for one of its channels, and the slot that gives it now."""
-        output = next(output for output in self._outputs if output.channel == channel)
-        return output.point, choose(channel.signal, output.kinds, self.slots, output.point.field)[0]
+    def in_force(self, channel: Channel) -> tuple[Point, SetpointId | None] | None:
+        """If a channel is its own: the row that asks for it, and the setpoint that gives it now."""
+        for output in self._outputs:
+            if output.channel == channel:
+                slot, _ = choose(channel.signal, output.kinds, self.slots, output.point.field)
+                return output.point, self.setpoint_id(slot) if slot else None
+        return None
 
     def take(
         self, slot: ValueSlot, number: float, timing: ReportTiming, unit: str = ""

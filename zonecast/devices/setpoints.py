@@ -77,8 +77,10 @@ class Setpoints:
     def behind(self, channel: Channel) -> SetpointId | None:
         if served := self._rows.get(channel):
             return self._as_now(served).id
-        devices = self._devices(channel.link, channel.device)
-        return next((_served_by(d, channel).id for d in devices if channel in d.channels), None)
+        for device in self._devices(channel.link, channel.device):
+            if in_force := device.in_force(channel):
+                return in_force[1]
+        return None
 
     def is_listed(self, setpoint: SetpointId) -> bool:
         """A device's row lists the setpoints of all its modes."""
@@ -126,10 +128,12 @@ class Setpoints:
 
 
 def _served_by(device: Device, channel: Channel) -> ServedSetpoint:
-    point, slot = device.in_force(channel)
+    in_force = device.in_force(channel)
+    assert in_force, "it is one of the device's channels"
+    point, setpoint = in_force
     if point.signal is None:
         point = point._replace(signal=channel.signal)
-    return ServedSetpoint(channel, point, device.setpoint_id(slot) if slot else None)
+    return ServedSetpoint(channel, point, setpoint)
 
 
 def _of_device(dialect: Dialect, device: Device, slot: ValueSlot, point: Point) -> Writable | None:

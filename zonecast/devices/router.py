@@ -60,6 +60,7 @@ class Router:
         live = [point for point in points if point.topic]
         self._add_devices(point for point in live if point.dialect)
         self._add_values(live)
+        self._meters = {at: v for at, v in self._values() if isinstance(v, PlainEnergy)}
         self._dials: dict[tuple[str, str], list[PlainDial]] = defaultdict(list)
         """By the link and topic of each, and by those of its mode."""
         self._add_dials()
@@ -163,9 +164,7 @@ class Router:
             for key, dialect in self._each_dialect()
             if dialect.controllers != Controllers()
         }
-        meters = {
-            key: value.meter for key, value in self._values() if isinstance(value, PlainEnergy)
-        }
+        meters = {key: value.meter for key, value in self._meters.items()}
         dials = {dial.place: dial.position for own in self._dials.values() for dial in own}
         return msgspec.msgpack.encode(_Saved(devices, meters, controllers, dials))
 

@@ -1,14 +1,13 @@
 """Turns samples into closed bins."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from zonecast.bins import Flags, Floats, Ints, unknown
 from zonecast.devices.slots import mode_when_on
 from zonecast.history.binning.pattern import JITTER, ON_CHANGE, ReportingPattern, last_of_each
-from zonecast.history.binning.samples import TIME_BITS, TIME_MASK, Samples
+from zonecast.history.binning.samples import TIME_MASK, Samples
 from zonecast.history.read.catalogue import SITE, HistorySeries
 from zonecast.history.read.cells import MODE_ON
 from zonecast.inference.presence.evidence import was_watched
@@ -61,10 +60,8 @@ class Binner:
     def close(self, samples: Samples, bins: range) -> Floats:
         """Return [bin, zone, column], from the bins' samples and each series' last before them."""
         by_series = unknown(len(self._holds), len(bins))
-        firsts = np.unique(samples.keys[::_SAMPLES_PER_FILL] >> TIME_BITS)
-        cuts = np.searchsorted(samples.keys, firsts << TIME_BITS).tolist()
-        for start, stop in pairwise([*cuts, len(samples.keys)]):
-            self._fill(by_series, samples.take(slice(start, stop)), bins)
+        for piece in samples.pieces(_SAMPLES_PER_FILL):
+            self._fill(by_series, piece, bins)
         values = unknown(len(bins), self._zone_count + 1, self._width)
         numbers = np.array(bins)
         for (signal, column), (zones, series) in self._pairs.items():

@@ -16,6 +16,7 @@ JITTER = 0.1
 ON_CHANGE = 0
 """The step of a series that is not sampled."""
 
+_COUNTED_AT_ONCE = 500_000  # one day of a large site has millions
 _CONVINCING_GAPS = 8
 _SLOWER_THAN_CLICKS_S = 300
 _OFF_STEP = len(STEPS_S)
@@ -42,9 +43,8 @@ class ReportingPattern:
         self._repeats = np.zeros(series_count, np.int64)
         newest = Samples.joined([])
         for batch in batches:
-            samples = Samples.joined([newest, batch]).ordered()
-            newest = samples.take(last_of_each(samples.series))
-            self._count(samples)
+            pieces = Samples.joined([newest, batch]).ordered().pieces(_COUNTED_AT_ONCE)
+            newest = Samples.joined(map(self._count, pieces))
         self.last[newest.series] = newest.times
         self.steps = self._find_steps(signals, sampling)
         """Seconds, or ON_CHANGE."""
@@ -83,7 +83,8 @@ class ReportingPattern:
             sampled |= few & (steps == usual) & (lone | (2 * hits > gaps))
         return np.where(sampled, steps, ON_CHANGE)
 
-    def _count(self, samples: Samples) -> None:
+    def _count(self, samples: Samples) -> Samples:
+        """Return each series' newest."""
         series, gaps = samples.series[1:], np.diff(samples.keys)
         starts = np.flatnonzero(np.diff(samples.series, prepend=-1))
         present = samples.take(starts).series
@@ -99,6 +100,7 @@ class ReportingPattern:
         for counts, counted in ((self._gaps, follows), (self._idle_gaps, idle)):
             counts += np.bincount(cells[counted], minlength=counts.size).reshape(counts.shape)
         self._repeats += np.bincount(series[follows & same], minlength=len(self._repeats))
+        return samples.take(last_of_each(samples.series))
 
 
 def last_of_each(groups: Ints) -> Ints:

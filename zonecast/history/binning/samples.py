@@ -4,7 +4,8 @@ import os
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,12 @@ class Samples(NamedTuple):
     def ordered(self) -> "Samples":
         """By series, then time. Samples of one second keep their order."""
         return self.take(np.argsort(self.keys, kind="stable"))
+
+    def pieces(self, size: int) -> Iterator["Samples"]:
+        """Cut ordered samples between series, into views of about this many."""
+        firsts = np.unique(self.keys[::size] >> TIME_BITS)
+        cuts = np.searchsorted(self.keys, firsts << TIME_BITS).tolist()
+        return (self.take(slice(*ends)) for ends in pairwise([*cuts, len(self.keys)]))
 
     def without_zeros(self, keys: Ints) -> "Samples":
         """Give the zeros that have one of these sorted keys as "no longer known"."""

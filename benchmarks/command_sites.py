@@ -38,7 +38,7 @@ class SiteSize(NamedTuple):
 
 SIZES = (
     SiteSize(5, 35, 365, 1, 50),
-    SiteSize(370, 182, 28, 4, 5000),
+    SiteSize(370, 91, 28, 4, 5000),
     SiteSize(3700, 28, 2, 148, 100),
 )
 

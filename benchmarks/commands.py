@@ -26,7 +26,7 @@ from tests.support.browsing import opened
 from tests.support.daemon import Daemon
 from zonecast.simulation.traffic import topic_of
 
-MESSAGES, NODES = 1_000_000, 2080
+MESSAGES, NODES = 500_000, 2080
 LONGEST_SILENCE_S = 3
 CONTROL_ON = '[control]\nmode = "on"\nwrites_per_second = 1000\n'
 TODAY = datetime.fromtimestamp(building.START, UTC).date()

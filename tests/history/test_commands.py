@@ -10,12 +10,11 @@ from pathlib import Path
 
 from tests.support.histories import save
 from tests.support.large_history import write_large_history
-from zonecast import api
+from zonecast import api, progress
 from zonecast.bins import ClosedBin
 from zonecast.config.site import load_site
 from zonecast.gateway.state.maintenance import maintaining
 from zonecast.gateway.state.store import stored_wins
-from zonecast.history import progress
 from zonecast.signals import Signal
 from zonecast.timebase import BIN_S
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from zonecast.gateway.state.control_store import ControlStore
-from zonecast.gateway.state.database import write_blank
+from zonecast.gateway.state.database import open_database
 from zonecast.gateway.state.migrations import CONTROL_MIGRATIONS
 
 HOLD, ENTRY = b'{"own":21.0,"shown":17.0}', b'{"time":1,"zone":"office"}'
@@ -19,7 +19,7 @@ def execute(folder, query, *values):
 
 
 def test_records_from_before_the_dictionary_are_read_beside_new_ones(tmp_path):
-    write_blank(tmp_path / "control.db", CONTROL_MIGRATIONS, 4096)
+    open_database(tmp_path / "control.db", CONTROL_MIGRATIONS).close()
     execute(tmp_path, "INSERT INTO holds VALUES (?, ?)", b"old", zlib.compress(HOLD))
     execute(tmp_path, "INSERT INTO audit VALUES (NULL, 1, 'office', ?)", ENTRY)
     with closing(ControlStore(tmp_path)) as store:
@@ -30,7 +30,7 @@ def test_records_from_before_the_dictionary_are_read_beside_new_ones(tmp_path):
 
 
 def test_the_dictionary_is_the_one_that_stored_records_need(tmp_path):
-    write_blank(tmp_path / "control.db", CONTROL_MIGRATIONS, 512)
+    open_database(tmp_path / "control.db", CONTROL_MIGRATIONS).close()
     execute(
         tmp_path,
         "INSERT INTO holds VALUES ('key', X'38acf29a9dd6ab861869648814ae86e67a06b5005f65072b')",
@@ -47,8 +47,9 @@ def test_a_damaged_hold_is_left_out(tmp_path, damaged):
         assert store.holds() == [HOLD]
 
 
-@pytest.mark.parametrize("length", [100, 512], ids=["header", "first page"])
+@pytest.mark.parametrize("length", [100, 4096, 8192])
 def test_holds_outlast_the_start_of_the_file(tmp_path, length):
+    """Disks fail in blocks of 4 KiB. With smaller pages, the first would hold every root."""
     with closing(ControlStore(tmp_path)) as store:
         store.save({b"%d" % number: HOLD for number in range(100)}, [(1, "office", ENTRY)])
     with (tmp_path / "control.db").open("r+b") as file:

@@ -8,17 +8,10 @@ from pathlib import Path
 
 from zonecast.errors import ZonecastError
 from zonecast.files import opened_descriptor, replacing, sync
-from zonecast.gateway.state.folder import CONTROL_FILE, OUTBOX_FILE
 
 Migration = str | Callable[[sqlite3.Connection], None]
 """SQL, or a function that works within the transaction that it is given."""
 
-USUAL_PAGE_BYTES = 4096
-_SMALL_PAGES = {CONTROL_FILE: 512, OUTBOX_FILE: 1024}
-"""A change writes whole pages, so small rows are best kept in small ones. The first must hold
-the whole list of tables, for a salvage."""
-_JOURNAL_BYTES = 1000 * USUAL_PAGE_BYTES
-"""At this size SQLite copies its journal into the file."""
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _NO_ROOM_TO_SHARE = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
 
@@ -64,8 +57,6 @@ def _open(path: Path, migrations: Sequence[Migration], locking: str) -> sqlite3.
             "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8000000;"
             "PRAGMA cache_size = -256; PRAGMA secure_delete = FAST;"
         )
-        (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
-        database.execute(f"PRAGMA wal_autocheckpoint = {_JOURNAL_BYTES // page_bytes}").fetchall()
         _migrate(database, path, migrations)
     except UnicodeError:  # SQLite's complaint quotes the damaged text
         database.close()
@@ -163,18 +154,6 @@ def copies_before_upgrades(path: Path) -> list[Path]:
     return sorted(path.parent.glob(f"*{path.name}.format-*"))
 
 
-def page_bytes_of(name: str) -> int:
-    """For a new file."""
-    return _SMALL_PAGES.get(name, USUAL_PAGE_BYTES)
-
-
-def write_blank(path: Path, migrations: Sequence[Migration], page_bytes: int) -> None:
-    with closing(connect(path)) as database:
-        database.executescript(f"PRAGMA page_size = {page_bytes}; PRAGMA auto_vacuum = INCREMENTAL")
-        _run(database, migrations)
-        database.execute("PRAGMA journal_mode = WAL")
-
-
 def _format_of(database: sqlite3.Connection) -> int:
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     return found
@@ -186,8 +165,10 @@ def _create(path: Path, migrations: Sequence[Migration]) -> None:
     with opened_descriptor(lock) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         if not path.exists():
-            with replacing(path) as draft:
-                write_blank(draft, migrations, page_bytes_of(path.name))
+            with replacing(path) as draft, closing(connect(draft)) as database:
+                database.execute("PRAGMA auto_vacuum = INCREMENTAL")
+                _run(database, migrations)
+                database.execute("PRAGMA journal_mode = WAL")
             sync(path.parent)
 
 

@@ -15,13 +15,10 @@ from tests.support.thingsboard import ThingsBoard
 from tests.support.thingsboard.site import Site, linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
 from zonecast.errors import ZonecastError
-from zonecast.gateway.state.database import page_bytes_of
 from zonecast.gateway.thingsboard.up import outbox
 from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile, forget_zone
 from zonecast.inference.publication import PublicationKind
 from zonecast.timebase import BIN_S
-
-PAGE = page_bytes_of(OUTBOX_FILE)
 
 
 @pytest.fixture
@@ -136,7 +133,7 @@ async def test_a_start_on_a_full_disk_works_and_finds_the_backlog_later(tmp_path
         await until(lambda: not site.missing(), 320)
 
 
-@pytest.mark.parametrize("offset", [0, PAGE * 2], ids=["header", "table"])
+@pytest.mark.parametrize("offset", [0, 4096 * 2], ids=["header", "table"])
 @in_virtual_time
 async def test_an_outbox_found_damaged_at_start_is_set_aside(tmp_path, file, offset):
     async with linked(tmp_path, down=True) as (site, server):
@@ -163,8 +160,8 @@ async def test_an_outbox_damaged_while_running_is_set_aside_and_its_rows_counted
         await site.past_ticks(50)
         execute(file, "PRAGMA wal_checkpoint(TRUNCATE)")
         with file.open("r+b") as damaged:
-            damaged.seek(PAGE * 2)
-            damaged.write(b"\xa5" * PAGE)
+            damaged.seek(4096 * 2)
+            damaged.write(b"\xa5" * 4096)
         lost, site.produced = len(site.produced), []
         await asyncio.sleep(1)
         site.tick()
@@ -202,7 +199,7 @@ async def test_an_outbox_from_a_newer_version_is_left_alone(tmp_path, file):
 
 @in_virtual_time
 async def test_the_file_shrinks_once_a_backlog_has_drained(tmp_path, file):
-    with patch("zonecast.gateway.thingsboard.up.outbox_file._SPARE_BYTES", 80_000):
+    with patch("zonecast.gateway.thingsboard.up.outbox_file._SPARE_PAGES", 20):
         async with linked(tmp_path, down=True) as (site, server):
             await site.past_ticks(1000)
             await site.restart()

@@ -2,13 +2,8 @@
 
 import sqlite3
 from contextlib import closing
-from dataclasses import astuple, replace
+from dataclasses import astuple
 
-import pytest
-
-from zonecast.gateway.state.damage.salvage import salvage
-from zonecast.gateway.state.database import write_blank
-from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 from zonecast.gateway.thingsboard.up.outbox_file import OutboxFile, OutboxRow
 
 FORMAT_1 = """
@@ -56,18 +51,3 @@ def test_rows_are_written_in_format_1(tmp_path):
     ):
         expected.executescript(FORMAT_1)
         assert stored(written) == stored(expected)
-
-
-@pytest.mark.parametrize("page_bytes", [1024, 4096])
-@pytest.mark.parametrize("lost", ["header", "first page", "second page"])
-def test_rows_are_salvaged_from_pages_of_either_size(tmp_path, page_bytes, lost):
-    write_blank(path := tmp_path / "outbox.db", OUTBOX_MIGRATIONS, page_bytes)
-    rows = [replace(ROWS[0], id=number) for number in range(1, 300)]
-    with closing(OutboxFile(path, 10**6)) as file:
-        file.write(rows, (), ())
-    with path.open("r+b") as damaged:
-        damaged.seek(page_bytes * (lost == "second page"))
-        damaged.write(b"\xa5" * (100 if lost == "header" else page_bytes))
-    salvage(path, OUTBOX_MIGRATIONS)
-    with closing(OutboxFile(path, 10**6)) as file:
-        assert list(map(astuple, file.read(999, 2 * 10**12, (), ()))) == list(map(astuple, rows))

@@ -12,19 +12,11 @@ import structlog
 
 from zonecast.files import scratch_folder, sync
 from zonecast.gateway.state.damage.records import is_sound
-from zonecast.gateway.state.database import (
-    USUAL_PAGE_BYTES,
-    Migration,
-    connect,
-    open_database,
-    page_bytes_of,
-    tables_of,
-    write_blank,
-)
+from zonecast.gateway.state.database import Migration, connect, open_database, tables_of
 
+_PAGE_BYTES = 4096
 _HEADER_BYTES = 100
-_PAGE_SIZE, _PAGE_COUNT = slice(16, 18), slice(28, 32)
-_SECOND_PAGE_START = b"\x01\0\0\0\0"
+_PAGE_COUNT = slice(28, 32)
 _TABLE_LEAF = b"\x0d"
 _MOST_ROWS_SKIPPED = 5000
 _UNREADABLE = (sqlite3.DatabaseError, UnicodeError, MemoryError)
@@ -49,7 +41,7 @@ def salvage(
         for suffix in ("", "-wal"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{suffix}", f"{worn}{suffix}")
-        its_format = _make_readable(worn, migrations, _page_bytes_in(path))
+        its_format = _make_readable(worn, migrations)
         with closing(open_database(draft, migrations[:its_format])) as new, new:
             for table, columns in tables_of(new).items():
                 _copy_table(worn, new, table, columns)
@@ -69,22 +61,13 @@ def salvage(
     return aside.name
 
 
-def _page_bytes_in(path: Path) -> int:
-    """Earlier versions gave every file the usual size. Either of its first two pages shows that."""
-    with path.open("rb") as file:
-        first, second = file.read(USUAL_PAGE_BYTES), file.read(len(_SECOND_PAGE_START))
-    is_usual = int.from_bytes(first[_PAGE_SIZE]) == USUAL_PAGE_BYTES or second == _SECOND_PAGE_START
-    return USUAL_PAGE_BYTES if is_usual else page_bytes_of(path.name)
-
-
-def _make_readable(worn: Path, migrations: Sequence[Migration], page_bytes: int) -> int:
+def _make_readable(worn: Path, migrations: Sequence[Migration]) -> int:
     """Give it a sound header or, if need be, a sound list of tables. Return its format."""
     formats = range(len(migrations), 0, -1)
-    for length in (_HEADER_BYTES, page_bytes):
+    for length in (_HEADER_BYTES, _PAGE_BYTES):
         for number in formats:
             blank = worn.with_name(f"blank-{number}")
-            write_blank(blank, migrations[:number], page_bytes)
-            with closing(connect(blank)) as database:
+            with closing(open_database(blank, migrations[:number])) as database:
                 expected = tables_of(database)
             start = bytearray(blank.read_bytes()[:length])
             start[_PAGE_COUNT] = bytes(4)  # SQLite then goes by the file's size
@@ -144,7 +127,7 @@ def _rows_around_damage(old: sqlite3.Connection, table: str) -> Iterator[Row]:
 def _rows_of_any_page(worn: Path, table: str) -> Iterator[Row]:
     """Find rows, by their checksum, in pages to which a damaged page no longer leads."""
     with worn.open("rb") as file:
-        pages = enumerate(iter(lambda: file.read(USUAL_PAGE_BYTES), b""), 1)
+        pages = enumerate(iter(lambda: file.read(_PAGE_BYTES), b""), 1)
         leaves = [number for number, page in pages if page.startswith(_TABLE_LEAF)]
     for leaf in leaves:
         with suppress(*_UNREADABLE), closing(_opened(worn)) as old:

@@ -28,7 +28,7 @@ _DICTIONARY = (
     b'"worthwhile":true,"setback_from":,"setback_to":null,"restore_from":,"restore_to":null,'
     b'"expected_conflict":0.0,"overlap_kwh":null}],"predicted_from":,"predicted_to":,"p_occupied":0.'
 )
-_SPARE_BYTES = 8 * 10**6
+_SPARE_PAGES = 2000
 
 
 @dataclass(slots=True, eq=False)
@@ -152,8 +152,7 @@ class OutboxFile:
     def _release_space(self) -> None:
         """Only once a backlog is gone: until then, shrinking the file would move its rows."""
         spare = self._number("PRAGMA freelist_count")
-        is_much = spare * self._number("PRAGMA page_size") > _SPARE_BYTES
-        if is_much and spare > 0.9 * self._number("PRAGMA page_count"):
+        if spare > _SPARE_PAGES and spare > 0.9 * self._number("PRAGMA page_count"):
             with suppress(sqlite3.OperationalError):
                 self._database.executescript("PRAGMA incremental_vacuum")
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.signals import BIN_COLUMNS, SETPOINTS, Signal
+from zonecast.signals import BIN_COLUMNS, SETPOINT_COLUMNS, SETPOINTS, Signal
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -16,12 +16,20 @@ Ints = NDArray[np.int64]
 
 
 def unknown(*shape: int) -> Floats:
-    return np.full(shape, np.nan, np.float32)
+    values = np.empty(shape, np.float32)
+    values.fill(np.nan)
+    return values
 
 
 def ratio(top: Any, bottom: Any) -> NDArray[Any]:
     """Divide, with NaN where there is nothing to divide by."""
     return np.asarray(np.divide(top, np.where(bottom > 0, bottom, np.nan)))
+
+
+def ratios(**pairs: tuple[Any, Any]) -> dict[str, NDArray[Any]]:
+    """The `ratio` of each top and bottom, which all have one shape, in one division."""
+    tops, bottoms = np.array(list(pairs.values())).swapaxes(0, 1)
+    return dict(zip(pairs, ratio(tops, bottoms), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +63,11 @@ class ClosedBin:
 
     def columns(self) -> Floats:
         """A copy of all that it holds, as [zone, `BIN_COLUMNS`]."""
-        return np.hstack([self.values, self.applied, self.advised])
+        return np.concatenate([self.values, self.applied, self.advised], axis=1)
 
     def in_force(self) -> Floats:
         """[zone, target]: the setpoints that the thermostats held at the bin's end."""
-        return np.where(np.isnan(self.applied), self.values[:, SETPOINTS], self.applied)
+        return np.where(np.isnan(self.applied), self.values[:, SETPOINT_COLUMNS], self.applied)
 
 
 @dataclass(frozen=True, slots=True)

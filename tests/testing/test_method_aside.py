@@ -6,7 +6,7 @@ import pytest
 from tests.support import office
 from zonecast.errors import InputError
 from zonecast.second_core import has_second_core
-from zonecast.testing import replaying
+from zonecast.testing import method_aside, replaying
 
 pytestmark = pytest.mark.skipif(not has_second_core(), reason="there is no second core")
 
@@ -19,6 +19,7 @@ def test_it_publishes_the_same_as_one_process(play, monkeypatch):
     lines = [*office.resting(), (20, "office/heat", 23), (200, "office/occupied", True)]
     alone = play(lines, until=300, days=2)
     monkeypatch.setattr(replaying, "BYTES_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(method_aside, "FORECASTS_DURING_START", 6)
     shared = play(lines, until=300, days=2)
     assert shared.messages == alone.messages
     assert "from_low" in shared.advice("office")["forecast"]

@@ -10,8 +10,11 @@ from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR, load_timezone,
 
 EPOCH = date(1970, 1, 1)
 FULL_FORECAST_EVERY = 3 * BINS_PER_HOUR
+_BIN = timedelta(seconds=BIN_S)
 _PAGE = 32 * BINS_PER_DAY
 _PAGES_KEPT = 16
+_SPANS_KEPT = 8
+"""A tick asks for the same few again and again."""
 
 
 class Span(NamedTuple):
@@ -44,11 +47,20 @@ class Calendar:
         self.timezone = load_timezone(timezone)
         self.country = country
         self._pages: dict[int, Ints] = {}
+        self._spans: dict[tuple[int, int], Span] = {}
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str | None]]:
         return type(self), (self.timezone.key, self.country)  # a loaded time zone cannot be pickled
 
     def span(self, first_bin: int, count: int) -> Span:
+        """Its arrays are shared, and must not be changed."""
+        if (span := self._spans.get((first_bin, count))) is None:
+            if len(self._spans) >= _SPANS_KEPT:
+                self._spans = {}
+            span = self._spans[first_bin, count] = self._span(first_bin, count)
+        return span
+
+    def _span(self, first_bin: int, count: int) -> Span:
         page, start = divmod(first_bin, _PAGE)
         facts = self._page(page)
         if start + count > _PAGE:
@@ -65,7 +77,7 @@ class Calendar:
     def local_bin(self, bin_number: int) -> int:
         """Bins since 1970-01-01 00:00 on the wall clock."""
         offset = datetime.fromtimestamp(bin_number * BIN_S, self.timezone).utcoffset()
-        return bin_number + (offset or timedelta()) // timedelta(seconds=BIN_S)
+        return bin_number + (offset // _BIN if offset else 0)
 
     def bin_at(self, local_bin: int) -> int:
         """The first bin in which the wall clock shows this."""

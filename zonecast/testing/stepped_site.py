@@ -29,8 +29,7 @@ from zonecast.readings import MAIN_LINK, Message
 from zonecast.report.subject import ReportSubject
 from zonecast.report.summary import PeriodReport
 from zonecast.report.tally import PeriodTally
-from zonecast.second_core import copied_to_second_core
-from zonecast.testing.method_aside import MethodAside
+from zonecast.testing.method_aside import Handover
 from zonecast.timebase import DAY_S, parse_time
 
 if TYPE_CHECKING:
@@ -72,10 +71,7 @@ class SteppedSite:
         self._advisor = self._pipeline.advisor
         self.zones = self._pipeline.zones
         self._forecaster = new_forecaster(settings, self.zones, bundle)
-        # A method can be copied only until it has run its model, so what it learns is sent later.
-        core = second_core and second_core.enter_context(
-            copied_to_second_core(self._forecaster.setpoints)
-        )
+        self._handover = Handover(self._forecaster, second_core) if second_core else None
         subject = ReportSubject.of_site(settings, points, self.zones)
         self._tally = PeriodTally(subject) if reports else None
         self._calendars = CalendarFiles(settings)
@@ -84,9 +80,6 @@ class SteppedSite:
             self._local_broker.announce(zone)
         if history is not None:
             self._learn(_bins_of(history, settings, points))
-        if core:
-            learned = self._forecaster.setpoints.export()
-            self._forecaster.setpoints = MethodAside(core, learned, len(self.zones))
         self._pipeline.request_tick()
         self._run_ticks()
 
@@ -161,6 +154,8 @@ class SteppedSite:
         for address, events in self._calendars.changes(self._pipeline.now):
             self._advisor.set_bookings(address, events, self._pipeline.now)
         while tick := self._pipeline.next_tick():
+            if self._handover:
+                self._handover.count_tick()
             result = self._forecaster.run_tick(tick)
             if tick.closed and self._tally:
                 self._tally.add(tick.closed.number, tick.closed.columns())

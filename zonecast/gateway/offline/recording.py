@@ -4,7 +4,7 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
-from functools import partial
+from functools import lru_cache, partial
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import IO, Self
@@ -99,12 +99,17 @@ def _typed_line(text: str, place: str) -> _Line:
         raise InputError(f"{place}: {error}; each line should be like {example}") from None
 
 
+@lru_cache(maxsize=1)  # all of a tick's messages have one time
+def _spelled(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat()
+
+
 class RecordingWriter:
     """Writes a private file. The same messages always give the same bytes."""
 
     def __init__(self, path: Path) -> None:
         path.touch(mode=0o600)
-        self._file = path.open("wb")
+        self._file = path.open("wb", buffering=2**16)
         self._stream: IO[bytes] | gzip.GzipFile = self._file
         if path.suffix == ".gz":
             self._stream = gzip.GzipFile("", "wb", 3, self._file, mtime=0)
@@ -119,7 +124,7 @@ class RecordingWriter:
 
     def write(self, message: Message) -> None:
         line = {
-            "time": datetime.fromtimestamp(message.time, UTC).isoformat(),
+            "time": _spelled(message.time),
             "topic": message.topic,
             "payload": message.payload.decode(errors="replace"),
             "retain": message.retain,

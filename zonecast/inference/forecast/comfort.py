@@ -10,14 +10,14 @@ OFF_C = 1.0
 
 TOWARDS_COMFORT = np.array([1, -1], np.float32)
 """By direction: the sign of a change of temperature that heating or cooling brings."""
-_OWN_MODE = np.array([Mode.HEAT, Mode.COOL], np.float32)
+_OWN_MODE = np.array([[Mode.HEAT], [Mode.COOL]], np.float32)
 _EITHER_WAY = Mode.AUTO.value  # numpy is slow to take in an enum
 
 
 def mode_allows(mode: Floats) -> Flags:
     """[zone, direction]: whether a zone may heat, and may cool. An unknown mode allows both."""
     either_way = np.isnan(mode) | (mode == _EITHER_WAY)
-    allowed: Flags = either_way[:, None] | (mode[:, None] == _OWN_MODE)
+    allowed: Flags = (either_way | (mode == _OWN_MODE)).T
     return allowed
 
 

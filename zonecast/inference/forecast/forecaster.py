@@ -48,6 +48,7 @@ LEAST_HISTORY = 3 * BINS_PER_DAY
 """Bins of known occupancy that a zone needs before its first window."""
 
 TASK_SIGNALS: dict[Task, tuple[Signal, ...]] = {"occupancy": PRESENCE, "setpoints": SETPOINTS}
+_ABSTENTIONS = {each.value: each for each in Abstention}
 
 Aside = Callable[[Callable[..., None]], AbstractContextManager[Callable[..., None]]]
 """Gives a stand-in for a method, whose calls have all been made once its block has ended."""
@@ -276,9 +277,11 @@ class Forecaster(ZoneState):
         reasons = np.zeros(len(self.seen), np.int64)
         reasons[self.presence.known_bins < LEAST_HISTORY] = Abstention.LITTLE_HISTORY.value
         reasons[self.presence.stuck] = Abstention.SENSOR_STUCK.value
-        reasons[self.presence.silent & (not lasting)] = Abstention.SENSOR_SILENT.value
+        if not lasting:
+            reasons[self.presence.silent] = Abstention.SENSOR_SILENT.value
         reasons[~self._senses_people()] = Abstention.NO_PRESENCE_SENSOR.value
-        reasons[self._paused & (not lasting)] = Abstention.PAUSED.value
+        if not lasting:
+            reasons[self._paused] = Abstention.PAUSED.value
         return reasons
 
     def is_on_baseline(self, zone: int, task: Task) -> bool:
@@ -314,7 +317,7 @@ class Forecaster(ZoneState):
 
     def _issue_to_zones(self, latest: ClosedBin, scores: list[Values]) -> list[ZoneResult]:
         """What needs no forecast comes first, since one may be under way on another core."""
-        abstentions = [Abstention(each) for each in self.abstention(lasting=True).tolist()]
+        abstentions = [_ABSTENTIONS[each] for each in self.abstention(lasting=True).tolist()]
         was_occupied = (self.occupied > 0).tolist()
         empty_since = self._attendance.empty_since.tolist()
         flags = zone_flags(self.alarms, self.presence.needs_a_look, self.scorecard.on_baseline)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from zonecast.bins import ClosedBin, Flags, Floats, Ints, ratio, unknown
+from zonecast.bins import ClosedBin, Flags, Floats, Ints, ratios, unknown
 from zonecast.inference.calendar import FULL_FORECAST_EVERY, Calendar
 from zonecast.inference.forecast.arrays import last_axis_first
 from zonecast.inference.forecast.baselines import WeeklySchedule
@@ -113,17 +113,17 @@ def tally_advice(occupied: Floats, arrived: Flags, in_window: Flags) -> Floats:
 def figures_of(tally: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Turn sums, on the last axis, into the figures that users see."""
     sums = last_axis_first(tally)
-    return {
-        "brier": ratio(sums[ScoreSum.OCCUPANCY_ISSUED], sums[ScoreSum.OCCUPANCY_ROWS]),
-        "brier_schedule": ratio(sums[ScoreSum.OCCUPANCY_BASELINE], sums[ScoreSum.OCCUPANCY_ROWS]),
-        "conflict": ratio(sums[ScoreSum.CONFLICTS], sums[ScoreSum.IN_WINDOW]),
-        "arrivals_met": ratio(sums[ScoreSum.ARRIVALS_MET], sums[ScoreSum.ARRIVALS]),
-        "captured": ratio(
-            sums[ScoreSum.IN_WINDOW] - sums[ScoreSum.CONFLICTS], sums[ScoreSum.EMPTY]
-        ),
-        "setpoint_mae": ratio(sums[ScoreSum.SETPOINT_ISSUED], sums[ScoreSum.SETPOINT_ROWS]),
-        "setpoint_mae_hold": ratio(sums[ScoreSum.SETPOINT_BASELINE], sums[ScoreSum.SETPOINT_ROWS]),
-    }
+    occupancy_rows, setpoint_rows = sums[ScoreSum.OCCUPANCY_ROWS], sums[ScoreSum.SETPOINT_ROWS]
+    in_window, conflicts = sums[ScoreSum.IN_WINDOW], sums[ScoreSum.CONFLICTS]
+    return ratios(
+        brier=(sums[ScoreSum.OCCUPANCY_ISSUED], occupancy_rows),
+        brier_schedule=(sums[ScoreSum.OCCUPANCY_BASELINE], occupancy_rows),
+        conflict=(conflicts, in_window),
+        arrivals_met=(sums[ScoreSum.ARRIVALS_MET], sums[ScoreSum.ARRIVALS]),
+        captured=(in_window - conflicts, sums[ScoreSum.EMPTY]),
+        setpoint_mae=(sums[ScoreSum.SETPOINT_ISSUED], setpoint_rows),
+        setpoint_mae_hold=(sums[ScoreSum.SETPOINT_BASELINE], setpoint_rows),
+    )
 
 
 def all_figures(tally: Floats) -> dict[str, NDArray[Any]]:

@@ -72,7 +72,7 @@ class StateRuns(ZoneState):
 
     def _run_class(self) -> Ints:
         by_length: Ints = LENGTH_CLASSES.searchsorted(self.lengths[:, 0], "right")
-        return np.where(self.last_known == OCCUPIED, 2 * by_length + 1, 2 * by_length)
+        return 2 * by_length + np.equal(self.last_known, OCCUPIED)
 
 
 SCORED_CURVES = ("usual", "fast", "slow", "weekly", "weekly_fast")
@@ -256,7 +256,7 @@ class OccupancyTrends(ZoneState):
 
 def _by_half_life(half_lives: slice, **measures: Floats) -> dict[str, Floats]:
     return {
-        f"{name}_{_SUFFIXES[at]}": columns[at]
+        f"{name}_{suffix}": column
         for name, columns in measures.items()
-        for at in range(len(HALF_LIVES_H))[half_lives]
+        for suffix, column in zip(_SUFFIXES[half_lives], columns[half_lives], strict=True)
     }

@@ -4,9 +4,9 @@ import signal
 import pytest
 
 from zonecast.errors import ZonecastError
-from zonecast.second_core import on_second_core
+from zonecast.second_core import has_second_core, on_second_core
 
-pytestmark = pytest.mark.skipif(os.cpu_count() == 1, reason="there is no second core")
+pytestmark = pytest.mark.skipif(not has_second_core(), reason="there is no second core")
 
 
 class Notebook:
@@ -28,6 +28,18 @@ def test_calls_run_in_order_in_another_process_with_the_values_that_they_were_gi
             note(words)
     assert notebook.notes == [["a"], ["a", "b"], ["a", "b", "c"]]
     assert notebook.process != os.getpid()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux confines a process")
+def test_a_process_that_is_confined_to_one_core_starts_no_other():
+    notebook, cores = Notebook(), os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with on_second_core(notebook.note) as note:
+            note("a")
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert notebook.process == os.getpid()
 
 
 @pytest.mark.parametrize("later_calls", [0, 100])

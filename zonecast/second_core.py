@@ -61,6 +61,9 @@ class SecondCore:
 
 
 def has_second_core() -> bool:
+    """Only Linux says which of its cores a process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0)) > 1
     return os.cpu_count() != 1
 
 

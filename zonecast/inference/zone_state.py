@@ -79,13 +79,14 @@ class ZoneState:
         return lacking
 
     def drop_caches(self) -> None:
-        """Forget what was worked out from stored values, since a load has changed them."""
+        """Forget what was worked out from stored values, since those are others now."""
 
     def of_zones(self, zones: slice) -> Self:
         """A state of some zones that shares their arrays: a change in place changes both."""
         if zones == _EVERY_ZONE:
             return self
         part = copy.copy(self)
+        part.drop_caches()
         for attribute, value in vars(self).items():
             if isinstance(value, ZoneState):
                 setattr(part, attribute, value.of_zones(zones))

@@ -61,7 +61,8 @@ class SteppedSite:
     ) -> None:
         """Learn from the part of `history` before `start`, and issue the first advice.
 
-        With `second_core`, a child process forecasts the setpoints, until that stack is closed.
+        The last two options are internal to `replay`, which gives no `report`, and has a child
+        process forecast the setpoints until the stack `second_core` is closed.
         """
         settings, points = read_site(site)
         self._settings, self._on_publish = settings, on_publish
@@ -123,7 +124,7 @@ class SteppedSite:
 
     def report(self) -> dict[str, Any]:
         """What `zonecast report --json` would say of the bins closed since `start`."""
-        assert self._tally, "it was made without `reports`"
+        assert self._tally, "a replay keeps no sums for a report"
         return PeriodReport.of(self._tally).figures
 
     def _seconds(self, time: Time | float) -> float:

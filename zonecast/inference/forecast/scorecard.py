@@ -188,7 +188,7 @@ class Scorecard(ZoneState):
         return self.today + self._earlier[days]
 
     def drop_caches(self) -> None:
-        self._earlier.clear()
+        self._earlier = {}
 
     def record_in_window(self, in_window: Flags) -> None:
         """Keep which zones start the coming bin inside an empty window."""

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -146,3 +147,9 @@ def test_an_update_is_accepted_only_if_the_sites_history_shows_it_no_worse():
         untried = compare_bundles(table.between(FIRST_BIN, FIRST_BIN + at(days)), UTC, bad, good)
         assert not untried.no_worse
         assert "too little history" in untried.summary
+
+
+def test_a_broken_onnxruntime_is_not_taken_for_a_bad_bundle(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ImportError):
+        check_bundle(load_bundle())

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -146,6 +147,7 @@ def check_folder(path: Path) -> set[str]:
 
 def load_bundle(path: Path = BASE_BUNDLE) -> Bundle:
     """Read a bundle and check it against its manifest."""
+    import_module("onnxruntime")  # a broken install must show now, and not as a bundle's fault
     try:
         if path.is_dir():
             return _read(path)

@@ -113,7 +113,8 @@ class ThermalModel(ZoneState):
         terms[:, Term.PEOPLE] = occupied > 0
         terms[:, POWER] = flat_out * self.power_share[..., period] * TOWARDS_COMFORT
         terms[:, START_UP] = terms[:, POWER] * START_UP_FADES**self.bins_running
-        self.stretches.add(or_zero(terms))
+        terms = or_zero(terms)
+        self.stretches.add(terms)
         self.bins_running = (self.bins_running + 1) * flat_out
         self.fabric -= FABRIC_FOLLOWS * terms[:, Term.FABRIC]
 

@@ -79,10 +79,6 @@ class Advisor:
         return self._open_bin.number
 
     @property
-    def device_count(self) -> int:
-        return len(self._open_bin.devices)
-
-    @property
     def declarations(self) -> Declarations:
         return self._declarations
 

@@ -4,6 +4,7 @@ The file holds two doubles, which may change while the command runs: seconds tha
 the wall clock and the monotonic clock alike, and seconds by which only the wall clock is off.
 """
 
+import io
 import mmap
 import sys
 import time
@@ -19,7 +20,7 @@ with Path(sys.argv[1]).open("r+b") as file:
     offsets = memoryview(mmap.mmap(file.fileno(), 16)).cast("d")
 real_time = time.time
 time.time = lambda: real_time() + offsets[PASSED] + offsets[STEPPED]
-with suppress(SystemExit), redirect_stdout(None):
+with suppress(SystemExit), redirect_stdout(io.StringIO()):
     main(["--version"])  # it sets what numpy reads as the clock's import loads it
 with suppress(ImportError):  # release 0.1.0 reads no monotonic clock
     from zonecast.gateway.runtime import clock

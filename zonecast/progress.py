@@ -2,31 +2,54 @@
 
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
+Progress = Callable[[float], None]
+"""Takes the share of the work that is done."""
+
 _QUIET_IN_A_LOG_S = 30
 _REDRAW_S = 0.5
+
+
+def no_progress(share: float) -> None:
+    """Show nothing."""
 
 
 def progress_bar(
     stage: str, total: int, unit: str, shown: bool = True, **options: Any
 ) -> "tqdm[Any]":
     on_terminal = sys.stderr.isatty()
+    pace: dict[str, Any] = {
+        "delay": 1 if on_terminal else _QUIET_IN_A_LOG_S,
+        "mininterval": 0.2 if on_terminal else _QUIET_IN_A_LOG_S,
+        "leave": not on_terminal,
+    }
     return tqdm(
         desc=stage,
         total=total or None,
         unit=unit,
         unit_scale=unit == "B",
-        delay=1 if on_terminal else _QUIET_IN_A_LOG_S,
-        mininterval=0.2 if on_terminal else _QUIET_IN_A_LOG_S,
-        leave=not on_terminal,
         disable=not shown,
-        **options,
+        **pace | options,
     )
+
+
+@contextmanager
+def showing_share(stage: str, may_be_short: bool = False) -> Iterator[Progress]:
+    """Unless it `may_be_short`, it shows at once and stays, as a record of a long command."""
+    layout = "{desc}: {percentage:3.0f}% |{bar:20}| {elapsed}<{remaining}"
+    lasting: dict[str, Any] = {} if may_be_short else {"delay": 0, "leave": True}
+    with progress_bar(stage, 1, "", bar_format=layout, miniters=0, **lasting) as bar:
+
+        def advance(share: float) -> None:
+            bar.update(min(share, 1) - bar.n)
+
+        yield advance
+        advance(1)
 
 
 @contextmanager

@@ -40,9 +40,9 @@ def add_backtest_arguments(parser: ArgumentParser) -> None:
 
 
 def backtest_command(arguments: Namespace) -> None:
+    from zonecast.progress import showing_share
     from zonecast.training.backtest.run import BacktestJob
     from zonecast.training.backtest.text import as_text
-    from zonecast.training.progress import progress_bar
 
     job = BacktestJob(
         arguments.history,
@@ -56,7 +56,7 @@ def backtest_command(arguments: Namespace) -> None:
         report=arguments.report,
     )
     history = open_history(arguments, arguments.history, arguments.timezone)
-    result = job.run(history, progress_bar("Backtest"))
+    result = job.run(history, showing_share("Backtest"))
     print(json.dumps(result.as_dict(), indent=2) if arguments.json else as_text(result))
 
 

@@ -59,9 +59,9 @@ def replay_command(arguments: Namespace) -> None:
     from zonecast.files import replacing
     from zonecast.gateway.offline.recording import RecordingWriter
     from zonecast.gateway.runtime.logs import configure_logs
+    from zonecast.progress import showing_share
     from zonecast.testing.replaying import play
     from zonecast.testing.stepped_site import seconds_of
-    from zonecast.training.progress import progress_bar
 
     configure_logs()
     settings, points = load_site(arguments.config, offline=True)
@@ -81,7 +81,7 @@ def replay_command(arguments: Namespace) -> None:
     with (
         replacing(arguments.out) as draft,
         RecordingWriter(draft) as out,
-        progress_bar("Replay", quiet_in_logs=True) as advance,
+        showing_share("Replay", may_be_short=True) as advance,
     ):
         site = play(arguments.recording, (settings, points), out.write, history, until, advance)
     print(

@@ -21,6 +21,7 @@ from zonecast.inference.forecast.outlook import Outlook
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.rules import ZoneRules
 from zonecast.models.bundle import BASE_BUNDLE, Bundle, Task, load_bundle
+from zonecast.progress import Progress, no_progress
 from zonecast.second_core import on_second_core
 from zonecast.timebase import BINS_PER_DAY, NEAR_STEPS
 from zonecast.training.backtest.closed_loop import ClosedLoop
@@ -28,7 +29,6 @@ from zonecast.training.backtest.forecasts_file import ForecastsWriter
 from zonecast.training.backtest.report import backtest_report
 from zonecast.training.backtest.scores import BacktestScores
 from zonecast.training.backtest.summary import BacktestSummary
-from zonecast.training.progress import Progress, no_progress
 
 MOST_ZONE_BINS = 60_000_000
 """Zones times bins, gaps included: over four years of 370 zones, and about 1.2 GB."""

@@ -21,11 +21,11 @@ from zonecast.inference.forecast.occupancy import GRAPH
 from zonecast.inference.forecast.occupancy.features import FEATURES, GROUPS, EvidenceBuilder
 from zonecast.inference.forecast.occupancy.habits import Habits
 from zonecast.models.bundle import Model, load_bundle
+from zonecast.progress import Progress
 from zonecast.signals import Signal
 from zonecast.simulation.people import as_sensed, simulate_presence
 from zonecast.timebase import BINS_PER_DAY, STEPS
 from zonecast.training.fit.export import network_from_onnx, network_to_onnx
-from zonecast.training.progress import Progress
 
 Layers = list[tuple[Floats, Floats]]
 

@@ -19,12 +19,12 @@ from zonecast.inference.forecast.setpoints.history import SetpointHistory, align
 from zonecast.inference.forecast.setpoints.horizon import horizon_after
 from zonecast.inference.forecast.setpoints.vote import list_candidates
 from zonecast.models.bundle import Model, load_bundle
+from zonecast.progress import Progress
 from zonecast.signals import SETPOINTS, Signal
 from zonecast.simulation.building import simulate_building
 from zonecast.simulation.thermostats import as_logged
 from zonecast.timebase import BINS_PER_DAY, STEPS
 from zonecast.training.fit.setpoint_networks import SetpointExamples, SetpointNetworks
-from zonecast.training.progress import Progress
 
 BATCH = 256
 

@@ -14,6 +14,7 @@ from zonecast.inference.forecast.methods import DEFAULT_METHOD
 from zonecast.inference.forecast.scorecard import WARM_UP
 from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import TASKS, Bundle, Model, Task
+from zonecast.progress import Progress, showing_share
 from zonecast.simulation.building import simulate_building
 from zonecast.timebase import BINS_PER_DAY
 from zonecast.training.backtest.listings import WINDOW_COLUMNS, Listing, format_figure
@@ -27,7 +28,6 @@ from zonecast.training.backtest.summary import (
 )
 from zonecast.training.fit.occupancy import fit_occupancy
 from zonecast.training.fit.setpoints import fit_setpoints
-from zonecast.training.progress import Progress, progress_bar
 
 Fitter = Callable[[Sequence[tuple[Table, Calendar]], int, Progress], Model]
 
@@ -81,7 +81,7 @@ class TrainingHistory:
 
     def test(self, bundle: Bundle, label: str) -> Figures:
         """Backtest from a cold start, and score only the last part."""
-        with progress_bar(f"Testing {label} on {self.name}") as advance:
+        with showing_share(f"Testing {label} on {self.name}") as advance:
             scores = backtest(
                 self.table, self.calendar, bundle, scored_from=self.test_from, progress=advance
             )
@@ -115,7 +115,7 @@ def fit_models(
     models = {}
     for task, fit, usable in plans:
         parts = [(with_presence(each.training_part), each.calendar) for each in usable]
-        with progress_bar(f"Fitting {task}") as advance:
+        with showing_share(f"Fitting {task}") as advance:
             model = fit(parts, seed, advance)
         sources = (each.source for each in usable)
         models[task] = replace(model, training_data=(*model.training_data, *sources))
@@ -126,7 +126,7 @@ def fit_simulated(seed: int) -> tuple[Bundle, Figures]:
     """Fit the base bundle from the simulator alone, and test it on another simulated building."""
     models = {}
     for task in TASKS:
-        with progress_bar(f"Fitting {task}") as advance:
+        with showing_share(f"Fitting {task}") as advance:
             models[task] = fitter(task, DEFAULT_METHOD)([], seed, advance)
     calendar, first_bin = Calendar("UTC"), day_of(SIMULATED_START) * BINS_PER_DAY
     bins = SIMULATED_DAYS * BINS_PER_DAY

@@ -8,7 +8,7 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.studies import METHODS
 from zonecast.inference.forecast.studies.occupancy import HybridMethod
 from zonecast.models.bundle import TASKS, Model, Task
-from zonecast.training.progress import Progress
+from zonecast.progress import Progress
 from zonecast.training.studies.fitted import FittedModel
 from zonecast.training.studies.occupancy_models import (
     OccupancyExamples,

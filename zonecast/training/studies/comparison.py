@@ -12,8 +12,8 @@ from zonecast.html.page import element, page, paragraph
 from zonecast.inference.calendar import Calendar
 from zonecast.inference.presence.evidence import with_presence
 from zonecast.models.bundle import Bundle
+from zonecast.progress import showing_share
 from zonecast.signals import SETPOINTS, Signal
-from zonecast.training.progress import progress_bar
 from zonecast.training.studies import occupancy_report, setpoint_report
 from zonecast.training.studies.occupancy_models import available_models, midnights, split_by_days
 from zonecast.training.studies.occupancy_study import MIN_DAYS, OccupancyStudy, run_occupancy_study
@@ -72,10 +72,10 @@ def compare(
     for name, scored in places.items():
         own[name].ask_for_setpoints(scored)
     for name, forecasts in own.items():
-        with progress_bar(f"zonecast on {name}") as advance:
+        with showing_share(f"zonecast on {name}") as advance:
             forecasts.run(tables[name], calendar, bundle, advance)
     if with_setpoints:
-        with progress_bar(SETPOINT_STUDY) as advance:
+        with showing_share(SETPOINT_STUDY) as advance:
             tests = [(places[name], own[name]) for name in with_setpoints]
             results.setpoints = run_setpoint_study(with_setpoints, tests, seed, advance)
     if with_occupancy:
@@ -107,7 +107,7 @@ def _add_occupancy(
     seed: int,
 ) -> None:
     try:
-        with progress_bar(OCCUPANCY_STUDY) as advance:
+        with showing_share(OCCUPANCY_STUDY) as advance:
             results.occupancy = run_occupancy_study(buildings, own, seed, advance)
     except InputError as error:
         results.notes.append(f"{OCCUPANCY_STUDY} was left out: {error}.")

@@ -20,9 +20,9 @@ from zonecast.inference.forecast.studies.occupancy import (
     TransformerMethod,
     TreesMethod,
 )
+from zonecast.progress import Progress
 from zonecast.signals import PRESENCE, Signal
 from zonecast.timebase import STEPS
-from zonecast.training.progress import Progress
 from zonecast.training.studies.fitted import FittedGraph, FittedModel, fit_trees, linear_graph
 from zonecast.training.studies.split import SplitBuilding, known_bins, require_days, sample
 

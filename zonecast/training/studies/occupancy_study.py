@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from zonecast.bins import Flags, Floats, ratio
 from zonecast.errors import InputError
 from zonecast.inference.forecast.studies.occupancy import HybridMethod
+from zonecast.progress import Progress
 from zonecast.timebase import BINS_PER_HOUR
-from zonecast.training.progress import Progress
 from zonecast.training.studies.fitted import FittedModel
 from zonecast.training.studies.occupancy_models import (
     OCCUPANCY_FITS,

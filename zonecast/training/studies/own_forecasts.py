@@ -7,10 +7,10 @@ from zonecast.inference.calendar import Calendar
 from zonecast.inference.forecast.forecaster import Forecaster
 from zonecast.inference.ticks import VALUE
 from zonecast.models.bundle import Bundle
+from zonecast.progress import Progress
 from zonecast.signals import SETPOINTS
 from zonecast.timebase import BINS_PER_DAY, STEPS
 from zonecast.training.backtest.run import ticks
-from zonecast.training.progress import Progress
 
 LEADS = {"15min": 1, "24h": STEPS}
 """Bins from the last one seen to the one that is forecast."""

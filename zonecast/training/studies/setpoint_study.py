@@ -8,9 +8,9 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 
 from zonecast.bins import Floats, Ints
 from zonecast.inference.forecast.studies.setpoints import GbtMethod, MlpMethod
+from zonecast.progress import Progress
 from zonecast.signals import SETPOINTS
 from zonecast.training.backtest.summary import TARGETS
-from zonecast.training.progress import Progress
 from zonecast.training.studies.fitted import FittedModel
 from zonecast.training.studies.own_forecasts import LEADS, OwnForecasts
 from zonecast.training.studies.setpoint_models import (

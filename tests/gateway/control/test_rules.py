@@ -135,6 +135,15 @@ def test_a_turn_that_passed_for_the_devices_answer_stands_once_the_setback_lands
     assert (site.dials["heat"], site.advice()["own_from"]) == (turned_to, turned_to)
 
 
+@pytest.mark.parametrize("is_retained", [True, False], ids=["retained", "after the restore"])
+def test_a_limit_is_not_made_the_occupants_choice_by_a_weak_sign(tmp_path, is_retained):
+    site = SteppedControl(tmp_path, takes=lambda number: max(number, 18))
+    site.set_present(not is_retained)
+    site.tell("heat", 16, retain=is_retained)
+    site.set_present(True)
+    assert (site.dials["heat"], site.advice()["own_from"]) == (21, 21)
+
+
 def test_a_sleeping_valves_limit_is_not_the_occupants_choice(tmp_path):
     site = SteppedControl(tmp_path, [row("heat", wake_up_s=300)], takes=lost)
     site.wait(200)

@@ -257,7 +257,7 @@ class Hold(msgspec.Struct, eq=False):
             self.was_moved |= self.state is not HoldState.FREE and is_turn(value, self.own)
             return None
         self.is_stale, self._is_unheard = self.is_stale and report.may_be_cached, False
-        if write and write.stand_in is not None:
+        if write and write.stand_in is not None and not report.may_be_cached:
             # It can hold what was sent, so the stand-in was someone's choice.
             self._take_turn(SetpointReport(report.id, write.stand_in), now)
             self._take_stray(write, value, now)
@@ -333,6 +333,7 @@ class Hold(msgspec.Struct, eq=False):
         self.shown = report.value
         if is_restore:
             self.own = self.asked = report.value
+            self._forget_stand_ins()
         else:
             self._past_setbacks = [*self._past_setbacks, report.value][-PAST_SETBACKS:]
         self._step(HoldEvent.CONFIRMED)
@@ -358,8 +359,7 @@ class Hold(msgspec.Struct, eq=False):
         self.own = self.shown = report.value
         self.wanted, self.was_moved, self._ending_since = None, False, None
         self._turned_at = now
-        for write in self._writes:
-            write.stand_in = None
+        self._forget_stand_ins()
         self._step(HoldEvent.TURNED)
         if is_uncertain:
             self._write_again(now)
@@ -383,6 +383,10 @@ class Hold(msgspec.Struct, eq=False):
             )
         write.shown_as, write.awaits_echo = value, False
         write.until = min(write.until, write.repeats_until)
+
+    def _forget_stand_ins(self) -> None:
+        for write in self._writes:
+            write.stand_in = None
 
     def _step(self, event: HoldEvent) -> None:
         self.state = NEXT.get((self.state, event), self.state)

@@ -92,7 +92,7 @@ def test_any_run_of_saves_gives_each_device_and_zone_as_last_saved(saves):
 def test_a_save_writes_only_the_pages_that_its_changes_fill(store):
     write(store, everything(0), is_whole=True)
     write(store, everything(50))
-    (parts,) = store.database.execute("SELECT count(*) - 1 FROM journal").fetchone()
+    (parts,) = store.database.execute("SELECT count(*) - 2 FROM journal").fetchone()
     for now in (100, 150):
         store.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         write(store, everything(now))
@@ -110,9 +110,27 @@ def test_a_lost_part_leaves_the_whole_save_and_a_gap(store, loss):
     assert store.checkpoint_has_gap()
 
 
+@pytest.mark.parametrize("row_id", [0, 1])
+def test_damage_to_a_whole_save_loses_no_zone_and_no_device(store, row_id):
+    write(store, everything(0), is_whole=True)
+    write(store, later := replace(everything(50), zones={"a": SavedZone(present_since=50)}))
+    with store.database:
+        store.database.execute("UPDATE journal SET checksum = 0 WHERE id = ?", [row_id])
+    assert read(store) == later
+
+
+def test_changes_to_a_whole_save_that_is_lost_with_its_copy_are_not_used(store):
+    write(store, everything(0), is_whole=True)
+    write(store, everything(50))
+    with store.database:
+        store.database.execute("DELETE FROM journal WHERE id <= 1")
+    assert store.checkpoint() is None
+    assert store.checkpoint_has_gap()
+
+
 def test_changes_are_never_put_on_another_whole_save(store):
     write(store, everything(0), is_whole=True)
-    (earlier,) = store.database.execute("SELECT * FROM journal").fetchall()
+    earlier = store.database.execute("SELECT * FROM journal WHERE id = 1").fetchone()
     write(store, everything(900), is_whole=True)
     write(store, everything(950))
     with store.database:

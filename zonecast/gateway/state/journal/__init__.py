@@ -18,7 +18,8 @@ from zonecast.inference.checkpoint import SavedAdvisor, SavedDevice, SavedZone
 T = TypeVar("T")
 
 # A row's id says what it is, so these are part of the format.
-_WHOLE, _PARTS, _ADDITIONS = range(10**6), range(10**6, 2 * 10**6), range(2 * 10**6, 2**62)
+_COPY, _WHOLE = range(1), range(1, 10**6)
+_PARTS, _ADDITIONS = range(10**6, 2 * 10**6), range(2 * 10**6, 2**62)
 _PART_BYTES = 4040
 """With its row it just fits a page. SQLite rewrites three more for a row that is longer."""
 
@@ -26,7 +27,7 @@ _PART_BYTES = 4040
 class _Encoded(msgspec.Struct):
     """A `SavedAdvisor`'s records as they are stored, whatever fields have been added since."""
 
-    saved_at: float = 0
+    saved_at: float | None = None
     devices: list[Raw] = []
     zones: dict[str, Raw] = {}
 
@@ -42,7 +43,7 @@ class _Named(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class _Changes(NamedTuple):
-    whole_saved_at: float
+    whole_saved_at: float | None
     rest: SavedAdvisor
     devices: bytes
     zones: bytes
@@ -51,8 +52,9 @@ class _Changes(NamedTuple):
 class Journal:
     """Owns the table `journal`. Write to it inside a transaction.
 
-    It holds a whole save; then all changes since, in parts that each save overwrites; and then
-    additions, which are saves of a few zones. Earlier versions wrote only the first kind of row.
+    It holds a whole save, twice, since nothing after it can be read without it; then all changes
+    since, in parts that each save overwrites; and then additions, which are saves of a few zones.
+    Format 1 has only rows of the kind `_WHOLE`, and several of them.
     """
 
     def __init__(self, database: sqlite3.Connection, records: Records) -> None:
@@ -63,7 +65,7 @@ class Journal:
 
     def read(self) -> SavedAdvisor | None:
         """What is left of it. A device's last record is the one that counts."""
-        saves = self._saves(_WHOLE, SavedAdvisor)
+        saves = self._whole_saves(SavedAdvisor)
         if changes := self._changes_to(whole := self._whole()):
             changed = applied(whole.devices, changes.devices)
             listed = applied(whole.listed_zones(), changes.zones)
@@ -79,7 +81,9 @@ class Journal:
 
     def write_whole(self, saved: SavedAdvisor) -> None:
         self._delete(_WHOLE)
-        self._records.put("journal", 1, pack_tightly(saved))
+        packed = pack_tightly(saved)
+        for ids in (_COPY, _WHOLE):
+            self._records.put("journal", ids.start, packed)
         self._put_changes(b"")
         self.has_gap = False
 
@@ -103,7 +107,10 @@ class Journal:
 
     def _whole(self) -> _Encoded:
         """The last is the only one, where there are changes."""
-        return (self._saves(_WHOLE, _Encoded) or [_Encoded()])[-1]
+        return (self._whole_saves(_Encoded) or [_Encoded()])[-1]
+
+    def _whole_saves(self, kind: type[T]) -> list[T]:
+        return self._saves(_WHOLE, kind) or self._saves(_COPY, kind)
 
     def _changes_to(self, whole: _Encoded) -> _Changes | None:
         parts = self._records.read("journal", _among(_PARTS), decode=lambda _, part: part)

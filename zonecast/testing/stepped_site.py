@@ -124,7 +124,8 @@ class SteppedSite:
 
     def report(self) -> dict[str, Any]:
         """What `zonecast report --json` would say of the bins closed since `start`."""
-        assert self._tally, "a replay keeps no sums for a report"
+        if self._tally is None:
+            raise RuntimeError("a site that was made with reports=False keeps no sums for one")
         return PeriodReport.of(self._tally).figures
 
     def _seconds(self, time: Time | float) -> float:

@@ -76,7 +76,8 @@ def test_a_turn_goes_to_the_disk_at_once_since_a_crash_could_undo_it(tmp_path):
     site.set_present(True)
     site.can_save = False
     site.turn("heat", 19)
-    assert site.controller.ledger.is_urgent(site.controller.unsaved())
+    assert site.controller.unsaved()
+    assert site.controller.ledger.has_urgent_changes()
 
 
 def test_a_restore_does_not_wait_for_the_disk(tmp_path):

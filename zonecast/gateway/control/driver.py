@@ -172,7 +172,7 @@ class ControlDriver:
         if not (changes or self._entries):
             return
         self._unsaved_since = min(self._unsaved_since, now)
-        is_urgent = self.controller.ledger.is_urgent(changes) and not self.cannot_save
+        is_urgent = self.controller.ledger.has_urgent_changes() and not self.cannot_save
         if is_urgent or now - self._unsaved_since >= SAVE_AFTER_S:
             self._saving = supervised(self._save(), "control.save")
 

@@ -81,9 +81,9 @@ class ThermostatLedger:
             self._note_record(thermostat, thermostat.unsaved(now))
         return dict.fromkeys(self.to_delete) | self._unsaved
 
-    def is_urgent(self, changes: Changes) -> bool:
-        """For what `unsaved` has just given."""
-        return any(setpoint in changes for setpoint in self._urgent)
+    def has_urgent_changes(self) -> bool:
+        """Among those that `unsaved` last gave."""
+        return bool(self._urgent)
 
     def were_saved(self, changes: Changes) -> None:
         for setpoint, record in changes.items():

@@ -12,6 +12,7 @@ from tests.support import office
 from tests.support.stepped_control import ON, VACANT, SteppedControl, row
 from zonecast.config.points import Point
 from zonecast.devices.writing import Wiring, Writable
+from zonecast.gateway.control.audit import WriteEvent
 from zonecast.gateway.control.hold import Hold
 from zonecast.gateway.control.states import HoldState
 from zonecast.readings import LINK_TOPIC, SetpointId, SetpointReport
@@ -119,21 +120,34 @@ def test_a_value_that_the_device_limits_or_rounds_is_not_the_occupants(tmp_path,
     assert site.dials["heat"] == 21
 
 
-@pytest.mark.parametrize(
-    ("setback_c", "turned_to"), [(5, 19), (3.5, 18)], ids=["a limit", "a rounding"]
-)
+@pytest.mark.parametrize("is_first_retained", [False, True])
 @pytest.mark.parametrize("wake_up_s", ["", 300])
-def test_a_turn_that_passed_for_the_devices_answer_stands_once_the_setback_lands(
-    tmp_path, setback_c, turned_to, wake_up_s
+def test_a_turn_that_passed_for_the_devices_limit_stands_once_the_setback_lands(
+    tmp_path, wake_up_s, is_first_retained
 ):
-    rows, text = [row("heat", wake_up_s=wake_up_s)], f"{ON}{VACANT}setback_c = {setback_c}"
-    site = SteppedControl(tmp_path, rows, text, takes=lost)
-    site.turn("heat", turned_to)
+    site = SteppedControl(tmp_path, [row("heat", wake_up_s=wake_up_s)], takes=lost)
+    site.turn("heat", 19)
+    site.wait(5)
+    site.takes = float
+    if is_first_retained:
+        site.tell("heat", 16, retain=True)
+    site.turn("heat", 16)
+    site.wait(60)
+    assert (site.dials["heat"], site.advice()["own_from"]) == (19, 19)
+    assert [entry.value for entry in site.log if entry.event is WriteEvent.TURNED] == [19]
+
+
+@pytest.mark.parametrize(("setback_c", "rounded"), [(5, 16.22), (5, 16.3), (3.5, 18), (3.5, 17)])
+def test_a_setback_that_is_reported_rounded_and_then_exactly_is_no_turn(
+    tmp_path, setback_c, rounded
+):
+    site = SteppedControl(tmp_path, settings=f"{ON}{VACANT}setback_c = {setback_c}", takes=lost)
+    site.turn("heat", rounded)
     site.wait(5)
     site.takes = float
     site.turn("heat", site.numbers()[0])
     site.set_present(True)
-    assert (site.dials["heat"], site.advice()["own_from"]) == (turned_to, turned_to)
+    assert (site.dials["heat"], site.advice()["own_from"]) == (21, 21)
 
 
 @pytest.mark.parametrize("is_retained", [True, False], ids=["retained", "after the restore"])

@@ -119,7 +119,7 @@ class SiteController:
     # What is heard.
 
     def hear(self, events: Sequence[Event]) -> Sequence[Event]:
-        """Take a message's events, and return them with what is certain of their setpoints."""
+        """Take a message's setpoint reports. Return its other events, with what is now certain."""
         for event in events:
             if type(event) is not Reading or event.channel.signal in SETPOINTS:
                 return self._hear_all(events)
@@ -177,7 +177,7 @@ class SiteController:
             self._turned.add(report.id)
             self._zones.to_follow.add(thermostat.address)
         if event and not was_free:
-            self._record(thermostat, event, hold.shown)
+            self._record(thermostat, event, hold.own if event is WriteEvent.TURNED else hold.shown)
             if event is WriteEvent.TURNED and thermostat.backs_off(own_before, now):
                 thermostat.reason = CONTESTED
                 self._record(thermostat, WriteEvent.BACKED_OFF, hold.shown)
@@ -247,7 +247,10 @@ class SiteController:
             self.sender.dismiss(thermostat)
 
     def _plan_next_look(self, thermostat: Thermostat, now: float) -> None:
-        """One that waits for anything but a deadline or its turn is seen at every step."""
+        """One that waits for anything but a deadline or its turn is seen at every step.
+
+        One that is settled, and yet busy, waits for its save or to be let rest.
+        """
         hold = thermostat.hold
         is_due = hold.must_ask or hold.next_write(now) is not None
         is_held_up = is_due and not self.sender.is_in_line(thermostat)

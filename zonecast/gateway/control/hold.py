@@ -10,7 +10,7 @@ from zonecast.devices.writing import Writable
 from zonecast.gateway.control.audit import WriteEvent
 from zonecast.gateway.control.record import SavedHold, SavedWrite
 from zonecast.gateway.control.states import NEXT, HoldEvent, HoldState
-from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, shows
+from zonecast.inference.live.setback import ROUNDED_SETPOINT_C, WHOLE_DEGREE_C, shows
 from zonecast.inference.presence.evidence import is_turn
 from zonecast.readings import SetpointReport
 
@@ -43,7 +43,7 @@ class _Write(msgspec.Struct, eq=False):
     awaits_echo: bool = False
     shown_as: float | None = None
     stand_in: float | None = None
-    """Another value that passed for this one, as the device's limit or rounding."""
+    """Another value that passed for this one, as the device's limit."""
 
     @property
     def was_shown(self) -> bool:
@@ -146,7 +146,7 @@ class Hold(msgspec.Struct, eq=False):
         return self.was_moved and self.overdue_for(now) >= 0
 
     def next_deadline(self, now: float) -> float:
-        """When time alone next changes what it sends, expects or saves. None looks sooner."""
+        """When time alone next changes what it sends, expects or saves."""
         deadlines = [write.until for write in self._writes]
         if self.state is not HoldState.FREE:
             deadlines.append(now - self.overdue_for(now))
@@ -242,8 +242,9 @@ class Hold(msgspec.Struct, eq=False):
         """Whether to `hear` it would change nothing, as with most reports."""
         if report.value != self.shown or report.is_echo or self.is_stale or self._is_unheard:
             return False
-        if self.writable.wiring.echoes and not all(write.was_shown for write in self._writes):
-            return False
+        for write in self._writes:
+            if write.stand_in is not None or (self.writable.wiring.echoes and not write.was_shown):
+                return False
         return self.state is HoldState.HELD or (
             self.state is HoldState.FREE and self.own == self.shown
         )
@@ -377,7 +378,9 @@ class Hold(msgspec.Struct, eq=False):
         if not write.was_shown and write.value != self.own and is_turn(write.value, value):
             # That may not be its answer after all, and then the very value is still to come.
             is_own_word = value != self.shown and not self.writable.wiring.echoes
-            stand_in = value if is_own_word else None
+            # A device may well report a value rounded, and then exactly.
+            is_limit = abs(value - write.value) > WHOLE_DEGREE_C
+            stand_in = value if is_own_word and is_limit else None
             self._writes.append(
                 _Write(write.value, write.until, shown_as=write.value, stand_in=stand_in)
             )

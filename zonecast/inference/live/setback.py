@@ -214,7 +214,7 @@ class Dial(msgspec.Struct, eq=False):
         self.doubted, self.unseen_s, self.is_guess, self.is_known = None, 0.0, False, True
         self.is_blank = False
         if shown != known.own:
-            return self._show_setback(known.own, shown)
+            return self._show_setback(known.own, shown)[0], known.is_turn
         turned = known.is_turn or is_turn(own, shown)
         self._step(Trigger.TURNED if turned else Trigger.OWN_SHOWN)
         self.applied = None

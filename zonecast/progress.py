@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -19,6 +19,15 @@ def no_progress(share: float) -> None:
     """Show nothing."""
 
 
+class _LogLines:
+    """Standard error off a terminal, where each drawing must be a line of its own."""
+
+    def write(self, drawing: str) -> None:
+        if line := drawing.strip():
+            with suppress(OSError):  # a log on a full disk must not stop the work
+                sys.stderr.write(line + "\n")
+
+
 def progress_bar(
     stage: str, total: int, unit: str, shown: bool = True, **options: Any
 ) -> "tqdm[Any]":
@@ -27,6 +36,7 @@ def progress_bar(
         "delay": 1 if on_terminal else _QUIET_IN_A_LOG_S,
         "mininterval": 0.2 if on_terminal else _QUIET_IN_A_LOG_S,
         "leave": not on_terminal,
+        "file": sys.stderr if on_terminal else _LogLines(),
     }
     return tqdm(
         desc=stage,

@@ -60,6 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII locale has no °
         sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115, PTH123 (None after `2>&-`)
     try:
         words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
         arguments = _parse(words)

@@ -75,7 +75,7 @@ def present_time(store: Store, wall: float) -> float:
 
 
 BINS_WORTH_A_PROCESS = 60 * BINS_PER_DAY
-Progress = Callable[[str, Iterator[ClosedBin], int], Iterable[ClosedBin]]
+CountBins = Callable[[str, Iterator[ClosedBin], int], Iterable[ClosedBin]]
 """Wraps a stage's bins, given its name and their number."""
 
 
@@ -90,7 +90,7 @@ class Imported:
 
 
 def import_history(
-    learning: StoredLearning, history: History, bundle: Bundle, now_bin: int, progress: Progress
+    learning: StoredLearning, history: History, bundle: Bundle, now_bin: int, progress: CountBins
 ) -> Imported:
     """Values that are already stored win, and a forgotten past stays forgotten."""
     store = learning.store

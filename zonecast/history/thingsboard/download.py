@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import os
 import sqlite3
-import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -27,6 +26,7 @@ from zonecast.history.read.collector import SampleCollector
 from zonecast.history.read.columns import Column
 from zonecast.history.read.names import signal_named
 from zonecast.history.thingsboard.rest import ForbiddenError, connect
+from zonecast.progress import progress_bar
 from zonecast.tables import clean_cell
 from zonecast.timebase import DAY_S
 
@@ -103,14 +103,8 @@ class HistoryDownload:
                     devices.append(device)
                 else:
                     self._collector.unread.add(SeriesOrigin(name, "", name, None))
-            seconds = 0.2 if sys.stderr.isatty() else 30
-            with tqdm(
-                desc="Downloading",
-                total=len(devices),
-                unit=" devices",
-                mininterval=seconds,
-                disable=not self._options.show_progress,
-            ) as bar:
+            count, shown = len(devices), self._options.show_progress
+            with progress_bar("Downloading", count, " devices", shown, delay=0, leave=True) as bar:
                 waiting = iter(devices)
                 try:
                     async with asyncio.TaskGroup() as tasks:

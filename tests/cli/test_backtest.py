@@ -148,6 +148,7 @@ def test_changing_the_data_after_a_moment_changes_no_forecast_issued_up_to_it():
 
         def write(outlook):
             writer.write(outlook)
+            writer.flush()
             sizes.append(file.tell())
 
         backtest(history, UTC, base_bundle(), on_outlook=write)

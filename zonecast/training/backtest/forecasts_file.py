@@ -31,22 +31,39 @@ class ForecastsWriter:
         self._degrees = Numerals(2, 99, "{:g}".format, nan="")
         self._flags = cells("01")
         self._time = lru_cache(2 * STEPS)(self._local_time)
+        self._waiting: list[Outlook] = []
         file.write(HEADER)
 
     def write(self, outlook: Outlook) -> None:
-        issued = outlook.issued_bin
-        steps = STEPS if self._calendar.is_full_tick(issued) else 1
-        setpoints = self._degrees(outlook.setpoints[:, _TARGETS, _ESTIMATES, :steps])
+        """Ticks between full ones wait to be spelled together, which is several times quicker."""
+        if self._calendar.is_full_tick(outlook.issued_bin):
+            self.flush()
+            self._write_ticks([outlook], STEPS)
+        else:
+            self._waiting.append(outlook)
+
+    def flush(self) -> None:
+        """Call it after the last tick."""
+        if self._waiting:
+            self._write_ticks(self._waiting, 1)
+            self._waiting = []
+
+    def _write_ticks(self, outlooks: Sequence[Outlook], steps: int) -> None:
+        issues = [each.issued_bin for each in outlooks]
+        starts = cells(self._time(issued + step) for issued in issues for step in range(steps))
+        chances = np.array([each.p_occupied[:, :steps] for each in outlooks])
+        empty = np.array([each.empty[:, :steps] for each in outlooks])
+        setpoints = np.array([each.setpoints[..., :steps] for each in outlooks])
         columns: list[Any] = [
-            np.array(f"{self._time(issued)},".encode()),
+            np.array([f"{self._time(issued)},".encode() for issued in issues])[:, None, None],
             self._zones[:, None],
-            cells(self._time(issued + step) for step in range(steps)),
-            self._chances(outlook.p_occupied[:, :steps]),
-            self._flags[outlook.empty[:, :steps].astype(np.intp)],
-            *setpoints.swapaxes(0, 1),
+            starts.reshape(-1, 1, steps),
+            self._chances(chances),
+            self._flags[empty.astype(np.intp)],
+            *np.moveaxis(self._degrees(setpoints[:, :, _TARGETS, _ESTIMATES]), 2, 0),
             np.array(b"\n"),
         ]
-        rows = np.empty((len(self._zones), steps), [("", column.dtype) for column in columns])
+        rows = np.empty(chances.shape, [("", column.dtype) for column in columns])
         for number, column in enumerate(columns):
             rows[f"f{number}"] = column
         self._file.write(joined(rows))

@@ -93,7 +93,9 @@ class BacktestJob:
         file: BufferedIOBase = stack.enter_context(draft.open("wb"))
         if self._forecasts.suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 1, file, mtime=0))
-        return ForecastsWriter(file, history.zones, self._calendar).write
+        writer = ForecastsWriter(file, history.zones, self._calendar)
+        stack.callback(writer.flush)
+        return writer.write
 
     def _scope(self, history: History) -> str:
         zones = "1 zone" if len(history.zones) == 1 else f"{len(history.zones)} zones"

@@ -153,10 +153,8 @@ class ModelledSite:
         if self.site:
             with self._disk():
                 await self.site.keep_up()
-                if save:
+                if save or (self.site.needs_saving() and not await self.site.save_setbacks_alone()):
                     await self.site.save()
-                elif self.site.needs_saving():
-                    await self.site.save_news()
                 await self.site.follow_commands()
 
     async def wait(self, seconds):

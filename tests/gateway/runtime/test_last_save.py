@@ -6,7 +6,7 @@ from tests.support import office
 from zonecast.config.site import load_site
 from zonecast.gateway.runtime.last_save import LastSave
 from zonecast.gateway.runtime.pipeline import Pipeline
-from zonecast.inference.checkpoint import SavedSession
+from zonecast.inference.checkpoint import Checkpoint, SavedSession
 from zonecast.readings import LINK_TOPIC, Message
 from zonecast.timebase import BIN_S
 
@@ -34,6 +34,17 @@ def test_it_holds_one_zone_and_claims_nothing_newer_of_the_others(pipeline):
     assert [(each.name, each.tracks[0].held) for each in added.devices] == [("office/occupied", 1)]
     assert last.set_back == set()
     assert len(pipeline.checkpoint(changed_only=True).advisor.devices) == 2
+
+
+def test_a_zone_that_is_ahead_of_the_site_is_not_taken_for_a_clock_set_back(tmp_path):
+    site = load_site(office.write_site(tmp_path, "", f"{POINTS}\noffice,heat_setpoint,dial"))
+    pipeline = Pipeline(*site, NOW, lambda _: None)
+    checkpoint = pipeline.checkpoint()
+    pipeline.receive(Message(NOW + 30, "dial", b"21", False))
+    added = LastSave(checkpoint, {"office"}).addition(pipeline)
+    added.devices[0].tracks[0].dial.ended_at = NOW + 20
+    restarted = Pipeline(*site, NOW, lambda _: None, saved=Checkpoint(added, b""))
+    assert restarted.checkpoint().advisor.devices[0].tracks[0].dial.ended_at == NOW + 20
 
 
 @pytest.mark.parametrize(

@@ -111,11 +111,10 @@ class Daemon:
         while await self._round_done.wait():
             self._round_done.clear()
             now = time.monotonic()
-            if now - self._last_save >= SAVE_EVERY_S:
+            is_due = now - self._last_save >= SAVE_EVERY_S
+            if is_due or (site.needs_saving() and not await site.save_setbacks_alone()):
                 self._last_save = now
                 await site.save()
-            elif site.needs_saving() and await site.save_news():
-                self._last_save = now
             if now - self._last_poll >= POLL_EVERY_S:
                 self._last_poll = now
                 await site.follow_commands()

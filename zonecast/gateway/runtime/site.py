@@ -223,16 +223,14 @@ class RunningSite(SiteReadout):
                 written = self._begin_save(is_last=is_last)
             await written
 
-    async def save_news(self) -> bool:
-        """Save what `needs_saving`, and say whether that took a save of everything."""
+    async def save_setbacks_alone(self) -> bool:
+        """Return whether they were all that `needs_saving`. If not, nothing was saved."""
         async with self._saving:
             async with self._turn:
-                addition = self._setbacks_alone()
-                written = addition and self._workers.on_disk(self._disk.add_to_save, addition)
-            if written:
-                await written
-                return False
-        await self.save()
+                if (addition := self._setbacks_alone()) is None:
+                    return False
+                written = self._workers.on_disk(self._disk.add_to_save, addition)
+            await written
         return True
 
     def stop_listening(self) -> None:

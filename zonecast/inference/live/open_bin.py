@@ -272,7 +272,7 @@ class OpenBin:
         newest = {(record.link, record.name): record for record in saved.devices}
         for key, record in newest.items():
             if device := self.devices.get(key):
-                load_device(device, record, self._zone_numbers, now)
+                load_device(device, record, self._zone_numbers, saved.saved_at, now)
                 self._judge_condition(device)
         for zone in range(self._zone_count):
             self._sort_modes(zone)

@@ -48,9 +48,13 @@ def save_device(
 
 
 def load_device(
-    device: TrackedDevice, record: SavedDevice, zone_numbers: Mapping[str, int], now: float
+    device: TrackedDevice,
+    record: SavedDevice,
+    zone_numbers: Mapping[str, int],
+    site_saved_at: float,
+    now: float,
 ) -> None:
-    """Bring a new device to where the saved one stood at `now`, the time of the last save.
+    """Bring a new device to where the saved one stood at `now`, which is `site_saved_at`.
 
     If the clock has been set back since, `now` is earlier, and ages count from it.
     """
@@ -67,8 +71,8 @@ def load_device(
         key = track.signal.key
         if old := by_place.get((track.zone, key)) or by_signal.get(key):
             _load_track(track, old, saved_at, in_same_bin=record.saved_at // BIN_S == now // BIN_S)
-            if track.dial:
-                track.dial.shift(saved_at - record.saved_at)
+            if track.dial:  # a zone that was saved on its own may be ahead of the site
+                track.dial.shift(saved_at - min(record.saved_at, site_saved_at))
 
 
 def renamed(saved: SavedAdvisor, former: Mapping[str, str]) -> SavedAdvisor:

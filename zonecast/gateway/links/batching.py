@@ -143,6 +143,7 @@ class BatchedClient(Client):
     def take(self, data: bytes) -> None:
         """Handle these packets. The first may have begun earlier, and the last may go on later."""
         self._sock_recv = BytesIO(data).read  # type: ignore[assignment,method-assign]
+        code = MQTT_ERR_SUCCESS
         while self._sock and not (code := self._packet_read()):
             pass
         # To paho, the end of the data looks like that of the connection, but it keeps its place.

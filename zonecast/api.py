@@ -79,6 +79,7 @@ def read_history(
     points: AnyPath | None = None,
     time_column: str | Sequence[str] | None = None,
     time_format: str | None = None,
+    times_in: str | None = None,
     zone_column: str | None = None,
     key_column: str | None = None,
     value_column: str | None = None,
@@ -105,13 +106,14 @@ def read_history(
     if encoding is not None:
         check_encoding(encoding)
     columns = {"zone_column": zone_column, "key_column": key_column, "value_column": value_column}
-    check_types(str | None, "text", time_format=time_format, **columns)
+    check_types(str | None, "text", time_format=time_format, times_in=times_in, **columns)
     if time_format is not None:
         check_time_format(time_format)
     options = {
         **columns,
         "time_column": _names("time_column", time_column),
         "time_format": time_format,
+        "times_in": times_in,
         "unit": _choice("unit", unit.upper() if isinstance(unit, str) else unit, Unit),
         "date_order": _choice("date_order", date_order, DateOrder),
         "decimal_mark": _choice("decimal_mark", decimal_mark, DecimalMark),

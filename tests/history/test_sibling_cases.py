@@ -43,6 +43,18 @@ def test_the_header_may_say_what_clock_the_times_are_on(stored, header, in_halif
     assert stored()["lab", "time"] == [f"2024-01-22T{in_halifax}:00-04:00"]
 
 
+@pytest.mark.parametrize("header", ["time", "Time (CET)"])
+def test_the_loggers_clock_can_be_stated(zonecast, stored, header):
+    given(f"{header},temperature\n{T},21")
+    assert "Utopia" in refusal(zonecast, "--times-in", "Utopia")
+    assert stored("--times-in", "UTC")["lab", "time"] == ["2024-01-22T04:00:00-04:00"]
+
+
+def test_a_column_named_for_the_opposite_state_is_inverted(stored):
+    given(f"time,Closed\n{T},1\n{U},0\n{V},0", "lab,door_open,a,,,Closed")
+    assert stored()["lab", "door_open"] == [0, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("Time (YY/MM/DD hh:mm)", []), ("time", ["--date-order", "ymd"])]
 )

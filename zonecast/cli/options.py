@@ -55,6 +55,7 @@ def add_history_options(parser: ArgumentParser, *, points: bool = True) -> None:
         help="by name or number, as are the others; twice for a date and a time of day",
     )
     add("--time-format", type=_time_format, metavar="FORMAT", help="as in '%%d/%%m/%%Y %%H:%%M'")
+    add("--times-in", metavar="TIMEZONE", help="such as UTC, if the file's are not local times")
     add("--zone-column", metavar="NAME", help="the column that names each row's zone or device")
     add("--key-column", metavar="NAME", help="the column that says what each row measures")
     add("--value-column", metavar="NAME", help="the column with each row's one value")

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from math import isfinite, nan
 
-from zonecast.signals import Mode, Signal
+from zonecast.signals import ANY_MOMENT, Mode, Signal
 
 UNKNOWN = frozenset(("unknown", "unavailable", "offline"))
 MAX_VALUES_CHARACTERS = 1000
@@ -67,6 +67,14 @@ def state_words(signal: Signal | None) -> Mapping[str, float]:
     """The words that a state has of its own or, for None, those of any switch."""
     yes, no = _SWITCH if signal is None else _YES_AND_NO[signal]
     return dict.fromkeys(yes.split(), 1.0) | dict.fromkeys(no.split(), 0.0)
+
+
+def is_true_for_no(field: str, signal: Signal | None) -> bool:
+    """Whether a field is named for the opposite state, as are `closed` and `is_vacant`."""
+    if field == "contact":  # Zigbee2MQTT's is true while the window is closed
+        return True
+    word = re.sub("^(is|door|window)+", "", folded(field.rpartition(".")[2]))
+    return signal in ANY_MOMENT and state_words(signal).get(word) == 0
 
 
 def value_key(raw: object) -> str | float:

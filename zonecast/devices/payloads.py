@@ -76,9 +76,13 @@ def number(raw: object) -> float:
         return raw
     if type(raw) is int:
         return float(raw)
-    if isinstance(raw, str) and len(raw) < 40 and _DECIMAL.fullmatch(raw):
+    if isinstance(raw, str) and is_decimal(raw):
         return float(raw.replace(",", "."))
     raise ValueError(f"{shown(raw)} is not a number")
+
+
+def is_decimal(text: str) -> bool:
+    return len(text) < 40 and bool(_DECIMAL.fullmatch(text))
 
 
 def number_and_unit(raw: object) -> tuple[str, str] | None:

@@ -1,7 +1,7 @@
 """States, as devices spell them."""
 
 from zonecast.config.words import folded, state_words
-from zonecast.devices.payloads import number, shown
+from zonecast.devices.payloads import is_decimal, number, shown
 from zonecast.signals import ANY_MOMENT, PRESENCE, Signal
 
 SAY_WHAT_IT_MEANS = "say what it means in the values column"
@@ -17,7 +17,7 @@ def state(raw: object, signal: Signal, inverted: bool = False) -> float:
     """
     if raw is True or raw is False:
         return float(raw != inverted)
-    if isinstance(raw, str) and raw[:1].isalpha():
+    if isinstance(raw, str) and not is_decimal(raw):
         word = folded(raw)
         if word in (own := state_words(signal)):
             return own[word]

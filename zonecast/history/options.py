@@ -22,6 +22,8 @@ class ReadOptions:
     time_column: Sequence[str] = ()
     """Several are read as one, with spaces between. A column is stated by name or by number."""
     time_format: str | None = None
+    times_in: str | None = None
+    """The time zone of a file's times, where it is not the site's."""
     zone_column: str | None = None
     key_column: str | None = None
     value_column: str | None = None

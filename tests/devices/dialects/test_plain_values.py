@@ -1,7 +1,8 @@
 import pytest
 
 from tests.support.devices import NOW, liveness, readings
-from zonecast.signals import Mode
+from zonecast.devices.words import state
+from zonecast.signals import Mode, Signal
 
 MOTION = "zwave/hall/113/0/Home_Security/Motion_sensor_status"
 
@@ -36,6 +37,14 @@ MOTION = "zwave/hall/113/0/Home_Security/Motion_sensor_status"
         ("window_open,t,,inverted", "Closed", 0),
         ("window_open,t,contact,", '{"contact": true}', 0),
         ("window_open,t,contact,bool", '{"contact": true}', 1),
+        ("door_open,t,closed,", '{"closed": 1}', 0),
+        ("door_open,t,closed,inverted", '{"closed": 1}', 0),
+        ("door_open,t,closed,bool", '{"closed": 1}', 1),
+        ("window_open,t,state.isClosed,", '{"state": {"isClosed": false}}', 1),
+        ("window_open,t,not_closed,", '{"not_closed": true}', 1),
+        ("occupied,t,vacant,", '{"vacant": false}', 1),
+        ("motion,t,no_motion,", '{"no_motion": "ON"}', 0),
+        ("heating,t,fan,", '{"fan": true}', 1),
         ("mode,t,,", "Heat", Mode.HEAT),
         ("mode,t,,", "heat_cool", Mode.AUTO),
         ("mode,t,,", "fan only", Mode.FAN),
@@ -182,3 +191,9 @@ def test_the_same_topic_on_two_brokers_is_two_devices(bench_of):
     bench.send("t", 500)
     bench.send("t", 900, link="annex")
     assert bench.values == {("1", "co2"): 500, ("2", "co2"): 900}
+
+
+@pytest.mark.parametrize("code", ["12ABC7", "A2ABC7"])
+def test_an_unknown_code_for_a_state_is_refused_with_its_cure(code):
+    with pytest.raises(ValueError, match="values column"):
+        state(code, Signal.WINDOW_OPEN)

@@ -13,6 +13,7 @@ from zonecast.config.words import (
     STATES,
     StatedValues,
     folded,
+    is_true_for_no,
     stated_values,
     value_key,
 )
@@ -202,8 +203,7 @@ def _reader_for(
     if signal in (Signal.HEATING, Signal.COOLING) and kind is SlotKind.OPERATING_STATE:
         return _OperatingState(channel, field, unit)
     if signal in STATES:
-        # Zigbee2MQTT's `contact` is true while the window is closed.
-        return _State(channel, field, unit or (INVERTED if field == "contact" else ""))
+        return _State(channel, field, unit or (INVERTED if is_true_for_no(field, signal) else ""))
     if signal in POWERS and not unit:
         unit = _ZWAVE_UNITS.get(kind, "")
     if unit in ENERGY_UNITS:

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from zonecast.config.points import Point
 from zonecast.config.units import ENERGY_UNITS, INVERTED, unit_named
-from zonecast.config.words import STATES, stated_values
+from zonecast.config.words import STATES, is_true_for_no, stated_values
 from zonecast.history.options import ReadOptions
 from zonecast.history.read.cells import CellMeaning, unit_of
 from zonecast.history.read.names import unit_marked_in
@@ -179,8 +179,8 @@ class SeriesCatalogue:
         if unit is None or unit in ENERGY_UNITS:
             self.unreadable_units[origin.device, origin.key] = unit or written
             return None
-        if not unit and origin.key == "contact":
-            unit = INVERTED  # Zigbee2MQTT's `contact` is true while the window is closed
+        if not unit and is_true_for_no(origin.key, signal):
+            unit = INVERTED
         return CellMeaning(signal, unit, target.values)
 
     def _targets(self, origin: SeriesOrigin) -> list[Point]:

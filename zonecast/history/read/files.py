@@ -46,6 +46,7 @@ from zonecast.history.read.times import (
 from zonecast.history.read.timezones import stated_timezone
 from zonecast.progress import progress_bar
 from zonecast.tables import Row, Sheet, column_key, open_table
+from zonecast.timebase import load_timezone
 
 _TIMES_KEPT = 250_000
 _STATED_WEIGHT = 10
@@ -94,7 +95,10 @@ class HistoryFile:
         self._layout = self._layout_of(sheet, times, sample)
         headings = [cells for _, cells in heading_rows(sample, times)]
         self._time_names = " ".join(row[at] for row in (sheet.header, *headings) for at in times)
-        self._timezone = stated_timezone(self._time_names, self._timezone)
+        if name := self._options.times_in:
+            self._timezone = load_timezone(name)
+        else:
+            self._timezone = stated_timezone(self._time_names, self._timezone)
         date_order = cache(self._find_date_order)
         self._time_reader = TimeReader(self._timezone, date_order, self._options.time_format)
         self._times = BoundedCache(self._time_reader.read, _TIMES_KEPT)

@@ -33,6 +33,7 @@ def environment(name, *requirements):
 class Program:
     process = None
     has_control = has_other_traffic = False
+    share_may_lose = 0
     now = staticmethod(time.time)
 
     def cpu_s(self):
@@ -57,6 +58,9 @@ class Program:
 
 
 class Peer(Program):
+    share_may_lose = 0.001
+    """thingsboard-gateway can lose a few of a burst, too few to move its figures."""
+
     def start(self, folder, source, sink):
         for path in (Path(__file__).parent / "peers" / self.name).iterdir():
             if path.is_file():

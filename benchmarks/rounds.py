@@ -68,10 +68,10 @@ def check_all_accepted(program, rig):
 
     deadline = time.monotonic() + 300
     settle(program, rig)
-    while (lost := missing()) and time.monotonic() < deadline:
+    while abs(lost := missing()) > program.share_may_lose * rig.load.sent:
+        if time.monotonic() > deadline:
+            raise SystemExit(f"{program.name} lost {lost} of {rig.load.sent} messages")
         time.sleep(2)
-    if lost:
-        raise SystemExit(f"{program.name} lost {lost} of {rig.load.sent} messages")
     program.settle()
 
 

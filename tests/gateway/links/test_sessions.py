@@ -2,7 +2,7 @@
 
 import asyncio
 import tracemalloc
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import pytest
 from structlog.testing import capture_logs
@@ -10,6 +10,7 @@ from structlog.testing import capture_logs
 from tests.gateway.links.test_links import settings_of
 from tests.support.broker import Listener, Mosquitto, flood
 from tests.support.devices import NOW, Bench
+from zonecast.gateway.links.batching import BatchedClient
 from zonecast.gateway.links.links import Links
 from zonecast.gateway.offline.survey import survey_devices
 from zonecast.readings import LINK_TOPIC
@@ -64,6 +65,15 @@ def broker(tmp_path):
         yield broker
 
 
+@contextmanager
+def lost_acknowledgements():
+    """As when a connection ends before the broker has read them."""
+    with pytest.MonkeyPatch.context() as patch:
+        always = property(lambda _: True, lambda *_: None)
+        patch.setattr(BatchedClient, "_manual_ack", always, raising=False)
+        yield
+
+
 @pytest.mark.parametrize("version", ["3.1.1", "5"])
 async def test_the_broker_keeps_reports_of_people_but_no_measurements(tmp_path, broker, version):
     gateway = Gateway(tmp_path, broker, options=f'version = "{version}"')
@@ -91,6 +101,28 @@ async def test_a_message_that_was_read_but_not_saved_is_a_loss(tmp_path, broker)
         flood(broker, [("seen", b"true")])
         await gateway.until(lambda: gateway.on("seen"))
     assert await gateway.gap() == b"lost"
+
+
+@pytest.mark.parametrize(
+    ("saves", "sent_meanwhile", "gap"),
+    [(True, 0, b"kept"), (False, 0, b"lost"), (True, 3000, b"lost")],
+)
+async def test_messages_sent_again_neither_make_nor_hide_a_loss(
+    tmp_path, saves, sent_meanwhile, gap
+):
+    report = ("busy", b"0".ljust(500))
+    with Mosquitto(tmp_path, f"{OPEN}max_inflight_messages 400") as broker:
+        gateway = Gateway(tmp_path, broker)
+        await gateway.gap()
+        async with gateway.running(saves):
+            flood(broker, [report])
+            await gateway.until(lambda: gateway.on("busy"))
+        flood(broker, [report] * 300)
+        with lost_acknowledgements():
+            async with gateway.running(saves):
+                assert len(gateway.on("busy")) >= 300
+        flood(broker, [report] * sent_meanwhile)
+        assert await gateway.gap() == gap
 
 
 async def test_what_comes_during_a_stop_is_left_for_the_next_start(tmp_path, broker):

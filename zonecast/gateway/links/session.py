@@ -48,14 +48,11 @@ class KeptSession:
         """For the version. Some brokers drop a client that asks for a forbidden topic."""
 
     def count(self, message: PublishPacket) -> None:
-        if self.last_packet is not None:
-            ahead = (message.mid - self.last_packet) % _PACKET_IDS
-            if ahead == 1:
-                self.last_packet = message.mid
-                return
-            if message.dup and not 0 < ahead < _PACKET_IDS - SHORTEST_QUEUE:
-                return  # it was read before, but its acknowledgement did not arrive
-        self.last_packet, self.has_hole = message.mid, True
+        if self.last_packet is not None and (message.mid - self.last_packet) % _PACKET_IDS == 1:
+            self.last_packet = message.mid
+        elif not message.dup:
+            # Any number may be sent again. A hole among those shows at the next new message.
+            self.last_packet, self.has_hole = message.mid, True
 
     def save(self) -> SavedSession | None:
         if self.filters is None:
@@ -231,7 +228,7 @@ class SessionConnection(MqttConnection):
             self._session.has_hole = True
         elif message.qos and message.payload.startswith(b"mosquitto"):
             self._is_numbered, self._unchecked = True, 0
-            self._versions += 1
+            self._versions += not message.dup  # one sent again is not the end of today's queue
 
     def _read_packets(self, socket: BatchedSocket) -> int:
         self._run_bytes += (size := super()._read_packets(socket))

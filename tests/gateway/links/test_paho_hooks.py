@@ -25,9 +25,8 @@ HOOKS = {
     "_easy_log": ["self", "level", "fmt", "args"],
     "_handle_on_message": ["self", "message"],
     "_handle_pubackcomp": ["self", "cmd"],
-    "_handle_publish": ["self"],
-    "_sock_recv": ["self", "bufsize"],
 }
+CALLED = {"_loop_rc_handle": ["self", "rc"], "_packet_handle": ["self"]}
 TIMEOUT_S = 20
 
 
@@ -84,9 +83,9 @@ def test_every_method_that_the_client_overrides_is_listed_here():
     assert overridden <= HOOKS.keys()
 
 
-@pytest.mark.parametrize("hook", HOOKS)
-def test_paho_still_has_the_hook(hook):
-    assert list(inspect.signature(getattr(Client, hook)).parameters) == HOOKS[hook]
+@pytest.mark.parametrize(("hook", "parameters"), (HOOKS | CALLED).items())
+def test_paho_still_has_the_hook(hook, parameters):
+    assert list(inspect.signature(getattr(Client, hook)).parameters) == parameters
 
 
 async def test_an_ordinary_message_passes_none_of_what_is_replaced(tmp_path, monkeypatch):
@@ -97,6 +96,15 @@ async def test_an_ordinary_message_passes_none_of_what_is_replaced(tmp_path, mon
             assert await receive(1) == [b"1"]
     # Only the socket is still made by paho, and then wrapped.
     assert [hook for hook, calls in its_own.items() if calls] == ["_create_socket"]
+
+
+async def test_what_arrives_counts_for_the_keepalive(tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        async with subscribed(BrokerSettings(url=broker.url)) as (connection, receive):
+            before = connection._client._last_bytes_received
+            connection.publish("t", b"1")
+            await receive(1)
+            assert connection._client._last_bytes_received > before
 
 
 async def test_a_message_at_qos_2_arrives(tmp_path):

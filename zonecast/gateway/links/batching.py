@@ -3,27 +3,19 @@
 import socket
 import ssl
 import time
-from collections.abc import Callable
-from io import BytesIO
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from paho.mqtt._packet import PublishPacket, decode_publish
-from paho.mqtt.client import (
-    MQTT_ERR_CONN_LOST,
-    MQTT_ERR_SUCCESS,
-    Client,
-    MQTTMessage,
-    MQTTv5,
-    MQTTv311,
-)
+from paho.mqtt.client import PUBLISH, Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties, VariableByteIntegers
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
-from zonecast.devices.payloads import MAX_LIST_BYTES
+from zonecast.gateway.links.packets import BrokerMessage, unpack_message
 
 READ_BYTES = 2**15
+_MESSAGE_UNDER_QOS_2 = frozenset(PUBLISH | flags for flags in range(16) if not flags & 0b100)
 _PUBACK = b"\x40\x02"
 _PLAIN_SUCCESS = ReasonCode(PacketTypes.PUBACK), Properties(PacketTypes.PUBACK)  # type: ignore[no-untyped-call]
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -89,7 +81,7 @@ class ReadPacer:
 class BatchedSocket:
     """A socket that is read in large pieces, and written to memory until its owner calls `flush`.
 
-    paho reads each packet in three calls, and writes each acknowledgement in one more.
+    paho would read each packet in three calls, and write each acknowledgement in one more.
     """
 
     def __init__(self, wrapped: socket.socket) -> None:
@@ -138,29 +130,29 @@ class BatchedClient(Client):
     and each has a test of its own.
     """
 
-    deliver: Callable[[PublishPacket], None]
+    deliver: Callable[[BrokerMessage], None]
 
-    def take(self, data: bytes) -> None:
-        """Handle these packets. The first may have begun earlier, and the last may go on later."""
-        self._sock_recv = BytesIO(data).read  # type: ignore[assignment,method-assign]
-        code = MQTT_ERR_SUCCESS
-        while self._sock and not (code := self._packet_read()):
-            pass
-        # To paho, the end of the data looks like that of the connection, but it keeps its place.
-        if self._sock and code != MQTT_ERR_CONN_LOST:
-            self._loop_rc_handle(code)
+    def take(self, packets: Iterable[tuple[int, bytes]]) -> None:
+        """Handle whole packets, each of which is a first byte and a body."""
+        has_properties = self._protocol == MQTTv5
+        for first_byte, body in packets:
+            if first_byte in _MESSAGE_UNDER_QOS_2:
+                message = unpack_message(first_byte, body, has_properties)
+                self.deliver(message)
+                if message.qos and not self._manual_ack:
+                    self._unsent += _PUBACK + message.packet_id.to_bytes(2)
+            else:
+                self._hand_to_paho(first_byte, body)
+            if not self._sock:
+                break
+        self._last_bytes_received = time.monotonic()
 
-    def cut_short(self, limit: int, is_spared: Callable[[str], bool] = lambda topic: False) -> bool:
-        """Hold only so many bytes of the packet being read. Return whether it has more."""
+    def _hand_to_paho(self, first_byte: int, body: bytes) -> None:
         incoming = self._in_packet
-        if (size := incoming["remaining_length"]) <= limit:
-            return False
-        packet = incoming["packet"]
-        topic = packet[2 : 2 + int.from_bytes(packet[:2])].decode(errors="replace")
-        if size <= MAX_LIST_BYTES and is_spared(topic):
-            return False
-        del packet[limit:]
-        return True
+        incoming["command"], incoming["remaining_length"] = first_byte, len(body)
+        incoming["packet"] = bytearray(body)
+        if (code := self._packet_handle()) and self._sock:
+            self._loop_rc_handle(code)
 
     def _create_socket(self) -> Any:
         wrapped: Any = super()._create_socket()
@@ -168,24 +160,10 @@ class BatchedClient(Client):
         self._unsent = batched.unsent
         return batched
 
-    def _handle_publish(self) -> MQTTErrorCode:
-        """paho would wrap each in a message that has a lock and a condition of its own."""
-        incoming = self._in_packet
-        message = decode_publish(incoming["command"], incoming["packet"], MQTTv311)
-        if message.qos > 1:
-            return super()._handle_publish()
-        if self._protocol == MQTTv5:  # its properties are never used, and dear to unpack
-            skipped = sum(VariableByteIntegers.decode(message.payload[:4]))  # type: ignore[no-untyped-call]
-            message = message._replace(payload=message.payload[skipped:])
-        self.deliver(message)
-        if message.qos and not self._manual_ack:
-            self._unsent += _PUBACK + message.mid.to_bytes(2)
-        return MQTT_ERR_SUCCESS
-
     def _handle_on_message(self, message: MQTTMessage) -> None:
         """Only one at QoS 2 comes this way, from a subscription that a session had before."""
-        flags = message.dup, message.qos, message.retain
-        self.deliver(PublishPacket(*flags, message._topic, message.mid, None, message.payload))
+        flags = message.qos, message.retain, message.dup
+        self.deliver(BrokerMessage(message._topic, bytes(message.payload), *flags, message.mid))
 
     def _handle_pubackcomp(self, cmd: Literal["PUBACK", "PUBCOMP"]) -> MQTTErrorCode:
         """Most hold only a packet id, for which paho would build its tables of names anew."""

@@ -6,7 +6,6 @@ import ssl
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from paho.mqtt._packet import PublishPacket
 from paho.mqtt.client import ConnectFlags, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
@@ -15,6 +14,7 @@ from zonecast.config.model import BrokerSettings
 from zonecast.devices.payloads import MAX_LIST_BYTES
 from zonecast.gateway.links.base import ANSWER_TIMEOUT_S, LinkError
 from zonecast.gateway.links.batching import READ_BYTES, BatchedClient, BatchedSocket, ReadPacer
+from zonecast.gateway.links.packets import BrokerMessage, PacketStream
 from zonecast.gateway.supervision import report_bug
 
 SHORTEST_QUEUE = 100
@@ -41,6 +41,7 @@ class MqttConnection:
         self._answers: dict[int, asyncio.Future[Any]] = {}
         self._accepted = self._loop.create_future()
         self._ended = asyncio.Event()
+        self._stream = PacketStream()
         self._pacer = ReadPacer()
         self._batch = 0
         self._bytes_read = 0
@@ -203,14 +204,14 @@ class MqttConnection:
         self.end_code = self.end_code or reason.value
         self._end(f"the connection to {self._broker.address} ended: {reason}")
 
-    def _received(self, message: PublishPacket) -> None:
+    def _received(self, message: BrokerMessage) -> None:
         self._batch += 1
         if message.retain:
             self._count_retained()
         is_whole, self._is_cut_short = not self._is_cut_short, False
         try:
             if is_whole:
-                self._on_message(message.topic.decode(), bytes(message.payload), message.retain)
+                self._on_message(message.topic.decode(), message.payload, message.retain)
         except Exception as error:  # noqa: BLE001 (no fault of the connection, which goes on)
             report_bug(error, "message")
 
@@ -241,8 +242,8 @@ class MqttConnection:
         try:
             while size < READ_BYTES and (received := socket.fetch()):
                 size += len(received)
-                self._client.take(received)
-                self._is_cut_short = self._client.cut_short(self.largest_packet, self._is_list)
+                self._client.take(self._stream.packets(received))
+                self._is_cut_short = self._stream.cut_short(self.largest_packet, self._is_list)
                 if self._socket is None or not socket.is_tls:
                     break
         except Exception as error:  # noqa: BLE001 (paho's state is unknown after any error)

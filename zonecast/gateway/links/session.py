@@ -10,7 +10,6 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
-from paho.mqtt._packet import PublishPacket
 from paho.mqtt.client import ConnectFlags
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -20,6 +19,7 @@ from zonecast.config.model import BrokerSettings
 from zonecast.gateway.links.base import LinkContext, LinkError
 from zonecast.gateway.links.batching import USUAL_IN_FLIGHT, BatchedSocket
 from zonecast.gateway.links.connection import SHORTEST_QUEUE, MqttConnection
+from zonecast.gateway.links.packets import BrokerMessage
 from zonecast.inference.checkpoint import SavedSession
 from zonecast.readings import LINK_TOPIC, LinkNotice, skipped_notice
 from zonecast.timebase import DAY_S
@@ -47,12 +47,13 @@ class KeptSession:
         self.unanswered_asks = 0
         """For the version. Some brokers drop a client that asks for a forbidden topic."""
 
-    def count(self, message: PublishPacket) -> None:
-        if self.last_packet is not None and (message.mid - self.last_packet) % _PACKET_IDS == 1:
-            self.last_packet = message.mid
+    def count(self, message: BrokerMessage) -> None:
+        number = message.packet_id
+        if self.last_packet is not None and (number - self.last_packet) % _PACKET_IDS == 1:
+            self.last_packet = number
         elif not message.dup:
             # Any number may be sent again. A hole among those shows at the next new message.
-            self.last_packet, self.has_hole = message.mid, True
+            self.last_packet, self.has_hole = number, True
 
     def save(self) -> SavedSession | None:
         if self.filters is None:
@@ -191,11 +192,11 @@ class SessionConnection(MqttConnection):
             if self._queued == queued:
                 return
 
-    def _received(self, message: PublishPacket) -> None:
+    def _received(self, message: BrokerMessage) -> None:
         if self._is_deaf:
             return
         self._batch += 1
-        topic, payload, retain = message.topic.decode(), bytes(message.payload), message.retain
+        topic, payload, retain = message.topic.decode(), message.payload, message.retain
         if qos := message.qos:
             self._count(message)
         if topic == VERSION_TOPIC:
@@ -209,7 +210,7 @@ class SessionConnection(MqttConnection):
             self._context.on_message(topic, payload, retain, qos)
         self._run_messages += not retain
 
-    def _count(self, message: PublishPacket) -> None:
+    def _count(self, message: BrokerMessage) -> None:
         self._session.count(message)
         self._queued += 1
         if message.retain:
@@ -222,7 +223,7 @@ class SessionConnection(MqttConnection):
             # Holes show by themselves, unless the last messages of all were dropped.
             self._loop.call_later(_CHECK_EVERY_S if self._is_numbered else 0, self.wake)
 
-    def _take_version(self, message: PublishPacket) -> None:
+    def _take_version(self, message: BrokerMessage) -> None:
         if not message.retain:
             # It has restarted, and devices may have spoken while it was away.
             self._session.has_hole = True

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import structlog
 
 from zonecast.gateway.state.damage.salvage import salvage
-from zonecast.gateway.state.database import is_damage, open_checked, open_database
+from zonecast.gateway.state.database import is_damage, open_checked, open_database, wipe_deleted
 from zonecast.gateway.state.folder import CONTROL_FILE
 from zonecast.gateway.state.migrations import CONTROL_MIGRATIONS
 
@@ -119,8 +119,7 @@ def forget_writes(state_dir: Path, zone: str, before_ms: int, from_ms: int) -> N
             with database:
                 query = "DELETE FROM audit WHERE zone = ? AND time < ? AND time >= ?"
                 database.execute(query, [zone, before_ms, from_ms])
-            database.execute("VACUUM")
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            wipe_deleted(database)
 
 
 def _intact(rows: Iterable[tuple[bytes]]) -> Iterator[bytes]:

@@ -114,6 +114,11 @@ def _first_read(path: Path, locking: str) -> sqlite3.Connection:
     return database
 
 
+def wipe_deleted(database: sqlite3.Connection) -> None:
+    """Deleted rows linger in the journal, in spare pages, and in gaps of the pages in use."""
+    database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+
+
 def tables_of(database: sqlite3.Connection) -> dict[str, tuple[str, ...]]:
     """Each table's columns."""
     tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

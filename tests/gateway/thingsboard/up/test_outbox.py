@@ -1,6 +1,7 @@
 """The outbox on a disk that is slow, full or damaged."""
 
 import asyncio
+import random
 import resource
 import sqlite3
 import threading
@@ -16,7 +17,12 @@ from tests.support.thingsboard.site import Site, linked
 from tests.support.thingsboard.virtual_time import in_virtual_time, now, until
 from zonecast.errors import ZonecastError
 from zonecast.gateway.thingsboard.up import outbox
-from zonecast.gateway.thingsboard.up.outbox_file import OUTBOX_FILE, OutboxFile, forget_zone
+from zonecast.gateway.thingsboard.up.outbox_file import (
+    OUTBOX_FILE,
+    OutboxFile,
+    OutboxRow,
+    forget_zone,
+)
 from zonecast.inference.publication import PublicationKind
 from zonecast.timebase import BIN_S
 
@@ -224,6 +230,24 @@ async def test_a_forgotten_zones_queued_rows_are_never_sent(tmp_path, file, runn
         assert not site.device("former tenant").series
         assert {each.zone for each in site.missing()} == {"former tenant"}
         assert site.uplink.dropped == {"forgotten": 10}
+
+
+def test_no_trace_of_a_forgotten_zone_stays_in_the_file(tmp_path):
+    chance, queued, last_id = random.Random(1), [], 0
+    with closing(OutboxFile(tmp_path / OUTBOX_FILE, 2**28)) as written:
+        for turn in range(1, 801):
+            delivered = [number for number in queued if chance.random() < 0.9]
+            added = range(last_id + 1, (last_id := last_id + chance.randrange(1, 20)) + 1)
+            queued = sorted({*queued, *added} - {*delivered})
+            zones = chance.choices(["former tenant", "1"], k=len(added))
+            bodies = map(chance.randbytes, chance.choices([100, 300, 7000], k=len(added)))
+            rows = zip(zones, bodies, added, strict=True)
+            written.write([OutboxRow(z, 5, True, 1, body, n) for z, body, n in rows], delivered, [])
+            if turn % 8 == 0:
+                forget_zone(tmp_path, "former tenant", 10)
+                # Only the note for the daemon names it.
+                assert sum(p.read_bytes().count(b"former tenant") for p in tmp_path.iterdir()) == 1
+                written.take_erasures()
 
 
 def test_forgetting_makes_no_outbox_where_there_is_none(tmp_path):

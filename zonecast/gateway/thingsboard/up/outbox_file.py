@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from zonecast.errors import ZonecastError
-from zonecast.gateway.state.database import open_database
+from zonecast.gateway.state.database import open_database, wipe_deleted
 from zonecast.gateway.state.folder import OUTBOX_FILE
 from zonecast.gateway.state.migrations import OUTBOX_MIGRATIONS
 
@@ -173,14 +173,12 @@ def forget_zone(state_dir: Path, zone: str, before_ms: int, from_ms: int = 0) ->
         return 0
     try:
         with closing(open_database(path, OUTBOX_MIGRATIONS)) as database:
-            database.execute("PRAGMA secure_delete = ON")
             with database:
                 past, span = "zone = ? AND ts >= ? AND ts < ?", [zone, from_ms, before_ms]
                 rows = database.execute(f"DELETE FROM queue WHERE {past}", span).rowcount
                 database.execute(f"DELETE FROM set_aside WHERE {past}", span)
                 database.execute("INSERT INTO forgotten VALUES (?, ?, ?)", [zone, before_ms, rows])
-            # Spare pages and the journal still hold rows that were delivered.
-            database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+            wipe_deleted(database)
     except sqlite3.Error as error:
         raise ZonecastError(f"{path}: cannot erase the queued advice: {error}") from None
     return rows

@@ -1,12 +1,12 @@
 """Calendars as programs write them and people type them, through the reader's own process."""
 
 import random
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from tests.support.calendars import TITLE, booking, calendar, event
 from zonecast.config.calendar_address import CalendarAddress
-from zonecast.gateway.calendars.copies import SiteCalendar, renew
+from zonecast.gateway.calendars.copies import KEPT_DAYS, SiteCalendar, first_day, renew
 from zonecast.gateway.calendars.expanding import Expander
 from zonecast.gateway.calendars.outline import MOST_BYTES, MOST_EVENTS, outline_of
 from zonecast.gateway.calendars.sources import read_file
@@ -190,6 +190,27 @@ def test_an_event_of_centuries_and_one_with_no_end_are_bookings(tmp_path):
     assert start < NOW < NOW + timedelta(365) < end
     [(start, end)] = bookings_of(read["short"])
     assert NOW.replace(hour=14) == start < end < NOW.replace(hour=14, minute=15)
+
+
+def test_a_single_event_is_booked_just_if_it_reaches_into_the_kept_days(tmp_path):
+    draw, events, expected = random.Random(1), [], set()
+    first = datetime.combine(first_day(NOW.timestamp()), time(), VIENNA)
+    last = first + timedelta(KEPT_DAYS)
+    for number in range(400):
+        hours = draw.choice([1, 30, 200])
+        start = draw.choice([first, last]).astimezone(UTC) + timedelta(
+            hours=draw.randrange(-300, 100), minutes=30
+        )
+        end = start + timedelta(hours=hours)
+        begins, ends = (
+            f"TZID=Etc/GMT-14:{at + timedelta(hours=14):%Y%m%dT%H%M%S}" for at in (start, end)
+        )
+        length = draw.choice([f"DTEND;{ends}", f"DURATION:PT{hours}H"])
+        events.append(event(f"DTSTART;{begins}", length, uid=str(number)))
+        if end > first and start < last:
+            expected.add(start.timestamp())
+    [read] = read_all(tmp_path, {"singles": calendar(*events)}).values()
+    assert {start for start, _ in read.copy.between(0, last.timestamp() + 10**7)} == expected
 
 
 def test_the_same_events_in_another_order_and_with_new_stamps_are_not_expanded_again():

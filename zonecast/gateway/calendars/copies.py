@@ -1,6 +1,7 @@
 """A site's calendars: the last good copy of each, and what is wrong with it now."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -22,6 +23,8 @@ KEPT_DAYS = 66
 AHEAD_S = 8 * DAY_S
 """How far ahead zones are told."""
 AT_ONCE = 8
+GATHER_S = 0.5
+"""Each batch starts a process, which takes longer than most calendars do."""
 _SECONDS = np.dtype("<i8")
 
 
@@ -83,13 +86,17 @@ def first_day(now: float) -> date:
 async def read_in_batches(
     calendars: Sequence[SiteCalendar], timezone: str, now: Callable[[], float], expander: Expander
 ) -> AsyncIterator[Sequence[SiteCalendar]]:
-    """Fetch and `renew` a few at a time, and yield those."""
+    """Fetch a few at a time, `renew` those that have gathered, and yield them."""
+    fetched: dict[SiteCalendar, Fetched] = {}
+    began = time.monotonic()
     for first in range(0, len(calendars), AT_ONCE):
-        batch = calendars[first : first + AT_ONCE]
-        outlines = await asyncio.gather(*(fetch_outline(each.address) for each in batch))
-        fetched = dict(zip(batch, outlines, strict=True))
-        await asyncio.to_thread(renew, fetched, timezone, now(), expander)
-        yield batch
+        group = calendars[first : first + AT_ONCE]
+        outlines = await asyncio.gather(*(fetch_outline(each.address) for each in group))
+        fetched.update(zip(group, outlines, strict=True))
+        if group[-1] is calendars[-1] or time.monotonic() - began > GATHER_S:
+            await asyncio.to_thread(renew, fetched, timezone, now(), expander)
+            yield list(fetched)
+            fetched, began = {}, time.monotonic()
 
 
 def renew(

@@ -18,7 +18,7 @@ import recurring_ical_events
 from zonecast.errors import InputError
 from zonecast.gateway.calendars.expanding import EventTime, Outcome, Request
 from zonecast.gateway.calendars.outline import Outline
-from zonecast.timebase import load_timezone
+from zonecast.timebase import DAY_S, load_timezone
 
 MOST_BOOKINGS = 5_000
 LONGEST_SERIES_S, LONGEST_PARSE_S = 3, 120
@@ -26,6 +26,9 @@ LONGEST_SERIES_S, LONGEST_PARSE_S = 3, 120
 
 _TIMES = ("DTSTART", "DTEND", "RECURRENCE-ID", "RDATE", "EXDATE")
 _SINGLE = ("DTSTART", "DTEND", "DURATION", "RECURRENCE-ID")
+_OF_A_SERIES = ("RRULE", "RDATE", "RECURRENCE-ID")
+_MARGIN_S = 3 * DAY_S
+"""More than a whole-day event and any time zone can add."""
 _UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, OSError)
 """What the libraries raise for bad content."""
 
@@ -92,8 +95,6 @@ def _revision(event: Any) -> int:
 def _occurrences(
     source: Any, series: Series, start: datetime, end: datetime
 ) -> Iterator[EventTime]:
-    calendar = icalendar.Calendar()
-    calendar.update(source)
     for line, event in series:
         if "DTSTART" not in event and _is_cancelled(event):
             if "RECURRENCE-ID" not in event:
@@ -102,6 +103,11 @@ def _occurrences(
         if cause := _fault_of(event):
             raise InputError(f"line {line}: this event {cause}")
         _include_last_day(event)
+    if all(_is_far_from(event, start, end) for _, event in series):
+        return
+    calendar = icalendar.Calendar()
+    calendar.update(source)
+    for _, event in series:
         calendar.add_component(event)
     for each in recurring_ical_events.of(calendar).between(start, end):
         if not _is_cancelled(each):
@@ -110,6 +116,17 @@ def _occurrences(
                 ends += timedelta(days=1)  # an all-day event that names its last day as its end
             first, last = _instant(begins, start.tzinfo), _instant(ends, start.tzinfo)
             yield first, max(last, first + 1)
+
+
+def _is_far_from(event: Any, start: datetime, end: datetime) -> bool:
+    """Most of a calendar is single events of other months, which are dear to expand."""
+    if any(name in event for name in _OF_A_SERIES):
+        return False
+    begins = _instant(event["DTSTART"].dt, UTC)
+    ends = _instant(event["DTEND"].dt, UTC) if "DTEND" in event else begins
+    if "DURATION" in event:
+        ends = max(ends, begins + int(event["DURATION"].dt.total_seconds()))
+    return ends < start.timestamp() - _MARGIN_S or begins > end.timestamp() + _MARGIN_S
 
 
 def _is_cancelled(event: Any) -> bool:

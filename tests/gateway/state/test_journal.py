@@ -100,6 +100,17 @@ def test_a_save_writes_only_the_pages_that_its_changes_fill(store):
         assert read(store) == everything(now)
 
 
+def test_a_small_save_does_not_write_the_pages_that_a_large_one_needed(store):
+    write(store, whole := everything(0), is_whole=True)
+    write(store, everything(50))
+    write(store, whole, is_whole=True)
+    for now in (100, 150):
+        store.database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        write(store, site(now, [device(0, now)]))
+        assert store.database.execute("PRAGMA wal_checkpoint").fetchone()[1] == 1
+        assert read(store) == site(now, [device(0, now), *whole.devices[1:]])
+
+
 @pytest.mark.parametrize("loss", ["UPDATE journal SET checksum = 0", "DELETE FROM journal"])
 def test_a_lost_part_leaves_the_whole_save_and_a_gap(store, loss):
     write(store, everything(0), is_whole=True)

@@ -27,8 +27,8 @@ from zonecast.inference.ticks import Tick
 from zonecast.models.bundle import Bundle
 from zonecast.timebase import BIN_S, BINS_PER_DAY, BINS_PER_HOUR
 
-SNAPSHOT_EVERY = 6 * BINS_PER_HOUR
-"""Stored bins bring a snapshot up to date, so this bounds only the time to start."""
+SNAPSHOT_EVERY = 12 * BINS_PER_HOUR
+"""Stored bins bring a snapshot up to date, so this bounds only the time to start after a crash."""
 CHECKED_FIRST_BYTES = 32 * 2**20
 """A larger file is checked after the first advice, which would otherwise wait for that."""
 _UNREAD = -1

@@ -2,7 +2,7 @@
 
 import sqlite3
 from contextlib import suppress
-from itertools import zip_longest
+from math import ceil
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -22,6 +22,8 @@ _COPY, _WHOLE = range(1), range(1, 10**6)
 _PARTS, _ADDITIONS = range(10**6, 2 * 10**6), range(2 * 10**6, 2**62)
 _PART_BYTES = 4040
 """With its row it just fits a page. SQLite rewrites three more for a row that is longer."""
+_FILLER = b"\0"
+"""Nothing that `pack_tightly` makes ends in it."""
 
 
 class _Encoded(msgspec.Struct):
@@ -113,24 +115,27 @@ class Journal:
         return self._saves(_WHOLE, kind) or self._saves(_COPY, kind)
 
     def _changes_to(self, whole: _Encoded) -> _Changes | None:
-        parts = self._records.read("journal", _among(_PARTS), decode=lambda _, part: part)
-        if not any(parts):
+        if not (blob := b"".join(self._parts().values()).rstrip(_FILLER)):
             return None
         with suppress(DamagedRecordError):
-            changes = unpack(b"".join(parts), _Changes)
+            changes = unpack(blob, _Changes)
             if changes.whole_saved_at == whole.saved_at:
                 return changes
         self.has_gap = True
         return None
 
     def _put_changes(self, blob: bytes) -> None:
-        """A part that is not needed stays, empty, and keeps its page for the next save."""
+        """Each part fills its page, or SQLite would rewrite those around it. Spare ones stay."""
         self._delete(_ADDITIONS)
-        (last,) = self._database.execute("SELECT max(id) FROM journal").fetchone()
-        parts = [blob[at : at + _PART_BYTES] for at in range(0, len(blob), _PART_BYTES)]
-        stored = range(_PARTS.start, (last or 0) + 1)
-        for row_id, (part, _) in enumerate(zip_longest(parts, stored), _PARTS.start):
-            self._records.put("journal", row_id, part or b"")
+        stored = self._parts()
+        for row_id in sorted({*stored, *_PARTS[: ceil(len(blob) / _PART_BYTES)]}):
+            at = (row_id - _PARTS.start) * _PART_BYTES
+            part = blob[at : at + _PART_BYTES].ljust(_PART_BYTES, _FILLER)
+            if part != stored.get(row_id):
+                self._records.put("journal", row_id, part)
+
+    def _parts(self) -> dict[int, bytes]:
+        return dict(self._records.read("journal", _among(_PARTS), decode=lambda *row: row))
 
     def _saves(self, ids: range, kind: type[T]) -> list[T]:
         clause = _among(ids)

@@ -199,7 +199,7 @@ def forget_command(arguments: Namespace) -> None:
         present_time,
         require_state,
     )
-    from zonecast.gateway.thingsboard.up.outbox_file import forget_zone
+    from zonecast.gateway.thingsboard.up.outbox_file import forget_zone, wipe_delivered
     from zonecast.gateway.thingsboard.wire import device_name
     from zonecast.progress import showing_time
     from zonecast.timebase import BIN_S, parse_time
@@ -227,6 +227,7 @@ def forget_command(arguments: Namespace) -> None:
         forget_writes(site.state_dir, use.name, min(int(before * 1000), use.until_ms), use.from_ms)
     for kept in forget_actions(settings, points, zone, int(before * 1000)):
         print(printable(kept))
+    wipe_delivered(site.state_dir)
     devices = " and ".join(dict.fromkeys(f"'{device_name(site.name, use.name)}'" for use in names))
     print(
         f"Erased {bins:,} quarter-hours of {zone}, all that was learned from them, and {queued:,} "

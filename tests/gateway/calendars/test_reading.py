@@ -4,9 +4,19 @@ import random
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
+
+from tests.support.broker import free_port
 from tests.support.calendars import TITLE, booking, calendar, event
 from zonecast.config.calendar_address import CalendarAddress
-from zonecast.gateway.calendars.copies import KEPT_DAYS, SiteCalendar, first_day, renew
+from zonecast.gateway.calendars import copies
+from zonecast.gateway.calendars.copies import (
+    KEPT_DAYS,
+    SiteCalendar,
+    first_day,
+    read_in_batches,
+    renew,
+)
 from zonecast.gateway.calendars.expanding import Expander
 from zonecast.gateway.calendars.outline import MOST_BYTES, MOST_EVENTS, outline_of
 from zonecast.gateway.calendars.sources import read_file
@@ -35,6 +45,7 @@ READ = {
     "plain": (PLAIN, [FIRST]),
     "no events": (calendar(), []),
     "UTC": (calendar(event("DTSTART:20270322T130000Z", "DURATION:PT2H")), [FIRST]),
+    "an end, and a bad duration": (calendar(event(*MEETING, "DURATION:20200101")), [FIRST]),
     "no time zone": (calendar(event("DTSTART:20270322T140000", "DURATION:PT2H")), [FIRST]),
     "the calendar's time zone": (
         calendar("X-WR-TIMEZONE:Europe/London", event("DTSTART:20270322T130000", "DURATION:PT2H")),
@@ -211,6 +222,26 @@ def test_a_single_event_is_booked_just_if_it_reaches_into_the_kept_days(tmp_path
             expected.add(start.timestamp())
     [read] = read_all(tmp_path, {"singles": calendar(*events)}).values()
     assert {start for start, _ in read.copy.between(0, last.timestamp() + 10**7)} == expected
+
+
+@pytest.mark.parametrize(
+    ("gather_s", "has_url", "sizes"),
+    [(60, False, [17]), (60, True, [16, 1]), (0, False, [8, 8, 1])],
+)
+async def test_files_share_a_reader_but_wait_for_no_server(
+    tmp_path, monkeypatch, gather_s, has_url, sizes
+):
+    monkeypatch.setattr(copies, "GATHER_S", gather_s)
+    (path := tmp_path / "room.ics").write_text(PLAIN)
+    last = (
+        CalendarAddress(url=f"http://127.0.0.1:{free_port()}/")
+        if has_url
+        else CalendarAddress(path)
+    )
+    listed = [SiteCalendar("room", each) for each in [*[CalendarAddress(path)] * 16, last]]
+    batches = read_in_batches(listed, VIENNA.key, NOW.timestamp, Expander())
+    assert [len(batch) async for batch in batches] == sizes
+    assert [len(bookings_of(each)) for each in listed[:16]] == [1] * 16
 
 
 def test_the_same_events_in_another_order_and_with_new_stamps_are_not_expanded_again():

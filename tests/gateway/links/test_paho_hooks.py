@@ -127,9 +127,14 @@ async def test_the_properties_of_mqtt_5_are_no_part_of_the_payload(tmp_path, siz
             assert await receive(2) == [b"21.5", b""]
 
 
-async def test_a_packet_that_is_not_mqtt_ends_the_connection():
+@pytest.mark.parametrize(
+    "packet",
+    [b"\xf0\x00", b"\x30\xff\xff\xff\xff", b"\x30\x02\x00\x09", b"\x90\x01\x00"],
+    ids=["reserved type", "endless length", "short message", "short SUBACK"],
+)
+async def test_a_packet_that_is_not_mqtt_ends_the_connection(packet):
     async def answer(_reader, writer):
-        writer.write(b"\x20\x02\x00\x00" + b"\xf0\x00")  # a CONNACK, and a reserved type
+        writer.write(b"\x20\x02\x00\x00" + packet)  # after a CONNACK
         writers.append(writer)
 
     writers = []

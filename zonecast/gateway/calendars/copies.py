@@ -86,14 +86,16 @@ def first_day(now: float) -> date:
 async def read_in_batches(
     calendars: Sequence[SiteCalendar], timezone: str, now: Callable[[], float], expander: Expander
 ) -> AsyncIterator[Sequence[SiteCalendar]]:
-    """Fetch a few at a time, `renew` those that have gathered, and yield them."""
+    """Fetch a few at a time, `renew` them and yield them. A batch waits only for more files."""
     fetched: dict[SiteCalendar, Fetched] = {}
     began = time.monotonic()
     for first in range(0, len(calendars), AT_ONCE):
         group = calendars[first : first + AT_ONCE]
         outlines = await asyncio.gather(*(fetch_outline(each.address) for each in group))
         fetched.update(zip(group, outlines, strict=True))
-        if group[-1] is calendars[-1] or time.monotonic() - began > GATHER_S:
+        following = calendars[first + AT_ONCE : first + 2 * AT_ONCE]
+        are_files_next = bool(following) and all(each.address.path for each in following)
+        if not are_files_next or time.monotonic() - began > GATHER_S:
             await asyncio.to_thread(renew, fetched, timezone, now(), expander)
             yield list(fetched)
             fetched, began = {}, time.monotonic()

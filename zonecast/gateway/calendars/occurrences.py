@@ -123,9 +123,10 @@ def _is_far_from(event: Any, start: datetime, end: datetime) -> bool:
     if any(name in event for name in _OF_A_SERIES):
         return False
     begins = _instant(event["DTSTART"].dt, UTC)
-    ends = _instant(event["DTEND"].dt, UTC) if "DTEND" in event else begins
-    if "DURATION" in event:
-        ends = max(ends, begins + int(event["DURATION"].dt.total_seconds()))
+    if "DTEND" in event:
+        ends = _instant(event["DTEND"].dt, UTC)
+    else:
+        ends = begins + (event["DURATION"].dt.total_seconds() if "DURATION" in event else 0)
     return ends < start.timestamp() - _MARGIN_S or begins > end.timestamp() + _MARGIN_S
 
 

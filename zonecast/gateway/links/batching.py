@@ -6,8 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from paho.mqtt.client import PUBLISH, Client, MQTTMessage, MQTTv5
+from paho.mqtt.client import MQTT_ERR_PROTOCOL, PUBLISH, Client, MQTTMessage, MQTTv5
 from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.exception import MalformedPacket
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -15,7 +16,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from zonecast.gateway.links.packets import BrokerMessage, unpack_message
 
 READ_BYTES = 2**15
-_MESSAGE_UNDER_QOS_2 = frozenset(PUBLISH | flags for flags in range(16) if not flags & 0b100)
+_MESSAGE_BELOW_QOS_2 = frozenset(PUBLISH | flags for flags in range(16) if not flags & 0b100)
 _PUBACK = b"\x40\x02"
 _PLAIN_SUCCESS = ReasonCode(PacketTypes.PUBACK), Properties(PacketTypes.PUBACK)  # type: ignore[no-untyped-call]
 _WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
@@ -134,9 +135,16 @@ class BatchedClient(Client):
 
     def take(self, packets: Iterable[tuple[int, bytes]]) -> None:
         """Handle whole packets, each of which is a first byte and a body."""
+        try:
+            self._handle_each(packets)
+        except MalformedPacket:
+            self._loop_rc_handle(MQTT_ERR_PROTOCOL)
+        self._last_bytes_received = time.monotonic()
+
+    def _handle_each(self, packets: Iterable[tuple[int, bytes]]) -> None:
         has_properties = self._protocol == MQTTv5
         for first_byte, body in packets:
-            if first_byte in _MESSAGE_UNDER_QOS_2:
+            if first_byte in _MESSAGE_BELOW_QOS_2:
                 message = unpack_message(first_byte, body, has_properties)
                 self.deliver(message)
                 if message.qos and not self._manual_ack:
@@ -145,7 +153,6 @@ class BatchedClient(Client):
                 self._hand_to_paho(first_byte, body)
             if not self._sock:
                 break
-        self._last_bytes_received = time.monotonic()
 
     def _hand_to_paho(self, first_byte: int, body: bytes) -> None:
         incoming = self._in_packet

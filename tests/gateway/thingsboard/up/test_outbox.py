@@ -22,6 +22,7 @@ from zonecast.gateway.thingsboard.up.outbox_file import (
     OutboxFile,
     OutboxRow,
     forget_zone,
+    wipe_delivered,
 )
 from zonecast.inference.publication import PublicationKind
 from zonecast.timebase import BIN_S
@@ -245,6 +246,7 @@ def test_no_trace_of_a_forgotten_zone_stays_in_the_file(tmp_path):
             written.write([OutboxRow(z, 5, True, 1, body, n) for z, body, n in rows], delivered, [])
             if turn % 8 == 0:
                 forget_zone(tmp_path, "former tenant", 10)
+                wipe_delivered(tmp_path)
                 # Only the note for the daemon names it.
                 assert sum(p.read_bytes().count(b"former tenant") for p in tmp_path.iterdir()) == 1
                 written.take_erasures()
@@ -252,4 +254,5 @@ def test_no_trace_of_a_forgotten_zone_stays_in_the_file(tmp_path):
 
 def test_forgetting_makes_no_outbox_where_there_is_none(tmp_path):
     assert forget_zone(tmp_path, "1", 2**60) == 0
+    wipe_delivered(tmp_path)
     assert not list(tmp_path.iterdir())

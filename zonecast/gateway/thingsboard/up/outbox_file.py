@@ -173,15 +173,31 @@ def forget_zone(state_dir: Path, zone: str, before_ms: int, from_ms: int = 0) ->
         return 0
     try:
         with closing(open_database(path, OUTBOX_MIGRATIONS)) as database:
+            database.execute("PRAGMA secure_delete = ON")
             with database:
                 past, span = "zone = ? AND ts >= ? AND ts < ?", [zone, from_ms, before_ms]
                 rows = database.execute(f"DELETE FROM queue WHERE {past}", span).rowcount
                 database.execute(f"DELETE FROM set_aside WHERE {past}", span)
                 database.execute("INSERT INTO forgotten VALUES (?, ?, ?)", [zone, before_ms, rows])
-            wipe_deleted(database)
+            # This needs no free space, and so is done even where `wipe_delivered` cannot be.
+            database.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
     except sqlite3.Error as error:
         raise ZonecastError(f"{path}: cannot erase the queued advice: {error}") from None
     return rows
+
+
+def wipe_delivered(state_dir: Path) -> None:
+    """Pieces of delivered rows can outlast `forget_zone`, so the file is written anew."""
+    if not (path := state_dir / OUTBOX_FILE).exists():
+        return
+    try:
+        with closing(open_database(path, OUTBOX_MIGRATIONS)) as database:
+            wipe_deleted(database)
+    except sqlite3.Error as error:
+        raise ZonecastError(
+            f"{path} may still hold pieces of delivered messages ({error}); all else is erased. "
+            f"Run the command again with {2 * path.stat().st_size / 1e6 + 1:.0f} MB of free space"
+        ) from None
 
 
 def _json(items: list[int] | list[str]) -> str:

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -8,6 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 from tests.support import office
+from tests.support.cost import cost_of
 from tests.support.flats import Flats, days, found, plant
 from zonecast.cli import main
 from zonecast.testing import SteppedSite
@@ -151,15 +151,9 @@ def test_it_replaces_no_input_and_asks_for_what_is_missing(site, report, tmp_pat
 @pytest.mark.accept
 def test_a_stored_year_of_370_zones_takes_30_s_and_300_mb(tmp_path):
     site = office.write_site(tmp_path, PRICES)
-    # In a process of its own, since a child's peak memory starts from its parent's.
     subprocess.run([sys.executable, "-m", "tests.support.flats", site, "370", "365"], check=True)
-    command = [sys.executable, "-m", "zonecast", "report", "-c", site, "--out", tmp_path / "r.html"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, used = os.wait4(process.pid, 0)
-    cpu_s, peak_mb = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
+    output, cpu_s, peak_mb = cost_of("report", "-c", site, "--out", tmp_path / "r.html")
     print(f"{cpu_s:.0f} s of CPU, {peak_mb:.0f} MB")
-    assert status == 0
     assert "5 Jan 2026 to 4 Jan 2027, 370 zones" in output
     assert cpu_s < 30
     assert peak_mb < 300

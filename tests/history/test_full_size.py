@@ -1,12 +1,10 @@
 """Two years of a large building, through `zonecast import`. Run with -s to see the time."""
 
-import os
-import subprocess
-import sys
 import time
 
 import pytest
 
+from tests.support.cost import cost_of
 from tests.support.histories import save
 from tests.support.large_history import write_large_history
 
@@ -25,13 +23,8 @@ def test_two_years_of_370_zones_import_in_500_mb(tmp_path, by_zone):
     save(tmp_path / "points.csv", f"zone,signal,topic\n{rows}")
     site = save(tmp_path / "site.toml", '[site]\nname = "large"\ntimezone = "Europe/Berlin"\n')
 
-    command = [sys.executable, "-m", "zonecast", "import", path, "-c", site]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read()
-        _, status, used = os.wait4(process.pid, 0)
+    output, cpu_s, peak_mb = cost_of("import", path, "-c", site)
     path.unlink()
-    cpu_s, peak_mb = used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6
     print(f"{len(ZONES) * BINS:,} rows: {cpu_s:.0f} s of CPU, {peak_mb:.0f} MB")
-    assert status == 0
     assert f"{BINS:,} quarter-hours of 370 zones" in output
     assert peak_mb < 500
